@@ -1,0 +1,44 @@
+//! Where results go: stdout for the report, stderr for complaints, and the run directory.
+
+use std::io::{ErrorKind, Write};
+use std::path::PathBuf;
+
+use clap::Args;
+use serde::Serialize;
+
+use crate::error::{Error, Exit, Result};
+use crate::report::{printable, terminal};
+
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct OutputSettings {
+    /// Print one JSON object for each probe, on one line
+    #[arg(long)]
+    pub json: bool,
+
+    /// Keep the evidence in this new or empty folder [default: .seedprobe/TIME]
+    #[arg(long, value_name = "DIR")]
+    pub run_dir: Option<PathBuf>,
+}
+
+/// A reader that has closed the pipe wants no more, and the exit code still gives the answer.
+pub fn print(text: &str) -> Result<()> {
+    let mut stdout = anstream::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
+            Err(Error::Input(format!("cannot write the result: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    let line = serde_json::to_string(value);
+    print(&(line.map_err(|cause| Error::Input(format!("cannot write JSON: {cause}")))? + "\n"))
+}
+
+pub fn complain(error: &Error) {
+    let style = terminal::style_of(Exit::Failed);
+    let _ =
+        writeln!(anstream::stderr(), "{style}error{style:#}: {}", printable(&error.to_string()));
+}

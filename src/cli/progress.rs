@@ -1,0 +1,53 @@
+//! Shows on stderr which render is running.
+
+use std::io::{IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use crate::error::Result;
+use crate::experiment::Lab;
+use crate::frames::Distance;
+use crate::report::printable;
+use crate::trial::{Runner, Spec, Trial};
+
+/// Where stderr is a log, a probe is silent for this long, and then writes a line for each render.
+const QUIET: Duration = Duration::from_secs(10);
+
+pub struct Progress<'a> {
+    runner: Runner<'a>,
+    name: String,
+    renders: usize,
+    started: Instant,
+}
+
+impl<'a> Progress<'a> {
+    pub fn new(runner: Runner<'a>, name: &str) -> Self {
+        Self { runner, name: printable(name), renders: 0, started: Instant::now() }
+    }
+}
+
+impl Lab for Progress<'_> {
+    fn render(&mut self, spec: Spec) -> Result<Trial> {
+        self.renders += 1;
+        let message = format!("{}: render {}, {spec}", self.name, self.renders);
+        let mut stderr = std::io::stderr();
+        if !stderr.is_terminal() || tracing::enabled!(tracing::Level::INFO) {
+            if self.started.elapsed() > QUIET {
+                let _ = writeln!(stderr, "{message}");
+            }
+            return self.runner.render(spec);
+        }
+        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
+        let spinner = ProgressBar::new_spinner().with_message(message);
+        spinner.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        spinner.enable_steady_tick(Duration::from_millis(100));
+        let trial = self.runner.render(spec);
+        spinner.finish_and_clear();
+        trial
+    }
+
+    fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {
+        self.runner.distances(one, other)
+    }
+}

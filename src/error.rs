@@ -1,0 +1,75 @@
+//! The ways that a command ends, and their exit codes.
+
+use std::path::{Path, PathBuf};
+
+use crate::report::shown_path;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Bad usage or input. The text gives the cause and the next step.
+    #[error("{0}")]
+    Input(String),
+    #[error("{0}")]
+    Renderer(String),
+    #[error("interrupted; the evidence so far is in {}", shown_path(.0))]
+    Interrupted(PathBuf),
+}
+
+impl Error {
+    pub fn exit(&self) -> Exit {
+        match self {
+            Self::Input(_) => Exit::BadInput,
+            Self::Renderer(_) => Exit::RendererFailed,
+            Self::Interrupted(_) => Exit::Interrupted,
+        }
+    }
+}
+
+/// Names the file in a failure to use it.
+pub trait OnFile<T> {
+    fn on_file(self, action: &str, path: &Path) -> Result<T>;
+}
+
+impl<T, E: std::fmt::Display> OnFile<T> for std::result::Result<T, E> {
+    fn on_file(self, action: &str, path: &Path) -> Result<T> {
+        self.map_err(|cause| Error::Input(format!("cannot {action} {}: {cause}", shown_path(path))))
+    }
+}
+
+/// In order of precedence: several probes exit with the greatest that any of them has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Passed,
+    Inconclusive,
+    Failed,
+    RendererFailed,
+    BadInput,
+    Interrupted,
+}
+
+impl Exit {
+    pub fn code(self) -> u8 {
+        match self {
+            Self::Passed => 0,
+            Self::Failed => 1,
+            Self::BadInput => 2,
+            Self::RendererFailed => 3,
+            Self::Inconclusive => 4,
+            Self::Interrupted => 130,
+        }
+    }
+}
+
+impl From<Exit> for std::process::ExitCode {
+    fn from(exit: Exit) -> Self {
+        exit.code().into()
+    }
+}
+
+impl serde::Serialize for Exit {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
+        to.serialize_u8(self.code())
+    }
+}

@@ -1,0 +1,78 @@
+//! The experiment behind `seedprobe check`. `docs/verdicts.md` walks through it.
+
+mod control;
+mod culprit;
+mod inquiry;
+#[cfg(test)]
+mod simulation;
+#[cfg(test)]
+mod tests;
+mod thorough;
+
+use inquiry::Inquiry;
+
+use super::{Evidence, Step};
+use crate::probe::{Design, Seed, Seeds};
+use crate::trial::Spec;
+use crate::verdict::Facts;
+
+/// How often a blank output is tried again, with another seed or other replacement values.
+const RETRIES: u32 = 3;
+
+pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
+    let Seeds(a, b) = design.seeds;
+    let mut facts = Facts::new(evidence.trial(Spec::plain(a))?, design.seeds);
+    let Some(a) = usable_seed(evidence, a, b, &mut facts)? else { return Ok(facts) };
+    let Some(b) = usable_seed(evidence, b, a, &mut facts)? else { return Ok(facts) };
+    facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
+
+    let mut first = Inquiry::run(evidence, a, b, design.repeats, &mut facts)?;
+    if first.other_seed_needs_its_own()? || (design.thorough && facts.verdict().passes()) {
+        let mut second = Inquiry::run(evidence, b, a, 2, &mut facts)?;
+        second.drop_leads_known_to(&first);
+        culprit::search(&mut second, &mut facts)?;
+    } else {
+        facts.untested.push(format!("whether seed {b} repeats"));
+    }
+    culprit::search(&mut first, &mut facts)?;
+
+    if design.thorough && facts.verdict().passes() {
+        thorough::run(evidence, &mut facts)?;
+    } else {
+        let how = if design.thorough { "fix the verdict first" } else { "pass --thorough" };
+        facts
+            .untested
+            .push(format!("seed 0, large seeds and a second call in one process ({how})"));
+    }
+
+    let rendered = evidence.trials().iter().filter(|it| it.spec.watched && !it.frames.is_empty());
+    if let Some(cut) = rendered.into_iter().find(|trial| !trial.trace.is_whole()) {
+        facts.doubts.push(format!(
+            "the record of render {} is damaged or cut short; check the disk and run it again",
+            cut.number
+        ));
+    }
+    Ok(facts)
+}
+
+/// `wanted`, or a replacement for it if its output is blank.
+fn usable_seed(
+    evidence: &Evidence,
+    wanted: Seed,
+    taken: Seed,
+    facts: &mut Facts,
+) -> Step<Option<Seed>> {
+    const STRIDE: u64 = 7919;
+    let candidates = (0..).map(|step| Seed(wanted.0.wrapping_add(step * STRIDE)));
+    let distinct = candidates.filter(|&seed| Seeds::try_from(vec![seed, taken]).is_ok());
+    for seed in distinct.take(1 + RETRIES as usize) {
+        if !evidence.trial(Spec::plain(seed))?.is_blank() {
+            return Ok(Some(seed));
+        }
+    }
+    facts.doubts.push(format!(
+        "the output is blank or NaN with seed {wanted} and with {RETRIES} others; turn off any \
+         safety checker, or give inputs that render a picture"
+    ));
+    Ok(None)
+}

@@ -1,0 +1,36 @@
+//! Which trials to run.
+//!
+//! An experiment is a pure function of the evidence so far, written as if every trial had already
+//! run. The first one that has not ends the function with a [`Need`]; the driver supplies it and
+//! starts the function again.
+
+mod check;
+mod evidence;
+
+pub use check::check;
+pub use evidence::{Evidence, Need, Step};
+
+use crate::error::Result;
+use crate::frames::Distance;
+use crate::trial::{Spec, Trial};
+
+/// Where evidence comes from.
+pub trait Lab {
+    fn render(&mut self, spec: Spec) -> Result<Trial>;
+
+    /// Between the frames of two trials, given by their numbers.
+    fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>>;
+}
+
+pub fn drive<T>(lab: &mut impl Lab, experiment: impl Fn(&Evidence) -> Step<T>) -> Result<T> {
+    let mut evidence = Evidence::default();
+    loop {
+        match experiment(&evidence) {
+            Ok(result) => return Ok(result),
+            Err(Need::Render(spec)) => evidence.add_trial(lab.render(*spec)?),
+            Err(Need::Distances(one, other)) => {
+                evidence.add_distances(one, other, lab.distances(one, other)?);
+            }
+        }
+    }
+}

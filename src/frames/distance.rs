@@ -1,0 +1,85 @@
+//! How far apart two frames are.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::frame::Frame;
+use super::picture::Extent;
+
+/// A change of 1% of the range is under three levels of an 8-bit picture.
+const LEAST_VISIBLE: f64 = 0.01;
+
+/// Differences between values, as shares of the range that the two frames span.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+pub struct Distance {
+    pub largest: f64,
+    pub rms: f64,
+}
+
+impl Distance {
+    /// For a frame that one side lacks, or that has another shape.
+    pub const UNRELATED: Self = Self { largest: 1.0, rms: 1.0 };
+
+    pub fn between(one: &Frame, other: &Frame) -> Self {
+        if (one.shape, one.scalar) != (other.shape, other.scalar) {
+            return Self::UNRELATED;
+        }
+        let (one, other) = (one.values(), other.values());
+        let extent = Extent::of(&one).join(Extent::of(&other));
+        let (mut largest, mut squares) = (0.0_f64, 0.0);
+        for (a, b) in one.iter().zip(&other) {
+            if a != b && !(a.is_nan() && b.is_nan()) {
+                // `min` also makes a difference from NaN or infinity the whole range.
+                let difference = ((a - b).abs() / (extent.high - extent.low).abs()).min(1.0);
+                largest = largest.max(difference);
+                squares += difference * difference;
+            }
+        }
+        Self { largest, rms: (squares / one.len() as f64).sqrt() }
+    }
+
+    /// The worst of several frames' distances.
+    pub fn worst(distances: impl IntoIterator<Item = Self>) -> Self {
+        distances.into_iter().fold(Self::default(), |worst, next| Self {
+            largest: worst.largest.max(next.largest),
+            rms: worst.rms.max(next.rms),
+        })
+    }
+
+    pub fn is_visible(self) -> bool {
+        self.largest >= LEAST_VISIBLE
+    }
+}
+
+impl fmt::Display for Distance {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.is_visible() {
+            write!(f, "up to {:.0}% of their range", self.largest * 100.0)
+        } else {
+            write!(f, "up to {:.1e} of their range", self.largest)
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn distance(one: &[f32], other: &[f32]) -> Distance {
+        Distance::between(&Frame::row(one), &Frame::row(other))
+    }
+
+    #[test]
+    fn distance_is_a_share_of_the_range() {
+        let found = distance(&[0.0, 2.0, 4.0, 8.0], &[0.0, 2.0, 6.0, 8.0]);
+        assert_eq!(found, Distance { largest: 0.25, rms: 0.125 });
+    }
+
+    #[test]
+    fn nan_equals_nan_and_is_as_far_as_can_be_from_a_number() {
+        assert_eq!(distance(&[f32::NAN, 1.0], &[f32::NAN, 1.0]), Distance::default());
+        assert_eq!(distance(&[f32::NAN, 1.0], &[1.0, 1.0]).largest, 1.0);
+        assert_eq!(distance(&[1.0], &[1.0, 1.0]), Distance::UNRELATED);
+    }
+}

@@ -1,0 +1,74 @@
+//! Draws a frame for people to look at. Nothing is judged from these pictures.
+
+use image::{Rgb, RgbImage};
+
+use super::frame::{Frame, Scalar};
+
+/// The least and the greatest finite value.
+#[derive(Clone, Copy, Debug)]
+pub struct Extent {
+    pub low: f64,
+    pub high: f64,
+}
+
+impl Default for Extent {
+    fn default() -> Self {
+        Self { low: f64::INFINITY, high: f64::NEG_INFINITY }
+    }
+}
+
+impl Extent {
+    pub fn of(values: &[f64]) -> Self {
+        let finite = values.iter().filter(|value| value.is_finite());
+        finite.fold(Self::default(), |all, &value| all.join(Self { low: value, high: value }))
+    }
+
+    pub fn join(self, other: Self) -> Self {
+        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
+    }
+
+    /// The values of black and white: a customary pair if the values nearly fit one.
+    fn black_and_white(self, scalar: Scalar) -> (f64, f64) {
+        let fits = |&(black, white): &(f64, f64)| {
+            let slack = (white - black) / 10.0;
+            self.low >= black - slack && self.high <= white + slack
+        };
+        match scalar {
+            Scalar::U8 => (0.0, 255.0),
+            _ => [(0.0, 1.0), (-1.0, 1.0)].into_iter().find(fits).unwrap_or((self.low, self.high)),
+        }
+    }
+}
+
+/// The first three channels as colour, or the first as grey. NaN and infinity are magenta.
+pub fn draw(frame: &Frame, extent: Extent) -> RgbImage {
+    let [height, width, channels] = frame.shape;
+    let (black, white) = extent.black_and_white(frame.scalar);
+    let values = frame.values();
+    RgbImage::from_fn(width as u32, height as u32, |x, y| {
+        let pixel = &values[(y as usize * width + x as usize) * channels..][..channels];
+        let colour = pixel.first_chunk().copied().unwrap_or([pixel[0]; 3]);
+        if colour.iter().all(|value| value.is_finite()) {
+            Rgb(colour.map(|value| ((value - black) / (white - black) * 255.0).round() as u8))
+        } else {
+            Rgb([255, 0, 255])
+        }
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn reds(values: &[f32]) -> Vec<u8> {
+        let frame = Frame::row(values);
+        draw(&frame, Extent::of(&frame.values())).pixels().map(|pixel| pixel[0]).collect()
+    }
+
+    #[test]
+    fn customary_ranges_keep_their_scale_and_others_are_stretched() {
+        assert_eq!(reds(&[0.2, 0.6]), [51, 153]);
+        assert_eq!(reds(&[-0.6, 1.0]), [51, 255]);
+        assert_eq!(reds(&[-4.0, 6.0, f32::NAN]), [0, 255, 255]);
+    }
+}

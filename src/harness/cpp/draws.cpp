@@ -1,0 +1,243 @@
+// The dispatcher tap: reports every op that moves a generator, and redraws its values on request.
+
+#include <ATen/Context.h>
+#include <ATen/core/LegacyTypeDispatch.h>
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <ATen/ops/empty.h>
+#include <torch/library.h>
+
+#include <mutex>
+#include <random>
+#include <set>
+#include <vector>
+
+#include "shim.h"
+
+namespace seedprobe {
+namespace {
+
+using torch::jit::Stack;
+
+// The ends of a draw's range are the extremes of this many redraws, which miss an outcome of
+// probability 1% once in 29,000 draws.
+constexpr int64_t REDRAWS = 1024;
+
+// Ops whose values are independent, so that each can be sent to its own extreme. Mixing redraws of
+// any other op could give a result that it cannot produce, such as a permutation with repeats.
+const std::set<std::string_view> ELEMENTWISE{
+    "aten::_philox_normal_", "aten::_philox_randint_", "aten::_philox_uniform_",
+    "aten::_standard_gamma", "aten::bernoulli",        "aten::bernoulli_",
+    "aten::binomial",        "aten::cauchy_",          "aten::exponential_",
+    "aten::geometric_",      "aten::log_normal_",      "aten::normal",
+    "aten::normal_",         "aten::poisson",          "aten::random_",
+    "aten::uniform_",
+};
+
+// One call of a tapped op, which can be run again as if it had not run.
+class Call {
+ public:
+  Call(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack& stack)
+      : op_(op),
+        keys_(keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER,
+                                         c10::DispatchKey::BackendSelect)),
+        stack_(stack),
+        base_(stack.size() - op.schema().arguments().size()) {}
+
+  std::string_view name() const { return op_.schema().name(); }
+
+  void run() { op_.redispatchBoxed(keys_, &stack_); }
+
+  // The generator that the op will use: its argument, or its device's default.
+  std::optional<at::Generator> generator() const {
+    std::optional<c10::Device> device;
+    for (const auto& value : frame()) {
+      if (value.isGenerator() && value.toGenerator().defined()) return value.toGenerator();
+      if (!device && is_tensor(value)) device = value.toTensor().device();
+    }
+    if (!device || !(device->is_cpu() || device->is_cuda())) return std::nullopt;
+    return at::globalContext().defaultGenerator(*device);
+  }
+
+  // The op's first tensor result; valid after a run.
+  at::Tensor result() const {
+    for (const auto& value : frame()) {
+      if (is_tensor(value)) return value.toTensor();
+    }
+    return at::empty({0});
+  }
+
+  // Must precede the first run. An op may read the tensor that it overwrites, so those are copied.
+  void save_arguments() {
+    arguments_ = frame().vec();
+    for (size_t i = 0; i < arguments_.size(); ++i) {
+      const c10::AliasInfo* alias = op_.schema().arguments()[i].alias_info();
+      if (alias && alias->isWrite() && is_tensor(arguments_[i])) {
+        overwritten_.emplace_back(arguments_[i].toTensor(), arguments_[i].toTensor().clone());
+      }
+    }
+  }
+
+  c10::IValue& saved_argument(size_t index) { return arguments_.at(index); }
+
+  void run_again() {
+    for (auto& [tensor, copy] : overwritten_) {
+      if (tensor.sizes() == copy.sizes()) tensor.copy_(copy);
+    }
+    stack_.resize(base_);
+    stack_.insert(stack_.end(), arguments_.begin(), arguments_.end());
+    run();
+  }
+
+ private:
+  static bool is_tensor(const c10::IValue& value) {
+    return value.isTensor() && value.toTensor().defined();
+  }
+
+  c10::ArrayRef<c10::IValue> frame() const { return c10::ArrayRef(stack_).slice(base_); }
+
+  const c10::OperatorHandle& op_;
+  const c10::DispatchKeySet keys_;
+  Stack& stack_;
+  const size_t base_;
+  Stack arguments_;
+  std::vector<std::pair<at::Tensor, at::Tensor>> overwritten_;
+};
+
+// Replaces the call's result. `prepare(seed)` makes the next run draw from that seed.
+template <typename Prepare>
+void redraw(Call& call, Redraw wanted, Prepare prepare) {
+  const auto draw = [&](int64_t offset) {
+    prepare(wanted.seed + static_cast<uint64_t>(offset));
+    call.run_again();
+    return call.result();
+  };
+  const at::Tensor real = call.result();
+  if (wanted.pick == Pick::Any || real.is_complex() || real.numel() == 0) {
+    draw(0);
+    return;
+  }
+  const at::Tensor pool = at::empty({REDRAWS, real.numel()}, real.options());
+  for (int64_t i = 0; i < REDRAWS; ++i) pool[i].copy_(draw(i).reshape(-1));
+  const at::Tensor order = pool.to(at::kDouble);
+  const at::Tensor rows = (wanted.pick == Pick::Low ? order.argmin(0) : order.argmax(0)).cpu();
+  const at::Tensor result = draw(rows[0].item<int64_t>());
+  if (ELEMENTWISE.contains(call.name())) {
+    const at::Tensor extremes = pool[0].clone();
+    for (int64_t i = 0; i < extremes.numel(); ++i) {
+      extremes[i].copy_(pool[rows[i].item<int64_t>()][i]);
+    }
+    result.copy_(extremes.view(result.sizes()));
+  }
+}
+
+void watch_generator(Call& call) {
+  const auto generator = call.generator();
+  if (!generator) return call.run();
+  const Snapshot before = snapshot(*generator);
+  if (hooks.may_redraw) call.save_arguments();
+  call.run();
+  const Snapshot after = snapshot(*generator);
+  // Most tagged ops that run never draw: attention without dropout, for one.
+  if (std::string_view(before.state.engine.data, before.state.engine.size) ==
+      std::string_view(after.state.engine.data, after.state.engine.size)) {
+    return;
+  }
+  const Redraw wanted =
+      hooks.drew(&before.state, &after.state, bytes(call.name()), call.result().numel());
+  if (wanted.pick == Pick::Real) return;
+  redraw(call, wanted, [&](uint64_t seed) { reseed(*generator, seed); });
+  restore(*generator, after);
+}
+
+// A stateless op takes `(self, key, ...)` and moves no generator: its key is all of its state.
+void watch_key(Call& call) {
+  constexpr size_t KEY = 1;
+  call.save_arguments();
+  const at::Tensor key = call.saved_argument(KEY).toTensor();
+  call.run();
+  if (key.is_meta()) return;
+  const at::Tensor words = key.cpu().contiguous();
+  const State state{
+      .slot = 0,
+      .seed = 0,
+      .engine = {static_cast<const char*>(words.const_data_ptr()), words.nbytes()},
+      .gpu = key.is_cpu() ? -1 : key.device().index(),
+      .kind = Kind::Stateless,
+      .fresh = true,
+  };
+  const Redraw wanted = hooks.drew(&state, &state, bytes(call.name()), call.result().numel());
+  if (wanted.pick == Pick::Real) return;
+  redraw(call, wanted, [&](uint64_t seed) {
+    const at::Tensor other = at::empty(words.sizes(), words.options());
+    std::independent_bits_engine<std::mt19937_64, 8, unsigned> random(seed);
+    std::generate_n(static_cast<uint8_t*>(other.data_ptr()), other.nbytes(), std::ref(random));
+    call.saved_argument(KEY) = other.to(key.device());
+  });
+}
+
+// Held across a whole draw, or one thread's draw would look like a gap in another's.
+std::mutex drawing;
+
+template <void (*Watch)(Call&)>
+void kernel(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
+  Call call(op, keys, *stack);
+  if (inside_tap) return call.run();
+  std::lock_guard lock(drawing);
+  const at::AutoDispatchBelowADInplaceOrView below_autograd;
+  struct Inside {
+    Inside() { inside_tap = true; }
+    ~Inside() { inside_tap = false; }
+  } inside;
+  Watch(call);
+}
+
+// Composite ops need no tap, because each ends in an op with a kernel of its own: `randn` arrives
+// as `normal_`. The few with a BackendSelect kernel already are left to the check for gaps.
+bool can_tap(const c10::OperatorHandle& op) {
+  using Key = c10::DispatchKey;
+  return op.hasSchema() && !op.hasKernelForDispatchKey(Key::BackendSelect) &&
+         (op.hasKernelForDispatchKey(Key::CPU) || op.hasKernelForDispatchKey(Key::CUDA));
+}
+
+bool is_stateless(const c10::FunctionSchema& schema) {
+  return schema.name().starts_with("aten::_philox_") && schema.is_mutable() &&
+         schema.argumentIndexWithName("key") == 1;
+}
+
+// These two carry the tag and cannot draw, and tapping them would run attention under the lock.
+bool never_draws(const c10::FunctionSchema& schema) {
+  return schema.name() == "aten::_fused_sdp_choice" ||
+         schema.name() == "aten::_scaled_dot_product_flash_attention_for_cpu";
+}
+
+void tap_random_ops() {
+  // BackendSelect lies below autograd and above every backend, so one kernel serves CPU and CUDA.
+  // Destroying the library would remove the kernels, so it is leaked.
+  auto& library = *new torch::Library(torch::Library::IMPL, "aten",
+                                      c10::DispatchKey::BackendSelect, __FILE__, __LINE__);
+  auto& dispatcher = c10::Dispatcher::singleton();
+  for (const auto& name : dispatcher.getAllOpNames()) {
+    const auto op = dispatcher.findOp(name);
+    if (!name.name.starts_with("aten::") || !op || !can_tap(*op)) continue;
+    using torch::CppFunction;
+    if (is_stateless(op->schema())) {
+      library.impl(c10::toString(name).c_str(),
+                   CppFunction::makeFromBoxedFunction<kernel<watch_key>>());
+    } else if (op->hasTag(at::Tag::nondeterministic_seeded) && !never_draws(op->schema())) {
+      library.impl(c10::toString(name).c_str(),
+                   CppFunction::makeFromBoxedFunction<kernel<watch_generator>>());
+    }
+  }
+}
+
+}  // namespace
+
+extern "C" const char* seedprobe_install(Hooks given) {
+  return guarded([&] {
+    hooks = given;
+    wrap_generators();
+    tap_random_ops();
+  });
+}
+
+}  // namespace seedprobe

@@ -1,0 +1,46 @@
+//! The tch harness of seedprobe: it watches a renderer's random draws and replaces chosen ones.
+//!
+//! To probe a renderer written with tch, implement [`Renderer`], call [`run`] from `main`, and
+//! give the binary to `seedprobe check --harness`.
+//!
+//! ```no_run
+//! use seedprobe_tch::{Generator, Renderer, Result, Setup};
+//! use tch::{Device, Kind, Tensor};
+//!
+//! struct Static(Device);
+//!
+//! impl Renderer for Static {
+//!     fn load(setup: &Setup) -> Result<Self> {
+//!         Ok(Self(setup.device()))
+//!     }
+//!
+//!     fn render(&mut self, _seed: u64, generator: &mut Generator) -> Result<Vec<Tensor>> {
+//!         let video = generator.scope(|| Tensor::rand([8, 3, 32, 32], (Kind::Float, self.0)));
+//!         Ok(vec![video])
+//!     }
+//! }
+//!
+//! fn main() -> std::process::ExitCode {
+//!     seedprobe_tch::run::<Static>()
+//! }
+//! ```
+
+#![deny(unsafe_code, missing_docs)]
+
+mod chain;
+mod device;
+mod error;
+mod generator;
+mod protocol;
+mod recorder;
+mod renderer;
+#[allow(unsafe_code)]
+mod tap;
+mod torchscript;
+mod trial;
+
+pub use error::Result;
+pub use generator::Generator;
+pub use renderer::{Renderer, Setup, run};
+#[doc(hidden)]
+pub use torchscript::run_torchscript;

@@ -1,0 +1,19 @@
+//! seedprobe proves whether a renderer is deterministic or ignores its seed.
+//!
+//! `docs/architecture.md` says how the modules fit together.
+
+#![forbid(unsafe_code)]
+
+mod cli;
+mod error;
+mod experiment;
+mod frames;
+mod probe;
+mod report;
+mod trace;
+mod trial;
+mod verdict;
+
+fn main() -> std::process::ExitCode {
+    cli::main().into()
+}

@@ -1,0 +1,89 @@
+//! What to run: a target, its seeds and the expected answer.
+
+mod file;
+mod policy;
+mod seed;
+mod settings;
+mod target;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use policy::{Policy, Ruling};
+pub use seed::{Seed, Seeds};
+pub use settings::{CheckSettings, Device, TargetSettings};
+pub use target::{Target, find_worker};
+
+use crate::error::{Error, OnFile, Result};
+use crate::report::shown_path;
+
+#[derive(Debug)]
+pub struct Probe {
+    pub file: Option<PathBuf>,
+    pub target: Target,
+    pub design: Design,
+    pub policy: Policy,
+    /// For each render. Without one, limits come from the first render's time.
+    pub timeout: Option<Duration>,
+}
+
+/// How much experiment to do.
+#[derive(Clone, Copy, Debug)]
+pub struct Design {
+    pub seeds: Seeds,
+    /// How often the first seed is rendered.
+    pub repeats: u32,
+    pub thorough: bool,
+}
+
+impl Probe {
+    /// `path` is a model or a probe file. Settings from the command line win over a file's.
+    pub fn load(path: Option<&Path>, target: TargetSettings, check: CheckSettings) -> Result<Self> {
+        let Some(path) = path.filter(|path| file::is_probe_file(path)) else {
+            return Self::new(None, path, target, check);
+        };
+        if target.harness.is_some() {
+            let path = shown_path(path);
+            return Err(Error::Input(format!("{path} names its own target; drop `--harness`")));
+        }
+        let written = file::read(path)?;
+        let (target, check) = (target.or(written.target), check.or(written.check));
+        Self::new(Some(path), written.model.as_deref(), target, check)
+            .map_err(|error| Error::Input(format!("{}: {error}", shown_path(path))))
+    }
+
+    fn new(
+        file: Option<&Path>,
+        model: Option<&Path>,
+        target: TargetSettings,
+        check: CheckSettings,
+    ) -> Result<Self> {
+        let folder = file.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
+        let folder = folder.unwrap_or(Path::new("."));
+        let folder = folder.canonicalize().on_file("enter", folder)?;
+        let design = Design {
+            seeds: check.seeds.unwrap_or_default(),
+            repeats: check.repeats.map_or(if check.thorough { 5 } else { 2 }, |it| it.0),
+            thorough: check.thorough,
+        };
+        Ok(Self {
+            file: file.map(Path::to_owned),
+            design,
+            policy: Policy::new(check)?,
+            timeout: target.timeout.map(|limit| limit.0),
+            target: Target::resolve(folder, model, target)?,
+        })
+    }
+
+    /// The probe files in `folder` and below it, in the order that people number them.
+    pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        file::collect(folder, &mut files)?;
+        if files.is_empty() {
+            let folder = shown_path(folder);
+            return Err(Error::Input(format!("{folder} holds no probe file (*.toml)")));
+        }
+        alphanumeric_sort::sort_path_slice(&mut files);
+        Ok(files)
+    }
+}

@@ -1,0 +1,94 @@
+//! A finding as a compiler would show it, with the guilty line underlined.
+
+use std::ops::Range;
+use std::path::Path;
+
+use annotate_snippets::{AnnotationKind, Element, Origin, Renderer, Snippet};
+
+use super::shown_path;
+use crate::trace::Site;
+use crate::verdict::{Finding, Level, Mark};
+
+/// Lines are never cut to fit: the part that is cut may be the guilty one.
+const WIDTH: usize = 400;
+
+pub fn render(finding: &Finding) -> String {
+    use annotate_snippets::Level as Shown;
+    let level = match finding.level {
+        Level::Error => Shown::ERROR,
+        Level::Warning => Shown::WARNING,
+        Level::Note => Shown::NOTE,
+    };
+    let label = finding.label.as_deref().unwrap_or_default();
+    let mut marks: Vec<(&Site, &str, AnnotationKind)> = Vec::new();
+    marks.extend(finding.site.iter().map(|site| (site, label, AnnotationKind::Primary)));
+    marks.extend(finding.user_site.iter().map(|site| (site, "from here", AnnotationKind::Context)));
+    let related = finding.related.iter();
+    marks.extend(related.map(|Mark { site, label }| (site, &**label, AnnotationKind::Context)));
+
+    let mut elements: Vec<Element> = Vec::new();
+    let mut notes = Vec::new();
+    for (site, label, kind) in marks {
+        let path = shown_path(Path::new(&site.file));
+        match &site.text {
+            Some(text) => {
+                let mark = kind.span(span(text, site.column)).label(label);
+                let line = Snippet::source(text).line_start(site.line as usize).path(path);
+                elements.push(line.annotation(mark).into());
+            }
+            None => {
+                elements.push(Origin::path(path).line(site.line as usize).into());
+                notes.push(("note", format!("{site} {label}")));
+            }
+        }
+    }
+    if finding.site.is_none() && finding.label.is_some() {
+        let advice =
+            "the line is unknown; build a Rust renderer with `debug = \"line-tables-only\"`";
+        notes.push(("note", advice.to_owned()));
+    }
+    if !finding.called_from.is_empty() {
+        let callers: Vec<_> = finding.called_from.iter().take(3).map(Site::to_string).collect();
+        notes.push(("called from", callers.join(", from ")));
+    }
+    notes.extend(finding.proof.clone().map(|proof| ("proof", proof)));
+    notes.extend(finding.help.clone().map(|help| ("help", help)));
+    let note =
+        |(name, text): (_, String)| Shown::NOTE.with_name(name).message(super::printable(&text));
+    elements.extend(notes.into_iter().map(|it| Element::from(note(it))));
+
+    let title = level.primary_title(&finding.message).id(finding.code.name());
+    Renderer::styled().term_width(WIDTH).render(&[title.elements(elements)])
+}
+
+/// The call that starts at `column`, up to its closing bracket; without a column, the whole line.
+fn span(line: &str, column: Option<u32>) -> Range<usize> {
+    let end = line.trim_end().len();
+    let at = column.and_then(|column| (column as usize).checked_sub(1));
+    let Some(start) = at.filter(|&start| start < end && line.is_char_boundary(start)) else {
+        return end - line.trim().len()..end;
+    };
+    let mut depth = 0;
+    for (offset, byte) in line.bytes().enumerate().skip(start) {
+        depth += i32::from(byte == b'(') - i32::from(byte == b')');
+        if byte == b')' && depth <= 0 {
+            return start..offset + 1;
+        }
+    }
+    start..end
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_underline_covers_the_call_and_survives_any_column() {
+        let line = "  é = f(torch.randn(size(x)), y) ";
+        assert_eq!(&line[span(line, Some(10))], "torch.randn(size(x))");
+        for column in [None, Some(0), Some(4), Some(999)] {
+            assert_eq!(&line[span(line, column)], line.trim());
+        }
+        assert_eq!(span("  ", None), 0..0);
+    }
+}

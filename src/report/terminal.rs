@@ -1,0 +1,177 @@
+//! Results for a terminal: the answer first, and the proof after it.
+
+use std::collections::HashMap;
+
+use anstyle::{AnsiColor, Style};
+
+use super::check::{Report, TrialRow};
+use super::draws::{DrawReport, TracedStream};
+use super::streams::StreamRow;
+use super::text::{BOLD, DIM, counted, table};
+use super::{diagnostic, printable};
+use crate::error::Exit;
+use crate::trace::{Origin, Role, Site};
+use crate::verdict::Verdict;
+
+const MOST_HASHES: usize = 8;
+const MOST_RENDERS: usize = 6;
+
+pub fn style_of(exit: Exit) -> Style {
+    let colour = match exit {
+        Exit::Passed => AnsiColor::Green,
+        Exit::Inconclusive => AnsiColor::Yellow,
+        _ => AnsiColor::Red,
+    };
+    colour.on_default().bold()
+}
+
+pub fn check(report: &Report) -> String {
+    let Report { verdict, summary, .. } = report;
+    let style = style_of(verdict.exit());
+    let mut parts = vec![format!("{style}{verdict}{style:#}  {}\n", printable(summary))];
+    parts.push(hashes(report));
+    if !report.streams.is_empty() {
+        parts.push(streams(report));
+    }
+    parts.extend(report.findings.iter().map(|finding| diagnostic::render(finding) + "\n"));
+    parts.push(closing(report));
+    parts.join("\n")
+}
+
+/// One line for a probe among many.
+pub fn brief(report: &Report, name_width: usize) -> String {
+    let style = style_of(report.exit_code);
+    let mark = if report.exit_code == Exit::Passed { "ok    " } else { "FAILED" };
+    let name = printable(report.probe.as_ref().unwrap_or(&report.target));
+    let mut codes: Vec<_> = report.findings.iter().map(|finding| finding.code.name()).collect();
+    codes.dedup();
+    let line = format!("{name:name_width$}  {:16}  {}", report.verdict, codes.join(", "));
+    format!("{style}{mark}{style:#}  {}\n", line.trim_end())
+}
+
+/// The hashes that the user would have seen by hand.
+fn hashes(report: &Report) -> String {
+    let row = |trial: &TrialRow| {
+        let shown = trial.frames.iter().take(MOST_HASHES).map(|hash| format!("{hash:.6}"));
+        let mut cells: Vec<_> = shown.collect();
+        if trial.frames.len() > MOST_HASHES {
+            cells.push(format!("and {} more", trial.frames.len() - MOST_HASHES));
+        }
+        cells.extend(trial.blank.then(|| "(blank)".to_owned()));
+        [trial.description.clone(), cells.join(" ")]
+    };
+    let plain = report.trials.iter().filter(|trial| trial.plain).take(MOST_RENDERS);
+    table(["render", "frame hashes"], &plain.map(row).collect::<Vec<_>>())
+}
+
+fn streams(report: &Report) -> String {
+    let total = report.frame_verdicts.len();
+    let row = |row: &StreamRow| {
+        let reach = match &row.reaches {
+            Some(frames) if frames.is_empty() => "no".to_owned(),
+            Some(frames) => format!("yes: {}", frames.among(total)),
+            None if row.weights == row.draws => "only as weights".to_owned(),
+            None if row.origin == Some(Origin::Seeded) && !report.between_seeds.is_empty() => {
+                format!("the seed moves {}", report.between_seeds.among(total))
+            }
+            None => "not tested by itself".to_owned(),
+        };
+        let origin = row.origin.map_or("unknown".to_owned(), |origin| origin.to_string());
+        let seeded_at = times(&row.seeded_at, row.count);
+        [row.generator.clone(), origin, seeded_at, row.draws.to_string(), reach]
+    };
+    let headings = ["generator", "origin", "seeded at", ">draws", "reaches the frames"];
+    table(headings, &report.streams.iter().map(row).collect::<Vec<_>>())
+}
+
+fn times(text: &str, count: usize) -> String {
+    if count == 1 { text.to_owned() } else { format!("{text} (x{count})") }
+}
+
+fn closing(report: &Report) -> String {
+    let mut lines = Vec::new();
+    for finding in &report.allowed {
+        let place = finding.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
+        lines.push(printable(&format!("allowed: {}{place}", finding.code)));
+    }
+    let stored = (report.verdict == Verdict::Deterministic)
+        .then(|| format!("what is stored in {} or in files that it reads", report.target));
+    for (index, item) in stored.iter().chain(&report.not_tested).enumerate() {
+        let lead = if index == 0 { "not tested:" } else { "" };
+        lines.push(format!("{DIM}{lead:11} {}{DIM:#}", printable(item)));
+    }
+    lines.push(footer(report.trials.len(), &report.platform, report.seconds, &report.run_dir));
+    let style = style_of(report.exit_code);
+    match (report.expected, &report.unmet[..]) {
+        (None, _) => {}
+        (Some(expected), []) => lines.push(format!("{style}ok{style:#}: {expected}, as expected")),
+        (Some(_), unmet) => lines.push(format!("{style}FAILED{style:#}: {}", unmet.join("; "))),
+    }
+    lines.join("\n") + "\n"
+}
+
+fn footer(renders: usize, on: &impl std::fmt::Display, seconds: f64, run_dir: &str) -> String {
+    let renders = counted(renders, "render");
+    printable(&format!("{renders} on {on} in {seconds:.1} s; evidence in {run_dir}"))
+}
+
+pub fn draws(report: &DrawReport) -> String {
+    let drawing = || report.streams.iter().filter(|stream| stream.draws > 0);
+    let mut parts = vec![format!(
+        "{BOLD}{}{BOLD:#} from {} with seed {}\n",
+        counted(drawing().map(|stream| stream.draws).sum::<u64>(), "draw"),
+        counted(drawing().count(), "stream"),
+        report.seed
+    )];
+    let mut families: Vec<Vec<&TracedStream>> = Vec::new();
+    let mut places = HashMap::new();
+    for stream in &report.streams {
+        let place = *places.entry((&stream.generator, &stream.seeded_at)).or_insert(families.len());
+        families.resize_with(families.len().max(place + 1), Vec::new);
+        families[place].push(stream);
+    }
+    parts.extend(families.iter().map(|family| family_of_streams(family)));
+    if !report.complete {
+        parts.push("this list is incomplete: some draws could not be observed\n".to_owned());
+    }
+    parts.push(footer(1, &report.platform, report.seconds, &report.run_dir) + "\n");
+    parts.join("\n")
+}
+
+/// Streams that one line began, and the lines that drew from any of them.
+fn family_of_streams(family: &[&TracedStream]) -> String {
+    const MOST_SEEDS: usize = 4;
+    let mut seeds: Vec<_> = family.iter().filter_map(|it| Some(it.seed?.to_string())).collect();
+    seeds.dedup();
+    if seeds.len() > MOST_SEEDS {
+        seeds.splice(MOST_SEEDS.., ["...".to_owned()]);
+    }
+    let value =
+        if seeds.is_empty() { String::new() } else { format!(", seed {}", seeds.join(", ")) };
+    let seeded = printable(&times(&family[0].seeded_at, family.len()));
+    let name = printable(&family[0].generator);
+    let heading = format!("{BOLD}{name}{BOLD:#}  seeded at: {seeded}{value}\n");
+
+    let mut lines: Vec<(u64, u64, String, String)> = Vec::new();
+    let mut places = HashMap::new();
+    for call in family.iter().flat_map(|stream| &stream.calls) {
+        let own = call.called_from.iter().find(|site| !site.library);
+        let at =
+            call.site.iter().chain(own).map(Site::to_string).collect::<Vec<_>>().join(", from ");
+        let api = call.api.clone() + if call.role == Role::Weights { " (weights)" } else { "" };
+        let place = *places.entry((api.clone(), at.clone())).or_insert(lines.len());
+        if place == lines.len() {
+            lines.push((0, 0, api, if at.is_empty() { "an unknown line".to_owned() } else { at }));
+        }
+        lines[place].0 += call.draws;
+        lines[place].1 += call.values;
+    }
+    if lines.is_empty() {
+        return heading + "  no draws\n";
+    }
+    let row = |(draws, values, api, at): (u64, u64, _, _)| {
+        [draws.to_string(), values.to_string(), api, at]
+    };
+    heading
+        + &table([">draws", ">values", "call", "at"], &Vec::from_iter(lines.into_iter().map(row)))
+}

@@ -1,0 +1,62 @@
+//! Paths, counts and tables as people read them.
+
+use std::fmt::Write;
+use std::path::{Component, Path, PathBuf};
+use std::sync::LazyLock;
+
+use anstyle::Style;
+use textwrap::core::display_width;
+
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+
+/// Relative to the working directory if it lies below it.
+pub fn shown_path(path: &Path) -> String {
+    static HERE: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_dir().ok());
+    let below = HERE.as_ref().and_then(|here| path.strip_prefix(here).ok());
+    let below = below.filter(|rest| matches!(rest.components().next(), Some(Component::Normal(_))));
+    below.unwrap_or(path).display().to_string()
+}
+
+/// Text from a renderer or a file name, with nothing in it that a terminal would obey.
+pub fn printable(text: &str) -> String {
+    let plain = anstream::adapter::strip_str(text).to_string();
+    plain.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+}
+
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        count => format!("{count} {noun}s"),
+    }
+}
+
+/// An indented table. A heading that starts with `>` aligns its column to the right.
+pub fn table<const N: usize>(headings: [&str; N], rows: &[[String; N]]) -> String {
+    let titles = headings.map(|heading| heading.trim_start_matches('>').to_owned());
+    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|it| printable(it))).collect();
+    let lines = || std::iter::once(&titles).chain(&rows);
+    let widths: [usize; N] =
+        std::array::from_fn(|i| lines().map(|row| display_width(&row[i])).max().unwrap_or(0));
+    let mut out = String::new();
+    for (index, row) in lines().enumerate() {
+        let cells = row.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
+            let padding = " ".repeat(width - display_width(cell));
+            if heading.starts_with('>') { padding + cell } else { format!("{cell}{padding}") }
+        });
+        let line = cells.collect::<Vec<_>>().join("  ");
+        let style = if index == 0 { DIM } else { Style::new() };
+        let _ = writeln!(out, "  {style}{}{style:#}", line.trim_end());
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn escape_sequences_do_not_reach_the_terminal() {
+        assert_eq!(printable("a\u{1b}[2Jb\rc\né"), "ab\u{fffd}c\né");
+    }
+}

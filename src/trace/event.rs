@@ -1,0 +1,136 @@
+//! The events that a recorder writes, one JSON object a line. `docs/formats.md` describes them.
+
+use std::fmt;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use crate::probe::Seed;
+use crate::report::shown_path;
+
+/// The version of the plan and of the events.
+pub const PROTOCOL: u32 = 1;
+
+/// A recorder's name for a stream, a chain or a state: 16 hexadecimal digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[serde(try_from = "String", into = "String")]
+pub struct Id(pub u64);
+
+impl TryFrom<String> for Id {
+    type Error = std::num::ParseIntError;
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        u64::from_str_radix(&text, 16).map(Self)
+    }
+}
+
+impl From<Id> for String {
+    fn from(id: Id) -> Self {
+        format!("{:016x}", id.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Seeder {
+    Harness,
+    Renderer,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    Noise,
+    /// Initialises a parameter, which a checkpoint usually replaces.
+    Weights,
+}
+
+/// One line of source.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+pub struct Site {
+    #[serde(serialize_with = "as_shown")]
+    pub file: String,
+    pub line: u32,
+    /// In bytes, from 1.
+    pub column: Option<u32>,
+    pub function: String,
+    pub text: Option<String>,
+    /// In an installed package, not the user's own code.
+    #[serde(skip_serializing)]
+    pub library: bool,
+}
+
+fn as_shown<S: serde::Serializer>(file: &str, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&shown_path(Path::new(file)))
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}:{}", shown_path(Path::new(&self.file)), self.line)
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Chain {
+    pub id: Id,
+    /// The torch function that the renderer called.
+    pub api: Option<String>,
+    pub role: Role,
+    /// Innermost first, without the lines of torch and the standard library.
+    pub sites: Vec<Site>,
+}
+
+impl Chain {
+    pub fn site(&self) -> Option<&Site> {
+        self.sites.first()
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Environment {
+    pub torch: String,
+    pub libtorch: String,
+    pub device: String,
+    /// Why CUDA, the default, was not used.
+    pub fallback: Option<String>,
+    pub cuda_loaded: bool,
+    pub threads: u32,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+pub enum Event {
+    Hello {
+        protocol: u32,
+        recorder: String,
+    },
+    Environment(Environment),
+    Call {},
+    Chain(Chain),
+    Stream {
+        id: Id,
+        generator: u64,
+        name: String,
+        state: Id,
+        seed: Option<Seed>,
+        by: Option<Seeder>,
+        chain: Option<Id>,
+    },
+    Draw {
+        stream: Id,
+        chain: Id,
+        op: String,
+        values: u64,
+        device: String,
+        state: Id,
+        altered: bool,
+    },
+    Gap {
+        stream: Id,
+    },
+    Refused {
+        message: String,
+    },
+    End {
+        seconds: f64,
+    },
+}

@@ -1,0 +1,144 @@
+//! What a recorder saw in one trial: streams, and the places that drew from them.
+
+mod event;
+mod origin;
+mod read;
+
+use std::collections::HashMap;
+
+pub use event::{Chain, Environment, Id, PROTOCOL, Role, Seeder, Site};
+pub use origin::{Origin, Origins};
+use serde::Serialize;
+
+use crate::probe::Seed;
+
+/// One generator from one seeding to the next.
+#[derive(Clone, Debug)]
+pub struct Stream {
+    /// The same in every trial that reaches this seeding.
+    pub id: Id,
+    /// Which generator, within this trial.
+    pub generator: u64,
+    pub name: String,
+    /// A digest of the generator's state at the start.
+    pub state: Id,
+    pub seed: Option<Seed>,
+    /// None if the generator was never seeded.
+    pub by: Option<Seeder>,
+    pub chain: Option<Id>,
+    /// How many draws the trial had made before the stream began.
+    pub position: u64,
+    /// How many calls of the renderer had started by then.
+    pub call: usize,
+}
+
+impl Stream {
+    /// Streams that one line begins again and again are one family, and are shown as one.
+    pub fn family(&self) -> (&str, Option<Seeder>, Option<Id>) {
+        (&self.name, self.by, self.chain)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub struct SourceKey {
+    pub stream: Id,
+    pub chain: Id,
+}
+
+/// All the draws that one call chain made from one stream.
+#[derive(Clone, Debug)]
+pub struct Source {
+    pub key: SourceKey,
+    pub op: String,
+    pub device: String,
+    pub role: Role,
+    pub draws: u64,
+    pub values: u64,
+    /// The fewest values in any one draw.
+    pub fewest: u64,
+    /// The generator's state before the first draw.
+    pub state: Id,
+    /// How many draws the trial had made before the first.
+    pub position: u64,
+    /// The call of the renderer that made the last draw.
+    pub call: usize,
+    pub altered: bool,
+}
+
+impl Source {
+    /// A draw of so few values may be a choice that two runs agree on by luck. Recorders can send
+    /// draws up to this size to the ends of their range.
+    pub fn may_be_a_choice(&self) -> bool {
+        self.fewest <= 256
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Trace {
+    /// The protocol and the name that the recorder announced, if it started at all.
+    pub recorder: Option<(u32, String)>,
+    pub environment: Option<Environment>,
+    /// Why the recorder would not run the plan.
+    pub refusal: Option<String>,
+    /// In the order that they began.
+    pub streams: Vec<Stream>,
+    /// In the order of their first draws.
+    pub sources: Vec<Source>,
+    /// Streams that moved with no draw to account for it.
+    pub gaps: Vec<Id>,
+    pub calls: usize,
+    /// The time spent rendering. Only a trace that reached its end has one.
+    pub seconds: Option<f64>,
+    damaged: bool,
+    chains: HashMap<Id, Chain>,
+    stream_index: HashMap<Id, usize>,
+    source_index: HashMap<SourceKey, usize>,
+    draws: u64,
+}
+
+impl Trace {
+    pub fn is_whole(&self) -> bool {
+        self.seconds.is_some() && !self.damaged
+    }
+
+    pub fn stream(&self, id: Id) -> Option<&Stream> {
+        self.stream_index.get(&id).map(|&index| &self.streams[index])
+    }
+
+    pub fn source(&self, key: SourceKey) -> Option<&Source> {
+        self.source_index.get(&key).map(|&index| &self.sources[index])
+    }
+
+    /// `source` must be of this trace. Reading drops any draw whose stream or chain is unknown.
+    pub fn stream_of(&self, source: &Source) -> &Stream {
+        &self.streams[self.stream_index[&source.key.stream]]
+    }
+
+    pub fn chain_of(&self, source: &Source) -> &Chain {
+        &self.chains[&source.key.chain]
+    }
+
+    pub fn seeding_of(&self, stream: &Stream) -> Option<&Chain> {
+        self.chains.get(&stream.chain?)
+    }
+
+    /// The sources that are neither weights nor made during an import.
+    pub fn noise(&self) -> impl Iterator<Item = &Source> {
+        self.sources.iter().filter(|source| source.role == Role::Noise)
+    }
+
+    /// The function that the renderer called, or failing that the op that it ended in.
+    pub fn api_of<'a>(&'a self, source: &'a Source) -> &'a str {
+        self.chain_of(source).api.as_deref().unwrap_or(&source.op)
+    }
+
+    /// Where a stream was seeded, in words.
+    pub fn seeded_at(&self, stream: &Stream) -> String {
+        match (stream.by, self.seeding_of(stream).and_then(Chain::site)) {
+            (_, Some(site)) => site.to_string(),
+            (Some(Seeder::Harness), _) => "the harness".to_owned(),
+            (Some(Seeder::Renderer), _) => "an unknown line".to_owned(),
+            (None, _) => "never".to_owned(),
+        }
+    }
+}

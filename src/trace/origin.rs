@@ -1,0 +1,95 @@
+//! Where a stream's numbers come from, found by comparing its state between trials.
+//!
+//! The seed's value is never looked for, so `seed + rank` and other derived seeds work.
+
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+
+use serde::Serialize;
+
+use super::{Id, Source, Stream, Trace};
+
+/// Ordered from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    /// Changes with the seed, and repeats otherwise.
+    Seeded,
+    /// The same whatever the seed.
+    Fixed,
+    /// Changes when nothing else does.
+    Unseeded,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Seeded => "seeded",
+            Self::Fixed => "fixed",
+            Self::Unseeded => "unseeded",
+        })
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Origins(HashMap<Id, Origin>);
+
+impl Origins {
+    /// `repeats` are trials with one seed, and `other` has another.
+    pub fn compare(repeats: &[&Trace], other: &Trace) -> Self {
+        let other_states: HashSet<Id> = other.streams.iter().map(|stream| stream.state).collect();
+        let origin = |stream: &Stream| {
+            let state_in = |trace: &Trace| trace.stream(stream.id).map(|twin| twin.state);
+            if repeats.iter().any(|trace| state_in(trace) != Some(stream.state)) {
+                return Origin::Unseeded;
+            }
+            // The other seed may take another branch to the same constant.
+            let same = state_in(other)
+                .map_or_else(|| other_states.contains(&stream.state), |it| it == stream.state);
+            if same { Origin::Fixed } else { Origin::Seeded }
+        };
+        let streams = repeats.iter().flat_map(|trace| &trace.streams);
+        Self(streams.map(|stream| (stream.id, origin(stream))).collect())
+    }
+
+    pub fn get(&self, stream: Id) -> Option<Origin> {
+        self.0.get(&stream).copied()
+    }
+
+    pub fn is(&self, stream: Id, origin: Origin) -> bool {
+        self.get(stream) == Some(origin)
+    }
+
+    pub fn set(&mut self, stream: Id, origin: Origin) {
+        self.0.insert(stream, origin);
+    }
+
+    /// Adds the streams that only `more` knows. One that either saw change by itself is unseeded.
+    pub fn absorb(&mut self, more: &Self) {
+        for (&stream, &origin) in &more.0 {
+            let known = self.0.entry(stream).or_insert(origin);
+            if origin == Origin::Unseeded {
+                *known = origin;
+            }
+        }
+    }
+
+    /// The sources of noise in `trace` that have `origin`.
+    pub fn noise<'t>(&self, trace: &'t Trace, origin: Origin) -> Vec<&'t Source> {
+        trace.noise().filter(|source| self.is(source.key.stream, origin)).collect()
+    }
+
+    /// For each stream of `trace` whose generator had the seed earlier, that earlier stream.
+    pub fn replaced_seeds<'t>(&self, trace: &'t Trace) -> HashMap<Id, &'t Stream> {
+        let mut last_seeded = HashMap::new();
+        let mut replaced = HashMap::new();
+        for stream in &trace.streams {
+            if self.is(stream.id, Origin::Seeded) {
+                last_seeded.insert(stream.generator, stream);
+            } else if let Some(&earlier) = last_seeded.get(&stream.generator) {
+                replaced.insert(stream.id, earlier);
+            }
+        }
+        replaced
+    }
+}

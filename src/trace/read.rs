@@ -1,0 +1,100 @@
+//! Folds events into a trace, in memory that grows with the places that draw and not the draws.
+
+use std::io::{self, BufRead};
+
+use super::event::Event;
+use super::{Source, SourceKey, Stream, Trace};
+
+impl Trace {
+    /// A line that makes no sense marks the trace as damaged, and a damaged trace never passes.
+    pub fn read(events: impl BufRead) -> io::Result<Self> {
+        let mut trace = Self::default();
+        for line in events.split(b'\n') {
+            let added = serde_json::from_slice(&line?).ok().and_then(|event| trace.add(event));
+            trace.damaged |= added.is_none();
+        }
+        Ok(trace)
+    }
+
+    fn add(&mut self, event: Event) -> Option<()> {
+        match event {
+            Event::Hello { protocol, recorder } => self.recorder = Some((protocol, recorder)),
+            Event::Environment(environment) => self.environment = Some(environment),
+            Event::Call {} => self.calls += 1,
+            Event::Chain(chain) => drop(self.chains.insert(chain.id, chain)),
+            Event::Stream { id, generator, name, state, seed, by, chain } => {
+                if self.stream_index.contains_key(&id) {
+                    return None;
+                }
+                self.stream_index.insert(id, self.streams.len());
+                let (position, call) = (self.draws, self.calls);
+                let stream = Stream { id, generator, name, state, seed, by, chain, position, call };
+                self.streams.push(stream);
+            }
+            Event::Draw { stream, chain, op, values, device, state, altered } => {
+                self.stream(stream)?;
+                let role = self.chains.get(&chain)?.role;
+                let key = SourceKey { stream, chain };
+                let index = *self.source_index.entry(key).or_insert(self.sources.len());
+                if index == self.sources.len() {
+                    self.sources.push(Source {
+                        key,
+                        op,
+                        device,
+                        role,
+                        draws: 0,
+                        values: 0,
+                        fewest: values,
+                        state,
+                        position: self.draws,
+                        call: self.calls,
+                        altered,
+                    });
+                }
+                let source = &mut self.sources[index];
+                source.draws += 1;
+                source.values = source.values.saturating_add(values);
+                source.fewest = source.fewest.min(values);
+                source.call = self.calls;
+                source.altered &= altered;
+                self.draws += 1;
+            }
+            Event::Gap { stream } => self.gaps.push(self.stream(stream)?.id),
+            Event::Refused { message } => self.refusal = Some(message),
+            Event::End { seconds } => self.seconds = Some(seconds),
+        }
+        Some(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const EVENTS: &str = r#"{"event":"stream","id":"a","generator":1,"name":"g","state":"1"}
+{"event":"chain","id":"c","role":"noise","sites":[]}
+{"event":"draw","stream":"a","chain":"c","op":"normal_","values":300,"device":"cpu","state":"1","altered":false}
+{"event":"draw","stream":"a","chain":"c","op":"normal_","values":1,"device":"cpu","state":"2","altered":false}
+{"event":"end","seconds":0.5}"#;
+
+    #[test]
+    fn draws_from_one_place_fold_into_one_source() {
+        let trace = Trace::read(EVENTS.as_bytes()).unwrap();
+        assert!(trace.is_whole());
+        let [source] = &trace.sources[..] else { panic!("{:?}", trace.sources) };
+        assert_eq!((source.draws, source.values, source.fewest), (2, 301, 1));
+    }
+
+    #[test]
+    fn a_trace_cut_anywhere_is_not_whole() {
+        for length in 0..EVENTS.len() {
+            assert!(!Trace::read(&EVENTS.as_bytes()[..length]).unwrap().is_whole(), "{length}");
+        }
+    }
+
+    #[test]
+    fn a_draw_from_an_unknown_stream_damages_the_trace() {
+        let without_stream = EVENTS.split_once('\n').unwrap().1;
+        assert!(!Trace::read(without_stream.as_bytes()).unwrap().is_whole());
+    }
+}

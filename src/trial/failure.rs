@@ -1,0 +1,96 @@
+//! Says why a trial gave no frames, and whose fault that is.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+
+use nix::sys::signal::Signal;
+
+use super::process::Ending;
+use super::spec::Spec;
+use crate::error::{Error, Result};
+use crate::report::shown_path;
+use crate::trace::{PROTOCOL, Trace};
+
+const TAIL_BYTES: u64 = 4096;
+const TAIL_LINES: usize = 20;
+
+pub struct Attempt<'a> {
+    pub program: &'a Path,
+    pub spec: &'a Spec,
+    pub ending: &'a Ending,
+    pub trace: &'a Trace,
+    pub dir: &'a Path,
+    pub log: &'a Path,
+    pub wrote_output: bool,
+}
+
+impl Attempt<'_> {
+    pub fn check(&self) -> Result<()> {
+        let status = match self.ending {
+            Ending::Interrupted => return Err(Error::Interrupted(self.dir.to_owned())),
+            Ending::TimedOut(limit) => {
+                let limit = (limit.as_secs_f64() * 10.0).round() / 10.0;
+                let what = format!("ran past its limit of {limit} s (`--timeout` sets another)");
+                return Err(self.renderer_failed(&what));
+            }
+            Ending::Exited(status) => status,
+        };
+        self.check_recorder()?;
+        match (status.code(), status.signal().map(Signal::try_from)) {
+            (Some(0), _) if self.wrote_output => Ok(()),
+            (Some(0), _) => Err(self.renderer_failed("ended without returning any frames")),
+            (_, Some(Ok(signal))) => Err(self.renderer_failed(&format!("was killed by {signal}"))),
+            _ => Err(self.renderer_failed(&format!("failed ({status})"))),
+        }
+    }
+
+    fn check_recorder(&self) -> Result<()> {
+        let program = shown_path(self.program);
+        let cause = match (&self.trace.recorder, &self.trace.refusal) {
+            (Some((PROTOCOL, _)), None) => return Ok(()),
+            (Some((PROTOCOL, _)), Some(refusal)) => refusal.clone(),
+            (Some((other, recorder)), _) => format!(
+                "{program} ({recorder}) speaks protocol {other} and this seedprobe speaks \
+                 {PROTOCOL}; upgrade the older of the two"
+            ),
+            (None, _) => {
+                let log = self.end_of_log();
+                let loader = ["error while loading shared", "symbol lookup error", "' not found"];
+                if loader.iter().any(|message| log.contains(message)) {
+                    format!(
+                        "{program} cannot load the libtorch that it was built with; point \
+                         LD_LIBRARY_PATH at that release's `lib` folder, or build it again{log}"
+                    )
+                } else {
+                    format!(
+                        "{program} never reported to seedprobe; a harness must call \
+                         `seedprobe_tch::run` from its `main`{log}"
+                    )
+                }
+            }
+        };
+        Err(Error::Input(cause))
+    }
+
+    fn renderer_failed(&self, what: &str) -> Error {
+        Error::Renderer(format!("with {}, the renderer {what}{}", self.spec, self.end_of_log()))
+    }
+
+    fn end_of_log(&self) -> String {
+        let mut bytes = Vec::new();
+        let read = File::open(self.log).and_then(|mut file| {
+            let length = file.metadata()?.len();
+            file.seek(SeekFrom::Start(length.saturating_sub(TAIL_BYTES)))?;
+            file.read_to_end(&mut bytes)
+        });
+        let text = String::from_utf8_lossy(&bytes);
+        let lines: Vec<_> = text.split(['\n', '\r']).filter(|it| !it.trim().is_empty()).collect();
+        if read.is_err() || lines.is_empty() {
+            return String::new();
+        }
+        let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n  | ");
+        format!("\nthe end of {}:\n  | {tail}", shown_path(self.log))
+    }
+}

@@ -1,0 +1,42 @@
+//! Running one render: its plan, its process, and its folder in the run directory.
+
+mod failure;
+mod plan;
+mod process;
+mod run_dir;
+mod runner;
+mod spec;
+
+pub use process::catch_interrupts;
+pub use run_dir::{RunDir, write_json};
+pub use runner::Runner;
+pub use spec::{Perturbation, Pick, Pins, Spec};
+
+use crate::frames::{Fingerprint, FrameSet};
+use crate::trace::Trace;
+
+/// One finished render.
+#[derive(Debug)]
+pub struct Trial {
+    /// Counted from 1, in the order that they ran.
+    pub number: usize,
+    pub spec: Spec,
+    pub trace: Trace,
+    /// Empty if the renderer failed and the spec allowed that.
+    pub frames: Vec<Fingerprint>,
+    pub seconds: f64,
+}
+
+impl Trial {
+    /// An output that a safety checker blanked, or that went to NaN, is no evidence.
+    pub fn is_blank(&self) -> bool {
+        self.frames.iter().all(|frame| frame.blank)
+    }
+
+    /// The frames whose values differ, or that only one of the two trials has.
+    pub fn differs_from(&self, other: &Self) -> FrameSet {
+        let content = |trial: &Self, index: usize| trial.frames.get(index).map(|it| it.content);
+        let count = self.frames.len().max(other.frames.len());
+        (0..count).filter(|&index| content(self, index) != content(other, index)).collect()
+    }
+}

@@ -1,0 +1,104 @@
+//! Runs a renderer's process under a time limit, and leaves none of its descendants behind.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, LazyLock, mpsc};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::Pid;
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+/// Names the plan for the recorder, and marks every descendant as part of that trial.
+const PLAN_VARIABLE: &str = "SEEDPROBE_PLAN";
+
+/// How long a renderer gets between being asked to stop and being killed.
+const GRACE: Duration = Duration::from_secs(2);
+const POLL: Duration = Duration::from_millis(20);
+
+static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+
+#[derive(Debug)]
+pub enum Ending {
+    Exited(ExitStatus),
+    TimedOut(Duration),
+    Interrupted,
+}
+
+/// Renderers run in process groups of their own, which the terminal's Ctrl-C does not reach.
+pub fn catch_interrupts() -> io::Result<()> {
+    let hangup = Some(SIGHUP).filter(|_| !ignores_hangup());
+    for signal in [SIGINT, SIGTERM].into_iter().chain(hangup) {
+        signal_hook::flag::register(signal, Arc::clone(&INTERRUPTED))?;
+    }
+    Ok(())
+}
+
+/// True under `nohup`, whose purpose a handler would defeat.
+fn ignores_hangup() -> bool {
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|mask| u64::from_str_radix(mask.trim(), 16).ok());
+    mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
+}
+
+pub fn interrupted() -> bool {
+    INTERRUPTED.load(Ordering::Relaxed)
+}
+
+pub fn run(
+    mut command: Command,
+    plan: &Path,
+    log: fs::File,
+    limit: Duration,
+) -> io::Result<Ending> {
+    command.env(PLAN_VARIABLE, plan).process_group(0);
+    let mut child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
+    let group = Pid::from_raw(child.id().cast_signed());
+    let (send, exited) = mpsc::channel();
+    let waiter = thread::spawn(move || send.send(child.wait()));
+
+    let started = Instant::now();
+    let ending = loop {
+        match exited.recv_timeout(POLL) {
+            Ok(status) => break status.map(Ending::Exited),
+            Err(_) if interrupted() => break Ok(Ending::Interrupted),
+            Err(_) if started.elapsed() > limit => break Ok(Ending::TimedOut(limit)),
+            Err(_) => {}
+        }
+    };
+    // Each signal below fails only if its target is already gone, which is the aim.
+    if !matches!(ending, Ok(Ending::Exited(_))) {
+        let _ = killpg(group, Signal::SIGTERM);
+        let _ = exited.recv_timeout(GRACE);
+    }
+    let _ = killpg(group, Signal::SIGKILL);
+    kill_strays(plan);
+    let _ = waiter.join();
+    ending
+}
+
+/// Kills the descendants that left the process group, and waits until all are gone.
+fn kill_strays(plan: &Path) {
+    let mut mark = OsString::from(format!("{PLAN_VARIABLE}="));
+    mark.push(plan);
+    let is_marked = |entry: fs::DirEntry| {
+        let pid = entry.file_name().to_str()?.parse().ok()?;
+        let environment = fs::read(entry.path().join("environ")).ok()?;
+        let mut variables = environment.split(|&byte| byte == 0);
+        variables.any(|it| it == mark.as_encoded_bytes()).then(|| Pid::from_raw(pid))
+    };
+    let started = Instant::now();
+    while started.elapsed() < GRACE {
+        let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+        let killed = processes.filter_map(is_marked).map(|pid| kill(pid, Signal::SIGKILL));
+        if killed.filter(Result::is_ok).count() == 0 {
+            break;
+        }
+        thread::sleep(POLL);
+    }
+}

@@ -1,0 +1,73 @@
+//! The run directory: all the evidence of one probe.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use serde::Serialize;
+
+use crate::error::{Error, OnFile, Result};
+use crate::report::shown_path;
+
+const DEFAULT_PARENT: &str = ".seedprobe";
+
+#[derive(Debug)]
+pub struct RunDir(PathBuf);
+
+impl RunDir {
+    /// Makes `chosen`, or a new folder named for the time. No earlier file is ever replaced.
+    pub fn create(chosen: Option<&Path>) -> Result<Self> {
+        let path = match chosen {
+            Some(path) => empty_folder(path)?,
+            None => timestamped().map_err(|cause| {
+                Error::Input(format!(
+                    "cannot make a run directory in {DEFAULT_PARENT}: {cause}; name another place \
+                     with `--run-dir`"
+                ))
+            })?,
+        };
+        // Creating this file also claims the folder against a probe that starts at the same time.
+        let ignore = path.join(".gitignore");
+        let file = fs::File::create_new(&ignore).on_file("create", &ignore)?;
+        io::Write::write_all(&mut &file, b"*\n").on_file("write", &ignore)?;
+        path.canonicalize().map(Self).on_file("enter", &path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    pub fn trial(&self, number: usize) -> PathBuf {
+        self.0.join(format!("trials/{number:02}"))
+    }
+}
+
+fn empty_folder(path: &Path) -> Result<PathBuf> {
+    fs::create_dir_all(path).on_file("create", path)?;
+    if path.read_dir().on_file("list", path)?.next().is_some() {
+        let path = shown_path(path);
+        return Err(Error::Input(format!("{path} is not empty; give `--run-dir` a new folder")));
+    }
+    Ok(path.to_owned())
+}
+
+fn timestamped() -> io::Result<PathBuf> {
+    fs::create_dir_all(DEFAULT_PARENT)?;
+    let time = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H-%M-%S").to_string();
+    let mut path = Path::new(DEFAULT_PARENT).join(&time);
+    for copy in 2.. {
+        match fs::create_dir(&path) {
+            Ok(()) => break,
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                path.set_file_name(format!("{time}-{copy}"));
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(path)
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    let mut text = serde_json::to_vec_pretty(value).on_file("write", path)?;
+    text.push(b'\n');
+    fs::write(path, text).on_file("write", path)
+}

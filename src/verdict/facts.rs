@@ -1,0 +1,157 @@
+//! What an experiment established, and the verdict that follows from it.
+
+use std::collections::BTreeSet;
+
+use super::Verdict;
+use crate::frames::{Distance, FrameSet};
+use crate::probe::{Seed, Seeds};
+use crate::trace::{Chain, Origin, Origins, Source, SourceKey, Stream, Trace};
+use crate::trial::Trial;
+
+pub struct Facts<'e> {
+    /// The seeds that were compared, after any that gave a blank output were replaced.
+    pub seeds: Seeds,
+    /// The first of them, with no intervention.
+    pub first: &'e Trial,
+    /// The traces that interventions were planned from: the first seed's, and perhaps the second's.
+    pub references: Vec<&'e Trace>,
+    pub origins: Origins,
+    pub frames: usize,
+
+    /// The frames that differ between the two seeds, with unseeded draws pinned.
+    pub between_seeds: FrameSet,
+    /// Those, and the frames that move with a seeded draw.
+    pub with_seed: FrameSet,
+    pub with_fixed: FrameSet,
+    pub with_unseeded: FrameSet,
+    /// The frames that differ although every draw is the same.
+    pub unsteady: FrameSet,
+
+    /// The furthest that the seed or a seeded draw moved a frame.
+    pub seed_effect: Distance,
+    /// The furthest that a frame moved by itself.
+    pub noise: Distance,
+    pub tests: Vec<Test>,
+    pub culprits: Vec<Culprit<'e>>,
+    pub lapses: Vec<Lapse<'e>>,
+
+    /// Generators that moved unobserved. They rule out `deterministic`.
+    pub blind_spots: BTreeSet<String>,
+    /// Missing evidence, with the way to get it. It rules out any pass.
+    pub doubts: Vec<String>,
+    pub untested: Vec<String>,
+}
+
+/// Some draws were given other values, and these frames moved.
+pub struct Test {
+    pub sources: BTreeSet<SourceKey>,
+    pub frames: FrameSet,
+}
+
+/// Draws at one place that move frames and do not follow the seed.
+pub struct Culprit<'e> {
+    pub trace: &'e Trace,
+    /// Never empty.
+    pub sources: Vec<&'e Source>,
+    pub origin: Origin,
+    pub frames: FrameSet,
+    /// False if the frames moved only when other culprits changed too.
+    pub alone: bool,
+    /// How many culprits, this among them, make the frames repeat when only they are pinned.
+    pub pinning_mends: Option<usize>,
+}
+
+impl<'e> Culprit<'e> {
+    pub fn source(&self) -> &'e Source {
+        self.sources[0]
+    }
+
+    pub fn stream(&self) -> &'e Stream {
+        self.trace.stream_of(self.source())
+    }
+
+    pub fn chain(&self) -> &'e Chain {
+        self.trace.chain_of(self.source())
+    }
+}
+
+/// A fault that only `--thorough` looks for.
+pub enum Lapse<'e> {
+    /// Seed 0 does not repeat, or is the same as the seed that it `becomes`.
+    ZeroSeed {
+        place: Option<&'e Chain>,
+        becomes: Option<Seed>,
+    },
+    TruncatedSeed {
+        place: Option<&'e Chain>,
+        seeds: Seeds,
+    },
+    CallOrder {
+        place: Option<&'e Chain>,
+        after: Seed,
+        frames: FrameSet,
+    },
+}
+
+impl<'e> Facts<'e> {
+    pub fn new(first: &'e Trial, seeds: Seeds) -> Self {
+        Self {
+            seeds,
+            first,
+            references: Vec::new(),
+            origins: Origins::default(),
+            frames: 0,
+            between_seeds: FrameSet::default(),
+            with_seed: FrameSet::default(),
+            with_fixed: FrameSet::default(),
+            with_unseeded: FrameSet::default(),
+            unsteady: FrameSet::default(),
+            seed_effect: Distance::default(),
+            noise: Distance::default(),
+            tests: Vec::new(),
+            culprits: Vec::new(),
+            lapses: Vec::new(),
+            blind_spots: BTreeSet::new(),
+            doubts: Vec::new(),
+            untested: Vec::new(),
+        }
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        (0..self.frames).map(|frame| self.verdict_of(frame)).max().unwrap_or(Verdict::Inconclusive)
+    }
+
+    pub fn verdict_of(&self, frame: usize) -> Verdict {
+        let seed = self.with_seed.contains(frame);
+        let unseeded = self.with_unseeded.contains(frame);
+        if self.unsteady.contains(frame) {
+            Verdict::Nondeterministic
+        } else if seed && unseeded {
+            Verdict::SeedLeaky
+        } else if !seed && (unseeded || self.with_fixed.contains(frame)) {
+            Verdict::SeedIgnored
+        } else if !self.doubts.is_empty() {
+            Verdict::Inconclusive
+        } else if seed {
+            Verdict::SeedSensitive
+        } else if !self.blind_spots.is_empty() {
+            Verdict::Inconclusive
+        } else {
+            Verdict::Deterministic
+        }
+    }
+
+    pub fn frames_that_are(&self, verdict: Verdict) -> FrameSet {
+        (0..self.frames).filter(|&frame| self.verdict_of(frame) == verdict).collect()
+    }
+
+    /// The frames that `sources` are proved to move, or none if no trial tested them by themselves.
+    pub fn reach(&self, sources: &BTreeSet<SourceKey>) -> Option<FrameSet> {
+        let is_harmless = |key: &SourceKey| {
+            self.tests.iter().any(|test| test.frames.is_empty() && test.sources.contains(key))
+        };
+        let own = self.tests.iter().filter(|test| test.sources.is_subset(sources));
+        let moved: FrameSet = own.flat_map(|test| test.frames.iter()).collect();
+        (!moved.is_empty() || sources.iter().all(is_harmless)).then_some(moved)
+    }
+}

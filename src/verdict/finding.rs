@@ -1,0 +1,93 @@
+//! One diagnosis: a code, a level, a source line, its proof and a fix.
+
+use serde::Serialize;
+
+use super::Code;
+use crate::frames::FrameSet;
+use crate::trace::{Chain, Site};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Error,
+    Warning,
+    Note,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub code: Code,
+    pub level: Level,
+    pub message: String,
+    /// The innermost line outside torch and the standard library.
+    pub site: Option<Site>,
+    /// What happens at the site.
+    pub label: Option<String>,
+    /// The lines that led to the site, innermost first.
+    pub called_from: Vec<Site>,
+    /// If the site is in a library, the user's own line that led there.
+    pub user_site: Option<Site>,
+    /// Other lines that play a part.
+    pub related: Vec<Mark>,
+    pub frames: FrameSet,
+    pub proof: Option<String>,
+    pub help: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Mark {
+    pub site: Site,
+    pub label: String,
+}
+
+impl Finding {
+    pub fn new(code: Code, level: Level, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            level,
+            message: message.into(),
+            site: None,
+            label: None,
+            called_from: Vec::new(),
+            user_site: None,
+            related: Vec::new(),
+            frames: FrameSet::default(),
+            proof: None,
+            help: None,
+        }
+    }
+
+    pub fn at<'c>(mut self, chain: impl Into<Option<&'c Chain>>, label: impl Into<String>) -> Self {
+        let Some(chain) = chain.into() else { return self };
+        self.label = Some(label.into());
+        if let Some((site, callers)) = chain.sites.split_first() {
+            self.user_site = callers.iter().find(|it| site.library && !it.library).cloned();
+            self.site = Some(site.clone());
+            self.called_from = callers.to_vec();
+        }
+        self
+    }
+
+    /// Adds a related line, unless it is unknown or is the site itself.
+    pub fn see<'c>(
+        mut self,
+        chain: impl Into<Option<&'c Chain>>,
+        label: impl Into<String>,
+    ) -> Self {
+        let site = chain.into().and_then(Chain::site).filter(|&it| Some(it) != self.site.as_ref());
+        self.related.extend(site.map(|site| Mark { site: site.clone(), label: label.into() }));
+        self
+    }
+
+    pub fn frames(self, frames: FrameSet) -> Self {
+        Self { frames, ..self }
+    }
+
+    pub fn proof(self, proof: impl Into<String>) -> Self {
+        Self { proof: Some(proof.into()), ..self }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}

@@ -1,0 +1,89 @@
+//! Sorts the culprits among the findings that blame a draw, so that each has one explanation.
+
+use super::Code;
+use crate::frames::FrameSet;
+use crate::trace::{Origin, Stream};
+use crate::verdict::{Culprit, Facts, Finding, Level};
+
+/// Why the seed does not reach a culprit's frames.
+#[derive(Clone, Copy)]
+pub enum Cause<'e> {
+    NeverApplied,
+    /// The culprit's own generator had the seed, in this stream.
+    Overwritten(&'e Stream),
+    /// Another generator has the seed, in this stream.
+    WrongGenerator(&'e Stream),
+}
+
+/// A culprit, and those of its frames that one finding is about.
+pub struct Blame<'f, 'e> {
+    pub culprit: &'f Culprit<'e>,
+    frames: FrameSet,
+    total: usize,
+}
+
+/// The culprits in frames that the seed does not move.
+pub fn without_seed<'f, 'e>(facts: &'f Facts<'e>) -> Vec<(Blame<'f, 'e>, Cause<'e>)> {
+    let with_cause = |blame: Blame<'f, 'e>| {
+        let trace = blame.culprit.trace;
+        let replaced = facts.origins.replaced_seeds(trace).remove(&blame.culprit.stream().id);
+        let seeded = || trace.streams.iter().filter(|it| facts.origins.is(it.id, Origin::Seeded));
+        let cause = match (replaced, seeded().next_back()) {
+            (Some(stream), _) => Cause::Overwritten(stream),
+            (None, Some(stream)) => Cause::WrongGenerator(stream),
+            (None, None) => Cause::NeverApplied,
+        };
+        (blame, cause)
+    };
+    blames(facts, |frames| frames - &facts.with_seed).map(with_cause).collect()
+}
+
+/// The culprits of one origin in frames that the seed moves too.
+pub fn beside_seed<'f, 'e>(facts: &'f Facts<'e>, origin: Origin) -> Vec<Blame<'f, 'e>> {
+    let all = blames(facts, |frames| frames & &facts.with_seed);
+    all.filter(|blame| blame.culprit.origin == origin).collect()
+}
+
+pub fn blames<'f, 'e>(
+    facts: &'f Facts<'e>,
+    select: impl Fn(&FrameSet) -> FrameSet,
+) -> impl Iterator<Item = Blame<'f, 'e>> {
+    let total = facts.frames;
+    let all = facts.culprits.iter();
+    all.map(move |culprit| Blame { culprit, frames: select(&culprit.frames), total })
+        .filter(|blame| !blame.frames.is_empty())
+}
+
+impl Blame<'_, '_> {
+    /// A finding at the draw, with its proof and with the line that seeded its generator.
+    pub fn at_draw(&self, code: Code, level: Level, message: &str) -> Finding {
+        let Culprit { trace, origin, .. } = self.culprit;
+        let stream = self.culprit.stream();
+        let state = match (origin, stream.by) {
+            (Origin::Unseeded, None) => "which nothing has seeded",
+            (Origin::Unseeded, Some(_)) => "whose seed changes from run to run",
+            (_, None) => "which starts alike in every run",
+            (_, Some(_)) => "which gets the same seed in every run",
+        };
+        self.finding(code, level, message)
+            .at(self.culprit.chain(), format!("draws from {}, {state}", stream.name))
+            .see(trace.seeding_of(stream), "its generator is seeded here")
+    }
+
+    pub fn finding(&self, code: Code, level: Level, message: &str) -> Finding {
+        let Culprit { sources, alone, pinning_mends, .. } = self.culprit;
+        let (draws, them) = match sources.iter().map(|source| source.draws).sum::<u64>() {
+            1 => ("this draw".to_owned(), "it"),
+            count => (format!("these {count} draws"), "them"),
+        };
+        let with = if *alone { "alone" } else { "and the other culprits" };
+        let frames = self.frames.among(self.total);
+        let mends = match pinning_mends {
+            None => String::new(),
+            Some(1) => format!("; pinning {them} alone makes the output repeat"),
+            Some(count) => format!("; pinning all {count} culprits makes the output repeat"),
+        };
+        let proof = format!("other values for {draws} {with} change {frames}{mends}");
+        Finding::new(code, level, message).frames(self.frames.clone()).proof(proof)
+    }
+}

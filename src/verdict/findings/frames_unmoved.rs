@@ -1,0 +1,23 @@
+//! `frames-unmoved`: some frames hold no noise.
+
+use super::{Code, Rule};
+use crate::verdict::{Facts, Finding, Level, Verdict};
+
+pub const RULE: Rule = Rule {
+    name: "frames-unmoved",
+    summary: "some frames hold no noise",
+    explanation: "The seed moves some frames, and others move with neither the seed nor any draw. \
+        That is usual for a conditioning image copied into the output, a title card or padding.\n\n\
+        Nothing needs mending unless those frames were meant to be generated.",
+    find,
+};
+
+fn find(facts: &Facts) -> Vec<Finding> {
+    let frames = facts.frames_that_are(Verdict::Deterministic);
+    if frames.is_empty() || facts.with_seed.is_empty() {
+        return Vec::new();
+    }
+    let message = format!("there is no noise in {}", frames.among(facts.frames));
+    let finding = Finding::new(Code::FramesUnmoved, Level::Note, message);
+    vec![finding.frames(frames).proof("neither the seed nor any draw changes a value there")]
+}

@@ -1,0 +1,88 @@
+//! The findings, one to a file, each with its explanation beside the rule that raises it.
+
+mod blame;
+mod call_order;
+mod device_rng;
+mod fixed_noise;
+mod frames_unmoved;
+mod kernel_nondeterminism;
+mod never_applied;
+mod noise_discarded;
+mod overwritten;
+mod repeated_noise;
+mod train_mode;
+mod truncated_seed;
+mod unseeded_draw;
+mod weak_seed;
+mod wrong_generator;
+mod zero_seed;
+
+use super::{Facts, Finding, name};
+
+pub struct Rule {
+    name: &'static str,
+    pub summary: &'static str,
+    pub explanation: &'static str,
+    find: fn(&Facts) -> Vec<Finding>,
+}
+
+macro_rules! codes {
+    ($($code:ident in $module:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Code {
+            $($code,)*
+        }
+
+        impl Code {
+            pub const ALL: [Self; [$(Code::$code),*].len()] = [$(Self::$code),*];
+
+            pub fn rule(self) -> &'static Rule {
+                match self {
+                    $(Self::$code => &$module::RULE,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    NeverApplied in never_applied,
+    Overwritten in overwritten,
+    WrongGenerator in wrong_generator,
+    UnseededDraw in unseeded_draw,
+    TrainMode in train_mode,
+    KernelNondeterminism in kernel_nondeterminism,
+    FixedNoise in fixed_noise,
+    WeakSeed in weak_seed,
+    RepeatedNoise in repeated_noise,
+    NoiseDiscarded in noise_discarded,
+    FramesUnmoved in frames_unmoved,
+    DeviceRng in device_rng,
+    ZeroSeed in zero_seed,
+    TruncatedSeed in truncated_seed,
+    CallOrder in call_order,
+}
+
+name::named!(Code, "finding");
+
+impl Code {
+    pub fn name(self) -> &'static str {
+        self.rule().name
+    }
+}
+
+/// A line that is reached along several call chains is reported once.
+pub fn findings(facts: &Facts) -> Vec<Finding> {
+    let mut all: Vec<Finding> = Vec::new();
+    for found in Code::ALL.into_iter().flat_map(|code| (code.rule().find)(facts)) {
+        let is_same = |it: &&mut Finding| {
+            (it.code, it.level, &it.site, &it.user_site)
+                == (found.code, found.level, &found.site, &found.user_site)
+        };
+        match all.iter_mut().find(is_same) {
+            Some(known) => known.frames |= &found.frames,
+            None => all.push(found),
+        }
+    }
+    all
+}

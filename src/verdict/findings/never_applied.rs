@@ -1,0 +1,27 @@
+//! `never-applied`: no generator has the seed.
+
+use super::blame::{self, Cause};
+use super::{Code, Rule};
+use crate::verdict::{Facts, Finding, Level};
+
+pub const RULE: Rule = Rule {
+    name: "never-applied",
+    summary: "no generator is given the seed",
+    explanation: "The frames hold noise, and no generator's state depends on the seed. The noise \
+        comes from the default generator, which starts from the system's entropy; from a new \
+        `torch.Generator()`, which starts from the same state every time; or from a constant.\n\n\
+        Call `torch.manual_seed(seed)` before the first draw, or seed a generator and pass it to \
+        every draw.",
+    find,
+};
+
+fn find(facts: &Facts) -> Vec<Finding> {
+    let found = blame::without_seed(facts).into_iter().filter_map(|(blame, cause)| {
+        matches!(cause, Cause::NeverApplied).then(|| {
+            blame
+                .at_draw(Code::NeverApplied, Level::Error, "the seed never reaches a generator")
+                .help("seed this generator with the caller's seed before it draws")
+        })
+    });
+    found.collect()
+}

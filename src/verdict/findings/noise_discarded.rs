@@ -1,0 +1,25 @@
+//! `noise-discarded`: noise is drawn, and none of it reaches the frames.
+
+use super::{Code, Rule};
+use crate::verdict::{Facts, Finding, Level, Verdict};
+
+pub const RULE: Rule = Rule {
+    name: "noise-discarded",
+    summary: "noise is drawn, and none of it reaches the frames",
+    explanation: "The renderer draws, but other values for those draws leave every frame as it \
+        was, as with DDIM at eta 0 from given latents. Counting draws would call such a renderer \
+        random; it is deterministic.\n\n\
+        Nothing needs mending unless the noise was meant to have an effect.",
+    find,
+};
+
+fn find(facts: &Facts) -> Vec<Finding> {
+    let mut drawn = facts.references.iter().filter_map(|it| Some(it.chain_of(it.noise().next()?)));
+    let Some(chain) = drawn.next().filter(|_| facts.verdict() == Verdict::Deterministic) else {
+        return Vec::new();
+    };
+    let finding = Finding::new(Code::NoiseDiscarded, Level::Note, RULE.summary)
+        .at(chain, "the first draw")
+        .proof("other values for the draws change no frame");
+    vec![finding]
+}

@@ -1,0 +1,40 @@
+//! `train-mode`: dropout or the like is on at inference, and escapes the seed.
+
+use super::{Code, Rule, blame};
+use crate::trace::Origin;
+use crate::verdict::{Culprit, Facts, Finding, Level};
+
+pub const RULE: Rule = Rule {
+    name: "train-mode",
+    summary: "dropout or the like is on at inference, and escapes the seed",
+    explanation: "A layer that draws only in training is drawing. Such layers take no generator, \
+        so seeding a private one does not reach them.\n\n\
+        Call `.eval()` on the model before it renders or is exported. If the dropout is meant, \
+        seed the default generator as well.",
+    find,
+};
+
+/// Parts of the names of torch's functions that draw only in training.
+const REGULARISERS: [&str; 6] = ["dropout", "rrelu", "attention", "lstm", "gru", "rnn"];
+
+/// Stochastic depth is no function of torch's, so it is known by the name of the one that draws.
+const STOCHASTIC_DEPTH: [&str; 2] = ["drop_path", "stochastic_depth"];
+
+pub fn is_regulariser(culprit: &Culprit) -> bool {
+    let api = culprit.trace.api_of(culprit.source());
+    REGULARISERS.iter().any(|name| api.contains(name))
+        || culprit.chain().site().is_some_and(|site| STOCHASTIC_DEPTH.contains(&&*site.function))
+}
+
+fn find(facts: &Facts) -> Vec<Finding> {
+    let escaping = blame::blames(facts, Clone::clone)
+        .filter(|blame| blame.culprit.origin == Origin::Unseeded && is_regulariser(blame.culprit));
+    let found = escaping.map(|blame| {
+        let message =
+            format!("`{}` is in training mode", blame.culprit.trace.api_of(blame.culprit.source()));
+        blame
+            .at_draw(Code::TrainMode, Level::Error, &message)
+            .help("call `.eval()` on the model before it renders or is exported")
+    });
+    found.collect()
+}

@@ -1,0 +1,27 @@
+//! `truncated-seed`: two large seeds collide in the renderer's own code.
+
+use super::{Code, Rule};
+use crate::probe::Seeds;
+use crate::verdict::{Facts, Finding, Lapse, Level};
+
+pub const RULE: Rule = Rule {
+    name: "truncated-seed",
+    summary: "two large seeds collide",
+    explanation: "Two neighbouring large seeds give the same noise, because the seed is clamped or \
+        passes through a float on its way to the generator. Seeds picked at random from 64 bits \
+        then fall on far fewer outputs. Only `--thorough` looks for this.\n\n\
+        Keep the seed an integer. If it must fit 32 bits, take it modulo 2**32.",
+    find,
+};
+
+fn find(facts: &Facts) -> Vec<Finding> {
+    let found = facts.lapses.iter().filter_map(|lapse| {
+        let Lapse::TruncatedSeed { place, seeds: Seeds(a, b) } = lapse else { return None };
+        let finding = Finding::new(Code::TruncatedSeed, Level::Warning, RULE.summary)
+            .at(*place, "gets one value for both seeds")
+            .proof(format!("seeds {a} and {b} give the same noise and the same frames"))
+            .help("keep the seed an integer, and take a remainder in place of a clamp");
+        Some(finding)
+    });
+    found.collect()
+}

@@ -1,0 +1,52 @@
+//! `unseeded-draw`: a draw escapes the seed.
+
+use std::collections::{BTreeSet, HashSet};
+
+use super::{Code, Rule, blame, train_mode};
+use crate::trace::Origin;
+use crate::verdict::{Facts, Finding, Level};
+
+pub const RULE: Rule = Rule {
+    name: "unseeded-draw",
+    summary: "a draw escapes the seed",
+    explanation: "The seed controls some of the noise, and this draw uses a generator that changes \
+        from run to run. Typical places are a scheduler's step or a VAE's sample that is not given \
+        the generator, and a draw made before the seeding. Pass it the seeded generator, or seed \
+        earlier.\n\n\
+        It is only a warning for a draw of a few values that moved no frame, even at the ends of \
+        its range: such a draw may still steer a branch for a value in between.",
+    find,
+};
+
+fn find(facts: &Facts) -> Vec<Finding> {
+    let leaks = blame::beside_seed(facts, Origin::Unseeded).into_iter();
+    let leaks = leaks.filter(|blame| !train_mode::is_regulariser(blame.culprit)).map(|blame| {
+        blame
+            .at_draw(Code::UnseededDraw, Level::Error, "this draw escapes the seed")
+            .help("pass it the seeded generator, or seed its generator before it draws")
+    });
+    leaks.chain(idle_choices(facts)).collect()
+}
+
+fn idle_choices(facts: &Facts) -> Vec<Finding> {
+    let mut seen = HashSet::new();
+    let mut found = Vec::new();
+    for trace in &facts.references {
+        for source in facts.origins.noise(trace, Origin::Unseeded) {
+            let moved_nothing =
+                || facts.reach(&BTreeSet::from([source.key])).is_some_and(|it| it.is_empty());
+            if source.may_be_a_choice() && seen.insert(source.key.chain) && moved_nothing() {
+                let message = "this draw escapes the seed, and may steer a branch";
+                let finding = Finding::new(Code::UnseededDraw, Level::Warning, message)
+                    .at(
+                        trace.chain_of(source),
+                        format!("draws from {}", trace.stream_of(source).name),
+                    )
+                    .proof("it changed no frame, even at the ends of its range")
+                    .help("seed it, or waive this with `--allow` if it cannot affect the output");
+                found.push(finding);
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,43 @@
+//! The fixed names of verdicts and findings, as text and in JSON and TOML.
+
+/// Gives a type with `ALL` and `name` its printing and its parsing.
+macro_rules! named {
+    ($type:ty, $noun:literal) => {
+        impl std::fmt::Display for $type {
+            fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+                f.pad(self.name())
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = String;
+            fn from_str(text: &str) -> Result<Self, String> {
+                let found = Self::ALL.into_iter().find(|it| it.name() == text);
+                found
+                    .ok_or_else(|| crate::verdict::unknown($noun, text, &Self::ALL.map(Self::name)))
+            }
+        }
+
+        impl serde::Serialize for $type {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+                to.serialize_str(self.name())
+            }
+        }
+
+        impl<'de> serde::Deserialize<'de> for $type {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+                String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+    };
+}
+pub(super) use named;
+
+/// The complaint about a name that is none of `known`.
+pub fn unknown(noun: &str, text: &str, known: &[&str]) -> String {
+    let edits = |name: &&&str| strsim::damerau_levenshtein(&text.to_lowercase(), name);
+    match known.iter().min_by_key(edits).filter(|nearest| edits(nearest) <= 3) {
+        Some(nearest) => format!("there is no {noun} `{text}`; did you mean `{nearest}`?"),
+        None => format!("there is no {noun} `{text}`; choose from {}", known.join(", ")),
+    }
+}

@@ -1,0 +1,80 @@
+//! The sentence that follows the verdict, and the list of what the verdict does not cover.
+
+use super::{Facts, Verdict};
+use crate::frames::FrameSet;
+use crate::probe::Seeds;
+
+impl Facts<'_> {
+    pub fn summary(&self) -> String {
+        let Seeds(a, b) = self.seeds;
+        let verdict = self.verdict();
+        let own = self.frames_that_are(verdict);
+        let frames = own.among(self.frames);
+        let same = match self.frames {
+            1 => format!("seeds {a} and {b} give the same frame"),
+            count => format!("seeds {a} and {b} give the same {count} frames"),
+        };
+        match verdict {
+            Verdict::Deterministic if self.draws_noise() => {
+                format!("{same}, and none of the noise that is drawn reaches the output")
+            }
+            Verdict::Deterministic => format!("{same}, and no noise is drawn"),
+            Verdict::SeedSensitive if self.between_seeds.is_empty() => {
+                format!("{same} by chance: other values of the seeded draws move {frames}")
+            }
+            Verdict::SeedSensitive => {
+                let changed = self.between_seeds.among(self.frames);
+                format!("seed {a} repeats, and seed {b} changes {changed}")
+            }
+            Verdict::Inconclusive => match self.doubts.first() {
+                Some(doubt) => doubt.clone(),
+                None => format!(
+                    "the seed does not move {frames}, and {} advanced unobserved, so there may be \
+                     noise in the output; make those draws with torch's own ops",
+                    Vec::from_iter(self.blind_spots.iter().cloned()).join(" and ")
+                ),
+            },
+            Verdict::Nondeterministic => {
+                let seed = if (&own & &self.with_seed).is_empty() {
+                    "the seed does no more than that"
+                } else {
+                    "the seed's effect stands above that"
+                };
+                format!("the same draws give different values in {frames}; {seed}")
+            }
+            Verdict::SeedLeaky => format!("the seed changes {frames}, and so does unseeded noise"),
+            Verdict::SeedIgnored => self.ignored(&own, &same),
+        }
+    }
+
+    fn ignored(&self, ignored: &FrameSet, same: &str) -> String {
+        let frames = ignored.among(self.frames);
+        if !(ignored & &self.with_unseeded).is_empty() {
+            format!(
+                "unseeded noise changes {frames} from run to run, and the seed changes nothing there"
+            )
+        } else if self.between_seeds.is_empty() && self.with_unseeded.is_empty() {
+            let frames = if ignored.len() == self.frames { "the output" } else { &frames };
+            format!("{same}, but there is noise in {frames}")
+        } else {
+            format!("there is noise in {frames} that the seed never reaches")
+        }
+    }
+
+    pub fn draws_noise(&self) -> bool {
+        self.references.iter().any(|trace| trace.noise().next().is_some())
+    }
+
+    pub fn not_tested(&self) -> Vec<String> {
+        let mut all = Vec::new();
+        let unobserved =
+            self.blind_spots.iter().map(|name| format!("unobserved draws from {name}"));
+        let always = "noise stored in a file, a rare race, a branch that these inputs do not take";
+        for item in unobserved.chain(self.untested.iter().cloned()).chain([always.to_owned()]) {
+            if !all.contains(&item) {
+                all.push(item);
+            }
+        }
+        all
+    }
+}
