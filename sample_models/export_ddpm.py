@@ -37,7 +37,9 @@ class Sampler(nn.Module):
             beta = 1 - now / then
             predicted = self.unet(image, torch.full([1], time, device=device))
             clean = ((image - (1 - now).sqrt() * predicted) / now.sqrt()).clamp(-1, 1)
-            image = (then.sqrt() * beta * clean + (1 - beta).sqrt() * (1 - then) * image) / (1 - now)
+            image = (then.sqrt() * beta * clean + (1 - beta).sqrt() * (1 - then) * image) / (
+                1 - now
+            )
             if time > 0:
                 image = image + beta.sqrt() * torch.randn_like(image)
         return (image / 2 + 0.5).clamp(0, 1)

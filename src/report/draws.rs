@@ -31,7 +31,7 @@ pub struct TracedStream {
     pub generator: String,
     /// Tells apart generators with one name; counted from 1.
     pub generator_number: u64,
-    /// The value that the generator reports as its seed.
+    /// The value that it was seeded with, if it was.
     pub seed: Option<Seed>,
     pub site: Option<Site>,
     #[serde(skip)]
@@ -75,7 +75,7 @@ impl DrawReport {
             Some(TracedStream {
                 generator: stream.name.clone(),
                 generator_number: stream.generator,
-                seed: stream.seed,
+                seed: stream.by.and(stream.seed),
                 site: trace.seeding_of(stream).and_then(Chain::site).cloned(),
                 seeded_at: trace.seeded_at(stream),
                 draws: calls.iter().map(|call| call.draws).sum(),

@@ -10,7 +10,7 @@ use crate::trace::{Id, Origin, Origins, Role, Source};
 use crate::trial::{Pins, Spec, Trial};
 
 /// Each round of pinning costs three renders, so the last one pins all that is still loose.
-const ROUNDS: usize = 4;
+const ROUNDS: usize = 6;
 
 /// Where frames do not repeat, a change counts only if it is this many times their own noise.
 const ABOVE_NOISE: f64 = 4.0;

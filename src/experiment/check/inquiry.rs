@@ -73,8 +73,14 @@ impl<'e> Inquiry<'e> {
         let reference = self.control.reference();
         let mut moved = FrameSet::default();
         if !reference.spec.pins.is_empty() {
-            for trial in &self.control.plain.repeats {
+            // A blanked repeat proves a leak but differs in every frame, so it is the last resort.
+            let (blank, real): (Vec<_>, Vec<&Trial>) =
+                self.control.plain.repeats.iter().partition(|trial| trial.is_blank());
+            for trial in real {
                 moved |= &self.control.moved(trial)?;
+            }
+            if moved.is_empty() && !blank.is_empty() {
+                moved = self.all();
             }
         }
         let (plain, pinned) = (&self.control.plain, &self.control.pinned);
@@ -178,10 +184,7 @@ impl<'e> Inquiry<'e> {
     /// Whether the other seed did something that the trials so far say nothing about.
     pub fn other_seed_needs_its_own(&self) -> Step<bool> {
         let Control { plain, pinned, .. } = &self.control;
-        let is_new = |source: &Source| {
-            self.control.reference().trace.source(source.key).is_none()
-                && !self.origins.is(source.key.stream, Origin::Seeded)
-        };
+        let is_new = |source: &Source| self.control.reference().trace.source(source.key).is_none();
         let leaks = self.control.moved_between(pinned.other, plain.other)?;
         Ok(!self.unexplained.is_empty()
             || pinned.other.trace.noise().any(is_new)

@@ -62,7 +62,8 @@ fn usable_seed(
     taken: Seed,
     facts: &mut Facts,
 ) -> Step<Option<Seed>> {
-    const STRIDE: u64 = 7919;
+    // Even, so that an odd and an even seed stay so.
+    const STRIDE: u64 = 7918;
     let candidates = (0..).map(|step| Seed(wanted.0.wrapping_add(step * STRIDE)));
     let distinct = candidates.filter(|&seed| Seeds::try_from(vec![seed, taken]).is_ok());
     for seed in distinct.take(1 + RETRIES as usize) {

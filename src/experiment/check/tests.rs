@@ -1,1 +1,222 @@
+//! The experiment against invented renderers, whose right answers are known from their wiring.
 
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+use super::simulation::{self, Kind, Mask, Simulator, WiredDraw, WiredStream, Wiring};
+use crate::error::Result;
+use crate::experiment::{Lab, check, drive};
+use crate::frames::Distance;
+use crate::probe::{Design, Seeds};
+use crate::trace::{Origin, SourceKey, Trace};
+use crate::trial::{Spec, Trial};
+use crate::verdict::{self, Code, Level, Verdict};
+
+struct Answer {
+    verdict: Verdict,
+    frames: Vec<Verdict>,
+    culprits: Vec<(Origin, SourceKey)>,
+    errors: Vec<Code>,
+    renders: usize,
+}
+
+fn probe(lab: &mut impl Lab, thorough: bool) -> Answer {
+    let design = Design { seeds: Seeds::default(), repeats: 2, thorough };
+    let answer = drive(lab, |evidence| {
+        let facts = check(evidence, &design)?;
+        let errors = verdict::findings(&facts).into_iter().filter(|it| it.level == Level::Error);
+        assert!(!facts.summary().is_empty());
+        Ok(Answer {
+            verdict: facts.verdict(),
+            frames: (0..facts.frames).map(|frame| facts.verdict_of(frame)).collect(),
+            culprits: facts
+                .culprits
+                .iter()
+                .filter(|it| it.alone)
+                .map(|it| (it.origin, it.source().key))
+                .collect(),
+            errors: errors.map(|finding| finding.code).collect(),
+            renders: evidence.trials().len(),
+        })
+    });
+    answer.unwrap()
+}
+
+fn mask(usually_empty: u32) -> impl Strategy<Value = Mask> {
+    prop_oneof![usually_empty => Just(0), 2 => Just(Mask::MAX), 3 => any::<Mask>()]
+}
+
+fn draw() -> impl Strategy<Value = WiredDraw> {
+    let kind = prop_oneof![
+        Just(Kind::Tensor),
+        (2..5_u64).prop_map(Kind::Choice),
+        any::<bool>().prop_map(|low| Kind::Blink { low }),
+    ];
+    (kind, mask(4)).prop_map(|(kind, reaches)| WiredDraw { kind, reaches })
+}
+
+fn wiring() -> impl Strategy<Value = Wiring> {
+    let base = prop_oneof![3 => Just(Origin::Seeded), 2 => Just(Origin::Fixed), 1 => Just(Origin::Unseeded)];
+    let parent = proptest::option::weighted(0.4, any::<prop::sample::Index>());
+    let branch = proptest::option::weighted(0.15, (0..2_u64, draw()));
+    let streams = vec((base, parent, vec(draw(), 1..4), branch), 0..6).prop_map(|streams| {
+        let numbered = streams.into_iter().enumerate();
+        Vec::from_iter(numbered.map(|(index, (base, parent, draws, branch))| {
+            let parent = parent.filter(|_| index > 0).map(|it| it.index(index));
+            WiredStream { base, parent, draws, branch }
+        }))
+    });
+    (1..=4_usize, streams, mask(60), mask(60)).prop_map(|(frames, streams, stamped, racy)| Wiring {
+        frames,
+        streams,
+        stamped,
+        racy,
+        censors_one_in: None,
+    })
+}
+
+fn truth(wiring: &Wiring) -> Vec<Verdict> {
+    (0..wiring.frames).map(|frame| wiring.verdict_of(frame)).collect()
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1234),
+        failure_persistence: None,
+        cases: std::env::var("PROPTEST_CASES").map_or(3000, |cases| cases.parse().unwrap()),
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn every_frame_gets_the_verdict_that_its_wiring_implies(
+        wiring in wiring(), entropy: u64, thorough in proptest::bool::weighted(0.2),
+    ) {
+        let answer = probe(&mut Simulator::new(&wiring, entropy), thorough);
+        prop_assert_eq!(&answer.frames, &truth(&wiring));
+        prop_assert_eq!(answer.errors.is_empty(), answer.verdict.passes(), "{:?}", answer.errors);
+        for (origin, key) in answer.culprits {
+            let (stream, draw) = simulation::place_of(key);
+            let wired = &wiring.streams[stream];
+            let reaches = wired.draws.get(draw).or(wired.branch.as_ref().map(|it| &it.1)).unwrap().reaches;
+            let is_parent = draw == 0 && wiring.streams.iter().any(|it| it.parent == Some(stream));
+            prop_assert!(reaches != 0 || is_parent, "{key:?} is innocent");
+            prop_assert!(origin != Origin::Unseeded || wiring.causes_of_stream(stream).unseeded);
+        }
+    }
+
+    #[test]
+    fn a_safety_checker_never_turns_a_fault_into_a_pass(wiring in wiring(), entropy: u64) {
+        let censored = Wiring { censors_one_in: Some(4), ..wiring };
+        let answer = probe(&mut Simulator::new(&censored, entropy), false);
+        if answer.verdict.passes() {
+            prop_assert!(truth(&censored).into_iter().all(Verdict::passes));
+        }
+    }
+}
+
+fn one_draw(base: Origin, reaches: Mask) -> WiredStream {
+    let draws = vec![WiredDraw { kind: Kind::Tensor, reaches }];
+    WiredStream { base, parent: None, draws, branch: None }
+}
+
+fn of_streams(streams: Vec<WiredStream>) -> Wiring {
+    Wiring { frames: 4, streams, ..Wiring::default() }
+}
+
+#[test]
+fn invented_renderers_cover_every_verdict_that_wiring_can_earn() {
+    use proptest::strategy::ValueTree;
+    let mut runner = proptest::test_runner::TestRunner::deterministic();
+    let mut invent = || truth(&wiring().new_tree(&mut runner).unwrap().current()).into_iter().max();
+    let verdicts: Vec<_> = (0..1000).filter_map(|_| invent()).collect();
+    for verdict in Verdict::ALL.into_iter().filter(|&it| it != Verdict::Inconclusive) {
+        assert!(verdicts.iter().filter(|&&it| it == verdict).count() >= 20, "{verdict}");
+    }
+}
+
+#[test]
+fn a_plainly_sound_renderer_costs_three_renders() {
+    for streams in [vec![], vec![one_draw(Origin::Seeded, Mask::MAX); 3]] {
+        let answer = probe(&mut Simulator::new(&of_streams(streams), 0), false);
+        assert!(answer.verdict.passes());
+        assert_eq!(answer.renders, 3);
+    }
+}
+
+#[test]
+fn one_culprit_among_64_is_found_by_halving() {
+    let mut stream = one_draw(Origin::Fixed, 0);
+    stream.draws.resize(64, stream.draws[0]);
+    stream.draws[41].reaches = Mask::MAX;
+    let answer = probe(&mut Simulator::new(&of_streams(vec![stream]), 0), false);
+    assert_eq!(
+        Vec::from_iter(answer.culprits.iter().map(|it| simulation::place_of(it.1))),
+        [(0, 41)]
+    );
+    assert_eq!(answer.renders, 4 + 2 * 6);
+}
+
+#[test]
+fn a_generator_seeded_from_an_unseeded_draw_is_blamed_on_that_draw() {
+    let child = WiredStream { parent: Some(0), ..one_draw(Origin::Seeded, Mask::MAX) };
+    let wiring = of_streams(vec![one_draw(Origin::Unseeded, 0), child]);
+    let answer = probe(&mut Simulator::new(&wiring, 0), false);
+    assert_eq!(answer.verdict, Verdict::SeedLeaky);
+    assert_eq!(
+        Vec::from_iter(answer.culprits.iter().map(|it| simulation::place_of(it.1))),
+        [(0, 0)]
+    );
+}
+
+#[test]
+fn an_output_that_is_always_blank_is_inconclusive_after_three_more_seeds() {
+    let wiring = Wiring { censors_one_in: Some(1), ..of_streams(vec![]) };
+    let answer = probe(&mut Simulator::new(&wiring, 0), false);
+    assert_eq!((answer.verdict, answer.renders), (Verdict::Inconclusive, 4));
+}
+
+/// A simulator whose trials are altered after they have run.
+struct Tampered<'w, F>(Simulator<'w>, F);
+
+impl<F: FnMut(&mut Trial)> Lab for Tampered<'_, F> {
+    fn render(&mut self, spec: Spec) -> Result<Trial> {
+        let mut trial = self.0.render(spec)?;
+        self.1(&mut trial);
+        Ok(trial)
+    }
+
+    fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {
+        self.0.distances(one, other)
+    }
+}
+
+/// The verdict on a renderer that draws seeded noise and discards it, after `tamper`.
+fn verdict_after(tamper: impl FnMut(&mut Trial)) -> Verdict {
+    let wiring = of_streams(vec![one_draw(Origin::Seeded, 0)]);
+    probe(&mut Tampered(Simulator::new(&wiring, 0), tamper), true).verdict
+}
+
+#[test]
+fn missing_evidence_is_never_deterministic() {
+    assert_eq!(verdict_after(|_| {}), Verdict::Deterministic);
+    let tampers: [fn(&mut Trial); 5] = [
+        |trial| trial.trace.seconds = trial.trace.seconds.filter(|_| trial.number != 2),
+        |trial| trial.trace.gaps.push(trial.trace.streams[0].id),
+        |trial| trial.trace.sources[0].altered = false,
+        |trial| trial.frames.truncate(if trial.spec.watched { 4 } else { 3 }),
+        |trial| {
+            if trial.spec.repeat > 0 {
+                let streams = trial.trace.streams.iter().map(|it| {
+                    let (id, state) = (String::from(it.id), String::from(it.state));
+                    format!(r#"{{"event":"stream","id":"{id}","generator":0,"name":"g","state":"{state}"}}"#)
+                });
+                let events = streams.collect::<String>() + "\n{\"event\":\"end\",\"seconds\":0}";
+                trial.trace = Trace::read(events.as_bytes()).unwrap();
+            }
+        },
+    ];
+    for (index, tamper) in tampers.into_iter().enumerate() {
+        assert_eq!(verdict_after(tamper), Verdict::Inconclusive, "tamper {index}");
+    }
+}

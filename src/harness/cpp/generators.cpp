@@ -107,18 +107,38 @@ struct WatchedDefault final : at::CPUGeneratorImpl {
   }
 };
 
-// Wraps a TorchScript operator that seeds its first argument. Must precede loading the model.
-void wrap_script_seeding(const c10::OperatorName& name) {
+// Replaces a TorchScript operator with `body`, which is given the original. Must precede loading.
+template <typename Body>
+void replace_operator(const c10::OperatorName& name, const std::string& new_schema, Body body) {
   const auto original = torch::jit::findOperatorFor(name);
   TORCH_CHECK(original, "this libtorch has no TorchScript operator ", name);
   const c10::FunctionSchema schema = original->schema();
-  auto wrapped = [run = original->getOperation(),
-                  arity = schema.arguments().size()](torch::jit::Stack& stack) mutable {
-    report_seeding(torch::jit::peek(stack, 0, arity).toGenerator(), [&] { run(stack); });
+  auto replacement = [body, run = original->getOperation()](torch::jit::Stack& stack) mutable {
+    body(stack, run);
   };
   torch::jit::deregisterOperator(schema);
   torch::jit::registerOperator(torch::jit::Operator(
-      c10::toString(schema), torch::jit::Operation(std::move(wrapped)), schema.aliasAnalysis()));
+      new_schema, torch::jit::Operation(std::move(replacement)), schema.aliasAnalysis()));
+}
+
+// For an operator with `Arity` arguments that seeds the first of them.
+template <size_t Arity>
+void seed_and_report(torch::jit::Stack& stack, torch::jit::Operation& original) {
+  report_seeding(torch::jit::peek(stack, 0, Arity).toGenerator(), [&] { original(stack); });
+}
+
+void wrap_script_seeding() {
+  replace_operator({"aten::manual_seed", "generator"},
+                   "aten::manual_seed.generator(Generator(a!) self, int seed) -> Generator(a!)",
+                   seed_and_report<2>);
+  replace_operator({"aten::seed", ""}, "aten::seed(Generator(a!) self) -> int", seed_and_report<1>);
+  // `WatchedDefault` reports this one. But an inlined op that has no result loses its callers, and
+  // the caller is often the guilty line, so it is given a result that nothing reads.
+  replace_operator({"aten::manual_seed", ""}, "aten::manual_seed(int seed) -> int",
+                   [](torch::jit::Stack& stack, torch::jit::Operation& original) {
+                     original(stack);
+                     torch::jit::push(stack, 0);
+                   });
 }
 
 }  // namespace
@@ -144,8 +164,7 @@ void wrap_generators() {
   at::Generator watched = at::make_generator<WatchedDefault>();
   watched.set_state(cpu.get_state());
   cpu = watched;
-  wrap_script_seeding({"aten::manual_seed", "generator"});
-  wrap_script_seeding({"aten::seed", ""});
+  wrap_script_seeding();
 }
 
 extern "C" {

@@ -1,0 +1,57 @@
+PYTHON ?= python3
+VENV := .venv
+EXPORTED := sample_models/exported
+SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
+	sample_models/weights.safetensors
+
+.PHONY: demo test lint bench build models fixtures test-oldest-tch
+
+demo: $(EXPORTED)/.samples
+	cargo build --locked
+	@echo; echo '$$ seedprobe check $(EXPORTED)/given-latents.pt'
+	@target/debug/seedprobe check $(EXPORTED)/given-latents.pt
+	@echo; echo '$$ seedprobe check $(EXPORTED)/overwritten.pt'
+	@target/debug/seedprobe check $(EXPORTED)/overwritten.pt; test $$? = 1
+
+test: fixtures
+	cargo test --locked
+
+lint: $(VENV)/.ready
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
+
+bench: build $(EXPORTED)/.ddpm
+	$(VENV)/bin/python tests/bench/watching.py target/release/seedprobe-tch $(EXPORTED)/ddpm.pt
+
+build: $(VENV)/.ready
+	cargo build --locked --release
+
+models: $(EXPORTED)/.samples $(EXPORTED)/.ddpm
+
+fixtures: models target/fixtures/.ready
+
+test-oldest-tch: $(VENV)/.ready
+	tests/oldest-tch.sh
+
+# Bytecode is compiled here because, where Python may not write it, imports take three times as long.
+$(VENV)/.ready: sample_models/requirements.txt tests/requirements.txt
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/python -m pip install --quiet uv
+	$(VENV)/bin/uv pip install --quiet --python $(VENV) --compile-bytecode $(addprefix -r ,$^)
+	cd $(VENV) && ln -sfn lib/python3*/site-packages/torch libtorch
+	touch $@
+
+$(EXPORTED)/.samples: $(VENV)/.ready $(SAMPLE_SOURCES)
+	$(VENV)/bin/python sample_models/export.py $(@D)
+	touch $@
+
+$(EXPORTED)/.ddpm: $(VENV)/.ready sample_models/export.py sample_models/export_ddpm.py
+	$(VENV)/bin/python sample_models/export_ddpm.py $(@D)
+	touch $@
+
+target/fixtures/.ready: $(VENV)/.ready sample_models/export.py tests/fixtures/models.py
+	PYTHONPATH=sample_models $(VENV)/bin/python tests/fixtures/models.py $(@D)
+	touch $@

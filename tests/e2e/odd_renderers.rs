@@ -1,0 +1,140 @@
+//! Renderers that are built to earn a false pass or a false alarm.
+
+use crate::run::{Run, fixture};
+
+fn check(name: &str) -> Run {
+    Run::check(&[&fixture(name)])
+}
+
+#[test]
+fn two_seeds_that_agree_on_a_choice_are_still_seed_sensitive() {
+    let run = check("seeded-pose");
+    let trials = &run.json()["trials"];
+    assert_eq!(trials[0]["frames"], trials[1]["frames"]);
+    run.assert_answer("seed-sensitive", &[]);
+}
+
+#[test]
+fn a_rare_unseeded_choice_is_caught_at_its_line() {
+    check("unseeded-blink").assert_answer("seed-leaky", &[("unseeded-draw", "> 0.99")]);
+    check("unseeded-pose").assert_answer("seed-leaky", &[("unseeded-draw", "multinomial")]);
+}
+
+#[test]
+fn a_loop_that_rejects_extremes_ends_and_its_idle_draw_is_only_a_warning() {
+    let run = check("idle-rejection-loop");
+    run.assert_answer("seed-sensitive", &[("unseeded-draw", "while bool")]);
+    assert_eq!(run.code, 0);
+}
+
+#[test]
+fn a_generator_seeded_from_a_leak_is_blamed_on_the_leak() {
+    check("leak-seeds-generator").assert_answer("seed-leaky", &[("unseeded-draw", "salt = ")]);
+}
+
+#[test]
+fn a_leak_that_only_the_second_seed_reaches_is_caught() {
+    check("leak-on-odd-seeds").assert_answer("seed-leaky", &[("unseeded-draw", "rand_like")]);
+}
+
+#[test]
+fn seeded_noise_that_cancels_does_not_count_as_the_seed_reaching_the_frames() {
+    check("cancelling-noise").assert_answer("deterministic", &[("noise-discarded", "torch.rand")]);
+}
+
+#[test]
+fn a_seed_that_changes_only_the_sign_of_zero_is_ignored() {
+    let run = check("seed-in-sign-of-zero");
+    let trials = &run.json()["trials"];
+    assert_ne!(trials[0]["frames"], trials[1]["frames"]);
+    run.assert_answer("seed-ignored", &[("wrong-generator", "torch.rand")]);
+}
+
+#[test]
+fn a_seed_in_bits_that_the_generator_drops_is_ignored() {
+    check("seed-in-high-bits").assert_answer("seed-ignored", &[("never-applied", "rand_like")]);
+}
+
+#[test]
+fn a_seed_used_without_any_draw_passes_once_the_second_seed_repeats() {
+    let run = check("seed-without-draws");
+    run.assert_answer("seed-sensitive", &[]);
+    assert_eq!(run.json()["trials"][3]["description"], "seed 5681 again");
+}
+
+#[test]
+fn noise_from_a_stateless_op_is_watched() {
+    let check = |argument| Run::check(&[&fixture("stateless"), "--arg", argument]);
+    check("use_seed=true").assert_answer("seed-sensitive", &[]);
+    check("use_seed=false").assert_answer("seed-ignored", &[("never-applied", "_philox_normal_")]);
+}
+
+#[test]
+fn a_blanked_seed_is_replaced_and_is_not_taken_for_an_effect() {
+    let run = check("blank-for-one-seed");
+    run.assert_answer("seed-ignored", &[("never-applied", "torch.rand")]);
+    assert_ne!(run.json()["seeds"][1], 5681);
+}
+
+#[test]
+fn an_output_of_nan_is_inconclusive() {
+    let run = check("always-nan");
+    run.assert_answer("inconclusive", &[]);
+    assert_eq!(run.code, 4);
+}
+
+#[test]
+fn a_refused_large_seed_is_listed_as_not_tested() {
+    let run = Run::check(&[&fixture("refuses-large-seeds"), "--thorough"]);
+    run.assert_answer("seed-sensitive", &[]);
+    assert!(run.json()["not_tested"][0].as_str().unwrap().contains("refused"));
+}
+
+#[test]
+fn a_draw_in_a_traced_module_has_its_line() {
+    check("traced-dropout").assert_answer("seed-leaky", &[("train-mode", "training=True")]);
+}
+
+#[test]
+fn random_weights_cost_nothing_once_loaded_over_and_leak_if_not() {
+    let loaded = Run::check_rust("loaded-layer", &[]);
+    loaded.assert_answer("seed-sensitive", &[]);
+    assert_eq!(loaded.renders(), 3);
+    Run::check_rust("missing-layer", &[])
+        .assert_answer("seed-leaky", &[("unseeded-draw", "nn::linear(")]);
+}
+
+#[test]
+fn noise_drawn_while_loading_is_still_noise() {
+    Run::check_rust("noise-at-load", &[])
+        .assert_answer("seed-ignored", &[("wrong-generator", "Tensor::rand(")]);
+}
+
+#[test]
+fn faults_in_rust_are_reported_at_their_lines() {
+    Run::check_rust("overwritten", &[])
+        .assert_answer("seed-ignored", &[("overwritten", "tch::manual_seed(7)")]);
+    Run::check_rust("dropout", &[]).assert_answer("seed-leaky", &[("train-mode", ".dropout(")]);
+}
+
+#[test]
+fn a_seed_from_the_clock_is_ignored_however_fast_the_render() {
+    let run = Run::check_rust("clock-seed", &[]);
+    run.assert_answer("seed-ignored", &[("overwritten", "now.as_secs()")]);
+    assert_eq!(run.json()["streams"][1]["origin"], "unseeded");
+}
+
+#[test]
+fn entropy_from_outside_torch_is_nondeterministic() {
+    let run = Run::check_rust("unwatched-entropy", &[]);
+    run.assert_answer("nondeterministic", &[("kernel-nondeterminism", "")]);
+    assert!(run.json()["summary"].as_str().unwrap().ends_with("the seed does no more than that"));
+}
+
+#[test]
+fn draws_on_two_threads_are_all_counted_and_leave_no_gap() {
+    let run = Run::check_rust("threads", &[]);
+    run.assert_answer("seed-sensitive", &[]);
+    assert_eq!(run.json()["streams"][1]["draws"], 401);
+    assert!(!run.stdout.contains("unobserved"));
+}
