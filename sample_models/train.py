@@ -44,7 +44,8 @@ def denoiser_loss(denoiser: Denoiser, clips: Tensor) -> Tensor:
 @torch.no_grad()
 def encoded_clips(vae: Vae, count: int) -> Tensor:
     batches = [vae.posterior(random_clips(100).flatten(0, 1))[0] for _ in range(count // 100)]
-    return torch.cat(batches).unflatten(0, (-1, FRAMES))
+    clips: Tensor = torch.cat(batches).unflatten(0, (-1, FRAMES))
+    return clips
 
 
 def main() -> None:

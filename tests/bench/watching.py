@@ -23,9 +23,17 @@ class Timing(NamedTuple):
 def render(worker: Path, model: Path, steps: int, watch: bool) -> Timing:
     with tempfile.TemporaryDirectory() as folder:
         plan = Path(folder, "plan.json")
-        settings = {"model": str(model), "args": {"steps": str(steps)}, "seeds": [1234]}
-        fixed = {"protocol": 1, "device": None, "self_test": False, "interventions": []}
-        plan.write_text(json.dumps({**fixed, **settings, "watch": watch}))
+        settings = {
+            "protocol": 1,
+            "model": str(model),
+            "args": {"steps": str(steps)},
+            "device": None,
+            "seeds": [1234],
+            "watch": watch,
+            "self_test": False,
+            "interventions": [],
+        }
+        plan.write_text(json.dumps(settings))
         started = time.perf_counter()
         subprocess.run([worker], env={**os.environ, "SEEDPROBE_PLAN": str(plan)}, check=True)
         process = time.perf_counter() - started
