@@ -49,7 +49,11 @@ class AtomicAdds(Animator):
         exposure = torch.linspace(0, 2 / 700, pixels.numel(), device=device)
         film = torch.zeros_like(frames).flatten(1)
         for index in range(self.frames):
-            # Threads add their splats to one pixel in whatever order they arrive.
+            # Threads add their splats to one pixel in whatever order they arrive. Which op does
+            # that with atomics depends on the device.
             splats = frames[index].flatten()[pixels] * exposure
-            film[index].index_put_([pixels], splats, accumulate=True)
+            if film.is_cuda:
+                film[index].index_add_(0, pixels, splats)
+            else:
+                film[index].index_put_([pixels], splats, accumulate=True)
         return film.view_as(frames)

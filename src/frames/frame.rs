@@ -96,7 +96,10 @@ pub struct Fingerprint {
     /// The hash with one kind of zero and one kind of NaN. Noise that is multiplied by zero leaves
     /// its signs behind, and that must not count as the seed reaching the frame.
     pub content: FrameHash,
-    /// One flat colour, or no finite value.
+    pub shape: [usize; 3],
+    /// No value is finite.
+    pub void: bool,
+    /// One flat colour, or void.
     pub blank: bool,
 }
 
@@ -128,7 +131,8 @@ impl Frame {
         };
         let (first, rest) = values.split_at(self.shape[2]);
         let flat = !rest.is_empty() && rest.chunks_exact(first.len()).all(|pixel| pixel == first);
-        Fingerprint { hash, content, blank: flat || !values.iter().any(|value| value.is_finite()) }
+        let void = !values.iter().any(|value| value.is_finite());
+        Fingerprint { hash, content, shape: self.shape, void, blank: flat || void }
     }
 
     #[cfg(test)]

@@ -32,6 +32,10 @@ impl TensorFile {
         let data = size_of::<u64>() + header;
         let mut named: Vec<_> = metadata.tensors().into_iter().collect();
         named.sort_by(|a, b| alphanumeric_sort::compare_str(&a.0, &b.0));
+        // A seed or a list of time steps that is returned beside the pictures must not vouch for them.
+        if named.iter().any(|(_, info)| info.shape.len() >= 2) {
+            named.retain(|(_, info)| info.shape.len() >= 2);
+        }
         let mut tensors = Vec::new();
         for (_, info) in named {
             tensors.push(Tensor {

@@ -85,7 +85,9 @@ impl Policy {
 
     pub fn rule(&self, verdict: Verdict, findings: Vec<Finding>) -> Ruling {
         let is_waived = |finding: &Finding| self.allow.iter().any(|waiver| waiver.covers(finding));
-        let (allowed, mut findings): (Vec<_>, Vec<_>) = findings.into_iter().partition(is_waived);
+        // Waivers go first, or one for a single caller would cover all that share its line.
+        let (allowed, findings) = findings.into_iter().partition(is_waived);
+        let (allowed, mut findings) = (Finding::merge(allowed), Finding::merge(findings));
         for finding in findings.iter_mut().filter(|finding| self.deny.contains(&finding.code)) {
             finding.level = Level::Error;
         }

@@ -26,6 +26,8 @@ pub struct Report {
     pub seeds: [Seed; 2],
     #[serde(flatten)]
     pub platform: Platform,
+    /// Height, width and channels of the first frame, which shows how its tensor was read.
+    pub frame_shape: Option<[usize; 3]>,
     pub frame_verdicts: Vec<Verdict>,
     /// The frames that differ between the two seeds, with unseeded draws pinned.
     #[serde(skip)]
@@ -89,6 +91,7 @@ impl Report {
             unmet,
             seeds: [facts.seeds.0, facts.seeds.1],
             platform: Platform::of(&facts.first.trace),
+            frame_shape: facts.first.frames.first().map(|frame| frame.shape),
             frame_verdicts: (0..facts.frames).map(|frame| facts.verdict_of(frame)).collect(),
             between_seeds: facts.between_seeds.clone(),
             seed_distance: facts.seed_effect,

@@ -61,7 +61,12 @@ fn hashes(report: &Report) -> String {
         [trial.description.clone(), cells.join(" ")]
     };
     let plain = report.trials.iter().filter(|trial| trial.plain).take(MOST_RENDERS);
-    table(["render", "frame hashes"], &plain.map(row).collect::<Vec<_>>())
+    let shape =
+        report.frame_shape.map(|[h, w, c]| format!(" ({h}x{w}, {})", counted(c, "channel")));
+    table(
+        ["render", &format!("frame hashes{}", shape.unwrap_or_default())],
+        &plain.map(row).collect::<Vec<_>>(),
+    )
 }
 
 fn streams(report: &Report) -> String {

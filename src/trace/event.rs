@@ -127,6 +127,9 @@ pub enum Event {
     Gap {
         stream: Id,
     },
+    Untested {
+        message: String,
+    },
     Refused {
         message: String,
     },

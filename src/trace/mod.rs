@@ -67,7 +67,7 @@ pub struct Source {
 
 impl Source {
     /// A draw of so few values may be a choice that two runs agree on by luck. Recorders can send
-    /// draws up to this size to the ends of their range.
+    /// draws up to this size to a chosen point of their range.
     pub fn may_be_a_choice(&self) -> bool {
         self.fewest <= 256
     }
@@ -86,6 +86,8 @@ pub struct Trace {
     pub sources: Vec<Source>,
     /// Streams that moved with no draw to account for it.
     pub gaps: Vec<Id>,
+    /// What the recorder knows that this render says nothing about.
+    pub untested: Vec<String>,
     pub calls: usize,
     /// The time spent rendering. Only a trace that reached its end has one.
     pub seconds: Option<f64>,

@@ -60,6 +60,7 @@ impl Trace {
                 self.draws += 1;
             }
             Event::Gap { stream } => self.gaps.push(self.stream(stream)?.id),
+            Event::Untested { message } => self.untested.push(message),
             Event::Refused { message } => self.refusal = Some(message),
             Event::End { seconds } => self.seconds = Some(seconds),
         }

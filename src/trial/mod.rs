@@ -10,7 +10,7 @@ mod spec;
 pub use process::catch_interrupts;
 pub use run_dir::{RunDir, write_json};
 pub use runner::Runner;
-pub use spec::{Perturbation, Pick, Pins, Spec};
+pub use spec::{Perturbation, Pick, Spec};
 
 use crate::frames::{Fingerprint, FrameSet};
 use crate::trace::Trace;
@@ -31,6 +31,10 @@ impl Trial {
     /// An output that a safety checker blanked, or that went to NaN, is no evidence.
     pub fn is_blank(&self) -> bool {
         self.frames.iter().all(|frame| frame.blank)
+    }
+
+    pub fn void_frames(&self) -> FrameSet {
+        self.frames.iter().enumerate().filter(|(_, frame)| frame.void).map(|it| it.0).collect()
     }
 
     /// The frames whose values differ, or that only one of the two trials has.

@@ -48,7 +48,7 @@ impl<'a> Plan<'a> {
         let values = Values { from: Basis::Key, salt: 2 * spec.pins.salt, pick: Pick::Any };
         let pins =
             spec.pins.draws.iter().map(|&(stream, chain)| Intervention { stream, chain, values });
-        let perturbations = spec.perturbation.iter().flat_map(|change| {
+        let perturbations = spec.held.iter().chain(&spec.perturbation).flat_map(|change| {
             // Two generators that are seeded alike may cancel out. Values taken from the state keep
             // them alike, as every real seed does. An unseeded state does not repeat, so it cannot.
             let from = if change.origin == Origin::Unseeded { Basis::Key } else { Basis::State };

@@ -29,6 +29,13 @@ pub enum Ending {
     Interrupted,
 }
 
+impl Ending {
+    /// As opposed to a crash or a hang.
+    pub fn is_error_exit(&self) -> bool {
+        matches!(self, Self::Exited(status) if status.code().is_some_and(|code| code != 0))
+    }
+}
+
 /// Renderers run in process groups of their own, which the terminal's Ctrl-C does not reach.
 pub fn catch_interrupts() -> io::Result<()> {
     let hangup = Some(SIGHUP).filter(|_| !ignores_hangup());

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use super::failure::Attempt;
 use super::plan::Plan;
 use super::run_dir::{RunDir, write_json};
-use super::{Spec, Trial, process};
+use super::{Pick, Spec, Trial, process};
 use crate::error::{Error, OnFile, Result};
 use crate::frames::{Distance, TensorFile};
 use crate::probe::Target;
@@ -27,12 +27,13 @@ pub struct Runner<'a> {
     target: &'a Target,
     dir: &'a RunDir,
     limit: Option<Duration>,
+    first_took: Option<Duration>,
     ended: HashMap<Spec, Instant>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir, limit: Option<Duration>) -> Self {
-        Self { target, dir, limit, ended: HashMap::new() }
+        Self { target, dir, limit, first_took: None, ended: HashMap::new() }
     }
 
     pub fn render(&mut self, spec: Spec) -> Result<Trial> {
@@ -53,11 +54,11 @@ impl<'a> Runner<'a> {
         command.current_dir(&self.target.folder);
         let log_file = File::create(&log).on_file("create", &log)?;
         let started = Instant::now();
-        let ending = process::run(command, &plan, log_file, self.limit.unwrap_or(FIRST_LIMIT))
+        let ending = process::run(command, &plan, log_file, self.limit_for(&spec))
             .on_file("run", program)?;
         let took = started.elapsed();
         tracing::info!(number, %spec, ?ending, ?took, "rendered");
-        self.limit.get_or_insert(took * 10 + Duration::from_secs(60));
+        self.first_took.get_or_insert(took);
         self.ended.insert(spec.clone(), Instant::now());
 
         let trace = read_trace(&folder.join("events.jsonl"))?;
@@ -71,10 +72,17 @@ impl<'a> Runner<'a> {
                 tensors.save_pictures(&folder.join("frames"))?;
                 tensors.fingerprints()
             }
-            Err(Error::Renderer(_)) if spec.may_fail => Vec::new(),
+            Err(Error::Renderer(_)) if spec.may_fail && ending.is_error_exit() => Vec::new(),
             Err(error) => return Err(error),
         };
         Ok(Trial { number, spec, trace, frames, seconds: took.as_secs_f64() })
+    }
+
+    fn limit_for(&self, spec: &Spec) -> Duration {
+        // Picking values takes time that the first render says nothing about.
+        let picks = spec.held.iter().chain(&spec.perturbation).any(|it| it.pick != Pick::Any);
+        let slack = if picks { FIRST_LIMIT } else { Duration::from_secs(60) };
+        self.limit.unwrap_or(self.first_took.map_or(FIRST_LIMIT, |took| took * 10 + slack))
     }
 
     pub fn distances(&self, one: usize, other: usize) -> Result<Vec<Distance>> {

@@ -15,10 +15,12 @@ pub struct Spec {
     pub repeat: u32,
     pub pins: Pins,
     pub perturbation: Option<Perturbation>,
+    /// An earlier perturbation that is kept, to stay in the branch that it opened.
+    pub held: Option<Perturbation>,
     /// A render to make first in the same process.
     pub after: Option<Seed>,
     pub watched: bool,
-    /// The renderer may refuse this seed without ending the probe.
+    /// The renderer may raise an error without ending the probe.
     pub may_fail: bool,
 }
 
@@ -49,13 +51,15 @@ pub struct Perturbation {
     pub salt: u32,
 }
 
-/// Which new values: ordinary ones, or an end of the draw's range.
+/// Which new values: ordinary ones, or those at a percentile of many redraws.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Pick {
     Any,
-    Low,
-    High,
+    /// Each of a draw's values by itself, which reaches a rare event in all of them at once.
+    EachValue(u8),
+    /// One whole redraw, which is a result that a real seed could give.
+    WholeDraw(u8),
 }
 
 impl Spec {
@@ -65,6 +69,7 @@ impl Spec {
             repeat: 0,
             pins: Pins::default(),
             perturbation: None,
+            held: None,
             after: None,
             watched: true,
             may_fail: false,
@@ -73,6 +78,16 @@ impl Spec {
 
     pub fn repeated(&self, repeat: u32) -> Self {
         Self { repeat, ..self.clone() }
+    }
+
+    /// The same render, with room for another perturbation.
+    pub fn holding(&self) -> Self {
+        Self {
+            held: self.perturbation.clone(),
+            perturbation: None,
+            may_fail: false,
+            ..self.clone()
+        }
     }
 
     /// Whether this is just the renderer as its users run it.
@@ -93,14 +108,16 @@ impl fmt::Display for Spec {
         if !self.watched {
             f.write_str(", unwatched")?;
         }
+        if self.held.is_some() {
+            f.write_str(" in a branch")?;
+        }
         match &self.perturbation {
-            Some(Perturbation { origin, pick: Pick::Any, .. }) => {
-                write!(f, ", {origin} draws perturbed")
-            }
-            Some(Perturbation { origin, pick, .. }) => {
-                let end = if *pick == Pick::Low { "lowest" } else { "highest" };
-                write!(f, ", {origin} draws at their {end}")
-            }
+            Some(Perturbation { origin, pick, .. }) => match pick {
+                Pick::Any => write!(f, ", {origin} draws perturbed"),
+                Pick::EachValue(at) | Pick::WholeDraw(at) => {
+                    write!(f, ", {origin} draws at {at}% of their range")
+                }
+            },
             None if self.pins.is_empty() => Ok(()),
             None => f.write_str(", unseeded draws pinned"),
         }

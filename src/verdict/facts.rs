@@ -26,6 +26,8 @@ pub struct Facts<'e> {
     pub with_unseeded: FrameSet,
     /// The frames that differ although every draw is the same.
     pub unsteady: FrameSet,
+    /// The frames with no finite value, which could hide any amount of noise.
+    pub void: FrameSet,
 
     /// The furthest that the seed or a seeded draw moved a frame.
     pub seed_effect: Distance,
@@ -106,6 +108,7 @@ impl<'e> Facts<'e> {
             with_fixed: FrameSet::default(),
             with_unseeded: FrameSet::default(),
             unsteady: FrameSet::default(),
+            void: FrameSet::default(),
             seed_effect: Distance::default(),
             noise: Distance::default(),
             tests: Vec::new(),
@@ -134,7 +137,7 @@ impl<'e> Facts<'e> {
             Verdict::Inconclusive
         } else if seed {
             Verdict::SeedSensitive
-        } else if !self.blind_spots.is_empty() {
+        } else if !self.blind_spots.is_empty() || self.void.contains(frame) {
             Verdict::Inconclusive
         } else {
             Verdict::Deterministic

@@ -68,15 +68,32 @@ impl Finding {
         self
     }
 
-    /// Adds a related line, unless it is unknown or is the site itself.
+    /// Adds a related line, unless it is unknown or is shown already.
     pub fn see<'c>(
         mut self,
         chain: impl Into<Option<&'c Chain>>,
         label: impl Into<String>,
     ) -> Self {
-        let site = chain.into().and_then(Chain::site).filter(|&it| Some(it) != self.site.as_ref());
+        let shown = || self.site.iter().chain(self.related.iter().map(|mark| &mark.site));
+        let site = chain.into().and_then(Chain::site).filter(|&new| shown().all(|it| it != new));
         self.related.extend(site.map(|site| Mark { site: site.clone(), label: label.into() }));
         self
+    }
+
+    /// Reports once a line that is reached along several call chains.
+    pub fn merge(findings: Vec<Self>) -> Vec<Self> {
+        let mut merged: Vec<Self> = Vec::new();
+        for found in findings {
+            let is_same = |it: &&mut Self| {
+                (it.code, it.level, &it.site, &it.user_site)
+                    == (found.code, found.level, &found.site, &found.user_site)
+            };
+            match merged.iter_mut().find(is_same) {
+                Some(known) => known.frames |= &found.frames,
+                None => merged.push(found),
+            }
+        }
+        merged
     }
 
     pub fn frames(self, frames: FrameSet) -> Self {

@@ -28,6 +28,9 @@ impl Facts<'_> {
             }
             Verdict::Inconclusive => match self.doubts.first() {
                 Some(doubt) => doubt.clone(),
+                None if self.blind_spots.is_empty() => {
+                    format!("there is only NaN or infinity in {frames}; mend that first")
+                }
                 None => format!(
                     "the seed does not move {frames}, and {} advanced unobserved, so there may be \
                      noise in the output; make those draws with torch's own ops",

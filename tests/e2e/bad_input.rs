@@ -18,6 +18,7 @@ fn file_with(folder: &Path, name: &str, content: impl AsRef<[u8]>) -> String {
 fn a_file_that_is_no_model_is_named_for_what_it_is() {
     Run::check(&["missing.pt"]).assert_error(2, &["missing.pt does not exist"]);
     Run::check(&[&fixture("state-dict")]).assert_error(2, &["only weights", "torch.jit.script"]);
+    Run::check(&["sample_models/train.py"]).assert_error(2, &["a Python program"]);
     let folder = tempfile::tempdir().unwrap();
     let whole = fs::read(Path::new(ROOT).join(sample("global-seed"))).unwrap();
     for content in [&whole[..whole.len() / 2], b"", b"not a model"] {
@@ -31,7 +32,9 @@ fn a_forward_that_cannot_be_called_or_returns_no_frames_says_what_to_change() {
     let (needs, dictionary) = (fixture("stateless"), fixture("takes-dictionary"));
     Run::check(&[&needs]).assert_error(2, &["`use_seed: bool`", "--arg use_seed=VALUE"]);
     Run::check(&[&needs, "--arg", "use_seed=3"]).assert_error(2, &["use_seed=3", "bool"]);
-    Run::check(&[&needs, "--arg", "used=1"]).assert_error(2, &["`used`", "it takes: use_seed"]);
+    Run::check(&[&needs, "--arg", "used=1"])
+        .assert_error(2, &["`used`", "it takes: seed, use_seed"]);
+    Run::check(&[&needs, "--arg", "seed=1"]).assert_error(2, &["`--seeds`"]);
     Run::check(&[&dictionary, "--arg", "options=1"]).assert_error(2, &["wrap the model"]);
     Run::check(&[&fixture("returns-number")]).assert_error(2, &["returned no tensor"]);
 }

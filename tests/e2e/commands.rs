@@ -87,6 +87,17 @@ fn deny_makes_a_warning_fail_and_allow_waives_it_at_its_line() {
 }
 
 #[test]
+fn a_waiver_for_one_caller_does_not_cover_another() {
+    let source = fs::read_to_string(format!("{ROOT}/tests/fixtures/models.py")).unwrap();
+    let line = source.lines().position(|line| line.contains("grain = noise(fixed)")).unwrap() + 1;
+    let waiver = format!("fixed-noise@models.py:{line}");
+    let run = Run::check(&[&fixture("two-callers"), "--deny", "fixed-noise", "--allow", &waiver]);
+    assert_eq!(run.code, 1);
+    assert!(source_line(&run.json()["findings"][0]["called_from"][0]).contains("dither"));
+    assert!(source_line(&run.json()["allowed"][0]["called_from"][0]).contains("grain"));
+}
+
+#[test]
 fn arguments_of_every_type_reach_forward_with_paths_relative_to_the_probe_file() {
     export_models();
     let scratch = tempfile::tempdir().unwrap();
@@ -95,7 +106,7 @@ fn arguments_of_every_type_reach_forward_with_paths_relative_to_the_probe_file()
     fs::copy(Path::new(ROOT).join(fixture("takes-everything")), folder.join("a model.pt")).unwrap();
     fs::copy(Path::new(ROOT).join("target/fixtures/image.npy"), folder.join("in.npy")).unwrap();
     let probe = "version = 1\nmodel = 'a model.pt'\n[args]\nimage = 'in.npy'\ncount = 1\n\
-        scale = 0.5\nflip = true\nprompt = 'a \"b\"=$c'\nsizes = [4, 5]\n";
+        scale = 0.5\nflip = true\nprompt = 'a \"b\"=$c'\nsizes = [4, 5]\nsize = [3, 0.5]\n";
     fs::write(folder.join("p.toml"), probe).unwrap();
 
     let run = Run::on_cpu(&["trace", folder.join("p.toml").to_str().unwrap(), "--arg", "count=-2"]);
@@ -105,7 +116,7 @@ fn arguments_of_every_type_reach_forward_with_paths_relative_to_the_probe_file()
     assert_eq!(output.tensor("0").unwrap().shape(), [16, 16, 3]);
     let given = output.tensor("1").unwrap();
     let given = given.data().as_chunks().0.iter().map(|&value| f32::from_le_bytes(value));
-    assert_eq!(Vec::from_iter(given), [-2.0, 0.5, 1.0, 8.0, 9.0, 1.0, 1.0, 3.0]);
+    assert_eq!(Vec::from_iter(given), [-2.0, 0.5, 1.0, 8.0, 9.0, 1.0, 1.0, 3.0, 1.5]);
 }
 
 #[test]

@@ -47,8 +47,7 @@ fn every_probe_gets_its_answer_on_cuda() {
     for line in run.stdout.lines() {
         let report: serde_json::Value = serde_json::from_str(line).unwrap();
         assert_eq!(report["device"], "cuda:0", "{line}");
-        // CUDA sorts the indices of an accumulating `index_put_`, so that sample may repeat there.
-        assert!(report["exit_code"] == 0 || report["probe"] == "probes/atomic-adds.toml", "{line}");
+        assert_eq!(report["exit_code"], 0, "{line}");
     }
     assert!(run.stdout.contains("device-rng"));
 }

@@ -1,6 +1,6 @@
 //! Renderers that are built to earn a false pass or a false alarm.
 
-use crate::run::{Run, fixture};
+use crate::run::{Run, fixture, source_line};
 
 fn check(name: &str) -> Run {
     Run::check(&[&fixture(name)])
@@ -18,6 +18,65 @@ fn two_seeds_that_agree_on_a_choice_are_still_seed_sensitive() {
 fn a_rare_unseeded_choice_is_caught_at_its_line() {
     check("unseeded-blink").assert_answer("seed-leaky", &[("unseeded-draw", "> 0.99")]);
     check("unseeded-pose").assert_answer("seed-leaky", &[("unseeded-draw", "multinomial")]);
+}
+
+#[test]
+fn a_choice_is_tried_in_the_middle_of_its_range_and_in_every_row() {
+    let middle = |argument| Run::check(&[&fixture("middle-option"), "--arg", argument]);
+    middle("seeded=true").assert_answer("seed-sensitive", &[]);
+    middle("seeded=false").assert_answer("seed-ignored", &[("wrong-generator", "roll = ")]);
+    check("unseeded-second-row").assert_answer("seed-leaky", &[("unseeded-draw", "multinomial")]);
+}
+
+#[test]
+fn a_leak_in_a_branch_that_only_a_perturbation_opened_is_caught() {
+    let findings = [("unseeded-draw", "rand_like(frames[1])"), ("frames-unmoved", "")];
+    check("leak-in-seeded-branch").assert_answer("seed-leaky", &findings);
+}
+
+#[test]
+fn a_sound_renderer_is_not_blamed_for_values_that_no_seed_would_give() {
+    for name in ["balks-at-extremes", "saturates-at-extremes"] {
+        check(name).assert_answer("seed-sensitive", &[("frames-unmoved", "")]);
+    }
+}
+
+#[test]
+fn a_seeding_in_a_free_function_names_its_caller() {
+    let run = check("seeds-through-helper");
+    run.assert_answer("seed-ignored", &[("overwritten", "torch.manual_seed(seed)")]);
+    let caller = source_line(&run.json()["findings"][0]["called_from"][0]);
+    assert_eq!(caller.trim(), "seed_everything(42)");
+}
+
+#[test]
+fn a_side_output_does_not_vouch_for_the_pictures() {
+    check("echoes-seed").assert_answer("deterministic", &[]);
+    check("nan-after-first-frame").assert_answer("inconclusive", &[]);
+}
+
+#[test]
+fn a_seed_parameter_with_another_name_is_never_bypassed() {
+    let model = fixture("own-name");
+    Run::check(&[&model]).assert_error(2, &["--arg 'noise_seed={seed}'"]);
+    let check = |uses_it| Run::check(&[&model, "--arg", "noise_seed={seed}", "--arg", uses_it]);
+    check("uses_it=true").assert_answer("seed-sensitive", &[]);
+    check("uses_it=false").assert_answer("seed-ignored", &[("never-applied", "rand_like")]);
+}
+
+#[test]
+fn a_model_with_two_ways_in_is_told_how_to_test_the_other() {
+    let both = check("dead-seed");
+    both.assert_answer("seed-sensitive", &[]);
+    assert!(both.json()["not_tested"][0].as_str().unwrap().contains("--arg rng=None"));
+    Run::check(&[&fixture("dead-seed"), "--arg", "rng=None"])
+        .assert_answer("seed-ignored", &[("never-applied", "generator=rng")]);
+}
+
+#[test]
+fn a_seed_cut_to_one_bit_is_truncated() {
+    Run::check(&[&fixture("one-bit-seed"), "--thorough"])
+        .assert_answer("seed-sensitive", &[("truncated-seed", "seed % 2")]);
 }
 
 #[test]
@@ -136,5 +195,5 @@ fn draws_on_two_threads_are_all_counted_and_leave_no_gap() {
     let run = Run::check_rust("threads", &[]);
     run.assert_answer("seed-sensitive", &[]);
     assert_eq!(run.json()["streams"][1]["draws"], 401);
-    assert!(!run.stdout.contains("unobserved"));
+    assert!(!run.stdout.contains("unobserved") && run.stdout.contains("several threads"));
 }

@@ -47,13 +47,13 @@ impl Recording {
         self.events.iter().filter(|event| event["event"] == kind).collect()
     }
 
-    fn change(&self, draw: usize, from: &str, pick: &str) -> Value {
+    fn change(&self, draw: usize, from: &str, pick: &Value) -> Value {
         let draw = self.all("draw")[draw];
         json!({"stream": draw["stream"], "chain": draw["chain"],
             "values": {"from": from, "salt": 1, "pick": pick}})
     }
 
-    fn change_all(&self, from: &str, pick: &str) -> Vec<Value> {
+    fn change_all(&self, from: &str, pick: &Value) -> Vec<Value> {
         (0..OPS).map(|draw| self.change(draw, from, pick)).collect()
     }
 }
@@ -94,10 +94,15 @@ fn each_random_op_is_one_draw_with_its_line_and_leaves_no_gap() {
 #[test]
 fn a_perturbed_draw_changes_only_itself_and_leaves_its_generator_where_it_would_have_been() {
     let plain = every_op(1234, &[]);
-    for (parity, pick) in [(0, "any"), (1, "any"), (0, "low"), (1, "high")] {
+    for (parity, pick) in [
+        (0, json!("any")),
+        (1, json!("any")),
+        (0, json!({"each_value": 0})),
+        (1, json!({"whole_draw": 100})),
+    ] {
         let chosen = (0..OPS).filter(|draw| draw % 2 == parity);
         let changed =
-            every_op(1234, &Vec::from_iter(chosen.map(|it| plain.change(it, "state", pick))));
+            every_op(1234, &Vec::from_iter(chosen.map(|it| plain.change(it, "state", &pick))));
         for (draw, (before, after)) in plain.all("draw").iter().zip(changed.all("draw")).enumerate()
         {
             let is_chosen = draw % 2 == parity;
@@ -109,7 +114,7 @@ fn a_perturbed_draw_changes_only_itself_and_leaves_its_generator_where_it_would_
 
 #[test]
 fn pinned_draws_give_the_same_values_whatever_the_seed() {
-    let pins = every_op(1234, &[]).change_all("key", "any");
+    let pins = every_op(1234, &[]).change_all("key", &json!("any"));
     assert!(every_op(1, &pins).tensors == every_op(2, &pins).tensors);
 }
 
@@ -118,8 +123,9 @@ fn extremes_reach_the_ends_of_the_range_and_stay_possible_results() {
     let plain = every_op(1234, &[]);
     let integers =
         |bytes: &[u8]| Vec::from_iter(bytes.as_chunks().0.iter().map(|&it| i64::from_le_bytes(it)));
-    for (pick, end, first) in [("low", 0..20, 0), ("high", 980..1000, 63)] {
-        let extreme = every_op(1234, &plain.change_all("state", pick));
+    for (pick, end, first) in [(0, 0..20, 0), (100, 980..1000, 63)] {
+        let pick = json!({"each_value": pick});
+        let extreme = every_op(1234, &plain.change_all("state", &pick));
         assert!(integers(&extreme.tensors[3]).iter().all(|value| end.contains(value)));
         let mut permutation = integers(&extreme.tensors[4]);
         assert_eq!(permutation[0], first);

@@ -7,7 +7,7 @@ use crate::experiment::{Evidence, Step};
 use crate::frames::{Distance, FrameSet};
 use crate::probe::Seed;
 use crate::trace::{Id, Origin, Origins, Role, Source};
-use crate::trial::{Pins, Spec, Trial};
+use crate::trial::{Spec, Trial};
 
 /// Each round of pinning costs three renders, so the last one pins all that is still loose.
 const ROUNDS: usize = 6;
@@ -85,10 +85,10 @@ pub struct Control<'e> {
 }
 
 impl<'e> Control<'e> {
-    pub fn settle(evidence: &'e Evidence, seed: Seed, other: Seed, count: u32) -> Step<Self> {
-        let plain = Renders::get(evidence, &Spec::plain(seed), other, count)?;
+    pub fn settle(evidence: &'e Evidence, base: &Spec, other: Seed, count: u32) -> Step<Self> {
+        let plain = Renders::get(evidence, base, other, count)?;
         let mut pinned = plain.clone();
-        let mut pins = Pins::default();
+        let mut pins = base.pins.clone();
         for round in 1..=ROUNDS {
             let causes = pinned.loose_causes(round == ROUNDS);
             if causes.is_empty() {
@@ -96,9 +96,9 @@ impl<'e> Control<'e> {
             }
             pins.draws.extend(causes.into_iter().map(|stream| (stream, None)));
             loop {
-                let spec = Spec { pins: pins.clone(), ..Spec::plain(seed) };
+                let spec = Spec { pins: pins.clone(), ..base.clone() };
                 pinned = Renders::get(evidence, &spec, other, count)?;
-                if !pinned.has_blank() || pins.salt == RETRIES {
+                if !pinned.has_blank() || pins.salt >= RETRIES {
                     break;
                 }
                 pins.salt += 1;
@@ -117,6 +117,24 @@ impl<'e> Control<'e> {
     /// How many frames there are to judge.
     pub fn frames(&self) -> usize {
         self.reference().frames.len().max(self.pinned.other.frames.len()).max(1)
+    }
+
+    pub fn all_frames(&self) -> FrameSet {
+        FrameSet::all(self.frames())
+    }
+
+    /// The frames in which the plain renders differ from the pinned one.
+    pub fn moved_by_unpinning(&self) -> Step<FrameSet> {
+        let mut moved = FrameSet::default();
+        if self.plain.first().number == self.reference().number {
+            return Ok(moved);
+        }
+        for trial in self.plain.repeats.iter().filter(|trial| !trial.is_blank()) {
+            moved |= &self.moved(trial)?;
+        }
+        // A blanked repeat proves a leak but differs in every frame, so it is the last resort.
+        let blanked = self.plain.repeats.iter().any(|trial| trial.is_blank());
+        Ok(if moved.is_empty() && blanked { self.all_frames() } else { moved })
     }
 
     /// A frame that neither seed has counts as a change to the last one that they do have.

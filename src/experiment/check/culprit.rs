@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::inquiry::{Inquiry, Lead};
+use super::perturb::Until;
 use crate::experiment::Step;
 use crate::frames::FrameSet;
 use crate::trace::{Origin, Source};
@@ -63,7 +64,8 @@ fn narrow<'e>(
                     .push(format!("{origin} draws beyond the first {MOST_CULPRITS} culprits"));
                 break;
             }
-            let moved = inquiry.moved_by(&half.concat(), origin, facts)?;
+            let until = Until::Moved(&frames);
+            let moved = inquiry.control.perturb(&half.concat(), origin, until, facts)?.frames;
             if !moved.is_empty() {
                 narrow(inquiry, half, origin, moved, facts)?;
                 narrowed = true;

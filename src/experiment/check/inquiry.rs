@@ -1,14 +1,16 @@
-//! What moves the frames under one seed: the other seed, or draws of each origin.
+//! What moves the frames of one render: the other seed, or draws of each origin.
+//!
+//! Draws are perturbed in waves. A stream that changes when a wave does is seeded by it, and its
+//! own draws make the next wave.
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::RETRIES;
 use super::control::Control;
-use crate::experiment::{Evidence, Step};
+use super::perturb::Until;
+use crate::experiment::Step;
 use crate::frames::{Distance, FrameSet};
-use crate::probe::Seed;
 use crate::trace::{Id, Origin, Origins, Source};
-use crate::trial::{Perturbation, Pick, Trial};
+use crate::trial::Trial;
 use crate::verdict::{Facts, Test};
 
 /// Fixed or unseeded draws that move frames, among which the culprits are still to be found.
@@ -21,6 +23,8 @@ pub struct Lead<'e> {
 pub struct Inquiry<'e> {
     pub control: Control<'e>,
     pub leads: Vec<Lead<'e>>,
+    /// Trials in which other values of the seeded draws led to draws that neither seed makes.
+    pub branches: Vec<&'e Trial>,
     /// Origins with the unseeded draws held still.
     origins: Origins,
     /// Streams that are unseeded themselves, or are seeded from an unseeded draw.
@@ -30,38 +34,27 @@ pub struct Inquiry<'e> {
     with_unseeded: FrameSet,
 }
 
-/// What perturbing some draws did.
-#[derive(Default)]
-pub struct Outcome<'e> {
-    pub frames: FrameSet,
-    trials: Vec<&'e Trial>,
-}
-
 impl<'e> Inquiry<'e> {
-    pub fn run(
-        evidence: &'e Evidence,
-        seed: Seed,
-        other: Seed,
-        repeats: u32,
-        facts: &mut Facts<'e>,
-    ) -> Step<Self> {
-        let control = Control::settle(evidence, seed, other, repeats)?;
+    pub fn run(control: Control<'e>, facts: &mut Facts<'e>) -> Step<Self> {
+        let reference = control.reference();
         let origins = control.pinned.origins.clone();
         let is_leaking = |&id: &Id| {
-            control.reference().spec.pins.holds(id)
+            reference.spec.pins.holds(id)
                 || control.plain.origins.is(id, Origin::Unseeded)
                 || origins.is(id, Origin::Unseeded)
         };
-        let streams = control.reference().trace.streams.iter().map(|stream| stream.id);
-        let leaking = streams.filter(is_leaking).collect();
-        let (unexplained, with_unseeded) = Default::default();
+        let leaking = reference.trace.streams.iter().map(|it| it.id).filter(is_leaking).collect();
+        let (leads, branches, unexplained, with_unseeded) = Default::default();
         let mut inquiry =
-            Self { control, leads: Vec::new(), origins, leaking, unexplained, with_unseeded };
+            Self { control, leads, branches, origins, leaking, unexplained, with_unseeded };
 
         facts.doubts.extend(inquiry.control.doubt.clone());
         if !inquiry.control.pinned.has_blank() {
             inquiry.test_unseeded(facts)?;
-            inquiry.test_seeded(facts)?;
+            // In a branch, the seeded draws are what holds it open.
+            if reference.spec.held.is_none() {
+                inquiry.test_seeded(facts)?;
+            }
             inquiry.test_fixed(facts)?;
         }
         inquiry.report(facts);
@@ -70,40 +63,35 @@ impl<'e> Inquiry<'e> {
 
     /// Causes go first, so that a generator which one of them seeds is blamed only if it must be.
     fn test_unseeded(&mut self, facts: &mut Facts) -> Step<()> {
+        let origin = Origin::Unseeded;
+        let Control { plain, pinned, .. } = &self.control;
         let reference = self.control.reference();
-        let mut moved = FrameSet::default();
-        if !reference.spec.pins.is_empty() {
-            // A blanked repeat proves a leak but differs in every frame, so it is the last resort.
-            let (blank, real): (Vec<_>, Vec<&Trial>) =
-                self.control.plain.repeats.iter().partition(|trial| trial.is_blank());
-            for trial in real {
-                moved |= &self.control.moved(trial)?;
-            }
-            if moved.is_empty() && !blank.is_empty() {
-                moved = self.all();
-            }
-        }
-        let (plain, pinned) = (&self.control.plain, &self.control.pinned);
         let mut untested: Vec<_> = reference.trace.sources.iter().collect();
         untested.retain(|source| plain.suspects(source) || pinned.suspects(source));
         let mut wave: Vec<_> =
             untested.extract_if(.., |it| reference.spec.pins.holds(it.key.stream)).collect();
+
+        // The plain renders were perturbations of the pinned draws already.
+        let mut frames = self.control.moved_by_unpinning()?;
+        if !frames.is_empty() {
+            let sources = wave.iter().map(|source| source.key).collect();
+            facts.tests.push(Test { sources, frames: frames.clone() });
+        }
+        facts.with_unseeded |= &frames;
         while !wave.is_empty() {
-            let known =
-                if self.with_unseeded.is_empty() { moved.clone() } else { Default::default() };
-            let outcome = self.perturb(&wave, Origin::Unseeded, known, Some(&self.all()), facts)?;
-            self.leaking.extend(self.streams_changed_in(&outcome));
-            if !self.with_unseeded.covers(&outcome.frames) {
-                self.with_unseeded |= &outcome.frames;
-                let frames = outcome.frames;
-                self.leads.push(Lead { origin: Origin::Unseeded, sources: wave, frames });
+            let unmoved = &(&self.control.all_frames() - &frames) - &self.with_unseeded;
+            if !unmoved.is_empty() {
+                let outcome = self.control.perturb(&wave, origin, Until::Moved(&unmoved), facts)?;
+                self.leaking.extend(self.control.streams_changed_in(&outcome));
+                frames |= &outcome.frames;
             }
-            if self.with_unseeded.covers(&self.all()) {
-                break;
+            if !self.with_unseeded.covers(&frames) {
+                self.with_unseeded |= &frames;
+                self.leads.push(Lead { origin, sources: wave, frames });
             }
+            frames = FrameSet::default();
             wave = untested.extract_if(.., |it| self.leaking.contains(&it.key.stream)).collect();
         }
-        self.with_unseeded |= &moved;
         facts.with_unseeded |= &self.with_unseeded;
         Ok(())
     }
@@ -111,40 +99,43 @@ impl<'e> Inquiry<'e> {
     /// Two seeds can agree on a choice by luck, so a frame that they leave alone, or move only
     /// faintly, is given other values of the seeded draws.
     fn test_seeded(&mut self, facts: &mut Facts) -> Step<()> {
-        let between_seeds = self.control.moved(self.control.pinned.other)?;
-        let mut distance = self.control.distance(self.control.pinned.other)?;
+        let other = self.control.pinned.other;
+        let between_seeds = self.control.moved(other)?;
+        let mut distance = self.control.distance(other)?;
         let faint = !between_seeds.is_empty() && !distance.is_visible();
-        let unmoved = &self.all() - &between_seeds;
-        let wanted = Some(&unmoved).filter(|_| !faint);
+        let unmoved = &self.control.all_frames() - &between_seeds;
+        let until = if faint { Until::Exhausted } else { Until::Moved(&unmoved) };
 
         let mut untested: Vec<_> = self.control.reference().trace.noise().collect();
         let is_seeded = |origins: &Origins, it: &Source| origins.is(it.key.stream, Origin::Seeded);
         let mut wave: Vec<_> = untested.extract_if(.., |it| is_seeded(&self.origins, it)).collect();
-        let taken_on_trust = !wave.is_empty() && !faint && unmoved.is_empty();
-        let mut moved = FrameSet::default();
-        while !wave.is_empty() && !wanted.is_some_and(|wanted| moved.covers(wanted)) {
-            let outcome =
-                self.perturb(&wave, Origin::Seeded, FrameSet::default(), wanted, facts)?;
-            for stream in self.streams_changed_in(&outcome) {
+        let plainly_seeded = !wave.is_empty() && !faint && unmoved.is_empty();
+        let mut with_draws = FrameSet::default();
+        while !wave.is_empty() && !until.is_met(&with_draws) {
+            let outcome = self.control.perturb(&wave, Origin::Seeded, until, facts)?;
+            for stream in self.control.streams_changed_in(&outcome) {
                 if self.origins.is(stream, Origin::Fixed) {
                     self.origins.set(stream, Origin::Seeded);
                 }
             }
             for trial in outcome.trials {
                 distance = Distance::worst([distance, self.control.distance(trial)?]);
+                if self.draws_something_new(trial) {
+                    self.branches.push(trial);
+                }
             }
-            moved |= &outcome.frames;
+            with_draws |= &outcome.frames;
             wave = untested.extract_if(.., |it| is_seeded(&self.origins, it)).collect();
         }
 
         // A faint difference may be a race that the first seed's repeat happened to miss.
         if faint {
             self.unexplained = between_seeds.clone();
-        } else if !taken_on_trust {
-            self.unexplained = &between_seeds - &moved;
+        } else if !plainly_seeded {
+            self.unexplained = &between_seeds - &with_draws;
         }
         facts.seed_effect = Distance::worst([facts.seed_effect, distance]);
-        facts.with_seed |= &(&between_seeds | &moved);
+        facts.with_seed |= &(&between_seeds | &with_draws);
         facts.between_seeds |= &between_seeds;
         Ok(())
     }
@@ -156,7 +147,8 @@ impl<'e> Inquiry<'e> {
         if sources.is_empty() {
             return Ok(());
         }
-        let frames = self.moved_by(&sources, origin, facts)?;
+        let all = self.control.all_frames();
+        let frames = self.control.perturb(&sources, origin, Until::Moved(&all), facts)?.frames;
         facts.with_fixed |= &frames;
         if !frames.is_empty() {
             self.leads.push(Lead { origin, sources, frames });
@@ -166,28 +158,38 @@ impl<'e> Inquiry<'e> {
 
     fn report(&self, facts: &mut Facts<'e>) {
         let Control { plain, pinned, noise, .. } = &self.control;
+        let reference = self.control.reference();
         facts.frames = facts.frames.max(self.control.frames());
         facts.unsteady |= &self.control.within_output(pinned.unsteady.clone());
+        facts.void |= &reference.void_frames();
         facts.noise = Distance::worst([facts.noise, *noise]);
         facts.origins.absorb(&self.origins);
         facts.origins.absorb(&plain.origins);
         for &stream in &self.leaking {
             facts.origins.set(stream, Origin::Unseeded);
         }
-        facts.references.push(&self.control.reference().trace);
+        facts.references.push(&reference.trace);
+        facts.untested.extend(reference.trace.untested.iter().cloned());
         for trial in plain.repeats.iter().chain(&pinned.repeats).chain([&plain.other]) {
             let moved_unseen = trial.trace.gaps.iter().filter_map(|&id| trial.trace.stream(id));
             facts.blind_spots.extend(moved_unseen.map(|stream| stream.name.clone()));
         }
     }
 
+    /// Whether `trial` draws noise at a place where neither seed and no known branch does.
+    fn draws_something_new(&self, trial: &Trial) -> bool {
+        let seeds = [self.control.reference(), self.control.pinned.other];
+        let known = || seeds.iter().chain(&self.branches);
+        trial.trace.noise().any(|source| known().all(|it| it.trace.source(source.key).is_none()))
+    }
+
     /// Whether the other seed did something that the trials so far say nothing about.
     pub fn other_seed_needs_its_own(&self) -> Step<bool> {
         let Control { plain, pinned, .. } = &self.control;
-        let is_new = |source: &Source| self.control.reference().trace.source(source.key).is_none();
+        let reference = &self.control.reference().trace;
         let leaks = self.control.moved_between(pinned.other, plain.other)?;
         Ok(!self.unexplained.is_empty()
-            || pinned.other.trace.noise().any(is_new)
+            || pinned.other.trace.noise().any(|source| reference.source(source.key).is_none())
             || !self.with_unseeded.covers(&leaks))
     }
 
@@ -197,81 +199,5 @@ impl<'e> Inquiry<'e> {
             let is_same = |it: &Lead| it.frames.covers(&lead.frames) && keys(it) == keys(lead);
             !earlier.leads.iter().any(is_same)
         });
-    }
-
-    /// Every frame that other values of `sources` can be made to move.
-    pub fn moved_by(&self, sources: &[&Source], of: Origin, facts: &mut Facts) -> Step<FrameSet> {
-        Ok(self.perturb(sources, of, FrameSet::default(), Some(&self.all()), facts)?.frames)
-    }
-
-    /// Gives `sources` other values, then the ends of their ranges if they may be choices. It adds
-    /// to the frames that they are `known` to move, and stops once it has all that are `wanted`.
-    fn perturb(
-        &self,
-        sources: &[&Source],
-        origin: Origin,
-        known: FrameSet,
-        wanted: Option<&FrameSet>,
-        facts: &mut Facts,
-    ) -> Step<Outcome<'e>> {
-        let keys: BTreeSet<_> = sources.iter().map(|source| source.key).collect();
-        let has_ends = sources.iter().any(|source| source.may_be_a_choice());
-        let picks = if has_ends { &[Pick::Any, Pick::Low, Pick::High][..] } else { &[Pick::Any] };
-        let mut outcome = Outcome { frames: known, trials: Vec::new() };
-        for &pick in picks {
-            if wanted.is_some_and(|wanted| outcome.frames.covers(wanted)) {
-                break;
-            }
-            match self.try_values(Perturbation { sources: keys.clone(), origin, pick, salt: 0 })? {
-                Ok(trial) => {
-                    outcome.frames |= &self.control.moved(trial)?;
-                    outcome.trials.push(trial);
-                }
-                Err(doubt) => {
-                    facts.doubts.push(doubt);
-                    return Ok(outcome);
-                }
-            }
-        }
-        facts.tests.push(Test { sources: keys, frames: outcome.frames.clone() });
-        Ok(outcome)
-    }
-
-    /// A trial that really had the other values and is not blank, or the reason that there is none.
-    fn try_values(&self, change: Perturbation) -> Step<Result<&'e Trial, String>> {
-        let origin = change.origin;
-        for salt in 0..=RETRIES {
-            let change = Perturbation { salt, ..change.clone() };
-            let trial = self.control.render(|spec| spec.perturbation = Some(change.clone()))?;
-            let mut made =
-                change.sources.iter().filter_map(|&key| trial.trace.source(key)).peekable();
-            if made.peek().is_none() || !made.all(|source| source.altered) {
-                return Ok(Err(format!(
-                    "render {} did not make the {origin} draws that it was to change, as if a \
-                     cache had answered; turn it off",
-                    trial.number
-                )));
-            }
-            if !trial.is_blank() {
-                return Ok(Ok(trial));
-            }
-        }
-        Ok(Err(format!(
-            "the output is blank or NaN whenever the {origin} draws change; turn off any safety \
-             checker"
-        )))
-    }
-
-    /// The streams that the perturbed draws turn out to seed.
-    fn streams_changed_in(&self, outcome: &Outcome) -> Vec<Id> {
-        let changed = self.control.reference().trace.streams.iter().filter(|stream| {
-            let mut twins = outcome.trials.iter().filter_map(|trial| trial.trace.stream(stream.id));
-            twins.any(|twin| twin.state != stream.state)
-        });
-        changed.map(|stream| stream.id).collect()
-    }
-
-    fn all(&self) -> FrameSet {
-        FrameSet::all(self.control.frames())
     }
 }

@@ -3,12 +3,14 @@
 mod control;
 mod culprit;
 mod inquiry;
+mod perturb;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
 mod tests;
 mod thorough;
 
+use control::Control;
 use inquiry::Inquiry;
 
 use super::{Evidence, Step};
@@ -26,13 +28,20 @@ pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
     let Some(b) = usable_seed(evidence, b, a, &mut facts)? else { return Ok(facts) };
     facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
 
-    let mut first = Inquiry::run(evidence, a, b, design.repeats, &mut facts)?;
+    let control = Control::settle(evidence, &Spec::plain(a), b, design.repeats)?;
+    let mut first = Inquiry::run(control, &mut facts)?;
+    // Each of these is a render that may hold a fault which the first does not.
+    let mut further = Vec::new();
     if first.other_seed_needs_its_own()? || (design.thorough && facts.verdict().passes()) {
-        let mut second = Inquiry::run(evidence, b, a, 2, &mut facts)?;
-        second.drop_leads_known_to(&first);
-        culprit::search(&mut second, &mut facts)?;
+        further.push((Spec::plain(b), a));
     } else {
         facts.untested.push(format!("whether seed {b} repeats"));
+    }
+    further.extend(first.branches.iter().map(|trial| (trial.spec.holding(), b)));
+    for (base, other) in further {
+        let mut inquiry = Inquiry::run(Control::settle(evidence, &base, other, 2)?, &mut facts)?;
+        inquiry.drop_leads_known_to(&first);
+        culprit::search(&mut inquiry, &mut facts)?;
     }
     culprit::search(&mut first, &mut facts)?;
 
@@ -45,8 +54,9 @@ pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
             .push(format!("seed 0, large seeds and a second call in one process ({how})"));
     }
 
-    let rendered = evidence.trials().iter().filter(|it| it.spec.watched && !it.frames.is_empty());
-    if let Some(cut) = rendered.into_iter().find(|trial| !trial.trace.is_whole()) {
+    let mut rendered =
+        evidence.trials().iter().filter(|it| it.spec.watched && !it.frames.is_empty());
+    if let Some(cut) = rendered.find(|trial| !trial.trace.is_whole()) {
         facts.doubts.push(format!(
             "the record of render {} is damaged or cut short; check the disk and run it again",
             cut.number
@@ -72,8 +82,8 @@ fn usable_seed(
         }
     }
     facts.doubts.push(format!(
-        "the output is blank or NaN with seed {wanted} and with {RETRIES} others; turn off any \
-         safety checker, or give inputs that render a picture"
+        "the output is a flat colour or NaN with seed {wanted} and {RETRIES} others; give inputs \
+         that render a picture, and turn off any safety checker"
     ));
     Ok(None)
 }

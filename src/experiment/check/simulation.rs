@@ -48,6 +48,8 @@ pub struct WiredDraw {
 pub enum Kind {
     Tensor,
     Choice(u64),
+    /// A choice among this many, of which only the second does anything.
+    Second(u64),
     /// Happens for the lowest or the highest 5% of values.
     Blink {
         low: bool,
@@ -123,8 +125,7 @@ fn replacement(spec: &Spec, key: SourceKey, state: u64, kind: Kind) -> Option<u6
                 mix(("perturbed", change.salt, key))
             }
             (Kind::Tensor, _) | (_, Pick::Any) => mix(("perturbed", change.salt, state)),
-            (_, Pick::Low) => 0,
-            (_, Pick::High) => u64::MAX,
+            (_, Pick::EachValue(at) | Pick::WholeDraw(at)) => u64::MAX / 100 * u64::from(at),
         });
     }
     let pins = &spec.pins;
@@ -138,6 +139,7 @@ impl Kind {
         match self {
             Self::Tensor => value,
             Self::Choice(options) => among(options),
+            Self::Second(options) => u64::from(among(options) == 1),
             Self::Blink { low } => u64::from(among(20) == if low { 0 } else { 19 }),
         }
     }
@@ -208,7 +210,7 @@ impl Lab for Simulator<'_> {
         }
         let fingerprint = |frame| {
             let hash = FrameHash(blake3::hash(&mix(frame).to_le_bytes()));
-            Fingerprint { hash, content: hash, blank }
+            Fingerprint { hash, content: hash, shape: [1; 3], void: false, blank }
         };
         let frames = output.iter().map(fingerprint).collect();
         self.outputs.push(output);

@@ -51,6 +51,7 @@ fn draw() -> impl Strategy<Value = WiredDraw> {
     let kind = prop_oneof![
         Just(Kind::Tensor),
         (2..5_u64).prop_map(Kind::Choice),
+        (3..7_u64).prop_map(Kind::Second),
         any::<bool>().prop_map(|low| Kind::Blink { low }),
     ];
     (kind, mask(4)).prop_map(|(kind, reaches)| WiredDraw { kind, reaches })

@@ -78,13 +78,20 @@ fn zero_seed<'e>(evidence: &'e Evidence, seeded: &[&Source], facts: &mut Facts<'
         return Ok(());
     }
 
+    let Seeds(a, b) = facts.seeds;
+    let second = evidence.trial(Spec::plain(b))?;
+    for trial in [facts.first, second].into_iter().filter(|it| it.spec.seed.0 as u32 != 0) {
+        if !seeded.is_empty() && collide(zero, trial, seeded) {
+            let (place, seeds) = (place_of(first, seeded[0]), Seeds(Seed(0), trial.spec.seed));
+            facts.lapses.push(Lapse::TruncatedSeed { place: Some(place), seeds });
+        }
+    }
+
     // `seed or 42` repeats. The value that reaches the generator suggests which seed stands in for
     // zero, and a render with that seed decides.
-    let Seeds(a, b) = facts.seeds;
-    let second = &evidence.trial(Spec::plain(b))?.trace;
     let stand_in = seeded.iter().find_map(|&source| {
         let offset = first.stream_of(source).seed?.0.wrapping_sub(a.0);
-        let holds = second.stream(source.key.stream)?.seed?.0.wrapping_sub(b.0) == offset;
+        let holds = second.trace.stream(source.key.stream)?.seed?.0.wrapping_sub(b.0) == offset;
         let seed = under_zero.get(&source.key.chain)?.seed?.0.wrapping_sub(offset);
         (holds && seed as u32 != 0).then_some((source, Seed(seed)))
     });

@@ -6,7 +6,10 @@
 #include <ATen/ops/empty.h>
 #include <torch/library.h>
 
+#include <algorithm>
+#include <cstring>
 #include <mutex>
+#include <numeric>
 #include <random>
 #include <set>
 #include <vector>
@@ -18,11 +21,11 @@ namespace {
 
 using torch::jit::Stack;
 
-// The ends of a draw's range are the extremes of this many redraws, which miss an outcome of
-// probability 1% once in 29,000 draws.
+// A draw's range is that of this many redraws, which miss an outcome of probability 1% once in
+// 29,000 draws.
 constexpr int64_t REDRAWS = 1024;
 
-// Ops whose values are independent, so that each can be sent to its own extreme. Mixing redraws of
+// Ops whose values are independent, so that each can be picked by itself. Mixing redraws of
 // any other op could give a result that it cannot produce, such as a permutation with repeats.
 const std::set<std::string_view> ELEMENTWISE{
     "aten::_philox_normal_", "aten::_philox_randint_", "aten::_philox_uniform_",
@@ -103,6 +106,24 @@ class Call {
   std::vector<std::pair<at::Tensor, at::Tensor>> overwritten_;
 };
 
+bool is_elementwise(const Call& call) {
+  const bool one_per_row = call.name() == "aten::multinomial" && call.result().size(-1) == 1;
+  return one_per_row || ELEMENTWISE.contains(call.name());
+}
+
+// The row of `pool` at a percentile, with rows ordered by `width` values from column `first` on.
+int64_t row_at(const at::Tensor& pool, int64_t first, int64_t width, uint8_t percentile) {
+  const double* values = pool.const_data_ptr<double>() + first;
+  const auto row = [&, stride = pool.size(1)](int64_t i) { return values + i * stride; };
+  std::vector<int64_t> rows(REDRAWS);
+  std::iota(rows.begin(), rows.end(), 0);
+  const auto chosen = rows.begin() + (REDRAWS - 1) * std::min<int>(percentile, 100) / 100;
+  std::nth_element(rows.begin(), chosen, rows.end(), [&](int64_t a, int64_t b) {
+    return std::lexicographical_compare(row(a), row(a) + width, row(b), row(b) + width);
+  });
+  return *chosen;
+}
+
 // Replaces the call's result. `prepare(seed)` makes the next run draw from that seed.
 template <typename Prepare>
 void redraw(Call& call, Redraw wanted, Prepare prepare) {
@@ -112,22 +133,27 @@ void redraw(Call& call, Redraw wanted, Prepare prepare) {
     return call.result();
   };
   const at::Tensor real = call.result();
-  if (wanted.pick == Pick::Any || real.is_complex() || real.numel() == 0) {
+  const int64_t size = real.numel();
+  if (wanted.pick == Pick::Any || real.is_complex() || size == 0) {
     draw(0);
     return;
   }
-  const at::Tensor pool = at::empty({REDRAWS, real.numel()}, real.options());
+  at::Tensor pool = at::empty({REDRAWS, size}, real.options());
   for (int64_t i = 0; i < REDRAWS; ++i) pool[i].copy_(draw(i).reshape(-1));
-  const at::Tensor order = pool.to(at::kDouble);
-  const at::Tensor rows = (wanted.pick == Pick::Low ? order.argmin(0) : order.argmax(0)).cpu();
-  const at::Tensor result = draw(rows[0].item<int64_t>());
-  if (ELEMENTWISE.contains(call.name())) {
-    const at::Tensor extremes = pool[0].clone();
-    for (int64_t i = 0; i < extremes.numel(); ++i) {
-      extremes[i].copy_(pool[rows[i].item<int64_t>()][i]);
-    }
-    result.copy_(extremes.view(result.sizes()));
+  pool = pool.cpu();
+  const at::Tensor order = pool.to(at::kDouble).nan_to_num();
+  if (wanted.pick == Pick::WholeDraw || !is_elementwise(call)) {
+    draw(row_at(order, 0, size, wanted.percentile));
+    return;
   }
+  // The chosen values gather in row 0, as bytes, since not every type has an indexing kernel.
+  auto* const data = static_cast<char*>(pool.data_ptr());
+  const int64_t item = pool.element_size();
+  for (int64_t i = 0; i < size; ++i) {
+    const int64_t row = row_at(order, i, 1, wanted.percentile);
+    std::memmove(data + i * item, data + (row * size + i) * item, item);
+  }
+  call.result().copy_(pool[0].view(real.sizes()));
 }
 
 void watch_generator(Call& call) {

@@ -23,12 +23,17 @@ namespace {
 struct Registry {
   std::mutex mutex;
   std::unordered_map<c10::GeneratorImpl*, at::Generator> generators;
+  std::vector<at::Generator> gpu_defaults;
 };
 Registry& registry = *new Registry;
 
-void keep_alive(const at::Generator& generator) {
+void keep_alive(const at::Generator& generator, bool is_default) {
   std::lock_guard lock(registry.mutex);
-  registry.generators.try_emplace(generator.unsafeGetGeneratorImpl(), generator);
+  const bool is_new =
+      registry.generators.try_emplace(generator.unsafeGetGeneratorImpl(), generator).second;
+  if (is_new && is_default && !generator.device().is_cpu()) {
+    registry.gpu_defaults.push_back(generator);
+  }
 }
 
 c10::Device device_of(int32_t gpu) {
@@ -37,8 +42,9 @@ c10::Device device_of(int32_t gpu) {
 
 // The caller holds the generator's mutex.
 Snapshot read_state(const at::Generator& generator) {
-  keep_alive(generator);
   const auto device = generator.device();
+  const bool is_default = generator == at::globalContext().defaultGenerator(device);
+  keep_alive(generator, is_default);
   at::Tensor storage = generator.get_state();
   std::string_view engine(static_cast<const char*>(storage.const_data_ptr()), storage.numel());
   bool fresh = false;
@@ -47,9 +53,9 @@ Snapshot read_state(const at::Generator& generator) {
     engine.remove_prefix(sizeof(uint64_t));
     fresh = generator.get<at::CPUGeneratorImpl>()->engine().data().next_ == 0;
   } else {
-    fresh = generator.get_offset() == 0;
+    // Philox's offset follows its seed. `get_offset` would throw during graph capture.
+    fresh = engine.find_first_not_of('\0', sizeof(uint64_t)) == engine.npos;
   }
-  const bool is_default = generator == at::globalContext().defaultGenerator(device);
   const State state{
       .slot = reinterpret_cast<uintptr_t>(generator.unsafeGetGeneratorImpl()),
       .seed = generator.current_seed(),
@@ -66,16 +72,15 @@ void show(const at::Generator& generator) {
   hooks.seen(&now.state);
 }
 
-template <typename Filter>
-void show_all(Filter wanted) {
-  std::vector<at::Generator> chosen;
-  {
-    std::lock_guard lock(registry.mutex);
-    for (const auto& [_, generator] : registry.generators) {
-      if (wanted(generator)) chosen.push_back(generator);
-    }
-  }
-  for (const auto& generator : chosen) show(generator);
+// Both return copies, since showing a generator takes the registry's mutex.
+std::vector<at::Generator> gpu_defaults() {
+  std::lock_guard lock(registry.mutex);
+  return registry.gpu_defaults;
+}
+
+auto all_generators() {
+  std::lock_guard lock(registry.mutex);
+  return registry.generators;
 }
 
 template <typename Seeding>
@@ -95,10 +100,7 @@ struct WatchedDefault final : at::CPUGeneratorImpl {
   // Callers hold this generator's mutex, as torch's convention demands.
   void set_current_seed(uint64_t seed) override {
     if (inside_tap) return CPUGeneratorImpl::set_current_seed(seed);
-    show_all([](const at::Generator& other) {
-      return other.device().is_cuda() &&
-             other == at::globalContext().defaultGenerator(other.device());
-    });
+    for (const auto& generator : gpu_defaults()) show(generator);
     const at::Generator& self = at::detail::getDefaultCPUGenerator();
     const Snapshot before = read_state(self);
     CPUGeneratorImpl::set_current_seed(seed);
@@ -219,7 +221,9 @@ const char* seedprobe_show_default(int32_t gpu) {
 }
 
 const char* seedprobe_show_all() {
-  return guarded([] { show_all([](const at::Generator&) { return true; }); });
+  return guarded([] {
+    for (const auto& [_, generator] : all_generators()) show(generator);
+  });
 }
 
 // The file that libtorch_cpu was loaded from, or null.

@@ -36,6 +36,18 @@ void each_tensor(const c10::IValue& value, const Visit& visit) {
   }
 }
 
+// Where a piece of the saved code came from, or the piece itself if the model does not say.
+torch::jit::SourceRange in_python(const torch::jit::SourceRange& saved) {
+  // The name of a free function maps to nothing, but the bracket after it maps to the call.
+  for (const size_t offset : {saved.start(), saved.end()}) {
+    if (offset >= saved.source()->size()) break;
+    const auto found =
+        torch::jit::SourceRange(saved.source(), offset, offset).findSourceRangeThatGenerated();
+    if (found && found->source() && !found->source()->filename().value_or("").empty()) return *found;
+  }
+  return saved;
+}
+
 }  // namespace
 
 extern "C" {
@@ -101,8 +113,8 @@ const char* seedprobe_script_stack_key(void* context, void (*visit)(void*, uintp
 const char* seedprobe_script_stack(void* context, void (*visit)(void*, const ScriptFrame*)) {
   return guarded([&] {
     for (const auto& entry : torch::jit::currentCallstack()) {
-      const auto range = entry.range.findSourceRangeThatGenerated().value_or(entry.range);
-      if (!entry.range.source() || !range.source()) continue;
+      if (!entry.range.source()) continue;
+      const auto range = in_python(entry.range);
       const std::string file = range.source()->filename().value_or("");
       const std::string source = range.source()->text_str().str();
       const std::string callee = entry.range.text().str();

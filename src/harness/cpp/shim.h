@@ -34,12 +34,18 @@ struct State {
   bool fresh;       // Nothing was drawn since the last seeding.
 };
 
-enum class Pick : uint8_t { Real, Any, Low, High };
+enum class Pick : uint8_t {
+  Real,       // The draw's own values.
+  Any,        // One redraw.
+  EachValue,  // For each value, the one at a percentile of many redraws.
+  WholeDraw,  // The redraw at a percentile of many.
+};
 
-// Which values a draw should give: its real ones, or others drawn from `seed`.
+// Which values a draw should give. Redraws start from `seed`.
 struct Redraw {
   uint64_t seed;
   Pick pick;
+  uint8_t percentile;
 };
 
 struct Hooks {

@@ -43,7 +43,7 @@ impl Generator {
     /// The exchange holds for every thread. Scopes nest, and those on other threads wait.
     ///
     /// # Panics
-    /// If libtorch refuses to read or set a generator's state, as during CUDA graph capture.
+    /// If libtorch refuses to read or set a generator's state.
     pub fn scope<T>(&mut self, draws: impl FnOnce() -> T) -> T {
         struct Lent<'a>(&'a mut RawGenerator);
         impl Lent<'_> {

@@ -30,6 +30,7 @@
 mod chain;
 mod device;
 mod error;
+mod forward;
 mod generator;
 mod protocol;
 mod recorder;

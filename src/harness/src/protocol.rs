@@ -51,11 +51,13 @@ pub enum Basis {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
-#[serde(rename_all = "lowercase")]
+#[serde(rename_all = "snake_case")]
 pub enum Pick {
     Any,
-    Low,
-    High,
+    /// Each value at this percentile of its range.
+    EachValue(u8),
+    /// The redraw at this percentile of many, which is a result that a real seed could give.
+    WholeDraw(u8),
 }
 
 #[derive(Clone, Copy, Serialize)]
@@ -129,6 +131,9 @@ pub enum Event<'a> {
     },
     Gap {
         stream: &'a str,
+    },
+    Untested {
+        message: &'a str,
     },
     Refused {
         message: &'a str,

@@ -1,6 +1,7 @@
 //! Follows generators from state to state, writes the events, and says which draws to replace.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+use std::thread::ThreadId;
 
 use tch::Device;
 
@@ -9,11 +10,12 @@ use crate::device;
 use crate::protocol::{Basis, Event, Events, Intervention, Pick, Seeder, Values, digest, number};
 use crate::tap::Kind;
 
-/// A draw of up to this many values may be a choice, so it can be sent to the ends of its range.
+/// A draw of up to this many values may be a choice, so it can be sent to a point in its range.
 const MOST_VALUES_IN_A_CHOICE: u64 = 256;
 
-/// Later draws at the same place get ordinary values, so that a loop which rejects extremes ends.
-const MOST_EXTREMES_IN_A_ROW: u64 = 1024;
+/// Later draws from one call chain get ordinary values. Each pick costs about a thousand redraws,
+/// and a loop that rejects the picked value must end.
+const MOST_PICKS_IN_A_CHAIN: u64 = 256;
 
 /// A generator at one moment.
 pub struct Snapshot {
@@ -49,6 +51,7 @@ pub struct Recorder {
     interventions: HashMap<(String, Option<String>), Values>,
     tracked: HashMap<u64, Tracked>,
     generators: usize,
+    drawing_threads: HashMap<usize, HashSet<ThreadId>>,
     occurrences: HashMap<(String, String), u64>,
     global_seedings: usize,
     last_global_seeding: Option<Seeding>,
@@ -65,6 +68,7 @@ impl Recorder {
             interventions: interventions.iter().map(keyed).collect(),
             tracked: HashMap::new(),
             generators: 0,
+            drawing_threads: HashMap::new(),
             occurrences: HashMap::new(),
             global_seedings: 0,
             last_global_seeding: None,
@@ -114,6 +118,15 @@ impl Recorder {
         let tracked = self.tracked.get_mut(&before.slot)?;
         tracked.state.clone_from(&after.state);
         let stream = tracked.stream.clone();
+        let thread = std::thread::current().id();
+        let threads = self.drawing_threads.entry(tracked.number).or_default();
+        if threads.insert(thread) && threads.len() == 2 {
+            let message = &format!(
+                "the order in which several threads draw from {} (try more --repeats)",
+                tracked.name
+            );
+            self.events.emit(&Event::Untested { message });
+        }
         let redraw = self.redraw(&stream, &chain, &before.state, values);
         self.events.emit(&Event::Draw {
             stream: &stream,
@@ -136,13 +149,16 @@ impl Recorder {
 
     /// `place` tells apart generators that are first met at a draw, with no seeding to name them.
     fn catch_up(&mut self, now: &Snapshot, place: &str) {
-        let known = self.tracked.get_mut(&now.slot);
+        let mut known = self.tracked.get_mut(&now.slot);
         // A GPU's default generator cannot be wrapped, but `manual_seed` seeds it with the CPU's.
         let seeded_with_cpu = self.last_global_seeding.as_ref().filter(|seeding| {
             let missed = known.as_ref().is_none_or(|it| it.global_seedings < self.global_seedings);
             let gpu_default = now.kind == Kind::Default && now.device.is_cuda();
             gpu_default && missed && now.fresh && now.seed == seeding.seed
         });
+        if let Some(known) = &mut known {
+            known.global_seedings = self.global_seedings;
+        }
         match (known, seeded_with_cpu) {
             (_, Some(seeding)) => self.begin_stream(now, Some(seeding.clone()), ""),
             (None, _) => {
@@ -203,8 +219,9 @@ impl Recorder {
             }
             Basis::State => number(&[&salt, state.as_bytes()]),
         };
-        let has_ends = size <= MOST_VALUES_IN_A_CHOICE && occurrence < MOST_EXTREMES_IN_A_ROW;
-        Some((seed, if has_ends { values.pick } else { Pick::Any }))
+        let can_pick = size <= MOST_VALUES_IN_A_CHOICE
+            && self.next_occurrence("picks", chain) < MOST_PICKS_IN_A_CHAIN;
+        Some((seed, if can_pick { values.pick } else { Pick::Any }))
     }
 
     fn next_occurrence(&mut self, subject: &str, place: &str) -> u64 {
@@ -291,6 +308,21 @@ mod tests {
         assert_eq!(events[0]["seed"], 7);
         assert!(events[0]["chain"].is_null());
         assert_eq!(events[1]["stream"], events[0]["id"]);
+    }
+
+    #[test]
+    fn a_generator_lent_to_the_gpu_default_keeps_its_own_stream_after_an_equal_global_seeding() {
+        let own = Snapshot { slot: 2, kind: Kind::Explicit, ..gpu(42, 0) };
+        let events = gpu_events(|recorder| {
+            recorder.seeded(&own, &own);
+            manual_seed(recorder, 98, 42);
+            recorder.seen(&own);
+            recorder.seen(&gpu(42, 0));
+            recorder.swapped(2, 1);
+            recorder.drew(&gpu(42, 0), &gpu(42, 4), "normal_", 64);
+        });
+        assert_eq!(events.len(), 3);
+        assert_eq!(events[2]["stream"], events[0]["id"]);
     }
 
     #[test]

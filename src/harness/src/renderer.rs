@@ -11,7 +11,7 @@ use tch::{Device, Tensor};
 use crate::chain::Language;
 use crate::error::{Result, refuse};
 use crate::generator::Generator;
-use crate::protocol::Plan;
+use crate::protocol::{Events, Plan};
 use crate::trial::{self, Render};
 
 /// A renderer that `seedprobe check --harness` can probe. Each trial is a new process.
@@ -55,7 +55,11 @@ pub fn run<R: Renderer + 'static>() -> ExitCode {
     trial::run(Language::Rust, load::<R>)
 }
 
-pub(crate) fn load<R: Renderer + 'static>(plan: &Plan, device: Device) -> Result<Render> {
+pub(crate) fn load<R: Renderer + 'static>(
+    plan: &Plan,
+    device: Device,
+    _: &Events,
+) -> Result<Render> {
     let setup = Setup { device, args: plan.args.clone(), asked_for: RefCell::default() };
     let mut renderer = R::load(&setup)?;
     let known = setup.asked_for.into_inner();

@@ -15,7 +15,7 @@ use crate::{Generator, Renderer, Setup, device, renderer, tap};
 
 /// A loaded renderer: a seed in, tensors out.
 pub type Render = Box<dyn FnMut(u64) -> Result<Vec<Tensor>>>;
-type Load = fn(&Plan, Device) -> Result<Render>;
+type Load = fn(&Plan, Device, &Events) -> Result<Render>;
 
 const RECORDER: &str = concat!("seedprobe-tch ", env!("CARGO_PKG_VERSION"));
 
@@ -70,7 +70,7 @@ fn render(file: &Path, dir: &Path, events: &Events, language: Language, load: Lo
     }
 
     let load = if plan.self_test { renderer::load::<SelfTest> } else { load };
-    let mut render = load(&plan, choice.device)?;
+    let mut render = load(&plan, choice.device, events)?;
     let started = Instant::now();
     let mut output = Vec::new();
     for &seed in &plan.seeds {

@@ -71,18 +71,6 @@ impl Code {
     }
 }
 
-/// A line that is reached along several call chains is reported once.
 pub fn findings(facts: &Facts) -> Vec<Finding> {
-    let mut all: Vec<Finding> = Vec::new();
-    for found in Code::ALL.into_iter().flat_map(|code| (code.rule().find)(facts)) {
-        let is_same = |it: &&mut Finding| {
-            (it.code, it.level, &it.site, &it.user_site)
-                == (found.code, found.level, &found.site, &found.user_site)
-        };
-        match all.iter_mut().find(is_same) {
-            Some(known) => known.frames |= &found.frames,
-            None => all.push(found),
-        }
-    }
-    all
+    Code::ALL.into_iter().flat_map(|code| (code.rule().find)(facts)).collect()
 }

@@ -30,11 +30,15 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let escaping = blame::blames(facts, Clone::clone)
         .filter(|blame| blame.culprit.origin == Origin::Unseeded && is_regulariser(blame.culprit));
     let found = escaping.map(|blame| {
-        let message =
-            format!("`{}` is in training mode", blame.culprit.trace.api_of(blame.culprit.source()));
+        let api = blame.culprit.trace.api_of(blame.culprit.source());
+        let help = if api.contains("attention") {
+            "pass `dropout_p=0` at inference; `.eval()` alone does not do that"
+        } else {
+            "call `.eval()` on the model before it renders or is exported"
+        };
         blame
-            .at_draw(Code::TrainMode, Level::Error, &message)
-            .help("call `.eval()` on the model before it renders or is exported")
+            .at_draw(Code::TrainMode, Level::Error, &format!("`{api}` is in training mode"))
+            .help(help)
     });
     found.collect()
 }

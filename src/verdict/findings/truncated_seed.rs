@@ -1,4 +1,4 @@
-//! `truncated-seed`: two large seeds collide in the renderer's own code.
+//! `truncated-seed`: two seeds collide in the renderer's own code.
 
 use super::{Code, Rule};
 use crate::probe::Seeds;
@@ -6,9 +6,9 @@ use crate::verdict::{Facts, Finding, Lapse, Level};
 
 pub const RULE: Rule = Rule {
     name: "truncated-seed",
-    summary: "two large seeds collide",
-    explanation: "Two neighbouring large seeds give the same noise, because the seed is clamped or \
-        passes through a float on its way to the generator. Seeds picked at random from 64 bits \
+    summary: "two seeds collide in the renderer's own code",
+    explanation: "Two seeds give the same noise, because the seed is clamped, cut to a few bits or \
+        passed through a float on its way to the generator. Seeds picked at random from 64 bits \
         then fall on far fewer outputs. Only `--thorough` looks for this.\n\n\
         Keep the seed an integer. If it must fit 32 bits, take it modulo 2**32.",
     find,
@@ -20,7 +20,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
         let finding = Finding::new(Code::TruncatedSeed, Level::Warning, RULE.summary)
             .at(*place, "gets one value for both seeds")
             .proof(format!("seeds {a} and {b} give the same noise and the same frames"))
-            .help("keep the seed an integer, and take a remainder in place of a clamp");
+            .help("keep the seed an integer, and keep at least its low 32 bits");
         Some(finding)
     });
     found.collect()

@@ -13,8 +13,8 @@ pub const RULE: Rule = Rule {
         from run to run. Typical places are a scheduler's step or a VAE's sample that is not given \
         the generator, and a draw made before the seeding. Pass it the seeded generator, or seed \
         earlier.\n\n\
-        It is only a warning for a draw of a few values that moved no frame, even at the ends of \
-        its range: such a draw may still steer a branch for a value in between.",
+        It is only a warning for a draw of a few values that moved no frame at the points of its \
+        range that were tried: such a draw may still steer a branch for a value in between.",
     find,
 };
 
@@ -42,7 +42,7 @@ fn idle_choices(facts: &Facts) -> Vec<Finding> {
                         trace.chain_of(source),
                         format!("draws from {}", trace.stream_of(source).name),
                     )
-                    .proof("it changed no frame, even at the ends of its range")
+                    .proof("it changed no frame for the values that were tried")
                     .help("seed it, or waive this with `--allow` if it cannot affect the output");
                 found.push(finding);
             }

@@ -17,14 +17,18 @@ pub const RULE: Rule = Rule {
 fn find(facts: &Facts) -> Vec<Finding> {
     let found = blame::without_seed(facts).into_iter().filter_map(|(blame, cause)| {
         let Cause::WrongGenerator(has_seed) = cause else { return None };
-        let message = "the seed goes to one generator, and the noise comes from another";
+        let name = &has_seed.name;
+        let (message, help) = if has_seed.generator == blame.culprit.stream().generator {
+            let help = "give the generator the seed before this draw too".to_owned();
+            ("the noise is drawn before its generator gets the seed", help)
+        } else {
+            let help = format!("draw from the seeded {name}, or seed this one too");
+            ("the seed goes to one generator, and the noise comes from another", help)
+        };
         let finding = blame
             .at_draw(Code::WrongGenerator, Level::Error, message)
-            .see(
-                blame.culprit.trace.seeding_of(has_seed),
-                format!("{} gets the seed", has_seed.name),
-            )
-            .help(format!("draw from the seeded {}, or seed this one too", has_seed.name));
+            .see(blame.culprit.trace.seeding_of(has_seed), format!("{name} gets the seed"))
+            .help(help);
         Some(finding)
     });
     found.collect()

@@ -58,14 +58,15 @@ pub struct State {
 pub enum Pick {
     Real,
     Any,
-    Low,
-    High,
+    EachValue,
+    WholeDraw,
 }
 
 #[repr(C)]
 pub struct Redraw {
     pub seed: u64,
     pub pick: Pick,
+    pub percentile: u8,
 }
 
 #[repr(C)]

@@ -68,13 +68,13 @@ extern "C" fn drew(
     let op = unsafe { op.text() };
     let op = op.trim_start_matches("aten::");
     let wanted = with_recorder(|it| it.drew(&snapshot(before), &snapshot(after), op, values));
-    let (seed, pick) = match wanted.flatten() {
-        None => (0, ffi::Pick::Real),
-        Some((seed, Pick::Any)) => (seed, ffi::Pick::Any),
-        Some((seed, Pick::Low)) => (seed, ffi::Pick::Low),
-        Some((seed, Pick::High)) => (seed, ffi::Pick::High),
+    let (seed, pick, percentile) = match wanted.flatten() {
+        None => (0, ffi::Pick::Real, 0),
+        Some((seed, Pick::Any)) => (seed, ffi::Pick::Any, 0),
+        Some((seed, Pick::EachValue(percentile))) => (seed, ffi::Pick::EachValue, percentile),
+        Some((seed, Pick::WholeDraw(percentile))) => (seed, ffi::Pick::WholeDraw, percentile),
     };
-    ffi::Redraw { seed, pick }
+    ffi::Redraw { seed, pick, percentile }
 }
 
 extern "C" fn swapped(slot: u64, other_slot: u64) {

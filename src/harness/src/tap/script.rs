@@ -62,6 +62,12 @@ impl Value {
         Some(Self(unsafe { torch_sys::ati_double_list(values.as_ptr(), count) }))
     }
 
+    pub fn tuple(items: &[Self]) -> Option<Self> {
+        let items: Vec<_> = items.iter().map(|item| item.0).collect();
+        let count = items.len().try_into().ok()?;
+        Some(Self(unsafe { torch_sys::ati_tuple(items.as_ptr(), count) }))
+    }
+
     pub fn tensor(mut value: Tensor) -> Self {
         Self(unsafe { torch_sys::ati_tensor(value.as_mut_ptr()) })
     }
