@@ -108,3 +108,23 @@ impl Finding {
         Self { help: Some(help.into()), ..self }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_site_in_a_library_comes_with_the_users_own_line() {
+        let site = |line, library| json!({"file": "f.py", "line": line, "function": "", "library": library});
+        let user_line = |sites| {
+            let chain = json!({"id": "1", "role": "noise", "sites": sites});
+            let chain: Chain = serde_json::from_value(chain).unwrap();
+            let finding = Finding::new(Code::FixedNoise, Level::Warning, "").at(&chain, "");
+            finding.user_site.map(|site| site.line)
+        };
+        assert_eq!(user_line([site(1, true), site(2, true), site(3, false)]), Some(3));
+        assert_eq!(user_line([site(1, false), site(2, true), site(3, false)]), None);
+    }
+}

@@ -18,6 +18,7 @@ struct Answer {
     frames: Vec<Verdict>,
     culprits: Vec<(Origin, SourceKey)>,
     errors: Vec<Code>,
+    codes: Vec<Code>,
     renders: usize,
 }
 
@@ -25,7 +26,8 @@ fn probe(lab: &mut impl Lab, thorough: bool) -> Answer {
     let design = Design { seeds: Seeds::default(), repeats: 2, thorough };
     let answer = drive(lab, |evidence| {
         let facts = check(evidence, &design)?;
-        let errors = verdict::findings(&facts).into_iter().filter(|it| it.level == Level::Error);
+        let findings = verdict::findings(&facts);
+        let errors = findings.iter().filter(|it| it.level == Level::Error);
         assert!(!facts.summary().is_empty());
         Ok(Answer {
             verdict: facts.verdict(),
@@ -37,6 +39,7 @@ fn probe(lab: &mut impl Lab, thorough: bool) -> Answer {
                 .map(|it| (it.origin, it.source().key))
                 .collect(),
             errors: errors.map(|finding| finding.code).collect(),
+            codes: findings.iter().map(|finding| finding.code).collect(),
             renders: evidence.trials().len(),
         })
     });
@@ -175,6 +178,29 @@ fn an_output_that_is_always_blank_is_inconclusive_after_three_more_seeds() {
     let wiring = Wiring { censors_one_in: Some(1), ..of_streams(vec![]) };
     let answer = probe(&mut Simulator::new(&wiring, 0), false);
     assert_eq!((answer.verdict, answer.renders), (Verdict::Inconclusive, 4));
+}
+
+#[test]
+fn a_seed_that_does_no_more_than_the_kernels_is_explained_only_if_there_is_noise() {
+    for (streams, errors) in [
+        (
+            vec![one_draw(Origin::Fixed, Mask::MAX)],
+            &[Code::NeverApplied, Code::KernelNondeterminism][..],
+        ),
+        (vec![one_draw(Origin::Fixed, 0)], &[Code::KernelNondeterminism]),
+    ] {
+        let wiring = Wiring { racy: Mask::MAX, ..of_streams(streams) };
+        let answer = probe(&mut Simulator::new(&wiring, 0), false);
+        assert_eq!((answer.verdict, &answer.errors[..]), (Verdict::Nondeterministic, errors));
+    }
+}
+
+#[test]
+fn noise_from_a_gpu_is_noted_and_passes() {
+    let wiring = of_streams(vec![one_draw(Origin::Seeded, Mask::MAX)]);
+    let on_gpu = |trial: &mut Trial| trial.trace.sources[0].device = "cuda:0".to_owned();
+    let answer = probe(&mut Tampered(Simulator::new(&wiring, 0), on_gpu), false);
+    assert_eq!((answer.codes, answer.errors), (vec![Code::DeviceRng], vec![]));
 }
 
 /// A simulator whose trials are altered after they have run.
