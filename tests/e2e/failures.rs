@@ -15,7 +15,8 @@ fn a_renderer_that_fails_exits_3_with_the_end_of_its_log() {
     Run::check(&[&fixture("raises")])
         .assert_error(3, &["with seed 1234", "the latents are on fire"]);
     Run::check_rust("error", &[]).assert_error(3, &["log.txt", "the sampler gave up"]);
-    Run::check_rust("panic", &[]).assert_error(3, &["101", "the sampler panicked"]);
+    Run::check_rust("panic", &[]).assert_error(3, &["panicked: the sampler panicked"]);
+    Run::check_rust("bad-shapes", &[]).assert_error(3, &["panicked: ", "must match the size"]);
     Run::check_rust("abort", &[]).assert_error(3, &["killed by SIGABRT", "about to abort"]);
     Run::check_rust("exit", &[]).assert_error(3, &["without returning any frames"]);
 }

@@ -1,5 +1,6 @@
 //! One trial from start to end: read the plan, start watching, render, write the output.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Instant;
@@ -34,7 +35,7 @@ pub fn run(language: Language, load: Load) -> ExitCode {
     let dir = plan_file.parent().unwrap_or(Path::new("."));
     let outcome = Events::open(dir).map_err(Into::into).and_then(|events| {
         events.emit(&Event::Hello { protocol: protocol::VERSION, recorder: RECORDER });
-        render(&plan_file, dir, &events, language, load).inspect_err(|error| {
+        without_panic(|| render(&plan_file, dir, &events, language, load)).inspect_err(|error| {
             if let Some(Refusal(message)) = error.downcast_ref() {
                 events.emit(&Event::Refused { message });
             }
@@ -47,6 +48,17 @@ pub fn run(language: Language, load: Load) -> ExitCode {
             ExitCode::FAILURE
         }
     }
+}
+
+/// Makes a panic's message the last line of the log, which a long backtrace would otherwise be.
+fn without_panic(action: impl FnOnce() -> Result<()>) -> Result<()> {
+    catch_unwind(AssertUnwindSafe(action)).unwrap_or_else(|panic| {
+        let formatted = panic.downcast_ref::<String>().map(String::as_str);
+        let message = formatted.or(panic.downcast_ref().copied()).unwrap_or_default();
+        // libtorch appends its own backtrace to the errors that tch panics with.
+        let cause = message.split("Exception raised from").next().unwrap_or(message);
+        Err(format!("panicked: {cause}").into())
+    })
 }
 
 fn render(file: &Path, dir: &Path, events: &Events, language: Language, load: Load) -> Result<()> {
