@@ -10,7 +10,6 @@ use crate::{device, trial};
 /// In an `--arg` value, this stands for the trial's seed.
 const PLACEHOLDER: &str = "{seed}";
 
-#[derive(PartialEq)]
 enum Filling {
     Seed,
     Generator,
@@ -64,10 +63,8 @@ impl Forward {
 
         // Seeding the default generators for a model that has its own way in would test the
         // harness's seed path in place of the model's.
-        let is_missed = |(parameter, filling): &&(Parameter, Filling)| {
-            parameter.looks_like_a_seed()
-                && !plan.args.contains_key(&parameter.name)
-                && !filling.carries_the_seed()
+        let is_missed = |(parameter, _): &&(Parameter, Filling)| {
+            parameter.looks_like_a_seed() && !plan.args.contains_key(&parameter.name)
         };
         match forward.0.iter().find(is_missed).filter(|_| !forward.takes_the_seed()) {
             Some((Parameter { name, .. }, _)) => refuse(format!(
@@ -88,7 +85,7 @@ impl Forward {
         match &carriers[..] {
             [] => Some(
                 "whether callers seed the default generators, as the harness did because \
-                        `forward` gets no seed"
+                 `forward` gets no seed"
                     .to_owned(),
             ),
             [_] => None,
@@ -181,7 +178,7 @@ fn parse(kind: &str, text: &str, device: Device) -> Result<Value> {
             None => {
                 return Err(
                     "`--arg` can fill a number, a bool, a str, a list or tuple of numbers, \
-                            or a Tensor; wrap the model in a module that supplies this argument"
+                     or a Tensor; wrap the model in a module that supplies this argument"
                         .into(),
                 );
             }
