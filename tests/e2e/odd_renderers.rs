@@ -32,6 +32,7 @@ fn a_choice_is_tried_in_the_middle_of_its_range_and_in_every_row() {
 fn a_leak_in_a_branch_that_only_a_perturbation_opened_is_caught() {
     let findings = [("unseeded-draw", "rand_like(frames[1])"), ("frames-unmoved", "")];
     check("leak-in-seeded-branch").assert_answer("seed-leaky", &findings);
+    check("leak-in-branch-of-odd-seeds").assert_answer("seed-leaky", &findings);
 }
 
 #[test]

@@ -10,6 +10,8 @@ mod simulation;
 mod tests;
 mod thorough;
 
+use std::collections::VecDeque;
+
 use control::Control;
 use inquiry::Inquiry;
 
@@ -31,15 +33,17 @@ pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
     let control = Control::settle(evidence, &Spec::plain(a), b, design.repeats)?;
     let mut first = Inquiry::run(control, &mut facts)?;
     // Each of these is a render that may hold a fault which the first does not.
-    let mut further = Vec::new();
+    let mut further = VecDeque::new();
     if first.other_seed_needs_its_own()? || (design.thorough && facts.verdict().passes()) {
-        further.push((Spec::plain(b), a));
+        further.push_back((Spec::plain(b), a));
     } else {
         facts.untested.push(format!("whether seed {b} repeats"));
     }
     further.extend(first.branches.iter().map(|trial| (trial.spec.holding(), b)));
-    for (base, other) in further {
+    while let Some((base, other)) = further.pop_front() {
         let mut inquiry = Inquiry::run(Control::settle(evidence, &base, other, 2)?, &mut facts)?;
+        // An inquiry into a branch opens none of its own, so this ends.
+        further.extend(inquiry.branches.iter().map(|trial| (trial.spec.holding(), other)));
         inquiry.drop_leads_known_to(&first);
         culprit::search(&mut inquiry, &mut facts)?;
     }
