@@ -4,7 +4,10 @@ EXPORTED := sample_models/exported
 SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 	sample_models/weights.safetensors
 
-.PHONY: demo test lint bench build models fixtures test-oldest-tch
+# Programs that tests/provide.sh has installed.
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: demo test lint bench bench-watching bench-frames build models fixtures ffmpeg b3sum test-oldest-tch
 
 demo: $(EXPORTED)/.samples
 	cargo build --locked
@@ -23,7 +26,12 @@ lint: $(VENV)/.ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 
-bench: build $(EXPORTED)/.ddpm
+bench: bench-frames bench-watching
+
+bench-frames: build ffmpeg b3sum
+	$(VENV)/bin/python tests/bench/hashing.py target/release/seedprobe
+
+bench-watching: build $(EXPORTED)/.ddpm
 	$(VENV)/bin/python tests/bench/watching.py target/release/seedprobe-tch $(EXPORTED)/ddpm.pt
 
 build: $(VENV)/.ready
@@ -31,7 +39,10 @@ build: $(VENV)/.ready
 
 models: $(EXPORTED)/.samples $(EXPORTED)/.ddpm
 
-fixtures: models target/fixtures/.ready
+fixtures: models target/fixtures/.ready target/fixtures/frames/.ready
+
+ffmpeg b3sum:
+	@tests/provide.sh $@
 
 test-oldest-tch: $(VENV)/.ready
 	tests/oldest-tch.sh
@@ -54,4 +65,9 @@ $(EXPORTED)/.ddpm: $(VENV)/.ready sample_models/export.py sample_models/export_d
 
 target/fixtures/.ready: $(VENV)/.ready sample_models/export.py tests/fixtures/models.py
 	PYTHONPATH=sample_models $(VENV)/bin/python tests/fixtures/models.py $(@D)
+	touch $@
+
+target/fixtures/frames/.ready: $(VENV)/.ready $(wildcard tests/fixtures/frames/*.py) | ffmpeg
+	rm -rf $(@D)
+	$(VENV)/bin/python tests/fixtures/frames $(@D)
 	touch $@

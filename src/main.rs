@@ -5,9 +5,12 @@
 #![forbid(unsafe_code)]
 
 mod cli;
+mod diff;
 mod error;
 mod experiment;
 mod frames;
+mod listing;
+mod natural;
 mod probe;
 mod report;
 mod trace;

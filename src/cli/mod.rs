@@ -1,13 +1,18 @@
 //! The command line: one file for each command, with arguments in and a report out.
 
 mod check;
+mod diff;
 mod doctor;
 mod explain;
+mod hash;
 mod output;
 mod progress;
 mod trace;
 
-use clap::{ArgAction, Parser, Subcommand};
+use std::ffi::OsString;
+use std::path::Path;
+
+use clap::{ArgAction, CommandFactory, Parser, Subcommand};
 use tracing::Level;
 
 use crate::error::{Error, Exit, Result};
@@ -20,7 +25,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    /// Log each render to stderr
+    /// Log each render, and each file that is skipped, to stderr
     #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Output")]
     verbose: u8,
 }
@@ -35,6 +40,11 @@ enum Command {
     Check(check::Arguments),
     /// Render once, and show which generator each draw came from
     Trace(trace::Arguments),
+    /// Print a hash of each frame's decoded values
+    Hash(hash::Arguments),
+    /// Say which frames differ, and by how much
+    #[command(after_help = "Exit codes: 0 same, 1 different, 2 bad usage or input.")]
+    Diff(diff::Arguments),
     /// Explain a verdict or a finding
     Explain(explain::Arguments),
     /// Say what works on this machine
@@ -42,7 +52,7 @@ enum Command {
 }
 
 pub fn main() -> Exit {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(arguments());
     let level = [Level::WARN, Level::INFO].get(usize::from(cli.verbose)).copied();
     let logs = tracing_subscriber::fmt().with_max_level(level.unwrap_or(Level::DEBUG));
     logs.with_target(false).with_ansi(false).with_writer(std::io::stderr).init();
@@ -52,12 +62,43 @@ pub fn main() -> Exit {
     })
 }
 
+/// For `hash` and `diff`, a file that is called `-1.png` is that file, and not a row of options.
+fn arguments() -> Vec<OsString> {
+    let mut arguments: Vec<_> = std::env::args_os().collect();
+    let mut cli = Cli::command();
+    cli.build();
+    let name = arguments.iter().skip(1).find(|it| !it.as_encoded_bytes().starts_with(b"-"));
+    let command =
+        name.filter(|it| *it == "hash" || *it == "diff").and_then(|it| cli.find_subcommand(it));
+    let Some(command) = command else { return arguments };
+    let spellings = command.get_arguments().flat_map(|option| {
+        [
+            option.get_short().map(|it| format!("-{it}")),
+            option.get_long().map(|it| format!("--{it}")),
+        ]
+    });
+    let options: Vec<_> = spellings.flatten().chain(["--".to_owned()]).collect();
+    for argument in &mut arguments {
+        let text = argument.to_string_lossy();
+        let is_path = Path::new(argument).exists() || (text.contains('*') && !text.contains('='));
+        if text.starts_with('-') && is_path && !options.iter().any(|option| *option == text) {
+            *argument = Path::new(".").join(&argument).into();
+        }
+    }
+    arguments
+}
+
 fn run(command: Command) -> Result<Exit> {
-    trial::catch_interrupts()
-        .map_err(|cause| Error::Input(format!("cannot catch Ctrl-C: {cause}")))?;
+    // These two have no renderer to end and no evidence to keep, so Ctrl-C stops them at once.
+    if !matches!(command, Command::Hash(_) | Command::Diff(_)) {
+        trial::catch_interrupts()
+            .map_err(|cause| Error::Input(format!("cannot catch Ctrl-C: {cause}")))?;
+    }
     match command {
         Command::Check(arguments) => check::run(&arguments),
         Command::Trace(arguments) => trace::run(&arguments),
+        Command::Hash(arguments) => hash::run(&arguments),
+        Command::Diff(arguments) => diff::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Doctor => doctor::run(),
     }

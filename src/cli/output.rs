@@ -7,7 +7,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::error::{Error, Exit, Result};
-use crate::report::{printable, terminal};
+use crate::report::{Failure, printable, terminal};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -35,6 +35,21 @@ pub fn print(text: &str) -> Result<()> {
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     let line = serde_json::to_string(value);
     print(&(line.map_err(|cause| Error::Input(format!("cannot write JSON: {cause}")))? + "\n"))
+}
+
+/// With `--json`, a failure is printed as JSON too.
+pub fn print_outcome<T: Serialize>(
+    json: bool,
+    outcome: Result<T>,
+    text: fn(&T) -> String,
+) -> Result<T> {
+    match &outcome {
+        Ok(result) if json => print_json(result)?,
+        Ok(result) => print(&text(result))?,
+        Err(error) if json => print_json(&Failure::new(None, error))?,
+        Err(_) => {}
+    }
+    outcome
 }
 
 pub fn complain(error: &Error) {

@@ -1,10 +1,11 @@
-//! Shows on stderr which render is running.
+//! Shows on stderr which render is running, or how many frames have been read.
 
 use std::io::{IsTerminal, Write};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::diff::Tick;
 use crate::error::Result;
 use crate::experiment::Lab;
 use crate::frames::Distance;
@@ -38,9 +39,7 @@ impl Lab for Progress<'_> {
             }
             return self.runner.render(spec);
         }
-        let style = ProgressStyle::with_template("{spinner} {elapsed:>3} {wide_msg}");
-        let spinner = ProgressBar::new_spinner().with_message(message);
-        spinner.set_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()));
+        let spinner = spinner("{spinner} {elapsed:>3} {wide_msg}").with_message(message);
         spinner.enable_steady_tick(Duration::from_millis(100));
         let trial = self.runner.render(spec);
         spinner.finish_and_clear();
@@ -50,4 +49,18 @@ impl Lab for Progress<'_> {
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {
         self.runner.distances(one, other)
     }
+}
+
+/// Where stderr is not a terminal, this shows nothing.
+pub fn count_frames<T>(work: impl FnOnce(Tick) -> T) -> T {
+    let spinner = spinner("{spinner} {elapsed:>3} {human_pos} frames read");
+    let result = work(&|| spinner.inc(1));
+    spinner.finish_and_clear();
+    result
+}
+
+fn spinner(template: &str) -> ProgressBar {
+    let style = ProgressStyle::with_template(template);
+    ProgressBar::new_spinner()
+        .with_style(style.unwrap_or_else(|_| ProgressStyle::default_spinner()))
 }

@@ -1,14 +1,11 @@
-//! How far apart two frames are.
+//! How far apart two frames are, on a scale that does not depend on their units.
 
 use std::fmt;
 
 use serde::Serialize;
 
+use super::difference::{Difference, LEAST_VISIBLE};
 use super::frame::Frame;
-use super::picture::Extent;
-
-/// A change of 1% of the range is under three levels of an 8-bit picture.
-const LEAST_VISIBLE: f64 = 0.01;
 
 /// Differences between values, as shares of the range that the two frames span.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
@@ -22,21 +19,17 @@ impl Distance {
     pub const UNRELATED: Self = Self { largest: 1.0, rms: 1.0 };
 
     pub fn between(one: &Frame, other: &Frame) -> Self {
-        if (one.shape, one.scalar) != (other.shape, other.scalar) {
+        let difference = Difference::between(one, other);
+        let Some(found) = difference.filter(|_| one.form.scalar == other.form.scalar) else {
             return Self::UNRELATED;
+        };
+        let share = |size: f64| if size == 0.0 { 0.0 } else { (size / found.span()).min(1.0) };
+        // A difference from NaN or infinity counts as the whole range.
+        let not_finite = found.not_finite as f64 / found.values as f64;
+        Self {
+            largest: if found.not_finite > 0 { 1.0 } else { share(found.largest) },
+            rms: share(found.rms).hypot(not_finite.sqrt()),
         }
-        let (one, other) = (one.values(), other.values());
-        let extent = Extent::of(&one).join(Extent::of(&other));
-        let (mut largest, mut squares) = (0.0_f64, 0.0);
-        for (a, b) in one.iter().zip(&other) {
-            if a != b && !(a.is_nan() && b.is_nan()) {
-                // `min` also makes a difference from NaN or infinity the whole range.
-                let difference = ((a - b).abs() / (extent.high - extent.low).abs()).min(1.0);
-                largest = largest.max(difference);
-                squares += difference * difference;
-            }
-        }
-        Self { largest, rms: (squares / one.len() as f64).sqrt() }
     }
 
     /// The worst of several frames' distances.

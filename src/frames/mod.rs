@@ -1,13 +1,25 @@
-//! Frames: decoding, hashing, distances and pictures.
+//! Frames: decoding, hashing, differences and pictures.
 
+mod channels;
+mod difference;
 mod distance;
+mod fingerprint;
 mod frame;
-mod layout;
+mod hash;
+mod heatmap;
 mod picture;
+mod read;
+mod scalar;
 mod set;
-mod tensors;
+mod sketch;
 
+pub use difference::{Difference, Likeness};
 pub use distance::Distance;
-pub use frame::{Fingerprint, FrameHash};
+pub use fingerprint::Fingerprint;
+pub use frame::{Form, Frame, Kind};
+pub use hash::{FrameHash, HASH_VERSION};
+pub use heatmap::heat_map;
+pub use picture::{Extent, draw};
+pub use read::{Input, Item, Label};
 pub use set::FrameSet;
-pub use tensors::TensorFile;
+pub use sketch::Sketch;

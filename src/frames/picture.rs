@@ -2,10 +2,10 @@
 
 use image::{Rgb, RgbImage};
 
-use super::frame::{Frame, Scalar};
+use super::frame::{Form, Frame, Kind};
 
 /// The least and the greatest finite value.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Extent {
     pub low: f64,
     pub high: f64,
@@ -28,13 +28,14 @@ impl Extent {
     }
 
     /// The values of black and white: a customary pair if the values nearly fit one.
-    fn black_and_white(self, scalar: Scalar) -> (f64, f64) {
+    pub(super) fn black_and_white(self, form: &Form) -> (f64, f64) {
         let fits = |&(black, white): &(f64, f64)| {
             let slack = (white - black) / 10.0;
             self.low >= black - slack && self.high <= white + slack
         };
-        match scalar {
-            Scalar::U8 => (0.0, 255.0),
+        match form.scalar.white() {
+            _ if form.kind == Kind::Tensor => (self.low, self.high),
+            Some(white) => (0.0, white),
             _ => [(0.0, 1.0), (-1.0, 1.0)].into_iter().find(fits).unwrap_or((self.low, self.high)),
         }
     }
@@ -42,12 +43,13 @@ impl Extent {
 
 /// The first three channels as colour, or the first as grey. NaN and infinity are magenta.
 pub fn draw(frame: &Frame, extent: Extent) -> RgbImage {
-    let [height, width, channels] = frame.shape;
-    let (black, white) = extent.black_and_white(frame.scalar);
+    let [height, width, channels] = frame.form.grid();
+    let (black, white) = extent.black_and_white(&frame.form);
     let values = frame.values();
     RgbImage::from_fn(width as u32, height as u32, |x, y| {
         let pixel = &values[(y as usize * width + x as usize) * channels..][..channels];
-        let colour = pixel.first_chunk().copied().unwrap_or([pixel[0]; 3]);
+        let colour = pixel.first_chunk().filter(|_| frame.form.kind != Kind::Yuv);
+        let colour = colour.copied().unwrap_or([pixel[0]; 3]);
         if colour.iter().all(|value| value.is_finite()) {
             Rgb(colour.map(|value| ((value - black) / (white - black) * 255.0).round() as u8))
         } else {

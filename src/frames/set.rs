@@ -35,6 +35,12 @@ impl FrameSet {
         self.0.iter().copied()
     }
 
+    /// The first and the last of each run of frames.
+    pub fn ranges(&self) -> Vec<[usize; 2]> {
+        let frames: Vec<_> = self.iter().collect();
+        frames.chunk_by(|a, b| a + 1 == *b).map(|run| [run[0], run[run.len() - 1]]).collect()
+    }
+
     /// In words, for an output of `total` frames: `all 8 frames`, `frames 2-6 of 8`.
     pub fn among(&self, total: usize) -> String {
         match self.len() {
@@ -91,13 +97,12 @@ impl Sub for &FrameSet {
 impl fmt::Display for FrameSet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         const MOST_RANGES: usize = 8;
-        let frames: Vec<_> = self.iter().collect();
-        for (index, run) in frames.chunk_by(|a, b| a + 1 == *b).enumerate() {
+        for (index, range) in self.ranges().into_iter().enumerate() {
             f.write_str(if index == 0 { "" } else { ", " })?;
-            match run {
-                _ if index == MOST_RANGES => return write!(f, "... ({} in all)", frames.len()),
-                [first, .., last] => write!(f, "{first}-{last}")?,
-                _ => write!(f, "{}", run[0])?,
+            match range {
+                _ if index == MOST_RANGES => return write!(f, "... ({} in all)", self.len()),
+                [first, last] if first == last => write!(f, "{first}")?,
+                [first, last] => write!(f, "{first}-{last}")?,
             }
         }
         Ok(())

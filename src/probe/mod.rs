@@ -83,7 +83,7 @@ impl Probe {
             let folder = shown_path(folder);
             return Err(Error::Input(format!("{folder} holds no probe file (*.toml)")));
         }
-        alphanumeric_sort::sort_path_slice(&mut files);
+        crate::natural::sort_paths(&mut files);
         Ok(files)
     }
 }

@@ -70,6 +70,7 @@ pub struct TrialRow {
 #[derive(Debug, Serialize)]
 pub struct Failure {
     schema: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub probe: Option<String>,
     pub error: String,
     pub exit_code: Exit,

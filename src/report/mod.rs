@@ -2,14 +2,16 @@
 
 mod check;
 mod diagnostic;
+mod diff;
 mod draws;
 mod streams;
 pub mod terminal;
 mod text;
 
 pub use check::{Failure, Report};
+pub use diff::DiffReport;
 pub use draws::DrawReport;
-pub use text::{BOLD, printable, shown_path, table};
+pub use text::{BOLD, counted, printable, shown_path, table};
 
 /// The version of every JSON result. Fields may be added without changing it.
-const SCHEMA: u32 = 1;
+pub const SCHEMA: u32 = 1;

@@ -31,7 +31,18 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
-/// An indented table. A heading that starts with `>` aligns its column to the right.
+/// A number that is not negative, to three significant digits or as a whole number.
+pub fn figure(number: f64) -> String {
+    let rounded = format!("{number:.2e}").parse().unwrap_or(number);
+    match number {
+        0.0 => "0".to_owned(),
+        100.0..100_000.0 => format!("{number:.0}"),
+        0.001..100.0 => format!("{rounded}"),
+        _ => format!("{rounded:e}"),
+    }
+}
+
+/// An indented table, less its empty columns. A heading that starts with `>` aligns to the right.
 pub fn table<const N: usize>(headings: [&str; N], rows: &[[String; N]]) -> String {
     let titles = headings.map(|heading| heading.trim_start_matches('>').to_owned());
     let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|it| printable(it))).collect();
@@ -40,9 +51,9 @@ pub fn table<const N: usize>(headings: [&str; N], rows: &[[String; N]]) -> Strin
         std::array::from_fn(|i| lines().map(|row| display_width(&row[i])).max().unwrap_or(0));
     let mut out = String::new();
     for (index, row) in lines().enumerate() {
-        let cells = row.iter().zip(widths).zip(headings).map(|((cell, width), heading)| {
-            let padding = " ".repeat(width - display_width(cell));
-            if heading.starts_with('>') { padding + cell } else { format!("{cell}{padding}") }
+        let cells = (0..N).filter(|&i| rows.iter().any(|row| !row[i].is_empty())).map(|i| {
+            let (cell, padding) = (&row[i], " ".repeat(widths[i] - display_width(&row[i])));
+            if headings[i].starts_with('>') { padding + cell } else { format!("{cell}{padding}") }
         });
         let line = cells.collect::<Vec<_>>().join("  ");
         let style = if index == 0 { DIM } else { Style::new() };
@@ -54,6 +65,12 @@ pub fn table<const N: usize>(headings: [&str; N], rows: &[[String; N]]) -> Strin
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_figure_keeps_three_digits_and_is_never_rounded_to_zero() {
+        let figures = [0.0, 2.0, 0.123456, 65535.0, 1.1920929e-7, 3e9].map(figure);
+        assert_eq!(figures, ["0", "2", "0.123", "65535", "1.19e-7", "3e9"]);
+    }
 
     #[test]
     fn escape_sequences_do_not_reach_the_terminal() {

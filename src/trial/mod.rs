@@ -1,6 +1,7 @@
 //! Running one render: its plan, its process, and its folder in the run directory.
 
 mod failure;
+mod output;
 mod plan;
 mod process;
 mod run_dir;

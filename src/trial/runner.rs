@@ -8,11 +8,12 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use super::failure::Attempt;
+use super::output::Output;
 use super::plan::Plan;
 use super::run_dir::{RunDir, write_json};
 use super::{Pick, Spec, Trial, process};
 use crate::error::{Error, OnFile, Result};
-use crate::frames::{Distance, TensorFile};
+use crate::frames::Distance;
 use crate::probe::Target;
 use crate::trace::Trace;
 
@@ -68,9 +69,9 @@ impl<'a> Runner<'a> {
             Attempt { program, spec: &spec, ending, trace: &trace, dir, log: &log, wrote_output };
         let frames = match attempt.check() {
             Ok(()) => {
-                let tensors = TensorFile::read(&output)?;
-                tensors.save_pictures(&folder.join("frames"))?;
-                tensors.fingerprints()
+                let (output, fingerprints) = Output::read(&output)?;
+                output.save_pictures(&folder.join("frames"))?;
+                fingerprints
             }
             Err(Error::Renderer(_)) if spec.may_fail && ending.is_error_exit() => Vec::new(),
             Err(error) => return Err(error),
@@ -86,8 +87,8 @@ impl<'a> Runner<'a> {
     }
 
     pub fn distances(&self, one: usize, other: usize) -> Result<Vec<Distance>> {
-        let read = |number| TensorFile::read(&self.dir.trial(number).join(OUTPUT_FILE));
-        Ok(read(one)?.distances(&read(other)?))
+        let read = |number| Output::read(&self.dir.trial(number).join(OUTPUT_FILE));
+        read(one)?.0.distances(&read(other)?.0)
     }
 }
 

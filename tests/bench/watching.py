@@ -3,13 +3,14 @@
 import argparse
 import json
 import os
-import random
 import statistics
 import subprocess
 import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+from paired import alternate, ratio
 
 GOAL = 1.03
 
@@ -46,13 +47,9 @@ def render(worker: Path, model: Path, steps: int, watch: bool) -> Timing:
 
 
 def summarise(name: str, watched: list[float], unwatched: list[float]) -> None:
-    ratios = [one / other for one, other in zip(watched, unwatched, strict=True)]
-    resample = random.Random(0).choices
-    medians = [statistics.median(resample(ratios, k=len(ratios))) for _ in range(2000)]
-    low, *_, high = statistics.quantiles(medians, n=40)
     print(
         f"{name:14} {statistics.median(watched):6.3f} s {statistics.median(unwatched):8.3f} s"
-        f"   {statistics.median(ratios):.3f}  ({low:.3f} to {high:.3f})"
+        f"   {ratio(watched, unwatched)}"
     )
 
 
@@ -65,15 +62,14 @@ def main() -> None:
     options = parser.parse_args()
 
     device = render(options.worker, options.model, options.steps, watch=False).device
-    timings: dict[bool, list[Timing]] = {True: [], False: []}
-    for pair in range(options.pairs):
-        # The order alternates, so that a machine that is warming up favours neither side.
-        for watch in (pair % 2 == 0, pair % 2 == 1):
-            timings[watch].append(render(options.worker, options.model, options.steps, watch))
+    watched, unwatched = alternate(
+        lambda: render(options.worker, options.model, options.steps, watch=True),
+        lambda: render(options.worker, options.model, options.steps, watch=False),
+        options.pairs,
+    )
 
     print(f"{options.model.name}, {options.steps} steps on {device}, {options.pairs} pairs")
     print(f"{'median':14} {'watched':>8} {'unwatched':>10}   ratio  (95% interval); goal {GOAL}")
-    watched, unwatched = timings[True], timings[False]
     summarise("render", [it.render for it in watched], [it.render for it in unwatched])
     summarise("whole process", [it.process for it in watched], [it.process for it in unwatched])
 

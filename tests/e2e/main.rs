@@ -1,11 +1,15 @@
 //! End-to-end tests: the real binaries on real libtorch.
 
+mod bad_frames;
 mod bad_input;
 mod commands;
 mod devices;
+mod diff;
 mod failures;
+mod hash;
 mod odd_renderers;
 mod real_model;
 mod recorder;
 mod run;
 mod samples;
+mod scene;

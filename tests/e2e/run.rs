@@ -43,6 +43,7 @@ pub fn seedprobe(arguments: &[&str]) -> Command {
     let mut command = Command::new(SEEDPROBE);
     // Two threads are the fewest that can race. Cargo's library path must not be what finds torch.
     command.args(arguments).current_dir(ROOT).env("OMP_NUM_THREADS", "2");
+    command.env("PATH", format!("{}:{ROOT}/.tools/bin", std::env::var("PATH").unwrap()));
     command.env_remove("LD_LIBRARY_PATH").env("NO_COLOR", "1").env("RUST_BACKTRACE", "1");
     command
 }

@@ -1,0 +1,156 @@
+//! Finds the files behind a path, a folder or a glob, and puts them in the order that people mean.
+
+use std::path::{Component, Path, PathBuf};
+use std::sync::Arc;
+
+use globset::GlobBuilder;
+use walkdir::WalkDir;
+
+use super::format::{self, Format, KNOWN};
+use crate::error::{Error, OnFile, Result};
+use crate::natural::sort_paths;
+use crate::report::{counted, shown_path};
+
+pub struct Source {
+    pub path: Arc<Path>,
+    pub label: Arc<str>,
+    pub format: Format,
+}
+
+#[derive(Default)]
+pub struct Found {
+    pub name: String,
+    pub sources: Vec<Source>,
+    pub side_files: Vec<PathBuf>,
+}
+
+pub fn find(paths: &[&Path]) -> Result<Found> {
+    let mut found = Found::default();
+    let mut files = Vec::new();
+    for &path in paths {
+        // A name such as `take[1].png` is a glob only if there is no such file.
+        let is_glob = has_wildcard(path) && path.symlink_metadata().is_err();
+        for root in if is_glob { matches(path)? } else { vec![path.to_owned()] } {
+            let was_chosen = paths.len() == 1 && !is_glob;
+            walk(&root, was_chosen, &mut files, &mut found.side_files)?;
+        }
+    }
+    sort_paths(&mut files);
+    sort_paths(&mut found.side_files);
+    files.dedup();
+
+    let folder = Some(paths[0]).filter(|path| paths.len() == 1 && path.is_dir());
+    for file in files {
+        let Some(format) = format::identify(&file).on_file("read", &file)? else {
+            found.side_files.push(file);
+            continue;
+        };
+        let label = folder.and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(&file);
+        let label = label.to_string_lossy().into();
+        found.sources.push(Source { path: file.into(), label, format });
+    }
+    found.name = match paths {
+        [_, rest @ ..] if !rest.is_empty() => {
+            format!("{} and {}", shown_path(paths[0]), counted(rest.len(), "other path"))
+        }
+        _ => shown_path(paths[0]),
+    };
+    if found.sources.is_empty() {
+        let cause = match &found.side_files[..] {
+            [] => "it is empty".to_owned(),
+            [only] if only == paths[0] => format!("its format is unknown; {KNOWN}"),
+            all => format!("it holds only {}", counted(all.len(), "side file")),
+        };
+        return Err(Error::Input(format!("no frames in {}: {cause}", found.name)));
+    }
+    Ok(found)
+}
+
+/// Adds the files at or below `root`. What is hidden is left out, unless the user chose it.
+fn walk(
+    root: &Path,
+    was_chosen: bool,
+    files: &mut Vec<PathBuf>,
+    side_files: &mut Vec<PathBuf>,
+) -> Result<()> {
+    if !was_chosen && is_hidden(root) {
+        side_files.push(root.to_owned());
+        return Ok(());
+    }
+    let kind = root.metadata().on_file("read", root)?;
+    if !kind.is_dir() {
+        if was_chosen && !kind.is_file() {
+            return Err("it is a pipe or a device; save it to a file first").on_file("read", root);
+        }
+        if kind.is_file() { files } else { side_files }.push(root.to_owned());
+        return Ok(());
+    }
+    let mut entries = WalkDir::new(root).follow_links(true).min_depth(1).into_iter();
+    while let Some(entry) = entries.next() {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                let path = error.path().unwrap_or(root);
+                let cause =
+                    error.io_error().map_or("its links form a loop".into(), |it| it.to_string());
+                if path != root && is_hidden(path) {
+                    side_files.push(path.to_owned());
+                    continue;
+                }
+                return Err(cause).on_file("read", path);
+            }
+        };
+        let (kind, hidden) = (entry.file_type(), is_hidden(entry.path()));
+        if kind.is_dir() && hidden {
+            entries.skip_current_dir();
+        }
+        if kind.is_file() && !hidden {
+            files.push(entry.into_path());
+        } else if hidden || !kind.is_dir() {
+            side_files.push(entry.into_path());
+        }
+    }
+    Ok(())
+}
+
+fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"."))
+}
+
+fn has_wildcard(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().iter().any(|byte| b"*?[{".contains(byte))
+}
+
+fn matches(glob: &Path) -> Result<Vec<PathBuf>> {
+    // The folders that exist are taken as they are written, whatever is in their names.
+    let base = glob.ancestors().find(|it| it.is_dir()).unwrap_or(Path::new(""));
+    let rest: PathBuf = glob.components().skip(base.components().count()).collect();
+    let pattern = rest.to_string_lossy();
+    let matcher = GlobBuilder::new(&pattern).literal_separator(true).build();
+    let matcher = matcher.on_file("use the glob", glob)?.compile_matcher();
+    let depth = if pattern.contains("**") { usize::MAX } else { rest.components().count() };
+    let start = base.join(Component::CurDir);
+
+    let mut found = Vec::new();
+    let mut entries =
+        WalkDir::new(&start).follow_links(true).min_depth(1).max_depth(depth).into_iter();
+    while let Some(entry) = entries.next() {
+        // What cannot be opened is reported when it is read, if it matches.
+        let (path, is_folder) = match &entry {
+            Ok(entry) => (entry.path(), entry.file_type().is_dir()),
+            Err(error) => (error.path().unwrap_or(&start), false),
+        };
+        let below = path.strip_prefix(&start).unwrap_or(path);
+        let is_match = matcher.is_match(below);
+        if is_match {
+            found.push(base.join(below));
+        }
+        if is_folder && (is_match || is_hidden(path)) {
+            entries.skip_current_dir();
+        }
+    }
+    if found.is_empty() {
+        return Err(Error::Input(format!("no file matches {}", shown_path(glob))));
+    }
+    Ok(found)
+}

@@ -1,0 +1,99 @@
+//! Tells what a file is. Its first bytes decide, and its name says whether failing to read it
+//! would lose frames.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use super::flaw::{Decoded, Flaw, flaw};
+use super::image::Codec;
+use super::tensor::Packing;
+use super::video::Container;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Format {
+    Image(Codec),
+    Video(Container),
+    Tensors(Packing),
+}
+
+pub const KNOWN: &str = "seedprobe reads PNG, JPEG, WebP, GIF, TIFF, BMP, EXR, mp4, mov, mkv, \
+    webm, avi, npy, npz, safetensors and torch.save files";
+
+/// A file with one of these endings should hold frames, so it is never skipped.
+const FRAME_ENDINGS: &str = "png apng jpg jpeg webp gif tif tiff bmp exr mp4 m4v mov mkv webm avi \
+    npy npz safetensors pt pth ckpt";
+
+/// These hold frames too, and may begin like text.
+const UNREAD_ENDINGS: &str = "pbm pgm ppm pnm pam pfm hdr xpm y4m yuv raw rgb tga avif heic";
+
+/// Logs, configs, sound and what file managers leave behind. Any other text is skipped as well.
+const SIDE_ENDINGS: &str = "txt log out err json jsonl yaml yml toml ini cfg csv md html xml pyc \
+    db sqlite wandb wav mp3 m4a aac flac ogg opus";
+
+/// None for a side file.
+pub fn identify(path: &Path) -> Decoded<Option<Format>> {
+    let mut start = Vec::with_capacity(512);
+    File::open(path)?.take(512).read_to_end(&mut start)?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
+    let among = |endings: &str| endings.split(' ').any(|it| it == ending);
+    let by_name = among(SIDE_ENDINGS) || name.contains(".tfevents.");
+    match by_content(&start) {
+        // Sound comes in the containers of video.
+        Some(Format::Video(_)) if by_name => Ok(None),
+        Some(format) if !among(UNREAD_ENDINGS) => Ok(Some(format)),
+        _ if among(FRAME_ENDINGS) => Err(not_what_it_is_called(ending, &start)),
+        _ if !among(UNREAD_ENDINGS) && (by_name || is_text(&start)) => Ok(None),
+        _ => Err(flaw!("its format is unknown; {KNOWN}. A glob can choose among a folder's files")),
+    }
+}
+
+fn not_what_it_is_called(ending: &str, start: &[u8]) -> Flaw {
+    match start {
+        [] => flaw!("it is empty"),
+        _ if start.starts_with(b"version https://git-lfs") => {
+            flaw!("it is a Git LFS pointer; run `git lfs pull`")
+        }
+        _ if start.len() < 18 => Flaw::cut_off(),
+        _ => flaw!("it is called .{ending}, but its format is unknown; {KNOWN}"),
+    }
+}
+
+fn by_content(start: &[u8]) -> Option<Format> {
+    let has = |at: usize, mark: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(mark));
+    let any = |at: usize, marks: &[&[u8]]| marks.iter().any(|mark| has(at, mark));
+    let signatures = [
+        (has(0, b"\x89PNG\r\n\x1a\n"), Format::Image(Codec::Png)),
+        (has(0, b"\xff\xd8\xff"), Format::Image(Codec::Jpeg)),
+        (has(0, b"RIFF") && has(8, b"WEBP"), Format::Image(Codec::Webp)),
+        (any(0, &[b"GIF87a", b"GIF89a"]), Format::Image(Codec::Gif)),
+        (any(0, &[b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"]), Format::Image(Codec::Tiff)),
+        (has(0, b"BM") && has(15, b"\0\0\0"), Format::Image(Codec::Bmp)),
+        (has(0, b"v/1\x01"), Format::Image(Codec::Exr)),
+        (has(0, b"\x93NUMPY"), Format::Tensors(Packing::Npy)),
+        (any(0, &[b"PK\x03\x04", b"PK\x05\x06"]), Format::Tensors(Packing::Zip)),
+        (has(0, b"\x80") && has_torch_magic(start), Format::Tensors(Packing::OldTorch)),
+        (has(7, b"\0{"), Format::Tensors(Packing::Safetensors)),
+        (has(0, b"\x1a\x45\xdf\xa3"), Format::Video(Container::Matroska)),
+        (has(0, b"RIFF") && has(8, b"AVI "), Format::Video(Container::Avi)),
+        (
+            any(4, &[b"ftyp", b"moov", b"mdat", b"wide"]) && !is_text(start),
+            Format::Video(Container::Mp4),
+        ),
+    ];
+    signatures.into_iter().find_map(|(fits, format)| fits.then_some(format))
+}
+
+/// The number that `torch.save` pickled first before it used zip files.
+fn has_torch_magic(start: &[u8]) -> bool {
+    let magic = &0x1950_a86a_20f9_469c_fc6c_u128.to_le_bytes()[..10];
+    start.windows(magic.len()).take(16).any(|bytes| bytes == magic)
+}
+
+fn is_text(start: &[u8]) -> bool {
+    // A character that the end of `start` splits is no fault.
+    let is_utf8 = str::from_utf8(start).map_or_else(|it| it.error_len().is_none(), |_| true);
+    let is_utf16 = start.starts_with(b"\xff\xfe") || start.starts_with(b"\xfe\xff");
+    is_utf16 || (is_utf8 && !start.contains(&0))
+}

@@ -1,0 +1,90 @@
+//! OpenEXR. The colours are one frame, and each other channel, such as depth, is a named one.
+
+use exr::meta::MetaData;
+use exr::prelude::{AnyChannel, FlatSamples, ReadChannels, ReadLayers};
+
+use super::super::flaw::{Decoded, flaw};
+use super::super::limits;
+use super::{Emit, Reader, interleave, picture};
+use crate::frames::scalar::Scalar;
+
+fn headers(file: &mut Reader) -> Decoded<MetaData> {
+    let meta = MetaData::read_from_buffered(file, false)?;
+    for header in &meta.headers {
+        let channels: usize = meta.headers.iter().map(|it| it.channels.list.len()).sum();
+        limits::picture([header.layer_size.height(), header.layer_size.width(), channels], 4)?;
+    }
+    Ok(meta)
+}
+
+/// This also holds the file to the limit, and is always asked before `decode`.
+pub fn is_still(file: &mut Reader) -> Decoded<bool> {
+    let meta = headers(file)?;
+    let [header] = &meta.headers[..] else { return Ok(false) };
+    let channels = &header.channels;
+    let names: Vec<_> = channels.list.iter().map(|channel| channel.name.to_string()).collect();
+    let is_plain = names == ["Y"] || names == ["B", "G", "R"] || names == ["A", "B", "G", "R"];
+    Ok(is_plain && channels.uniform_sample_type.is_some())
+}
+
+pub fn decode(file: Reader, emit: Emit) -> Decoded<()> {
+    let reader = exr::prelude::read().no_deep_data().largest_resolution_level().all_channels();
+    let image = reader.all_layers().all_attributes().pedantic().non_parallel().from_buffered(file);
+    let layers = image?.layer_data;
+    for layer in &layers {
+        let part = layer.attributes.layer_name.as_ref().filter(|_| layers.len() > 1);
+        let part = part.map(ToString::to_string);
+        let (height, width) = (layer.size.height(), layer.size.width());
+        let mut others: Vec<_> = layer.channel_data.list.iter().map(Plane::of).collect();
+        if others.iter().any(|plane| plane.bytes.len() != height * width * plane.scalar.size()) {
+            return Err(flaw!("an EXR with subsampled channels is not supported"));
+        }
+        let colours = take_colours(&mut others);
+        if let Some(scalar) = colours.first().map(|plane| plane.scalar) {
+            let planes: Vec<_> = colours.iter().map(|plane| &plane.bytes[..]).collect();
+            let bytes = interleave(&planes, scalar.size());
+            emit(part.clone(), picture(scalar, [height, width, planes.len()], bytes))?;
+        }
+        for Plane { name, scalar, bytes } in others {
+            let name = part.as_ref().map_or(name.clone(), |part| format!("{part}.{name}"));
+            emit(Some(name), picture(scalar, [height, width, 1], bytes))?;
+        }
+    }
+    Ok(())
+}
+
+struct Plane {
+    name: String,
+    scalar: Scalar,
+    bytes: Vec<u8>,
+}
+
+impl Plane {
+    fn of(channel: &AnyChannel<FlatSamples>) -> Self {
+        let (scalar, bytes) = match &channel.sample_data {
+            FlatSamples::F16(it) => {
+                (Scalar::F16, it.iter().flat_map(|v| v.to_le_bytes()).collect())
+            }
+            FlatSamples::F32(it) => {
+                (Scalar::F32, it.iter().flat_map(|v| v.to_le_bytes()).collect())
+            }
+            FlatSamples::U32(it) => {
+                (Scalar::U32, it.iter().flat_map(|v| v.to_le_bytes()).collect())
+            }
+        };
+        Self { name: channel.name.to_string(), scalar, bytes }
+    }
+}
+
+/// Removes the first set of colour channels that is all there, and all of one type.
+fn take_colours(planes: &mut Vec<Plane>) -> Vec<Plane> {
+    let sets: [&[&str]; 3] = [&["R", "G", "B", "A"], &["R", "G", "B"], &["Y"]];
+    let fits = |set: &&[&str]| {
+        let found: Vec<_> = planes.iter().filter(|plane| set.contains(&&*plane.name)).collect();
+        found.len() == set.len() && found.iter().all(|plane| plane.scalar == found[0].scalar)
+    };
+    let set = sets.into_iter().find(fits).unwrap_or_default();
+    let mut colours: Vec<_> = planes.extract_if(.., |plane| set.contains(&&*plane.name)).collect();
+    colours.sort_by_key(|plane| set.iter().position(|name| *name == plane.name));
+    colours
+}

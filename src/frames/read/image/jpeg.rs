@@ -1,0 +1,48 @@
+//! JPEG. A decoder fills in what a cut-off file lacks, so its end is checked first.
+
+use std::io::Read;
+
+use zune_jpeg::JpegDecoder;
+use zune_jpeg::zune_core::bytestream::ZCursor;
+use zune_jpeg::zune_core::colorspace::ColorSpace;
+use zune_jpeg::zune_core::options::DecoderOptions;
+
+use super::super::flaw::{Decoded, Flaw};
+use super::super::limits;
+use super::{Emit, Reader, picture, refuse_more_pictures};
+use crate::frames::scalar::Scalar;
+
+pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    let end = end_of_picture(&bytes).ok_or_else(Flaw::cut_off)?;
+    refuse_more_pictures(&bytes[end..], b"\xff\xd8\xff")?;
+
+    // The standard leaves rounding open, so a hash must not depend on which SIMD routines run.
+    let options = DecoderOptions::new_safe()
+        .set_strict_mode(true)
+        .set_max_width(usize::MAX)
+        .set_max_height(usize::MAX)
+        .jpeg_set_out_colorspace(ColorSpace::RGB);
+    let mut decoder = JpegDecoder::new_with_options(ZCursor::new(&bytes), options);
+    decoder.decode_headers()?;
+    let (width, height) = decoder.dimensions().unwrap_or_default();
+    let shape = [height, width, decoder.output_colorspace().map_or(3, |it| it.num_components())];
+    let mut pixels = vec![0; limits::picture(shape, 1)?];
+    decoder.decode_into(&mut pixels)?;
+    emit(None, picture(Scalar::U8, shape, pixels))
+}
+
+/// Just past the end-of-image marker. Segments are stepped over, since a thumbnail has one too.
+fn end_of_picture(bytes: &[u8]) -> Option<usize> {
+    let mut at = 2;
+    loop {
+        at += bytes.get(at..)?.iter().position(|&byte| byte == 0xff)? + 1;
+        match *bytes.get(at)? {
+            0xd9 => return Some(at + 1),
+            // Stuffing, restarts and padding have no length.
+            0x00 | 0x01 | 0xd0..=0xd8 | 0xff => {}
+            _ => at += 1 + usize::from(u16::from_be_bytes(*bytes.get(at + 1..)?.first_chunk()?)),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! PNG, and its animations. The `image` crate composes those only in 8 bits.
+
+use std::io::Read;
+
+use png::{BitDepth, BlendOp, Decoder, DisposeOp, FrameControl, Limits, Transformations};
+
+use super::super::flaw::Decoded;
+use super::super::limits;
+use super::{Emit, Reader, picture, refuse_more_pictures};
+use crate::frames::channels::spread;
+use crate::frames::scalar::Scalar;
+
+fn open(file: &mut Reader) -> Decoded<png::Reader<&mut Reader>> {
+    let mut decoder = Decoder::new_with_limits(file, Limits { bytes: limits::PICTURE_BYTES });
+    decoder.set_transformations(Transformations::EXPAND);
+    decoder.set_ignore_text_chunk(true);
+    decoder.set_ignore_iccp_chunk(true);
+    let header = decoder.read_header_info()?;
+    limits::picture([header.height as usize, header.width as usize, 1], 1)?;
+    Ok(decoder.read_info()?)
+}
+
+pub fn is_still(file: &mut Reader) -> Decoded<bool> {
+    Ok(open(file)?.info().animation_control.is_none())
+}
+
+pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
+    let mut png = open(&mut file)?;
+    let (colour, depth) = png.output_color_type();
+    let scalar = if depth == BitDepth::Sixteen { Scalar::U16 } else { Scalar::U8 };
+    let (height, width) = (png.info().height as usize, png.info().width as usize);
+    let shape = [height, width, colour.samples()];
+    let length = limits::picture(shape, scalar.size())?;
+    let next = |png: &mut png::Reader<_>| -> Decoded<Vec<u8>> {
+        let mut bytes = vec![0; length];
+        let used = png.next_frame(&mut bytes)?.buffer_size();
+        bytes.truncate(used);
+        if scalar == Scalar::U16 {
+            bytes.as_chunks_mut::<2>().0.iter_mut().for_each(|value| value.reverse());
+        }
+        Ok(bytes)
+    };
+
+    let animation = png.info().animation_control;
+    // The picture for viewers that do not animate counts too, where it is not the first frame.
+    if animation.is_none() || png.info().frame_control.is_none() {
+        emit(None, picture(scalar, shape, next(&mut png)?))?;
+    }
+    if let Some(animation) = animation {
+        let shape = [height, width, 4];
+        let bytes = vec![0; limits::picture(shape, scalar.size())?];
+        let mut canvas = Canvas { bytes, width, size: scalar.size() };
+        for _ in 0..animation.num_frames {
+            let patch = spread(&next(&mut png)?, scalar.size(), colour.samples(), 4);
+            let control = png.info().frame_control.unwrap_or_default();
+            emit(None, picture(scalar, shape, canvas.show(&patch, &control)))?;
+        }
+    }
+    png.finish()?;
+    let mut rest = Vec::new();
+    file.take(4).read_to_end(&mut rest)?;
+    refuse_more_pictures(&rest, b"\x89PNG")
+}
+
+/// RGBA, with `size` bytes to a value.
+struct Canvas {
+    bytes: Vec<u8>,
+    width: usize,
+    size: usize,
+}
+
+impl Canvas {
+    /// Returns the frame that the patch makes, and leaves the canvas ready for the next.
+    fn show(&mut self, patch: &[u8], control: &FrameControl) -> Vec<u8> {
+        let pixel = 4 * self.size;
+        let length = control.width as usize * pixel;
+        let mut shown = self.bytes.clone();
+        for (y, new) in patch.chunks_exact(length).enumerate() {
+            let start = (control.y_offset as usize + y) * self.width + control.x_offset as usize;
+            let place = start * pixel..start * pixel + length;
+            let row = &mut shown[place.clone()];
+            match control.blend_op {
+                BlendOp::Source => row.copy_from_slice(new),
+                BlendOp::Over => {
+                    let pairs = row.chunks_exact_mut(pixel).zip(new.chunks_exact(pixel));
+                    pairs.for_each(|(below, above)| blend(below, above, self.size));
+                }
+            }
+            match control.dispose_op {
+                DisposeOp::None => self.bytes[place].copy_from_slice(row),
+                DisposeOp::Background => self.bytes[place].fill(0),
+                DisposeOp::Previous => {}
+            }
+        }
+        shown
+    }
+}
+
+/// The "over" operator, in integers so that it is the same on every machine.
+fn blend(below: &mut [u8], above: &[u8], size: usize) {
+    let values = |pixel: &[u8]| -> [u64; 4] {
+        let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte));
+        std::array::from_fn(|i| number(&pixel[i * size..][..size]))
+    };
+    let (under, over, opaque) = (values(below), values(above), (1 << (8 * size)) - 1);
+    if over[3] == 0 {
+        return;
+    }
+    let (top, bottom) = (over[3] * opaque, under[3] * (opaque - over[3]));
+    let both = top + bottom;
+    for (i, place) in below.chunks_exact_mut(size).enumerate() {
+        let value = match i {
+            3 => (both + opaque / 2) / opaque,
+            _ => (over[i] * top + under[i] * bottom + both / 2) / both,
+        };
+        place.copy_from_slice(&value.to_le_bytes()[..size]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn blending_is_exact_where_a_layer_is_opaque_or_clear() {
+        for (below, above, blended) in [
+            ([1, 2, 3, 255], [9, 8, 7, 255], [9, 8, 7, 255]),
+            ([1, 2, 3, 255], [9, 8, 7, 0], [1, 2, 3, 255]),
+            ([1, 2, 3, 0], [9, 8, 7, 100], [9, 8, 7, 100]),
+            ([0, 0, 250, 255], [250, 0, 0, 51], [50, 0, 200, 255]),
+        ] {
+            let mut pixel = below;
+            blend(&mut pixel, &above, 1);
+            assert_eq!(pixel, blended);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Copies strided values into the order of their shape.
+
+#[derive(Clone, Copy, Debug)]
+pub struct Axis {
+    pub size: usize,
+    /// In values.
+    pub stride: usize,
+}
+
+/// How many values lie from the first to the last, both included.
+pub fn reach(axes: &[Axis]) -> usize {
+    if axes.iter().any(|axis| axis.size == 0) {
+        return 0;
+    }
+    let steps = axes.iter().map(|axis| (axis.size - 1).saturating_mul(axis.stride));
+    steps.fold(1, usize::saturating_add)
+}
+
+pub fn is_in_order(axes: &[Axis]) -> bool {
+    reach(axes) == 0 || matches!(merged(axes)[..], [] | [Axis { stride: 1, .. }])
+}
+
+/// The last axis, if each step along it leads to a plane that is in order.
+pub fn plane_axis(axes: &[Axis]) -> Option<Axis> {
+    match merged(axes)[..] {
+        [Axis { stride: 1, .. }, planes] if reach(axes) > 0 => Some(planes),
+        _ => None,
+    }
+}
+
+/// The same walk with the fewest axes.
+fn merged(axes: &[Axis]) -> Vec<Axis> {
+    let mut fewer: Vec<Axis> = Vec::new();
+    for &axis in axes.iter().filter(|axis| axis.size != 1) {
+        match fewer.last_mut() {
+            Some(outer) if outer.stride == axis.size.saturating_mul(axis.stride) => {
+                *outer = Axis { size: outer.size * axis.size, ..axis };
+            }
+            _ => fewer.push(axis),
+        }
+    }
+    fewer
+}
+
+/// Each value has `size` bytes.
+pub fn gather(from: &[u8], axes: &[Axis], size: usize, to: &mut [u8]) {
+    fn sized<const N: usize>(from: &[u8], axes: &[Axis], to: &mut [u8]) {
+        copy(from.as_chunks::<N>().0, axes, to.as_chunks_mut().0);
+    }
+    let axes = merged(axes);
+    match size {
+        1 => sized::<1>(from, &axes, to),
+        2 => sized::<2>(from, &axes, to),
+        4 => sized::<4>(from, &axes, to),
+        _ => sized::<8>(from, &axes, to),
+    }
+}
+
+fn copy<T: Copy>(from: &[T], axes: &[Axis], to: &mut [T]) {
+    match *axes {
+        [] => to[0] = from[0],
+        [Axis { size, stride: 1 }] => to.copy_from_slice(&from[..size]),
+        [Axis { stride, .. }] => {
+            to.iter_mut().enumerate().for_each(|(i, it)| *it = from[i * stride])
+        }
+        // Planes of colour, as torch keeps pictures, are worth a loop that the compiler can unroll.
+        [Axis { stride: 1, .. }, Axis { size: 3, stride }] => planes::<T, 3>(from, stride, to),
+        [Axis { stride: 1, .. }, Axis { size: 4, stride }] => planes::<T, 4>(from, stride, to),
+        [outer, ref inner @ ..] => {
+            for (index, part) in to.chunks_exact_mut(to.len() / outer.size).enumerate() {
+                copy(&from[index * outer.stride..], inner, part);
+            }
+        }
+    }
+}
+
+fn planes<T: Copy, const CHANNELS: usize>(from: &[T], stride: usize, to: &mut [T]) {
+    let pixels = to.as_chunks_mut::<CHANNELS>().0;
+    let planes: [&[T]; CHANNELS] = std::array::from_fn(|i| &from[i * stride..][..pixels.len()]);
+    for (index, pixel) in pixels.iter_mut().enumerate() {
+        *pixel = planes.map(|plane| plane[index]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+
+        #[test]
+        fn gathering_agrees_with_indexing(axes in prop::collection::vec((1..5_usize, 0..9_usize), 0..4)) {
+            let axes: Vec<_> = axes.into_iter().map(|(size, stride)| Axis { size, stride }).collect();
+            let places = axes.iter().fold(vec![0], |starts, axis| {
+                starts.iter().flat_map(|at| (0..axis.size).map(move |i| at + i * axis.stride)).collect()
+            });
+            let from: Vec<_> = (0..reach(&axes) as u8).collect();
+            let mut to = vec![0; places.len()];
+            gather(&from, &axes, 1, &mut to);
+            prop_assert_eq!(is_in_order(&axes), to == from);
+            prop_assert_eq!(Vec::from_iter(to.into_iter().map(usize::from)), places);
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! The pixel formats that ffmpeg is asked for, and the frames that they make.
+
+use super::super::flaw::{Decoded, flaw};
+use super::Colour;
+use crate::frames::frame::{Form, Frame, Kind};
+use crate::frames::scalar::Scalar;
+
+/// Each with its type and its channels. Other RGB formats become one of these without loss.
+const PACKED: [(&str, Scalar, usize); 6] = [
+    ("rgb24", Scalar::U8, 3),
+    ("rgba", Scalar::U8, 4),
+    ("rgb48le", Scalar::U16, 3),
+    ("rgba64le", Scalar::U16, 4),
+    ("gray", Scalar::U8, 1),
+    ("gray16le", Scalar::U16, 1),
+];
+
+/// A list for the `format` filter, which keeps a frame as it is if its format is listed.
+pub fn accepted(colour: Colour) -> String {
+    let mut names: Vec<_> = PACKED.iter().map(|format| format.0.to_owned()).collect();
+    if colour == Colour::Own {
+        for chroma in ["420", "422", "444"] {
+            let depths = ["", "9le", "10le", "12le", "14le", "16le"];
+            names.extend(depths.map(|depth| format!("yuv{chroma}p{depth}")));
+            names.extend(["", "10le", "16le"].map(|depth| format!("yuva{chroma}p{depth}")));
+            names.push(format!("yuvj{chroma}p"));
+        }
+        let rare = "yuva422p12le yuva444p12le yuv410p yuv411p yuv440p yuvj411p yuvj440p";
+        names.extend(rare.split(' ').map(str::to_owned));
+    }
+    names.join("|")
+}
+
+/// How one frame lies in ffmpeg's output.
+pub struct Pixels {
+    shape: [usize; 3],
+    scalar: Scalar,
+    planar: Option<Planar>,
+}
+
+#[derive(Clone, Copy)]
+struct Planar {
+    /// How many rows and how many columns share one value of U and of V.
+    shared: [usize; 2],
+    bits: u32,
+}
+
+impl Pixels {
+    pub fn of(format: &str, height: usize, width: usize) -> Decoded<Self> {
+        if let Some(&(_, scalar, channels)) = PACKED.iter().find(|it| it.0 == format) {
+            return Ok(Self { shape: [height, width, channels], scalar, planar: None });
+        }
+        let yuv = || {
+            let (chroma, depth) = format.strip_prefix("yuv")?.split_once('p')?;
+            let shared = match chroma.trim_start_matches(['a', 'j']) {
+                "444" => [1, 1],
+                "422" => [1, 2],
+                "411" => [1, 4],
+                "440" => [2, 1],
+                "420" => [2, 2],
+                "410" => [4, 4],
+                _ => return None,
+            };
+            let bits = if depth.is_empty() { 8 } else { depth.strip_suffix("le")?.parse().ok()? };
+            Some(Self {
+                shape: [height, width, if chroma.starts_with('a') { 4 } else { 3 }],
+                scalar: if bits == 8 { Scalar::U8 } else { Scalar::U16 },
+                planar: Some(Planar { shared, bits }),
+            })
+        };
+        yuv().ok_or_else(|| flaw!("ffmpeg gave the pixel format {format}, which was not asked for"))
+    }
+
+    /// The bytes of one frame.
+    pub fn length(&self) -> usize {
+        let [height, width, channels] = self.shape;
+        let [down, across] = self.planar.map_or([1, 1], |planar| planar.shared);
+        let values = match self.planar {
+            Some(_) => {
+                (channels - 2) * height * width + 2 * height.div_ceil(down) * width.div_ceil(across)
+            }
+            None => channels * height * width,
+        };
+        values * self.scalar.size()
+    }
+
+    pub fn frame(&self, bytes: Vec<u8>) -> Frame {
+        let Some(Planar { shared, bits }) = self.planar else {
+            return Frame::new(Form::picture(Kind::Picture, self.scalar, self.shape), bytes);
+        };
+        let mut pixels = match (self.scalar.size(), self.shape[2]) {
+            (1, 3) => interleave::<1, 3>(&bytes, self.shape, shared),
+            (1, _) => interleave::<1, 4>(&bytes, self.shape, shared),
+            (_, 3) => interleave::<2, 3>(&bytes, self.shape, shared),
+            _ => interleave::<2, 4>(&bytes, self.shape, shared),
+        };
+        if (9..16).contains(&bits) {
+            // Repeating the top bits below the others takes the greatest value to 65535.
+            for slot in pixels.as_chunks_mut().0 {
+                let value = u16::from_le_bytes(*slot);
+                *slot = (value << (16 - bits) | value >> (2 * bits - 16)).to_le_bytes();
+            }
+        }
+        Frame::new(Form::picture(Kind::Yuv, self.scalar, self.shape), pixels)
+    }
+}
+
+/// Gives each pixel its Y, the U and V that it shares, and its alpha. A value has `N` bytes.
+fn interleave<const N: usize, const CHANNELS: usize>(
+    planes: &[u8],
+    [height, width, _]: [usize; 3],
+    [down, across]: [usize; 2],
+) -> Vec<u8> {
+    let chroma_width = width.div_ceil(across);
+    let (luma, rest) = planes.as_chunks::<N>().0.split_at(height * width);
+    let (us, rest) = rest.split_at(height.div_ceil(down) * chroma_width);
+    let (vs, alpha) = rest.split_at(us.len());
+    let mut bytes = vec![0; height * width * CHANNELS * N];
+    let pixels = bytes.as_chunks_mut::<N>().0.as_chunks_mut::<CHANNELS>().0;
+    let shift = across.trailing_zeros();
+    for (y, (row, lumas)) in
+        pixels.chunks_exact_mut(width).zip(luma.chunks_exact(width)).enumerate()
+    {
+        let [us, vs] = [us, vs].map(|plane| &plane[y / down * chroma_width..][..chroma_width]);
+        for (x, (pixel, &luma)) in row.iter_mut().zip(lumas).enumerate() {
+            pixel[..3].copy_from_slice(&[luma, us[x >> shift], vs[x >> shift]]);
+        }
+    }
+    pixels.iter_mut().zip(alpha).for_each(|(pixel, &alpha)| pixel[CHANNELS - 1] = alpha);
+    bytes
+}

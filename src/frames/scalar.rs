@@ -1,0 +1,160 @@
+//! The types that a frame's values can have.
+
+use half::{bf16, f16};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    Bool,
+    U8,
+    I8,
+    U16,
+    I16,
+    U32,
+    I32,
+    U64,
+    I64,
+    F8E4M3,
+    F8E5M2,
+    F16,
+    Bf16,
+    F32,
+    F64,
+}
+
+use Scalar::*;
+
+impl Scalar {
+    const ALL: [Self; 15] =
+        [Bool, U8, I8, U16, I16, U32, I32, U64, I64, F8E4M3, F8E5M2, F16, Bf16, F32, F64];
+
+    /// Part of every hash, so these must never change.
+    pub fn name(self) -> &'static str {
+        match self {
+            Bool => "bool",
+            U8 => "u8",
+            I8 => "i8",
+            U16 => "u16",
+            I16 => "i16",
+            U32 => "u32",
+            I32 => "i32",
+            U64 => "u64",
+            I64 => "i64",
+            F8E4M3 => "f8e4m3",
+            F8E5M2 => "f8e5m2",
+            F16 => "f16",
+            Bf16 => "bf16",
+            F32 => "f32",
+            F64 => "f64",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|scalar| scalar.name() == name)
+    }
+
+    pub fn size(self) -> usize {
+        match self {
+            Bool | U8 | I8 | F8E4M3 | F8E5M2 => 1,
+            U16 | I16 | F16 | Bf16 => 2,
+            U32 | I32 | F32 => 4,
+            U64 | I64 | F64 => 8,
+        }
+    }
+
+    /// The gap between 1 and the next value, for a floating-point type.
+    pub fn epsilon(self) -> Option<f64> {
+        let fraction_bits = match self {
+            F8E5M2 => 2,
+            F8E4M3 => 3,
+            Bf16 => 7,
+            F16 => 10,
+            F32 => 23,
+            F64 => 52,
+            _ => return None,
+        };
+        Some(0.5_f64.powi(fraction_bits))
+    }
+
+    pub fn is_float(self) -> bool {
+        self.epsilon().is_some()
+    }
+
+    /// The value of white, for the types that picture files use.
+    pub fn white(self) -> Option<f64> {
+        match self {
+            U8 => Some(u8::MAX.into()),
+            U16 => Some(u16::MAX.into()),
+            _ => None,
+        }
+    }
+
+    /// Decodes little-endian values. 64-bit integers are rounded: see `steps_between`.
+    pub fn decode(self, bytes: &[u8]) -> Vec<f64> {
+        fn each<const N: usize>(bytes: &[u8], value: impl Fn([u8; N]) -> f64) -> Vec<f64> {
+            bytes.as_chunks().0.iter().map(|&chunk| value(chunk)).collect()
+        }
+        match self {
+            Bool | U8 => each(bytes, |b| u8::from_le_bytes(b).into()),
+            I8 => each(bytes, |b| i8::from_le_bytes(b).into()),
+            U16 => each(bytes, |b| u16::from_le_bytes(b).into()),
+            I16 => each(bytes, |b| i16::from_le_bytes(b).into()),
+            U32 => each(bytes, |b| u32::from_le_bytes(b).into()),
+            I32 => each(bytes, |b| i32::from_le_bytes(b).into()),
+            U64 => each(bytes, |b| u64::from_le_bytes(b) as f64),
+            I64 => each(bytes, |b| i64::from_le_bytes(b) as f64),
+            F8E4M3 => each(bytes, |[b]| from_e4m3(b)),
+            F8E5M2 => each(bytes, |[b]| f16::from_le_bytes([0, b]).into()),
+            F16 => each(bytes, |b| f16::from_le_bytes(b).into()),
+            Bf16 => each(bytes, |b| bf16::from_le_bytes(b).into()),
+            F32 => each(bytes, |b| f32::from_le_bytes(b).into()),
+            F64 => each(bytes, f64::from_le_bytes),
+        }
+    }
+
+    /// How many values of this type lie from one to the other, exactly: for floats, the ULPs.
+    pub fn steps_between(self, one: &[u8], other: &[u8]) -> u64 {
+        let rank = |bytes: &[u8]| {
+            let bits = bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | i128::from(byte));
+            let sign = bits & 1 << (8 * bytes.len() - 1);
+            match self {
+                I8 | I16 | I32 | I64 => bits - 2 * sign,
+                _ if self.is_float() && sign != 0 => sign - bits,
+                _ => bits,
+            }
+        };
+        rank(one).abs_diff(rank(other)) as u64
+    }
+}
+
+/// The variant with no infinity, which torch calls `float8_e4m3fn`.
+fn from_e4m3(byte: u8) -> f64 {
+    if byte & 0x7f == 0x7f {
+        return f64::NAN;
+    }
+    // Moved into an f16, the exponent is biased by 15 where it was biased by 7.
+    let bits = u16::from(byte & 0x80) << 8 | u16::from(byte & 0x7f) << 7;
+    f64::from(f16::from_bits(bits)) * 256.0
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn eight_bit_floats_have_their_published_extremes() {
+        assert_eq!(F8E4M3.decode(&[0x7e, 0x01, 0xb8]), [448.0, 0.5_f64.powi(9), -1.0]);
+        assert_eq!(F8E5M2.decode(&[0x7b, 0x01, 0xbc]), [57344.0, 0.5_f64.powi(16), -1.0]);
+        assert!(F8E4M3.decode(&[0xff])[0].is_nan());
+    }
+
+    #[test]
+    fn steps_are_exact_across_zero_and_beyond_the_precision_of_f64() {
+        let floats = |a: f32, b: f32| F32.steps_between(&a.to_le_bytes(), &b.to_le_bytes());
+        assert_eq!(floats(1.0, 1.0_f32.next_up()), 1);
+        assert_eq!(floats(0.0_f32.next_down(), 0.0_f32.next_up()), 2);
+        assert_eq!(floats(0.0, -0.0), 0);
+        let integers = |a: i64, b: i64| I64.steps_between(&a.to_le_bytes(), &b.to_le_bytes());
+        assert_eq!(integers(i64::MAX, i64::MAX - 1), 1);
+        assert_eq!(integers(i64::MIN, i64::MAX), u64::MAX);
+    }
+}

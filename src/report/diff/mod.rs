@@ -1,0 +1,149 @@
+//! The result of `seedprobe diff`.
+
+mod terminal;
+mod words;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{SCHEMA, shown_path};
+use crate::diff::{Change, Comparison, HeatMaps, Mismatch, Side};
+use crate::error::Exit;
+use crate::frames::{Difference, Form, FrameHash, FrameSet, HASH_VERSION, Label, Likeness};
+use crate::listing::Skipped;
+
+#[derive(Serialize)]
+pub struct DiffReport {
+    schema: u32,
+    hash_version: u32,
+    /// Within the tolerance, if there is one.
+    same: bool,
+    pub exit_code: Exit,
+    summary: String,
+    tolerance: Option<f64>,
+    first: Option<usize>,
+    looks_like: Option<Likeness>,
+    /// For each kind of change, the frames that have it, as the first and the last of each range.
+    ranges: BTreeMap<Change, Vec<[usize; 2]>>,
+    differences: Vec<Row>,
+    notes: Vec<String>,
+    inputs: Both<InputRow>,
+    frames: Both<Vec<FrameHash>>,
+}
+
+#[derive(Serialize)]
+struct Both<T> {
+    a: T,
+    b: T,
+}
+
+#[derive(Serialize)]
+struct InputRow {
+    path: String,
+    listing: bool,
+    count: usize,
+    skipped: Skipped,
+    /// Those of its frames with NaN in them; unknown for a listing.
+    nan: Option<FrameSet>,
+    /// The form that all of its frames have.
+    #[serde(skip)]
+    form: Option<Form>,
+}
+
+#[derive(Serialize)]
+struct Row {
+    change: Change,
+    a: Option<FrameRow>,
+    b: Option<FrameRow>,
+    #[serde(flatten)]
+    difference: Option<Difference>,
+    heat_map: Option<String>,
+}
+
+#[derive(Serialize)]
+struct FrameRow {
+    frame: usize,
+    #[serde(flatten)]
+    label: Label,
+    #[serde(flatten)]
+    form: Form,
+}
+
+impl DiffReport {
+    pub fn new(comparison: &Comparison, heat_maps: Option<&HeatMaps>) -> Self {
+        let (Comparison { a, b, mismatches, .. }, same) = (comparison, comparison.is_same());
+        let row = |mismatch: &Mismatch| Row {
+            change: mismatch.change,
+            a: mismatch.a.map(|frame| FrameRow::of(a, frame)),
+            b: mismatch.b.map(|frame| FrameRow::of(b, frame)),
+            difference: mismatch.difference,
+            heat_map: heat_maps
+                .zip(mismatch.difference.and(mismatch.a))
+                .map(|(maps, frame)| shown_path(&maps.path(frame))),
+        };
+        let hashes = |side: &Side| side.entries().iter().map(|entry| entry.hash).collect();
+        let mut report = Self {
+            schema: SCHEMA,
+            hash_version: HASH_VERSION,
+            same,
+            exit_code: if same { Exit::Passed } else { Exit::Failed },
+            summary: String::new(),
+            tolerance: comparison.tolerance,
+            first: None,
+            looks_like: mismatches.iter().filter_map(|it| Some(it.difference?.looks_like)).max(),
+            ranges: BTreeMap::new(),
+            differences: mismatches.iter().map(row).collect(),
+            notes: words::notes(comparison, heat_maps),
+            inputs: Both { a: InputRow::of(a), b: InputRow::of(b) },
+            frames: Both { a: hashes(a), b: hashes(b) },
+        };
+        let first = report.faults().next().and_then(Row::subject);
+        report.first = first.map(|frame| frame.frame);
+        report.ranges = report.changes().into_iter().map(|(it, set)| (it, set.ranges())).collect();
+        report.summary = words::summary(&report);
+        report
+    }
+
+    fn faults(&self) -> impl Iterator<Item = &Row> + Clone {
+        self.differences.iter().filter(|row| row.change != Change::Tolerated)
+    }
+
+    fn changes(&self) -> BTreeMap<Change, FrameSet> {
+        let mut frames: BTreeMap<_, Vec<_>> = BTreeMap::new();
+        for row in &self.differences {
+            frames.entry(row.change).or_default().extend(row.subject().map(|it| it.frame));
+        }
+        frames.into_iter().map(|(change, frames)| (change, FrameSet::from_iter(frames))).collect()
+    }
+}
+
+impl Row {
+    /// The frame in A, or in B if A lacks it.
+    fn subject(&self) -> Option<&FrameRow> {
+        self.a.as_ref().or(self.b.as_ref())
+    }
+}
+
+impl FrameRow {
+    fn of(side: &Side, frame: usize) -> Self {
+        let entry = &side.entries()[frame];
+        Self { frame, label: entry.label.clone(), form: entry.form.clone() }
+    }
+}
+
+impl InputRow {
+    fn of(side: &Side) -> Self {
+        let forms = || side.entries().iter().map(|entry| &entry.form);
+        let widest = forms().max_by_key(|form| form.grid()[2]);
+        let fits = |all: &&Form| forms().all(|it| it.has_shape_of(all) && it.scalar == all.scalar);
+        Self {
+            path: side.name.clone(),
+            listing: side.input.is_none(),
+            count: side.entries().len(),
+            skipped: side.listing.skipped,
+            nan: side.input.is_some().then(|| side.frames_with_nan().collect()),
+            form: widest.filter(fits).cloned(),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+#!/usr/bin/env bash
+# Installs a program that the tests or the benchmarks need, unless it is on PATH already:
+# into .tools in the checkout where that is possible, and otherwise through apt.
+set -euo pipefail
+program=$1
+tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
+PATH="$PATH:$tools/bin"
+command -v "$program" >/dev/null && exit
+
+if [ "$program" = b3sum ]; then
+    echo "b3sum is missing: building it into .tools with cargo"
+    cargo install --quiet --locked --root "$tools" b3sum && exit
+elif command -v micromamba >/dev/null; then
+    echo "$program is missing: installing it into .tools from conda-forge"
+    micromamba create --yes --quiet --override-channels --channel conda-forge \
+        --prefix "$tools/$program" "$program" &&
+        mkdir -p "$tools/bin" && ln -sf "../$program/bin/$program" "$tools/bin/" && exit
+fi
+
+echo "$program is missing: installing it for the whole machine with apt"
+as_root=()
+[ "$(id -u)" = 0 ] || as_root=(sudo)
+"${as_root[@]}" apt-get update --quiet
+"${as_root[@]}" apt-get install --yes --quiet --no-install-recommends "$program"
