@@ -39,7 +39,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         let paths = [&arguments.a, &arguments.b].map(PathBuf::as_path);
         let sides = Side::read_both(paths, tick)?;
         let folder = arguments.heatmap.as_ref();
-        let maps = folder.map(|folder| HeatMaps::prepare(folder, paths)).transpose()?;
+        let maps = folder.map(|folder| HeatMaps::prepare(folder, paths, &sides)).transpose()?;
         let comparison = Comparison::of(sides, arguments.tolerance, maps.as_ref(), tick)?;
         Ok(DiffReport::new(&comparison, maps.as_ref()))
     });

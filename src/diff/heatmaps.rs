@@ -5,8 +5,9 @@ use std::io::{BufReader, BufWriter};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use super::Side;
 use crate::error::{Error, OnFile, Result};
-use crate::frames::{Frame, heat_map};
+use crate::frames::{Frame, Input, heat_map};
 use crate::report::shown_path;
 
 /// The `Software` text by which a map is known as one of ours.
@@ -18,16 +19,27 @@ pub struct HeatMaps {
 }
 
 impl HeatMaps {
-    pub fn prepare(folder: &Path, inputs: [&Path; 2]) -> Result<Self> {
+    pub fn prepare(folder: &Path, paths: [&Path; 2], sides: &[Side; 2]) -> Result<Self> {
         let whole = std::path::absolute(folder).on_file("create", folder)?;
         let existing = whole.ancestors().find_map(|it| it.canonicalize().ok()).unwrap_or_default();
-        let is_inside =
-            |input: &&Path| input.canonicalize().is_ok_and(|it| existing.starts_with(it));
-        if let Some(input) = inputs.into_iter().find(is_inside) {
-            let (folder, input) = (shown_path(folder), shown_path(input));
-            return Err(Error::Input(format!(
-                "heat maps in {folder} would be taken for frames of {input}; choose a folder outside it"
-            )));
+        let is_this =
+            |it: &Path| folder.exists() && it.canonicalize().is_ok_and(|it| it == existing);
+        for (path, side) in paths.into_iter().zip(sides) {
+            let is_inside = path.canonicalize().is_ok_and(|it| existing.starts_with(it));
+            // Beside files that were named one by one, maps do no harm unless those are maps too.
+            let mut files = side
+                .input
+                .iter()
+                .flat_map(Input::files)
+                .filter(|it| !path.exists() || is_heat_map(it));
+            if is_inside
+                || files.any(|file| is_this(Path::new(".").join(file).parent().unwrap_or(file)))
+            {
+                let (folder, input) = (shown_path(folder), shown_path(path));
+                return Err(Error::Input(format!(
+                    "heat maps in {folder} would be among the frames of {input}; choose a folder outside it"
+                )));
+            }
         }
         fs::create_dir_all(folder).on_file("create", folder)?;
         for entry in fs::read_dir(folder).on_file("read", folder)? {

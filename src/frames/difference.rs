@@ -46,11 +46,11 @@ pub struct Difference {
 }
 
 impl Difference {
-    /// None if the shapes differ, or if the types do and are not both floating-point.
+    /// None if they are empty, if the shapes differ, or if the types do and are not both floating-point.
     pub fn between(one: &Frame, other: &Frame) -> Option<Self> {
         let floats = one.form.scalar.is_float() && other.form.scalar.is_float();
         let same_type = one.form.type_name() == other.form.type_name();
-        if !one.form.has_shape_of(&other.form) || !(same_type || floats) {
+        if one.form.is_empty() || !one.form.has_shape_of(&other.form) || !(same_type || floats) {
             return None;
         }
         let (one, other) = (widen(one, &other.form), widen(other, &one.form));
@@ -67,6 +67,7 @@ impl Difference {
 
 #[derive(Debug, Default, PartialEq)]
 struct Sums {
+    /// Those that are finite in both frames.
     values: usize,
     pixels: usize,
     changed_pixels: usize,
@@ -106,7 +107,6 @@ impl Sums {
         let counts_steps = scalar == scalars[1] && (scalar.is_float() || size == 8);
         let (a, b) = (scalar.decode(left), scalars[1].decode(right));
         self.extent = self.extent.join(Extent::of(&a)).join(Extent::of(&b));
-        self.values += a.len();
         self.pixels += a.len() / channels;
         for pixel in (0..a.len()).step_by(channels) {
             let mut changed = false;
@@ -124,6 +124,7 @@ impl Sums {
                     self.steps = self.steps.max(steps);
                     gap = if scalar.is_float() { gap } else { steps as f64 };
                 }
+                self.values += 1;
                 self.largest = self.largest.max(gap);
                 self.gaps += gap;
                 self.squared_gaps += gap * gap;
@@ -166,7 +167,7 @@ impl Sums {
             largest: self.largest,
             mean: (self.gaps / count).min(self.largest),
             rms,
-            psnr: (rms > 0.0).then(|| 20.0 * ((white - black) / rms).log10()),
+            psnr: Some(20.0 * ((white - black) / rms).log10()).filter(|psnr| psnr.is_finite()),
             share,
             ulps: has_ulps.then_some(self.steps),
             not_finite: self.not_finite,
@@ -247,6 +248,6 @@ mod tests {
     #[test]
     fn nan_on_both_sides_is_no_difference_and_hides_no_other() {
         let found = between(&[f32::NAN, f32::NAN, 1.0], &[f32::NAN, 0.0, 1.5]);
-        assert_eq!((found.not_finite, found.largest), (1, 0.5));
+        assert_eq!((found.not_finite, found.largest, found.mean), (1, 0.5, 0.5));
     }
 }

@@ -25,7 +25,7 @@ impl Distance {
         };
         let share = |size: f64| if size == 0.0 { 0.0 } else { (size / found.span()).min(1.0) };
         // A difference from NaN or infinity counts as the whole range.
-        let not_finite = found.not_finite as f64 / found.values as f64;
+        let not_finite = found.not_finite as f64 / (found.values + found.not_finite).max(1) as f64;
         Self {
             largest: if found.not_finite > 0 { 1.0 } else { share(found.largest) },
             rms: share(found.rms).hypot(not_finite.sqrt()),

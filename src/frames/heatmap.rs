@@ -34,7 +34,7 @@ pub fn heat_map(one: &Frame, other: &Frame) -> RgbImage {
     let mut map =
         RgbImage::from_fn((columns * zoom) as u32, (rows * zoom) as u32, |x, y| match cell(x, y) {
             Cell { gap: 0.0, shade } => {
-                Rgb([(70.0 * (shade - shades.low) / (shades.high - shades.low)) as u8; 3])
+                Rgb([15 + (55.0 * (shade - shades.low) / (shades.high - shades.low)) as u8; 3])
             }
             Cell { gap: f64::INFINITY, .. } => NOT_FINITE,
             Cell { gap, .. } => colour((gap / largest) as f32),
@@ -109,7 +109,7 @@ mod tests {
         let map = heat_map(&Frame::row(&[0.0; 4]), &Frame::row(&[0.0, 1e-9, 1.0, f32::NAN]));
         assert_eq!(map.dimensions(), (256, 64));
         let colours = [0, 64, 128, 192].map(|x| *map.get_pixel(x, 0));
-        assert_eq!(colours, [Rgb([0; 3]), colour(0.0), colour(1.0), NOT_FINITE]);
+        assert_eq!(colours, [Rgb([15; 3]), colour(0.0), colour(1.0), NOT_FINITE]);
     }
 
     #[test]

@@ -35,6 +35,29 @@ fn a_file_that_is_cut_off_anywhere_is_refused() {
 }
 
 #[test]
+fn files_that_were_joined_are_read_whole_or_refused() {
+    each_format(|scene, name, bytes| {
+        scene.write(name, &bytes);
+        let once = scene.hash(&[name])["frames"].as_array().unwrap().len();
+        scene.write(name, bytes.repeat(2));
+        let run = scene.run(&["hash", "--json", name]);
+        assert!(
+            run.code == 2 || run.json()["frames"].as_array().unwrap().len() == 2 * once,
+            "{run:#?}"
+        );
+    });
+}
+
+#[test]
+fn a_glob_does_not_pass_over_a_folder_that_it_cannot_enter() {
+    let scene = Scene::new();
+    scene.frames("out/take-1", [0]);
+    std::os::unix::fs::symlink("unmounted", scene.path("out/take-2")).unwrap();
+    scene.run(&["hash", "out/take-*/*.png"]).assert_error(2, &["out/take-2"]);
+    assert_eq!(scene.run(&["hash", "out/*-1/*.png"]).code, 0);
+}
+
+#[test]
 fn a_damaged_file_never_causes_a_panic() {
     each_format(|scene, name, bytes| {
         let mut random = blake3::Hasher::new().update(name.as_bytes()).finalize_xof();
@@ -87,12 +110,16 @@ fn nothing_is_never_the_same_as_nothing() {
 
 #[test]
 fn a_file_that_may_hold_frames_is_never_skipped() {
-    let two_pngs = fs::read(written("pictures/rgb.png")).unwrap().repeat(2);
     let fixture = |name| fs::read(written(name)).unwrap();
     for (name, bytes, cause) in [
         ("1.png", b"<html>404: there is no such frame</html>".to_vec(), "format is unknown"),
         ("1.png", b"version https://git-lfs".to_vec(), "git lfs pull"),
-        ("1.png", two_pngs, "several pictures"),
+        ("1.svg", b"<svg/>".to_vec(), "format is unknown"),
+        ("1.tiff", fixture("pictures/unlisted.tiff"), "more pictures than pages"),
+        ("1.tiff", fixture("pictures/volume.tiff"), "volumes"),
+        ("1.mov", fixture("videos/floats.mov"), "gbrpf32le"),
+        ("1.pt", fixture("tensors/numbers.pt"), "none in a tensor"),
+        ("1.npz", fixture("tensors/twice.npz"), "several files"),
         ("1.ppm", b"P3 1 1 255 0 0 0".to_vec(), "format is unknown"),
         ("1.dat", vec![0, 1, 2, 3], "format is unknown"),
         ("1.tiff", fixture("pictures/cmyk.tiff"), "CMYK"),

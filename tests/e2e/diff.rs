@@ -150,6 +150,8 @@ fn tensors_are_paired_by_name() {
     let report = scene.diff(&["a.safetensors", "b.safetensors"]);
     assert_eq!(report["ranges"], json!({"dropped": [[0, 0]], "inserted": [[0, 0]]}));
     assert_eq!(report["differences"][0]["a"]["name"], "up.weight");
+    let report = scene.diff(&[&tensors("pillow.pt"), &tensors("pillow-less-one.pt")]);
+    assert_eq!(report["ranges"], json!({"dropped": [[2, 2]]}));
 }
 
 #[test]
@@ -195,4 +197,14 @@ fn heat_maps_show_where_frames_differ_and_replace_only_their_own_kind() {
     scene.run(&["diff", "a", "b", "--heatmap", "maps"]).assert_error(2, &["heatmap-0007.png"]);
     assert_eq!(fs::read(scene.path("maps/heatmap-0007.png")).unwrap(), theirs);
     scene.run(&["diff", "a", "b", "--heatmap", "b/maps"]).assert_error(2, &["outside"]);
+    scene.run(&["diff", "a/*.png", "b", "--heatmap", "a"]).assert_error(2, &["outside"]);
+    let map = "maps/heatmap-0004.png";
+    scene.run(&["diff", map, "a/0.png", "--heatmap", "maps"]).assert_error(2, &["outside"]);
+    assert!(scene.path(map).exists());
+
+    for (folder, code) in [("c", "<f4"), ("d", "<f2")] {
+        scene.frames(folder, [0]);
+        scene.npy(&format!("{folder}/empty.npy"), code, "0, 3", &[]);
+    }
+    assert_eq!(scene.diff(&["c", "d", "--heatmap", "."])["ranges"], json!({"type": [[1, 1]]}));
 }

@@ -3,7 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 
-use globset::GlobBuilder;
+use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
 use super::format::{self, Format, KNOWN};
@@ -31,8 +31,7 @@ pub fn find(paths: &[&Path]) -> Result<Found> {
         // A name such as `take[1].png` is a glob only if there is no such file.
         let is_glob = has_wildcard(path) && path.symlink_metadata().is_err();
         for root in if is_glob { matches(path)? } else { vec![path.to_owned()] } {
-            let was_chosen = paths.len() == 1 && !is_glob;
-            walk(&root, was_chosen, &mut files, &mut found.side_files)?;
+            walk(&root, !is_glob, &mut files, &mut found.side_files)?;
         }
     }
     sort_paths(&mut files);
@@ -125,23 +124,29 @@ fn matches(glob: &Path) -> Result<Vec<PathBuf>> {
     // The folders that exist are taken as they are written, whatever is in their names.
     let base = glob.ancestors().find(|it| it.is_dir()).unwrap_or(Path::new(""));
     let rest: PathBuf = glob.components().skip(base.components().count()).collect();
-    let pattern = rest.to_string_lossy();
-    let matcher = GlobBuilder::new(&pattern).literal_separator(true).build();
-    let matcher = matcher.on_file("use the glob", glob)?.compile_matcher();
-    let depth = if pattern.contains("**") { usize::MAX } else { rest.components().count() };
+    let matcher = |parts: usize| -> Result<GlobMatcher> {
+        let pattern: PathBuf = rest.components().take(parts).collect();
+        let built = GlobBuilder::new(&pattern.to_string_lossy()).literal_separator(true).build();
+        Ok(built.on_file("use the glob", glob)?.compile_matcher())
+    };
+    let is_deep = rest.to_string_lossy().contains("**");
+    let depth = if is_deep { usize::MAX } else { rest.components().count() };
+    let whole = matcher(depth)?;
     let start = base.join(Component::CurDir);
 
     let mut found = Vec::new();
     let mut entries =
         WalkDir::new(&start).follow_links(true).min_depth(1).max_depth(depth).into_iter();
     while let Some(entry) = entries.next() {
-        // What cannot be opened is reported when it is read, if it matches.
         let (path, is_folder) = match &entry {
             Ok(entry) => (entry.path(), entry.file_type().is_dir()),
             Err(error) => (error.path().unwrap_or(&start), false),
         };
         let below = path.strip_prefix(&start).unwrap_or(path);
-        let is_match = matcher.is_match(below);
+        // What cannot be entered may hold matches, and is reported when it is read.
+        let may_hold =
+            |_| is_deep || matcher(below.components().count()).is_ok_and(|it| it.is_match(below));
+        let is_match = whole.is_match(below) || entry.as_ref().is_err_and(may_hold);
         if is_match {
             found.push(base.join(below));
         }

@@ -16,6 +16,11 @@ macro_rules! flaw {
 pub(super) use flaw;
 
 impl Flaw {
+    /// A decoder would read one of them, and say nothing of the others.
+    pub fn joined() -> Self {
+        flaw!("it holds several files, one after the other; save each by itself")
+    }
+
     pub fn cut_off() -> Self {
         flaw!("it is cut off; was it still being written or copied?")
     }

@@ -24,8 +24,8 @@ pub const KNOWN: &str = "seedprobe reads PNG, JPEG, WebP, GIF, TIFF, BMP, EXR, m
 const FRAME_ENDINGS: &str = "png apng jpg jpeg webp gif tif tiff bmp exr mp4 m4v mov mkv webm avi \
     npy npz safetensors pt pth ckpt";
 
-/// These hold frames too, and may begin like text.
-const UNREAD_ENDINGS: &str = "pbm pgm ppm pnm pam pfm hdr xpm y4m yuv raw rgb tga avif heic";
+/// These may hold frames too, and may begin like text.
+const UNREAD_ENDINGS: &str = "pbm pgm ppm pnm pam pfm hdr xpm y4m yuv raw rgb tga svg bin dat";
 
 /// Logs, configs, sound and what file managers leave behind. Any other text is skipped as well.
 const SIDE_ENDINGS: &str = "txt log out err json jsonl yaml yml toml ini cfg csv md html xml pyc \
@@ -36,13 +36,14 @@ pub fn identify(path: &Path) -> Decoded<Option<Format>> {
     let mut start = Vec::with_capacity(512);
     File::open(path)?.take(512).read_to_end(&mut start)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = name.trim_end_matches(".gz");
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
     let among = |endings: &str| endings.split(' ').any(|it| it == ending);
     let by_name = among(SIDE_ENDINGS) || name.contains(".tfevents.");
     match by_content(&start) {
-        // Sound comes in the containers of video.
+        // Sound comes in the containers of video, and so do pictures that ffmpeg reads only in part.
         Some(Format::Video(_)) if by_name => Ok(None),
-        Some(format) if !among(UNREAD_ENDINGS) => Ok(Some(format)),
+        Some(format) if !among("avif heic heif") => Ok(Some(format)),
         _ if among(FRAME_ENDINGS) => Err(not_what_it_is_called(ending, &start)),
         _ if !among(UNREAD_ENDINGS) && (by_name || is_text(&start)) => Ok(None),
         _ => Err(flaw!("its format is unknown; {KNOWN}. A glob can choose among a folder's files")),

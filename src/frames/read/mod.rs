@@ -59,6 +59,10 @@ impl Input {
         &self.name
     }
 
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.sources.iter().map(|source| &*source.path)
+    }
+
     /// From now on, YUV video is read as the RGB that ffmpeg makes of it.
     pub fn convert_to_rgb(&mut self) {
         self.colour = Colour::Rgb;

@@ -12,7 +12,7 @@ pub fn summary(report: &DiffReport) -> String {
         let sizes = report.differences.iter().filter_map(|row| Some(row.difference?.largest));
         let all =
             if count == 1 { "the frame is".to_owned() } else { format!("all {count} frames are") };
-        return match sizes.reduce(f64::max).zip(report.tolerance) {
+        let sentence = match sizes.reduce(f64::max).zip(report.tolerance) {
             Some((largest, most)) => {
                 format!(
                     "{all} within {}; the largest difference is {}",
@@ -21,6 +21,10 @@ pub fn summary(report: &DiffReport) -> String {
                 )
             }
             None => format!("{all} identical"),
+        };
+        return match report.inputs.a.skipped.values.max(report.inputs.b.skipped.values) {
+            0 => sentence,
+            values => format!("{sentence}; not compared: {}", counted(values, "non-tensor value")),
         };
     };
 

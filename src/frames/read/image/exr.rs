@@ -1,11 +1,13 @@
 //! OpenEXR. The colours are one frame, and each other channel, such as depth, is a named one.
 
+use std::io::Read;
+
 use exr::meta::MetaData;
 use exr::prelude::{AnyChannel, FlatSamples, ReadChannels, ReadLayers};
 
 use super::super::flaw::{Decoded, flaw};
 use super::super::limits;
-use super::{Emit, Reader, interleave, picture};
+use super::{Emit, Reader, interleave, picture, refuse_second_start};
 use crate::frames::scalar::Scalar;
 
 fn headers(file: &mut Reader) -> Decoded<MetaData> {
@@ -27,7 +29,10 @@ pub fn is_still(file: &mut Reader) -> Decoded<bool> {
     Ok(is_plain && channels.uniform_sample_type.is_some())
 }
 
-pub fn decode(file: Reader, emit: Emit) -> Decoded<()> {
+pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
+    let mut start = [0; 12];
+    file.read_exact(&mut start)?;
+    refuse_second_start(&mut file, &start)?;
     let reader = exr::prelude::read().no_deep_data().largest_resolution_level().all_channels();
     let image = reader.all_layers().all_attributes().pedantic().non_parallel().from_buffered(file);
     let layers = image?.layer_data;

@@ -7,10 +7,10 @@ mod simple;
 mod tiff;
 
 use std::fs::File;
-use std::io::{BufReader, Seek};
+use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::flaw::{Decoded, flaw};
+use super::flaw::{Decoded, Flaw, flaw};
 use super::item::{Content, Sink};
 use crate::frames::channels::spread;
 use crate::frames::frame::{Form, Frame, Kind};
@@ -102,9 +102,21 @@ fn interleave(planes: &[&[u8]], value_size: usize) -> Vec<u8> {
     pixels
 }
 
-fn refuse_more_pictures(rest: &[u8], signature: &[u8]) -> Decoded<()> {
-    if rest.starts_with(signature) {
-        return Err(flaw!("it holds several pictures, one after the other; give each a file"));
+fn refuse_more_pictures(rest: impl Read, signature: &[u8]) -> Decoded<()> {
+    let mut next = Vec::new();
+    rest.take(signature.len() as u64).read_to_end(&mut next)?;
+    if next == signature { Err(Flaw::joined()) } else { Ok(()) }
+}
+
+/// For a format whose decoder does not say where it stopped. `mark` begins a second file.
+fn refuse_second_start(file: &mut Reader, mark: &[u8]) -> Decoded<()> {
+    let mut window = Vec::new();
+    file.seek(SeekFrom::Start(1))?;
+    while file.take(1 << 16).read_to_end(&mut window)? > 0 {
+        if memchr::memmem::find(&window, mark).is_some() {
+            return Err(Flaw::joined());
+        }
+        window.drain(..window.len().saturating_sub(mark.len()));
     }
-    Ok(())
+    Ok(file.rewind()?)
 }

@@ -1,7 +1,5 @@
 //! PNG, and its animations. The `image` crate composes those only in 8 bits.
 
-use std::io::Read;
-
 use png::{BitDepth, BlendOp, Decoder, DisposeOp, FrameControl, Limits, Transformations};
 
 use super::super::flaw::Decoded;
@@ -57,9 +55,7 @@ pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
         }
     }
     png.finish()?;
-    let mut rest = Vec::new();
-    file.take(4).read_to_end(&mut rest)?;
-    refuse_more_pictures(&rest, b"\x89PNG")
+    refuse_more_pictures(file, b"\x89PNG")
 }
 
 /// RGBA, with `size` bytes to a value.

@@ -1,6 +1,6 @@
-//! WebP, GIF and BMP, which the `image` crate reads just as they are needed.
+//! WebP, GIF and BMP, through the `image` crate.
 
-use std::io::{Read, Seek};
+use std::io::{Read, Seek, SeekFrom};
 
 use image::codecs::bmp::BmpDecoder;
 use image::codecs::gif::GifDecoder;
@@ -9,16 +9,19 @@ use image::{AnimationDecoder, ImageDecoder};
 
 use super::super::flaw::{Decoded, Flaw};
 use super::super::limits;
-use super::{Emit, Reader, picture};
+use super::{Emit, Reader, picture, refuse_more_pictures, refuse_second_start};
 use crate::frames::scalar::Scalar;
 
 pub fn is_still_webp(file: &mut Reader) -> Decoded<bool> {
     // The decoder makes up what is missing from the end of a lossy picture.
     let mut header = [[0; 4]; 2];
     file.read_exact(header.as_flattened_mut())?;
-    if file.get_ref().metadata()?.len() < 8 + u64::from(u32::from_le_bytes(header[1])) {
+    let end = 8 + u64::from(u32::from_le_bytes(header[1]));
+    if file.get_ref().metadata()?.len() < end {
         return Err(Flaw::cut_off());
     }
+    file.seek(SeekFrom::Start(end))?;
+    refuse_more_pictures(&mut *file, b"RIFF")?;
     file.rewind()?;
     Ok(!WebPDecoder::new(file)?.has_animation())
 }
@@ -28,7 +31,8 @@ pub fn decode_webp(file: Reader, emit: Emit) -> Decoded<()> {
     if decoder.has_animation() { animation(decoder, emit) } else { one(decoder, emit) }
 }
 
-pub fn decode_gif(file: Reader, emit: Emit) -> Decoded<()> {
+pub fn decode_gif(mut file: Reader, emit: Emit) -> Decoded<()> {
+    refuse_second_start(&mut file, b"\0;GIF8")?;
     let mut decoder = GifDecoder::new(file)?;
     // A frame may claim to be larger than its screen.
     let mut most = image::Limits::no_limits();
@@ -38,17 +42,36 @@ pub fn decode_gif(file: Reader, emit: Emit) -> Decoded<()> {
 }
 
 pub fn decode_bmp(mut file: Reader, emit: Emit) -> Decoded<()> {
-    // The decoder has a limit of its own, which it does not state.
-    let mut header = [0; 26];
+    let mut header = [0; 34];
     file.read_exact(&mut header)?;
-    if let ([length, width, height], _) = header[14..].as_chunks()
-        && u32::from_le_bytes(*length) >= 40
-    {
-        let side = |bytes: &[u8; 4]| i32::from_le_bytes(*bytes).unsigned_abs() as usize;
-        limits::picture([side(height), side(width), 3], 1)?;
+    let field = |at: usize| i32::from_le_bytes(std::array::from_fn(|i| header[at + i]));
+    file.seek(SeekFrom::Start(field(2).max(2) as u64))?;
+    refuse_more_pictures(&mut file, b"BM")?;
+    if field(14) >= 40 {
+        // The decoder has a limit of its own, which it does not state.
+        let [height, width] = [22, 18].map(|at| field(at).unsigned_abs() as usize);
+        limits::picture([height, width, 3], 1)?;
+        // The decoder takes the fourth byte for padding, where Pillow and ffmpeg keep alpha in it.
+        if (header[28], field(30)) == (32, 0) {
+            let mut bytes = vec![0; limits::picture([height, width, 4], 1)?];
+            file.seek(SeekFrom::Start(field(10) as u64))?;
+            file.read_exact(&mut bytes)?;
+            let bytes = from_bgra(&bytes, width, field(22) > 0);
+            return emit(None, picture(Scalar::U8, [height, width, 4], bytes));
+        }
     }
     file.rewind()?;
     one(BmpDecoder::new(file)?, emit)
+}
+
+fn from_bgra(bytes: &[u8], width: usize, is_bottom_up: bool) -> Vec<u8> {
+    let pixels = bytes.as_chunks().0;
+    let padding = if pixels.iter().all(|&[_, _, _, alpha]| alpha == 0) { u8::MAX } else { 0 };
+    let mut rows: Vec<_> = pixels.chunks_exact(width).collect();
+    if is_bottom_up {
+        rows.reverse();
+    }
+    rows.into_iter().flatten().flat_map(|&[b, g, r, alpha]| [r, g, b, alpha | padding]).collect()
 }
 
 fn one(decoder: impl ImageDecoder, emit: Emit) -> Decoded<()> {

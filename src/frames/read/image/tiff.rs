@@ -2,7 +2,7 @@
 
 use tiff::ColorType;
 use tiff::decoder::{Decoder, DecodingSampleType, Limits};
-use tiff::tags::Tag;
+use tiff::tags::{Tag, Type};
 
 use super::super::flaw::{Decoded, flaw};
 use super::super::limits;
@@ -18,14 +18,38 @@ pub fn decode(file: Reader, emit: Emit) -> Decoded<()> {
     let mut most = Limits::default();
     most.decoding_buffer_size = limits::PICTURE_BYTES;
     most.intermediate_buffer_size = limits::PICTURE_BYTES;
+    let mut unexplained = file.get_ref().metadata()?.len();
     let mut decoder = Decoder::new(file)?.with_limits(most);
     loop {
         emit(None, page(&mut decoder)?)?;
-        if !decoder.more_images() {
+        let (pixels, tags) = stored_lengths(&mut decoder)?;
+        unexplained = unexplained.saturating_sub(pixels.saturating_add(tags));
+        if decoder.more_images() {
+            decoder.next_image()?;
+        } else if unexplained >= pixels {
+            // A stack may list only its first slice, and a second file may follow the first.
+            return Err(flaw!(
+                "it has more pictures than pages; save it as a plain multi-page TIFF"
+            ));
+        } else {
             return Ok(());
         }
-        decoder.next_image()?;
     }
+}
+
+/// The bytes of a page's pixels, and at most those of its tags.
+fn stored_lengths(decoder: &mut Decoder<Reader>) -> Decoded<(u64, u64)> {
+    let counts = match decoder.find_tag_unsigned_vec::<u64>(Tag::StripByteCounts)? {
+        Some(strips) => strips,
+        None => decoder.get_tag_u64_vec(Tag::TileByteCounts)?,
+    };
+    let tags = decoder.image_ifd();
+    let lengths = tags.directory().iter().map(|(tag, entry)| match entry.field_type() {
+        _ if tag == Tag::ExifDirectory => 64 << 10,
+        Type::BYTE | Type::ASCII | Type::UNDEFINED => entry.count().saturating_add(20),
+        _ => entry.count().saturating_mul(8).saturating_add(12),
+    });
+    Ok((counts.into_iter().fold(0, u64::saturating_add), lengths.fold(64, u64::saturating_add)))
 }
 
 fn page(decoder: &mut Decoder<Reader>) -> Decoded<Frame> {
@@ -43,6 +67,12 @@ fn page(decoder: &mut Decoder<Reader>) -> Decoded<Frame> {
     // The decoder leaves such channels out, and a difference in them would go unseen.
     if decoder.find_tag_unsigned(Tag::SamplesPerPixel)?.unwrap_or(1) > channels {
         return unsupported("extra channels beside its colours");
+    }
+    const IMAGE_DEPTH: Tag = Tag::Unknown(32997);
+    if decoder.find_tag_unsigned(IMAGE_DEPTH)?.unwrap_or(1_u64) > 1
+        || decoder.find_tag(Tag::SubIfd)?.is_some()
+    {
+        return unsupported("volumes or pages within pages");
     }
     let layout = decoder.image_buffer_layout()?;
     let is_packed = matches!(colour, ColorType::Gray(1 | 2 | 4));

@@ -36,6 +36,7 @@ impl Encoding {
     }
 }
 
+#[derive(Clone)]
 pub struct View {
     pub form: Form,
     strides: Vec<usize>,
@@ -116,8 +117,8 @@ impl View {
         is_sparse(&self.axes()) && self.distant_planes().is_none()
     }
 
-    pub(super) fn in_memory(self) -> Decoded<Self> {
-        Ok(Self { span: Span::of(self.span.bytes()?.into_owned()), ..self })
+    pub(super) fn in_memory(&self) -> Decoded<Self> {
+        Ok(Self { span: Span::of(self.span.bytes()?.into_owned()), ..self.clone() })
     }
 
     pub fn load(&self) -> Decoded<Frame> {

@@ -38,6 +38,9 @@ impl Container {
             let mut header = [0; 16];
             file.read_exact_at(&mut header[..(end - at).min(16) as usize], at)?;
             let Part { tag, length } = self.part(header);
+            if tag == *b"moov" && tags.contains(&tag) {
+                return Err(Flaw::joined());
+            }
             tags.push(tag);
             let length = length.unwrap_or(end - at);
             if length > end - at || end - at < 5 {

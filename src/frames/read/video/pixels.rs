@@ -15,9 +15,13 @@ const PACKED: [(&str, Scalar, usize); 6] = [
     ("gray16le", Scalar::U16, 1),
 ];
 
+/// Asked for only to be refused, since ffmpeg would otherwise clip them to fit another.
+const FLOATING: [&str; 3] = ["gbrpf32le", "gbrapf32le", "grayf32le"];
+
 /// A list for the `format` filter, which keeps a frame as it is if its format is listed.
 pub fn accepted(colour: Colour) -> String {
     let mut names: Vec<_> = PACKED.iter().map(|format| format.0.to_owned()).collect();
+    names.extend(FLOATING.map(str::to_owned));
     if colour == Colour::Own {
         for chroma in ["420", "422", "444"] {
             let depths = ["", "9le", "10le", "12le", "14le", "16le"];
@@ -68,7 +72,7 @@ impl Pixels {
                 planar: Some(Planar { shared, bits }),
             })
         };
-        yuv().ok_or_else(|| flaw!("ffmpeg gave the pixel format {format}, which was not asked for"))
+        yuv().ok_or_else(|| flaw!("video in {format} is not supported; save its frames as EXR"))
     }
 
     /// The bytes of one frame.

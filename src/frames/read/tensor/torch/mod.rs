@@ -8,7 +8,7 @@ use std::io::{BufReader, Seek};
 
 use self::objects::Search;
 use self::types::Storage;
-use super::super::flaw::{Decoded, flaw};
+use super::super::flaw::{Decoded, Flaw, flaw};
 use super::Contents;
 use super::archive::Archive;
 use super::pickle::Pickle;
@@ -48,6 +48,9 @@ pub fn read_old(file: &Span) -> Decoded<Contents> {
         let length = u64::from_le_bytes(count).saturating_mul(storage.encoding()?.size() as u64);
         spans.insert(storage.key, rest.part(8, length)?);
         rest = rest.after(8 + length)?;
+    }
+    if rest.length > 0 {
+        return Err(Flaw::joined());
     }
     Search::run(&pickle, &spans, false, &mut Scratch::default())
 }

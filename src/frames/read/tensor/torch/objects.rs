@@ -1,5 +1,6 @@
-//! Finds the tensors and the numpy arrays among pickled objects, and names each by its path.
+//! Finds the tensors, arrays and images among pickled objects, and names each by its path.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use super::super::super::flaw::{Decoded, Flaw, flaw};
@@ -10,6 +11,9 @@ use super::super::{Contents, npy};
 use super::types::{self, Storage};
 
 const DEEPEST: usize = 200;
+
+/// A string of this many bytes may be a picture, and is read as a tensor.
+const LEAST_DATA: usize = 64;
 
 /// Shared objects are visited once for each path to them, and a few can make very many paths.
 const MOST_VISITS_PER_NODE: usize = 1000;
@@ -61,6 +65,9 @@ impl<'a> Search<'a> {
         let in_name = |cause| if name.is_empty() { cause } else { flaw!("in {name}: {cause}") };
         match (self.tensor(id).map_err(in_name)?, &self.pickle.nodes[id]) {
             (Some(view), _) => self.found.tensors.push((name.to_owned(), view)),
+            (None, Node::Object(object)) if matches!(self.callee(object), "scalar" | "encode") => {
+                self.found.other_values += 1;
+            }
             (None, Node::Object(object)) if !self.inside.contains(&id) => {
                 self.inside.push(id);
                 self.visit_parts(object, name)?;
@@ -90,12 +97,7 @@ impl<'a> Search<'a> {
             self.visit(item, &below(&index.to_string()))?;
         }
         for (index, &(key, value)) in object.entries.iter().enumerate() {
-            let key = match &self.pickle.nodes[key] {
-                Node::Text(text) => text.clone(),
-                Node::Integer(number) => number.to_string(),
-                Node::Number(number) => format!("{number:?}"),
-                _ => format!("key-{index}"),
-            };
+            let key = self.key(key, true).unwrap_or_else(|| format!("key-{index}"));
             let others = self.found.other_values;
             self.visit(value, &below(&key))?;
             // A `state_dict` keeps the version of each layer's class here, which nobody saved.
@@ -125,6 +127,9 @@ impl<'a> Search<'a> {
             let length = span.length as usize / encoding.size();
             return View::packed(span, encoding, &[length], false).map(Some);
         }
+        if let Some(bytes) = self.bytes(id).filter(|bytes| bytes.len() >= LEAST_DATA) {
+            return self.unsigned(&bytes, &[bytes.len()]);
+        }
         let Some(object) = self.pickle.object(id) else { return Ok(None) };
         let (callee, arguments) = match (self.callee(object), &object.arguments[..]) {
             // A subclass of `Tensor`, or one with attributes.
@@ -134,10 +139,16 @@ impl<'a> Search<'a> {
             plain => plain,
         };
         let state = object.state.and_then(|state| self.pickle.items(state));
+        let class = object.callee.and_then(|callee| self.pickle.text(callee)).unwrap_or_default();
         match (callee, arguments, state) {
+            (_, _, Some(state)) if class.starts_with("PIL.") && class.contains("Image") => {
+                self.pillow(state)
+            }
             ("_rebuild_tensor" | "_rebuild_tensor_v2", _, _) => self.strided(arguments, None, 6),
             ("_rebuild_tensor_v3", _, _) => self.strided(arguments, arguments.get(6), 7),
-            ("_rebuild_qtensor", _, _) => Err(flaw!("quantized tensors are not supported")),
+            ("_rebuild_qtensor" | "_rebuild_sparse_tensor", _, _) => {
+                Err(flaw!("quantized and sparse tensors are not supported"))
+            }
             ("_reconstruct", _, Some(&[_, shape, dtype, is_fortran, data])) => {
                 self.array(shape, dtype, self.pickle.size(is_fortran) == Some(1), data)
             }
@@ -195,16 +206,53 @@ impl<'a> Search<'a> {
         let (code, shape) = code.zip(pickle.sizes(shape)).ok_or_else(malformed)?;
         let encoding = if code.contains('O') { None } else { npy::encoding(&code)? };
         let Some(encoding) = encoding else { return Ok(None) };
-        let span = match &pickle.nodes[data] {
-            Node::Bytes(bytes) => self.scratch.keep(&bytes[..])?,
+        let span = self.scratch.keep(&*self.bytes(data).ok_or_else(malformed)?)?;
+        View::packed(&span, encoding, &shape, is_fortran).map(Some)
+    }
+
+    /// From the state of a Pillow image: its metadata, mode, size, palette and pixels.
+    fn pillow(&mut self, state: &[Id]) -> Decoded<Option<View>> {
+        let &[_, mode, size, _, data, ..] = state else { return Err(malformed()) };
+        let channels = match self.pickle.text(mode).unwrap_or_default() {
+            mode @ ("L" | "RGB" | "RGBA") => mode.len(),
+            mode => return Err(flaw!("a Pillow image in mode {mode} is not supported")),
+        };
+        let (Some(&[width, height]), Some(bytes)) =
+            (self.pickle.sizes(size).as_deref(), self.bytes(data))
+        else {
+            return Err(malformed());
+        };
+        self.unsigned(&bytes, &[height, width, channels])
+    }
+
+    fn unsigned(&mut self, bytes: &[u8], shape: &[usize]) -> Decoded<Option<View>> {
+        let span = self.scratch.keep(bytes)?;
+        View::packed(&span, types::encoding("ByteStorage")?, shape, false).map(Some)
+    }
+
+    fn bytes(&self, id: Id) -> Option<Cow<'a, [u8]>> {
+        match &self.pickle.nodes[id] {
+            Node::Bytes(bytes) => Some(bytes.into()),
             // Protocol 2 has no bytes, and makes them from a string with one character for each.
             Node::Object(call) if matches!(self.callee(call), "encode" | "bytes") => {
-                let text = call.arguments.first().and_then(|&text| pickle.text(text));
-                let bytes: Vec<_> = text.unwrap_or_default().chars().map(|c| c as u8).collect();
-                self.scratch.keep(&bytes[..])?
+                let text = call.arguments.first().and_then(|&text| self.pickle.text(text));
+                Some(text.unwrap_or_default().chars().map(|c| c as u8).collect())
             }
-            _ => return Err(malformed()),
-        };
-        View::packed(&span, encoding, &shape, is_fortran).map(Some)
+            _ => None,
+        }
+    }
+
+    /// None for a key that has no short spelling.
+    fn key(&self, id: Id, may_be_tuple: bool) -> Option<String> {
+        match &self.pickle.nodes[id] {
+            Node::Text(text) => Some(text.clone()),
+            Node::Integer(number) => Some(number.to_string()),
+            Node::Number(number) => Some(format!("{number:?}")),
+            Node::Object(tuple) if may_be_tuple && !tuple.items.is_empty() => {
+                let parts = tuple.items.iter().map(|&item| self.key(item, false));
+                Some(parts.collect::<Option<Vec<_>>>()?.join(","))
+            }
+            _ => None,
+        }
     }
 }
