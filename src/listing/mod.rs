@@ -104,10 +104,13 @@ fn decode(bytes: &[u8]) -> String {
 }
 
 fn check_version(version: &str) -> Parsed<()> {
-    if version == HASH_VERSION.to_string() {
-        return Ok(());
+    match version.parse() {
+        Ok(HASH_VERSION) => Ok(()),
+        Ok(other) => Err(format!(
+            "it has version {other}, and this seedprobe knows {HASH_VERSION}; upgrade it"
+        )),
+        Err(_) => Err("its version is not a whole number on a line of its own".to_owned()),
     }
-    Err(format!("it has version {version}, and this seedprobe knows {HASH_VERSION}; upgrade it"))
 }
 
 fn entry(hash: &str, type_name: &str, shape: Vec<usize>, label: Label) -> Parsed<Entry> {

@@ -97,7 +97,7 @@ impl Input {
     }
 
     fn stream<T>(&self, consume: impl FnOnce(Items) -> Result<T>) -> Result<(T, LeftOut)> {
-        let (sender, receiver) = mpsc::sync_channel(1);
+        let (sender, receiver) = mpsc::sync_channel(0);
         let mut left_out = LeftOut { files: self.side_files.clone(), values: 0 };
         let result = std::thread::scope(|scope| {
             scope.spawn(|| {

@@ -77,8 +77,15 @@ fn copy<T: Copy>(from: &[T], axes: &[Axis], to: &mut [T]) {
 fn planes<T: Copy, const CHANNELS: usize>(from: &[T], stride: usize, to: &mut [T]) {
     let pixels = to.as_chunks_mut::<CHANNELS>().0;
     let planes: [&[T]; CHANNELS] = std::array::from_fn(|i| &from[i * stride..][..pixels.len()]);
-    for (index, pixel) in pixels.iter_mut().enumerate() {
-        *pixel = planes.map(|plane| plane[index]);
+    // In blocks, a plane's values are loaded together and shuffled in registers.
+    let (blocks, rest) = pixels.as_chunks_mut::<8>();
+    let parts = planes.map(|plane| plane.as_chunks::<8>());
+    for (index, block) in blocks.iter_mut().enumerate() {
+        let values = parts.map(|part| part.0[index]);
+        *block = std::array::from_fn(|at| values.map(|channel| channel[at]));
+    }
+    for (index, pixel) in rest.iter_mut().enumerate() {
+        *pixel = parts.map(|part| part.1[index]);
     }
 }
 

@@ -182,14 +182,23 @@ fn read_across(span: &Span, planes: Axis, size: usize, to: &mut [u8], at: usize)
     let pixel = planes.size * size;
     let (first, count) = (at / pixel, (at % pixel + to.len()).div_ceil(pixel));
     BUFFER.with_borrow_mut(|buffer| {
-        buffer.resize(buffer.len().max(2 * count * pixel), 0);
-        let (stored, pixels) = buffer[..2 * count * pixel].split_at_mut(count * pixel);
+        buffer.resize(buffer.len().max(count * pixel), 0);
+        let stored = &mut buffer[..count * pixel];
         for (index, plane) in stored.chunks_exact_mut(count * size).enumerate() {
             span.read_at(plane, ((index * planes.stride + first) * size) as u64)?;
         }
-        let axes = [Axis { size: count, stride: 1 }, Axis { stride: count, ..planes }];
-        gather(stored, &axes, size, pixels);
-        to.copy_from_slice(&pixels[at % pixel..][..to.len()]);
+        // A piece may begin and end within a pixel. Those few bytes are placed one by one.
+        let head = (at.next_multiple_of(pixel) - at).min(to.len());
+        let whole = (to.len() - head) / pixel;
+        for index in (0..head).chain(head + whole * pixel..to.len()) {
+            let (place, within) = ((at + index) / pixel - first, (at + index) % pixel);
+            to[index] = stored[(within / size * count + place) * size + within % size];
+        }
+        if whole > 0 {
+            let axes = [Axis { size: whole, stride: 1 }, Axis { stride: count, ..planes }];
+            let skipped = usize::from(head > 0) * size;
+            gather(&stored[skipped..], &axes, size, &mut to[head..][..whole * pixel]);
+        }
         Ok(())
     })
 }

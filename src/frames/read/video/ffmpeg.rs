@@ -57,6 +57,7 @@ pub struct Decoding {
     /// Each video stream's codec, and whether it keeps alpha beside its frames.
     streams: Vec<(String, bool)>,
     format: Option<String>,
+    buffer: Vec<u8>,
 }
 
 impl Decoding {
@@ -102,7 +103,8 @@ impl Decoding {
             events.try_for_each(|event| sender.send(event))
         });
 
-        let mut decoding = Self { child, output, events, streams: Vec::new(), format: None };
+        let (streams, format, buffer) = Default::default();
+        let mut decoding = Self { child, output, events, streams, format, buffer };
         loop {
             match decoding.events.recv() {
                 Ok(Event::Video(codec)) => decoding.streams.push((codec, false)),
@@ -146,12 +148,12 @@ impl Decoding {
             return Err(flaw!("its pixel format changes part of the way through"));
         }
         let pixels = Pixels::of(&format, height, width)?;
-        let mut bytes = vec![0; pixels.length()];
-        if self.output.read_exact(&mut bytes).is_err() {
+        self.buffer.resize(pixels.length(), 0);
+        if self.output.read_exact(&mut self.buffer).is_err() {
             self.finish()?;
             return Err(flaw!("ffmpeg wrote fewer frames than it decoded"));
         }
-        Ok(Some(pixels.frame(bytes)))
+        Ok(Some(pixels.frame(&self.buffer)))
     }
 
     fn finish(&mut self) -> Decoded<()> {

@@ -88,15 +88,18 @@ impl Pixels {
         values * self.scalar.size()
     }
 
-    pub fn frame(&self, bytes: Vec<u8>) -> Frame {
+    pub fn frame(&self, bytes: &[u8]) -> Frame {
         let Some(Planar { shared, bits }) = self.planar else {
-            return Frame::new(Form::picture(Kind::Picture, self.scalar, self.shape), bytes);
+            return Frame::new(
+                Form::picture(Kind::Picture, self.scalar, self.shape),
+                bytes.to_vec(),
+            );
         };
         let mut pixels = match (self.scalar.size(), self.shape[2]) {
-            (1, 3) => interleave::<1, 3>(&bytes, self.shape, shared),
-            (1, _) => interleave::<1, 4>(&bytes, self.shape, shared),
-            (_, 3) => interleave::<2, 3>(&bytes, self.shape, shared),
-            _ => interleave::<2, 4>(&bytes, self.shape, shared),
+            (1, 3) => interleave::<1, 3>(bytes, self.shape, shared),
+            (1, _) => interleave::<1, 4>(bytes, self.shape, shared),
+            (_, 3) => interleave::<2, 3>(bytes, self.shape, shared),
+            _ => interleave::<2, 4>(bytes, self.shape, shared),
         };
         if (9..16).contains(&bits) {
             // Repeating the top bits below the others takes the greatest value to 65535.
