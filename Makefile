@@ -1,5 +1,6 @@
 PYTHON ?= python3
 VENV := .venv
+OLDEST := target/oldest-python
 EXPORTED := sample_models/exported
 SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 	sample_models/weights.safetensors
@@ -7,7 +8,7 @@ SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 # Programs that tests/provide.sh has installed.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint bench bench-watching bench-frames build models fixtures ffmpeg b3sum test-oldest-tch
+.PHONY: demo test lint bench bench-watching bench-frames bench-agent build models fixtures ffmpeg b3sum test-oldest-tch
 
 demo: $(EXPORTED)/.samples
 	cargo build --locked
@@ -26,7 +27,10 @@ lint: $(VENV)/.ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 
-bench: bench-frames bench-watching
+bench: bench-frames bench-watching bench-agent
+
+bench-agent: $(EXPORTED)/.ddpm
+	$(VENV)/bin/python tests/bench/agent.py
 
 bench-frames: build ffmpeg b3sum
 	$(VENV)/bin/python tests/bench/hashing.py target/release/seedprobe
@@ -39,7 +43,7 @@ build: $(VENV)/.ready
 
 models: $(EXPORTED)/.samples $(EXPORTED)/.ddpm
 
-fixtures: models target/fixtures/.ready target/fixtures/frames/.ready
+fixtures: models target/fixtures/.ready target/fixtures/frames/.ready $(OLDEST)/.ready
 
 ffmpeg b3sum:
 	@tests/provide.sh $@
@@ -70,4 +74,13 @@ target/fixtures/.ready: $(VENV)/.ready sample_models/export.py tests/fixtures/mo
 target/fixtures/frames/.ready: $(VENV)/.ready $(wildcard tests/fixtures/frames/*.py) | ffmpeg
 	rm -rf $(@D)
 	$(VENV)/bin/python tests/fixtures/frames $(@D)
+	touch $@
+
+# The oldest torch that the agent supports, in the oldest Python at hand that it has a wheel for.
+$(OLDEST)/.ready: tests/fixtures/python/oldest.txt | $(VENV)/.ready
+	PATH="$$PATH:$$(ls -d ~/.pyenv/versions/3.9*/bin 2>/dev/null | head -1)"; \
+	for version in 3.9 3.10 3.11; do \
+		$(VENV)/bin/uv venv --quiet --clear --python $$version $(OLDEST) 2>/dev/null && break; \
+	done
+	$(VENV)/bin/uv pip install --quiet --python $(OLDEST) --compile-bytecode -r $<
 	touch $@

@@ -9,14 +9,14 @@ use super::output::{self, OutputSettings};
 use super::progress::Progress;
 use crate::error::{Error, Exit, Result};
 use crate::experiment;
-use crate::probe::{CheckSettings, Probe, TargetSettings};
+use crate::probe::{CheckSettings, CommandLine, Probe, TargetSettings};
 use crate::report::{Failure, Report, printable, shown_path, terminal};
 use crate::trial::{RunDir, Runner, write_json};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A TorchScript model, a probe file, or a folder of probe files
-    #[arg(required_unless_present = "harness")]
+    /// A TorchScript or .pt2 model, a probe file, or a folder of probe files
+    #[arg(required_unless_present_any = ["harness", "call", "diffusers", "command"])]
     target: Option<PathBuf>,
     #[command(flatten)]
     renderer: TargetSettings,
@@ -47,6 +47,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
 
 fn check(arguments: &Arguments, path: Option<&Path>, run_dir: Option<&Path>) -> Result<Report> {
     let probe = Probe::load(path, arguments.renderer.clone(), arguments.check.clone())?;
+    probe.target.command().map_or(Ok(()), CommandLine::require_seed_and_output)?;
     let dir = RunDir::create(run_dir)?;
     let runner = Runner::new(&probe.target, &dir, probe.timeout);
     let started = Instant::now();

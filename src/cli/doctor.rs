@@ -1,10 +1,10 @@
 //! `seedprobe doctor`: finds the harness, and has it watch and change a real draw.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::output;
 use crate::error::{Error, Exit, OnFile, Result};
-use crate::probe::{Seeds, Target, find_worker};
+use crate::probe::{Seeds, Target};
 use crate::report::{printable, shown_path, terminal};
 use crate::trace::Origin;
 use crate::trial::{Perturbation, Pick, RunDir, Runner, Spec};
@@ -24,14 +24,7 @@ fn examine_harness() -> Result<()> {
     let temporary = std::env::temp_dir();
     let scratch = tempfile::tempdir().on_file("write to", &temporary)?;
     let dir = RunDir::create(Some(scratch.path()))?;
-    let target = Target {
-        program: find_worker()?,
-        model: None,
-        args: BTreeMap::new(),
-        device: None,
-        folder: dir.path().to_owned(),
-        self_test: true,
-    };
+    let target = Target::self_test(dir.path().to_owned())?;
     let mut runner = Runner::new(&target, &dir, None);
     let spec = Spec::plain(Seeds::default().0);
     let plain = runner.render(spec.clone())?;
@@ -40,7 +33,11 @@ fn examine_harness() -> Result<()> {
     say(Exit::Passed, "harness", &format!("{recorder} at {}", shown_path(&target.program)))?;
     let found = plain.trace.environment.clone().unwrap_or_default();
     let threads = found.threads;
-    let libtorch = format!("{} in {}, on {threads} CPU threads", found.torch, found.libtorch);
+    let libtorch = format!(
+        "{} in {}, on {threads} CPU threads",
+        found.torch.unwrap_or_default(),
+        found.libtorch
+    );
     say(Exit::Passed, "libtorch", &libtorch)?;
     match found.fallback {
         None => say(Exit::Passed, "cuda", &format!("renders run on {}", found.device))?,

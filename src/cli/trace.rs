@@ -14,8 +14,8 @@ use crate::trial::{RunDir, Runner, Spec, write_json};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A TorchScript model or a probe file
-    #[arg(required_unless_present = "harness")]
+    /// A TorchScript or .pt2 model, or a probe file
+    #[arg(required_unless_present_any = ["harness", "call", "diffusers", "command"])]
     target: Option<PathBuf>,
 
     /// The seed to render [default: the probe's first, or 1234]

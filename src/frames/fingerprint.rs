@@ -1,6 +1,6 @@
 //! All that judging keeps of a frame.
 
-use super::frame::Frame;
+use super::frame::{Frame, Kind};
 use super::hash::FrameHash;
 
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +15,8 @@ pub struct Fingerprint {
     pub void: bool,
     /// One flat colour, or void.
     pub blank: bool,
+    /// From YUV video, whose codec may spread a change in one frame to the others.
+    pub lossy: bool,
 }
 
 impl Fingerprint {
@@ -35,7 +37,14 @@ impl Fingerprint {
         let first = pixels.next();
         let flat = pixels.len() > 0 && pixels.all(|pixel| Some(pixel) == first);
         let void = !values.iter().any(|value| value.is_finite());
-        Self { hash, content, shape, void, blank: flat || void }
+        Self {
+            hash,
+            content,
+            shape,
+            void,
+            blank: flat || void,
+            lossy: frame.form.kind == Kind::Yuv,
+        }
     }
 }
 

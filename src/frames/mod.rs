@@ -20,6 +20,6 @@ pub use frame::{Form, Frame, Kind};
 pub use hash::{FrameHash, HASH_VERSION};
 pub use heatmap::heat_map;
 pub use picture::{Extent, draw};
-pub use read::{Input, Item, Label};
+pub use read::{Input, Item, Label, files_behind};
 pub use set::FrameSet;
 pub use sketch::Sketch;

@@ -48,14 +48,20 @@ pub fn draw(frame: &Frame, extent: Extent) -> RgbImage {
     let values = frame.values();
     RgbImage::from_fn(width as u32, height as u32, |x, y| {
         let pixel = &values[(y as usize * width + x as usize) * channels..][..channels];
-        let colour = pixel.first_chunk().filter(|_| frame.form.kind != Kind::Yuv);
-        let colour = colour.copied().unwrap_or([pixel[0]; 3]);
+        let colour = pixel.first_chunk().copied().unwrap_or([pixel[0]; 3]);
+        let colour = if frame.form.kind == Kind::Yuv { from_yuv(colour, white) } else { colour };
         if colour.iter().all(|value| value.is_finite()) {
             Rgb(colour.map(|value| ((value - black) / (white - black) * 255.0).round() as u8))
         } else {
             Rgb([255, 0, 255])
         }
     })
+}
+
+/// By BT.601 in its limited range, which is what untagged video has.
+fn from_yuv([y, u, v]: [f64; 3], white: f64) -> [f64; 3] {
+    let (y, u, v) = (1.164 * (y - white / 16.0), u - white / 2.0, v - white / 2.0);
+    [y + 1.596 * v, y - 0.392 * u - 0.813 * v, y + 2.017 * u]
 }
 
 #[cfg(test)]

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
 
+use super::command::CommandSettings;
 use super::policy::Waiver;
 use super::seed::Seeds;
-use super::settings::{CheckSettings, Device, Repeats, TargetSettings, Timeout};
+use super::settings::{CheckSettings, Device, Ranks, Repeats, TargetSettings, Timeout};
 use crate::error::{Error, OnFile, Result};
 use crate::report::shown_path;
 use crate::verdict::{Code, Verdict};
@@ -21,6 +22,19 @@ struct Keys {
     _version: i64,
     model: Option<PathBuf>,
     harness: Option<PathBuf>,
+    call: Option<String>,
+    diffusers: Option<String>,
+    python: Option<PathBuf>,
+    #[serde(default)]
+    command: Vec<String>,
+    #[serde(default, alias = "inject-seed")]
+    inject_seed: bool,
+    template: Option<PathBuf>,
+    output: Option<Globs>,
+    exclude: Option<Globs>,
+    #[serde(default)]
+    stdout: bool,
+    ranks: Option<Ranks>,
     #[serde(default)]
     args: BTreeMap<String, toml::Value>,
     device: Option<Device>,
@@ -35,6 +49,13 @@ struct Keys {
     allow: Vec<Waiver>,
     #[serde(default)]
     deny: Vec<Code>,
+}
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "expected a glob, or a list of them")]
+enum Globs {
+    One(String),
+    Many(Vec<String>),
 }
 
 #[derive(Debug)]
@@ -77,11 +98,18 @@ fn parse(text: &str) -> std::result::Result<Written, String> {
     };
     let Keys { model, harness, device, timeout, seeds, repeats, thorough, .. } = keys;
     let Keys { args, expect, findings, allow, deny, .. } = keys;
+    let Keys { call, diffusers, python, command, inject_seed, template, stdout, ranks, .. } = keys;
+    let [output, exclude] = [keys.output, keys.exclude].map(|globs| match globs {
+        None => Vec::new(),
+        Some(Globs::One(glob)) => vec![glob],
+        Some(Globs::Many(globs)) => globs,
+    });
+    let command = CommandSettings { command, inject_seed, template, output, exclude, stdout };
     let args = args.into_iter().map(as_text).collect();
     Ok(Written {
         model,
-        target: TargetSettings { harness, args, device, timeout },
-        check: CheckSettings { seeds, repeats, thorough, expect, findings, allow, deny },
+        target: TargetSettings { harness, call, diffusers, python, args, device, timeout, command },
+        check: CheckSettings { seeds, repeats, thorough, ranks, expect, findings, allow, deny },
     })
 }
 

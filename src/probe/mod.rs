@@ -1,7 +1,11 @@
 //! What to run: a target, its seeds and the expected answer.
 
+mod command;
 mod file;
+mod placeholder;
 mod policy;
+mod programs;
+mod secrets;
 mod seed;
 mod settings;
 mod target;
@@ -9,10 +13,12 @@ mod target;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+pub use command::{CommandLine, Sink};
+pub use placeholder::Placeholder;
 pub use policy::{Policy, Ruling};
 pub use seed::{Seed, Seeds};
-pub use settings::{CheckSettings, Device, TargetSettings};
-pub use target::{Target, find_worker};
+pub use settings::{CheckSettings, Device, Ranks, TargetSettings, has_gpu};
+pub use target::{Entry, Renderer, Target};
 
 use crate::error::{Error, OnFile, Result};
 use crate::report::shown_path;
@@ -34,6 +40,9 @@ pub struct Design {
     /// How often the first seed is rendered.
     pub repeats: u32,
     pub thorough: bool,
+    /// Whether one process can render twice, which a command cannot.
+    pub can_call_twice: bool,
+    pub ranks: Option<Ranks>,
 }
 
 impl Probe {
@@ -42,11 +51,12 @@ impl Probe {
         let Some(path) = path.filter(|path| file::is_probe_file(path)) else {
             return Self::new(None, path, target, check);
         };
-        if target.harness.is_some() {
+        if let Some(kind) = target.kinds(None).first() {
             let path = shown_path(path);
-            return Err(Error::Input(format!("{path} names its own target; drop `--harness`")));
+            return Err(Error::Input(format!("{path} names its own target; drop {kind}")));
         }
         let written = file::read(path)?;
+        let target = target.anchored();
         let (target, check) = (target.or(written.target), check.or(written.check));
         Self::new(Some(path), written.model.as_deref(), target, check)
             .map_err(|error| Error::Input(format!("{}: {error}", shown_path(path))))
@@ -65,6 +75,8 @@ impl Probe {
             seeds: check.seeds.unwrap_or_default(),
             repeats: check.repeats.map_or(if check.thorough { 5 } else { 2 }, |it| it.0),
             thorough: check.thorough,
+            can_call_twice: target.command.command.is_empty(),
+            ranks: check.ranks,
         };
         Ok(Self {
             file: file.map(Path::to_owned),

@@ -135,7 +135,15 @@ mod tests {
     fn finding(code: Code) -> Finding {
         let level = if code == FixedNoise { Level::Warning } else { Level::Error };
         let (file, function) = ("/app/models/vae.py".to_owned(), String::new());
-        let site = Site { file, line: 12, column: None, function, text: None, library: false };
+        let site = Site {
+            file,
+            line: 12,
+            column: None,
+            function,
+            text: None,
+            library: false,
+            has_generator: false,
+        };
         Finding { site: Some(site), ..Finding::new(code, level, "") }
     }
 

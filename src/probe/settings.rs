@@ -1,12 +1,14 @@
 //! The settings that both the command line and a probe file can give.
 
-use std::path::PathBuf;
+use std::fmt;
+use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use clap::Args;
+use clap::{Args, ValueEnum};
 use serde::{Deserialize, Serialize};
 
+use super::command::CommandSettings;
 use super::policy::Waiver;
 use super::seed::Seeds;
 use crate::verdict::{Code, Verdict};
@@ -18,6 +20,18 @@ pub struct TargetSettings {
     /// Probe a Rust renderer built on seedprobe-tch, in place of a model
     #[arg(long, value_name = "PROGRAM")]
     pub harness: Option<PathBuf>,
+
+    /// Probe a Python function
+    #[arg(long, value_name = "FILE.py:FUNCTION")]
+    pub call: Option<String>,
+
+    /// Probe a diffusers pipeline
+    #[arg(long, value_name = "ID_OR_FOLDER")]
+    pub diffusers: Option<String>,
+
+    /// The Python for those two and for a .pt2 file [default: the active environment's]
+    #[arg(long, value_name = "EXE")]
+    pub python: Option<PathBuf>,
 
     /// Pass an argument to the renderer; may be repeated
     #[arg(long = "arg", value_name = "NAME=VALUE", value_parser = name_and_value)]
@@ -31,6 +45,9 @@ pub struct TargetSettings {
     /// plus a minute]
     #[arg(long, value_name = "SECONDS")]
     pub timeout: Option<Timeout>,
+
+    #[command(flatten)]
+    pub command: CommandSettings,
 }
 
 /// What to test, and what counts as a pass.
@@ -48,6 +65,10 @@ pub struct CheckSettings {
     /// Also test seed 0, large seeds, a second call in one process, and an unwatched render
     #[arg(long)]
     pub thorough: bool,
+
+    /// Require the ranks of a distributed program to draw the same noise, or each its own
+    #[arg(long)]
+    pub ranks: Option<Ranks>,
 
     /// Pass only on this verdict, even if it is a fault
     #[arg(long, value_name = "VERDICT")]
@@ -67,10 +88,36 @@ pub struct CheckSettings {
 }
 
 impl TargetSettings {
+    /// The kinds of target that are given, of which there should be one.
+    pub fn kinds(&self, model: Option<&Path>) -> Vec<&'static str> {
+        let kinds = [
+            ("a model", model.is_some()),
+            ("a harness", self.harness.is_some()),
+            ("`--call`", self.call.is_some()),
+            ("`--diffusers`", self.diffusers.is_some()),
+            ("a command", !self.command.command.is_empty()),
+        ];
+        kinds.into_iter().filter_map(|(kind, is_given)| is_given.then_some(kind)).collect()
+    }
+
+    /// With its paths made absolute, since a probe file's renderer runs in another folder.
+    pub fn anchored(mut self) -> Self {
+        for path in
+            self.python.iter_mut().chain(&mut self.command.template).filter(|it| it.exists())
+        {
+            *path = std::path::absolute(&path).unwrap_or(path.clone());
+        }
+        self
+    }
+
     /// Takes from `fallback` what `self` leaves open.
     pub fn or(self, fallback: Self) -> Self {
         Self {
             harness: self.harness.or(fallback.harness),
+            call: fallback.call,
+            diffusers: fallback.diffusers,
+            python: self.python.or(fallback.python),
+            command: self.command.or(fallback.command),
             args: [fallback.args, self.args].concat(),
             device: self.device.or(fallback.device),
             timeout: self.timeout.or(fallback.timeout),
@@ -86,6 +133,7 @@ impl CheckSettings {
             seeds: self.seeds.or(fallback.seeds),
             repeats: self.repeats.or(fallback.repeats),
             thorough: self.thorough || fallback.thorough,
+            ranks: self.ranks.or(fallback.ranks),
             expect: self.expect.or(fallback.expect),
             findings: fallback.findings.filter(|_| same_answer),
             allow: [fallback.allow, self.allow].concat(),
@@ -101,10 +149,36 @@ fn name_and_value(text: &str) -> Result<(String, String), String> {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Ranks {
+    Same,
+    Distinct,
+}
+
+/// Whether NVIDIA's driver offers a GPU, natively or under WSL. A recorder asks torch instead.
+pub fn has_gpu() -> bool {
+    let is_hidden =
+        std::env::var("CUDA_VISIBLE_DEVICES").is_ok_and(|it| it.is_empty() || it == "-1");
+    !is_hidden && ["/dev/nvidiactl", "/dev/dxg"].iter().any(|device| Path::new(device).exists())
+}
+
 /// `cpu`, `cuda` or `cuda:N`.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 #[serde(try_from = "String")]
 pub struct Device(String);
+
+impl Device {
+    pub fn is_cpu(&self) -> bool {
+        self.0 == "cpu"
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
 
 impl FromStr for Device {
     type Err = String;

@@ -4,53 +4,136 @@ use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
+use serde::Serialize;
+
+use super::command::CommandLine;
+use super::programs::{find_harness, find_python, find_worker};
+use super::secrets::Secrets;
 use super::settings::{Device, TargetSettings};
 use crate::error::{Error, OnFile, Result};
 use crate::report::shown_path;
 
-const WORKER: &str = "seedprobe-tch";
-
 #[derive(Debug)]
 pub struct Target {
-    /// The harness's worker, or the user's own renderer.
+    pub renderer: Renderer,
+    /// The harness's worker, a Python, or the user's own program.
     pub program: PathBuf,
-    /// The TorchScript model that the worker loads.
-    pub model: Option<PathBuf>,
     pub args: BTreeMap<String, String>,
     pub device: Option<Device>,
     /// Where the program runs.
     pub folder: PathBuf,
-    /// Render the harness's built-in test in place of anything of the user's.
-    pub self_test: bool,
+    pub secrets: Secrets,
+}
+
+#[derive(Debug)]
+pub enum Renderer {
+    TorchScript(PathBuf),
+    /// A program that is built on the harness.
+    Rust,
+    /// The harness's built-in draw.
+    SelfTest,
+    Python(Entry),
+    Command(CommandLine),
+}
+
+/// What the Python agent loads and calls.
+#[derive(Debug, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Entry {
+    Call(String),
+    Diffusers(String),
+    Export(PathBuf),
 }
 
 impl Target {
     /// Relative paths start from `folder`.
     pub fn resolve(folder: PathBuf, model: Option<&Path>, how: TargetSettings) -> Result<Self> {
-        let (program, model) = match (model, &how.harness) {
-            (Some(model), None) => {
-                let model = existing_model(&folder.join(model))?;
-                (find_worker()?, Some(model))
+        let refuse = |cause: String| Err(Error::Input(cause));
+        let (words, kinds) = (&how.command.command, how.kinds(model));
+        let renderer = match (&kinds[..], model, &how.call, &how.diffusers) {
+            ([], ..) => {
+                return refuse(
+                    "nothing to probe; give a model, a harness, or a command after `--`".into(),
+                );
             }
-            (None, Some(harness)) => (existing_harness(&folder, harness)?, None),
-            (Some(_), Some(_)) => {
-                return Err(Error::Input("give a model or a harness, not both".into()));
+            ([one, other, ..], ..) => return refuse(format!("give {one} or {other}, not both")),
+            (_, Some(model), ..) => match existing_model(&folder.join(model))? {
+                model if model.extension().is_some_and(|it| it == "pt2") => {
+                    Renderer::Python(Entry::Export(model))
+                }
+                model => Renderer::TorchScript(model),
+            },
+            (.., Some(call), _) if !call.contains(':') => {
+                return refuse(format!(
+                    "`--call {call}` names no function; write FILE.py:FUNCTION"
+                ));
             }
-            (None, None) => {
-                return Err(Error::Input("nothing to probe; give a model or a harness".into()));
-            }
+            (.., Some(call), _) => Renderer::Python(Entry::Call(call.clone())),
+            (.., Some(pipeline)) => Renderer::Python(Entry::Diffusers(pipeline.clone())),
+            _ if words.is_empty() => Renderer::Rust,
+            _ => Renderer::Command(CommandLine::new(&folder, &how.command)?),
         };
+
+        let (is_command, is_python) = (!words.is_empty(), matches!(renderer, Renderer::Python(_)));
+        if let Some(option) = how.command.some_option().filter(|_| !is_command) {
+            return refuse(format!("`{option}` is for a command; drop it, or give one after `--`"));
+        } else if is_command && !how.args.is_empty() {
+            return refuse("`--arg` is not for a command; put the argument in the command".into());
+        } else if how.python.is_some() && !is_python {
+            return refuse(
+                "`--python` is for `--call`, `--diffusers` and .pt2 files; drop it".into(),
+            );
+        }
+        let program = match (&renderer, &how.harness) {
+            (_, Some(harness)) => find_harness(&folder, harness)?,
+            (Renderer::Python(_), _) => find_python(&folder, how.python.as_deref())?,
+            (Renderer::Command(_), _) if words[0].contains('/') => folder.join(&words[0]),
+            (Renderer::Command(_), _) => PathBuf::from(&words[0]),
+            _ => find_worker()?,
+        };
+        let variables = env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let secrets = Secrets::among(words, variables.chain(how.args.iter().cloned()));
         let args = how.args.into_iter().collect();
-        Ok(Self { program, model, args, device: how.device, folder, self_test: false })
+        Ok(Self { renderer, program, args, device: how.device, folder, secrets })
+    }
+
+    pub fn self_test(folder: PathBuf) -> Result<Self> {
+        let (args, device, secrets) = Default::default();
+        Ok(Self {
+            renderer: Renderer::SelfTest,
+            program: find_worker()?,
+            args,
+            device,
+            folder,
+            secrets,
+        })
+    }
+
+    pub fn command(&self) -> Option<&CommandLine> {
+        if let Renderer::Command(line) = &self.renderer { Some(line) } else { None }
     }
 
     pub fn name(&self) -> String {
-        shown_path(self.model.as_ref().unwrap_or(&self.program))
+        match &self.renderer {
+            Renderer::TorchScript(model) | Renderer::Python(Entry::Export(model)) => {
+                shown_path(model)
+            }
+            Renderer::Rust | Renderer::SelfTest => shown_path(&self.program),
+            Renderer::Python(Entry::Call(name) | Entry::Diffusers(name)) => name.clone(),
+            Renderer::Command(line) => line.name.clone(),
+        }
     }
 }
 
 fn existing_model(path: &Path) -> Result<PathBuf> {
     let refuse = |cause| Err(Error::Input(format!("{} {cause}", shown_path(path))));
+    if path.extension().is_some_and(|extension| extension == "py") {
+        return refuse(
+            "is a Python program; probe it with `-- python FILE.py --seed {seed} --out {out}`, or \
+             with `--call FILE.py:FUNCTION`",
+        );
+    }
     if path.try_exists().is_ok_and(|exists| !exists) {
         return refuse(
             "does not exist; give a TorchScript model, a probe file or a folder of them",
@@ -64,30 +147,4 @@ fn existing_model(path: &Path) -> Result<PathBuf> {
     }
     std::fs::File::open(path).on_file("read", path)?;
     path.canonicalize().on_file("read", path)
-}
-
-fn existing_harness(folder: &Path, harness: &Path) -> Result<PathBuf> {
-    let beside_probe = Some(folder.join(harness)).filter(|path| path.is_file());
-    let is_bare_name = harness.parent().is_some_and(|parent| parent.as_os_str().is_empty());
-    beside_probe.or_else(|| find_program(harness).filter(|_| is_bare_name)).ok_or_else(|| {
-        let harness = harness.display();
-        Error::Input(format!("the harness {harness} does not exist; build it, and give its path"))
-    })
-}
-
-pub fn find_worker() -> Result<PathBuf> {
-    find_program(Path::new(WORKER)).ok_or_else(|| {
-        Error::Input(format!(
-            "TorchScript models run in {WORKER}, which is neither beside seedprobe nor on PATH; \
-             build it with `make build` in seedprobe's source, and copy it to either place"
-        ))
-    })
-}
-
-/// Looks beside this program, then on `PATH`.
-fn find_program(name: &Path) -> Option<PathBuf> {
-    let beside = env::current_exe().ok().and_then(|own| Some(own.parent()?.to_owned()));
-    let path = env::var_os("PATH").unwrap_or_default();
-    let mut folders = beside.into_iter().chain(env::split_paths(&path));
-    folders.find_map(|it| std::path::absolute(it.join(name)).ok().filter(|path| path.is_file()))
 }

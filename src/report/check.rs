@@ -1,5 +1,6 @@
 //! The result of `check`, as `docs/formats.md` describes it.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use serde::Serialize;
@@ -34,6 +35,10 @@ pub struct Report {
     pub between_seeds: FrameSet,
     pub seed_distance: Distance,
     pub repeat_distance: Distance,
+    /// False if no recorder started, so that the verdict rests on frames alone.
+    pub watched: bool,
+    pub repeats: Repeats,
+    pub files_read: Vec<String>,
     pub findings: Vec<Finding>,
     pub allowed: Vec<Finding>,
     pub streams: Vec<StreamRow>,
@@ -43,13 +48,20 @@ pub struct Report {
     pub run_dir: String,
 }
 
+/// Of the first seed, with no intervention.
+#[derive(Debug, Serialize)]
+pub struct Repeats {
+    pub renders: usize,
+    pub distinct: usize,
+}
+
 /// What a renderer ran on.
 #[derive(Debug, Serialize)]
 pub struct Platform {
     pub device: String,
     /// Why CUDA, the default, was not used.
     pub device_fallback: Option<String>,
-    pub torch: String,
+    pub torch: Option<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -97,6 +109,13 @@ impl Report {
             between_seeds: facts.between_seeds.clone(),
             seed_distance: facts.seed_effect,
             repeat_distance: facts.noise,
+            watched: facts.first.trace.is_watched(),
+            repeats: Repeats { renders: facts.renders, distinct: facts.outputs },
+            files_read: BTreeSet::from_iter(
+                facts.first.trace.reads.iter().map(|it| shown_path(&it.path)),
+            )
+            .into_iter()
+            .collect(),
             findings,
             allowed,
             streams: streams::rows(facts),
@@ -108,17 +127,21 @@ impl Report {
     }
 }
 
+const UNKNOWN: &str = "unknown";
+
 impl Platform {
     pub fn of(trace: &Trace) -> Self {
         let environment = trace.environment.clone().unwrap_or_default();
         let device_fallback = environment.fallback;
-        Self { device: environment.device, device_fallback, torch: environment.torch }
+        let device =
+            if environment.device.is_empty() { UNKNOWN.into() } else { environment.device };
+        Self { device, device_fallback, torch: environment.torch }
     }
 }
 
 impl std::fmt::Display for Platform {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.device)?;
+        f.write_str(if self.device == UNKNOWN { "an unknown device" } else { &self.device })?;
         self.device_fallback.iter().try_for_each(|reason| write!(f, " ({reason})"))
     }
 }

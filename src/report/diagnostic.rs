@@ -22,7 +22,14 @@ pub fn render(finding: &Finding) -> String {
     let label = finding.label.as_deref().unwrap_or_default();
     let mut marks: Vec<(&Site, &str, AnnotationKind)> = Vec::new();
     marks.extend(finding.site.iter().map(|site| (site, label, AnnotationKind::Primary)));
-    marks.extend(finding.user_site.iter().map(|site| (site, "from here", AnnotationKind::Context)));
+    let is_unmarked = |site: &&Site| finding.related.iter().all(|mark| mark.site != **site);
+    marks.extend(
+        finding
+            .user_site
+            .iter()
+            .filter(is_unmarked)
+            .map(|site| (site, "from here", AnnotationKind::Context)),
+    );
     let related = finding.related.iter();
     marks.extend(related.map(|Mark { site, label }| (site, &**label, AnnotationKind::Context)));
 
@@ -43,8 +50,7 @@ pub fn render(finding: &Finding) -> String {
         }
     }
     if finding.site.is_none() && finding.label.is_some() {
-        let advice =
-            "the line is unknown; build a Rust renderer with `debug = \"line-tables-only\"`";
+        let advice = "the line is unknown; a Rust renderer needs `debug = \"line-tables-only\"`";
         notes.push(("note", advice.to_owned()));
     }
     if !finding.called_from.is_empty() {

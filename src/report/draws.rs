@@ -8,7 +8,7 @@ use super::check::Platform;
 use super::{SCHEMA, shown_path};
 use crate::frames::FrameHash;
 use crate::probe::{Seed, Target};
-use crate::trace::{Chain, Role, Site};
+use crate::trace::{Chain, Id, Role, Site, WHY_NO_AGENT};
 use crate::trial::{RunDir, Trial};
 
 #[derive(Debug, Serialize)]
@@ -22,6 +22,8 @@ pub struct DrawReport {
     pub frames: Vec<FrameHash>,
     /// False if the record is damaged or a generator moved unobserved.
     pub complete: bool,
+    /// What may have drawn out of sight.
+    pub unseen: Vec<String>,
     pub seconds: f64,
     pub run_dir: String,
 }
@@ -31,6 +33,10 @@ pub struct TracedStream {
     pub generator: String,
     /// Tells apart generators with one name; counted from 1.
     pub generator_number: u64,
+    pub rank: Option<u32>,
+    /// Whether only a library used it, for its own ends.
+    #[serde(skip)]
+    pub is_setup: bool,
     /// The value that it was seeded with, if it was.
     pub seed: Option<Seed>,
     pub site: Option<Site>,
@@ -71,10 +77,14 @@ impl DrawReport {
             });
         }
         let streams = trace.streams.iter().filter_map(|stream| {
-            let calls = calls.remove(&stream.id).or(stream.by.map(|_| Vec::new()))?;
+            let calls = calls.remove(&stream.id).or(stream.by.map(|_| Vec::new()));
+            let calls = calls.filter(|_| stream.id != Id::HASH_SEED)?;
             Some(TracedStream {
                 generator: stream.name.clone(),
                 generator_number: stream.generator,
+                rank: trace.rank_of(stream),
+                is_setup: calls.iter().all(|it| it.role == Role::Setup)
+                    && (stream.by.is_none() || trace.is_setup(stream)),
                 seed: stream.by.and(stream.seed),
                 site: trace.seeding_of(stream).and_then(Chain::site).cloned(),
                 seeded_at: trace.seeded_at(stream),
@@ -90,7 +100,15 @@ impl DrawReport {
             platform: Platform::of(trace),
             streams: streams.collect(),
             frames: trial.frames.iter().map(|frame| frame.hash).collect(),
-            complete: trace.is_whole() && trace.gaps.is_empty(),
+            complete: trace.is_whole() && trace.gaps.is_empty() && trace.unseen.is_empty(),
+            unseen: trace
+                .unseen
+                .iter()
+                .cloned()
+                .chain(
+                    (!trace.is_watched()).then(|| format!("no recorder started: {WHY_NO_AGENT}")),
+                )
+                .collect(),
             seconds: trial.seconds,
             run_dir: shown_path(dir.path()),
         }

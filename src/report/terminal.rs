@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anstyle::{AnsiColor, Style};
 
-use super::check::{Report, TrialRow};
+use super::check::{Repeats, Report, TrialRow};
 use super::draws::{DrawReport, TracedStream};
 use super::streams::StreamRow;
 use super::text::{BOLD, DIM, counted, table};
@@ -14,6 +14,7 @@ use crate::trace::{Origin, Role, Site};
 use crate::verdict::Verdict;
 
 const MOST_HASHES: usize = 8;
+const MOST_FILES: usize = 6;
 const MOST_RENDERS: usize = 6;
 
 pub fn style_of(exit: Exit) -> Style {
@@ -61,12 +62,20 @@ fn hashes(report: &Report) -> String {
         [trial.description.clone(), cells.join(" ")]
     };
     let plain = report.trials.iter().filter(|trial| trial.plain).take(MOST_RENDERS);
-    let shape =
-        report.frame_shape.map(|[h, w, c]| format!(" ({h}x{w}, {})", counted(c, "channel")));
-    table(
-        ["render", &format!("frame hashes{}", shape.unwrap_or_default())],
-        &plain.map(row).collect::<Vec<_>>(),
-    )
+    let shape = report.frame_shape.map(|shape| match shape {
+        [1, length, 1] => format!(" ({})", counted(length, "value")),
+        [h, w, c] => format!(" ({h}x{w}, {})", counted(c, "channel")),
+    });
+    let heading = format!("frame hashes{}", shape.unwrap_or_default());
+    let text = table(["render", &heading], &plain.map(row).collect::<Vec<_>>());
+    match report.repeats {
+        Repeats { renders: ..3, .. } => text,
+        Repeats { renders, distinct } => format!(
+            "{text}  {renders} renders with seed {} gave {}\n",
+            report.seeds[0],
+            counted(distinct, "distinct output")
+        ),
+    }
 }
 
 fn streams(report: &Report) -> String {
@@ -75,7 +84,8 @@ fn streams(report: &Report) -> String {
         let reach = match &row.reaches {
             Some(frames) if frames.is_empty() => "no".to_owned(),
             Some(frames) => format!("yes: {}", frames.among(total)),
-            None if row.weights == row.draws => "only as weights".to_owned(),
+            None if row.setup == row.draws => "not taken for noise".to_owned(),
+            None if row.weights + row.setup == row.draws => "only as weights".to_owned(),
             None if row.origin == Some(Origin::Seeded) && !report.between_seeds.is_empty() => {
                 format!("the seed moves {}", report.between_seeds.among(total))
             }
@@ -90,7 +100,7 @@ fn streams(report: &Report) -> String {
 }
 
 fn times(text: &str, count: usize) -> String {
-    if count == 1 { text.to_owned() } else { format!("{text} (x{count})") }
+    if count == 1 || text.is_empty() { text.to_owned() } else { format!("{text} (x{count})") }
 }
 
 fn closing(report: &Report) -> String {
@@ -99,8 +109,17 @@ fn closing(report: &Report) -> String {
         let place = finding.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
         lines.push(printable(&format!("allowed: {}{place}", finding.code)));
     }
+    let files = match &report.files_read[..] {
+        [] => " or in files that it reads".to_owned(),
+        files if files.len() <= MOST_FILES => format!(", or in what it read: {}", files.join(", ")),
+        files => format!(
+            ", or in what it read: {} and {} more",
+            files[..MOST_FILES].join(", "),
+            files.len() - MOST_FILES
+        ),
+    };
     let stored = (report.verdict == Verdict::Deterministic)
-        .then(|| format!("what is stored in {} or in files that it reads", report.target));
+        .then(|| format!("what is stored in {}{files}", report.target));
     for (index, item) in stored.iter().chain(&report.not_tested).enumerate() {
         let lead = if index == 0 { "not tested:" } else { "" };
         lines.push(format!("{DIM}{lead:11} {}{DIM:#}", printable(item)));
@@ -121,7 +140,7 @@ fn footer(renders: usize, on: &impl std::fmt::Display, seconds: f64, run_dir: &s
 }
 
 pub fn draws(report: &DrawReport) -> String {
-    let drawing = || report.streams.iter().filter(|stream| stream.draws > 0);
+    let drawing = || report.streams.iter().filter(|stream| stream.draws > 0 && !stream.is_setup);
     let mut parts = vec![format!(
         "{BOLD}{}{BOLD:#} from {} with seed {}\n",
         counted(drawing().map(|stream| stream.draws).sum::<u64>(), "draw"),
@@ -130,14 +149,26 @@ pub fn draws(report: &DrawReport) -> String {
     )];
     let mut families: Vec<Vec<&TracedStream>> = Vec::new();
     let mut places = HashMap::new();
-    for stream in &report.streams {
-        let place = *places.entry((&stream.generator, &stream.seeded_at)).or_insert(families.len());
+    for stream in report.streams.iter().filter(|stream| !stream.is_setup) {
+        let place = *places
+            .entry((&stream.generator, &stream.seeded_at, stream.rank))
+            .or_insert(families.len());
         families.resize_with(families.len().max(place + 1), Vec::new);
         families[place].push(stream);
     }
     parts.extend(families.iter().map(|family| family_of_streams(family)));
+    let calls = report.streams.iter().flat_map(|stream| &stream.calls);
+    let setup: u64 = calls.filter(|call| call.role == Role::Setup).map(|call| call.draws).sum();
+    if setup > 0 {
+        parts.push(format!(
+            "{} during imports and set-up; --json lists them\n",
+            counted(setup, "draw")
+        ));
+    }
     if !report.complete {
-        parts.push("this list is incomplete: some draws could not be observed\n".to_owned());
+        let causes: String =
+            report.unseen.iter().map(|what| format!("\n  {}", printable(what))).collect();
+        parts.push(format!("this list is incomplete: some draws could not be observed{causes}\n"));
     }
     parts.push(footer(1, &report.platform, report.seconds, &report.run_dir) + "\n");
     parts.join("\n")
@@ -155,12 +186,13 @@ fn family_of_streams(family: &[&TracedStream]) -> String {
         if seeds.is_empty() { String::new() } else { format!(", seed {}", seeds.join(", ")) };
     let seeded = printable(&times(&family[0].seeded_at, family.len()));
     let name = printable(&family[0].generator);
-    let heading = format!("{BOLD}{name}{BOLD:#}  seeded at: {seeded}{value}\n");
+    let rank = family[0].rank.map(|rank| format!(" in rank {rank}")).unwrap_or_default();
+    let heading = format!("{BOLD}{name}{BOLD:#}{rank}  seeded at: {seeded}{value}\n");
 
     let mut lines: Vec<(u64, u64, String, String)> = Vec::new();
     let mut places = HashMap::new();
-    for call in family.iter().flat_map(|stream| &stream.calls) {
-        let own = call.called_from.iter().find(|site| !site.library);
+    for call in family.iter().flat_map(|stream| &stream.calls).filter(|it| it.role != Role::Setup) {
+        let own = call.called_from.iter().find(|site| !site.library).or(call.called_from.first());
         let at =
             call.site.iter().chain(own).map(Site::to_string).collect::<Vec<_>>().join(", from ");
         let api = call.api.clone() + if call.role == Role::Weights { " (weights)" } else { "" };

@@ -1,7 +1,7 @@
 //! The events that a recorder writes, one JSON object a line. `docs/formats.md` describes them.
 
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,11 @@ pub const PROTOCOL: u32 = 1;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Id(pub u64);
+
+impl Id {
+    /// The stream, and the chain, of the salt in Python's string hashes.
+    pub const HASH_SEED: Self = Self(u64::MAX);
+}
 
 impl TryFrom<String> for Id {
     type Error = std::num::ParseIntError;
@@ -42,6 +47,8 @@ pub enum Role {
     Noise,
     /// Initialises a parameter, which a checkpoint usually replaces.
     Weights,
+    /// Made by a library for its own ends, as it is imported or while it compiles.
+    Setup,
 }
 
 /// One line of source.
@@ -57,6 +64,9 @@ pub struct Site {
     /// In an installed package, not the user's own code.
     #[serde(skip_serializing)]
     pub library: bool,
+    /// The function has a `generator` that is not None.
+    #[serde(default, skip_serializing)]
+    pub has_generator: bool,
 }
 
 fn as_shown<S: serde::Serializer>(file: &str, to: S) -> Result<S::Ok, S::Error> {
@@ -65,7 +75,13 @@ fn as_shown<S: serde::Serializer>(file: &str, to: S) -> Result<S::Ok, S::Error> 
 
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}:{}", shown_path(Path::new(&self.file)), self.line)
+        let in_package = self.file.rsplit_once("-packages/").filter(|_| self.library);
+        write!(
+            f,
+            "{}:{}",
+            shown_path(Path::new(in_package.map_or(&*self.file, |it| it.1))),
+            self.line
+        )
     }
 }
 
@@ -85,9 +101,17 @@ impl Chain {
     }
 }
 
+/// A file of data that the renderer opened.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Read {
+    pub path: PathBuf,
+    pub chain: Id,
+}
+
 #[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct Environment {
-    pub torch: String,
+    pub torch: Option<String>,
     pub libtorch: String,
     pub device: String,
     /// Why CUDA, the default, was not used.
@@ -114,6 +138,17 @@ pub enum Event {
         seed: Option<Seed>,
         by: Option<Seeder>,
         chain: Option<Id>,
+        process: Option<Id>,
+        #[serde(default)]
+        entropy: bool,
+    },
+    Rank {
+        process: Id,
+        rank: u32,
+    },
+    Read(Read),
+    Unseen {
+        what: String,
     },
     Draw {
         stream: Id,

@@ -4,13 +4,17 @@ mod event;
 mod origin;
 mod read;
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-pub use event::{Chain, Environment, Id, PROTOCOL, Role, Seeder, Site};
+pub use event::{Chain, Environment, Id, PROTOCOL, Read, Role, Seeder, Site};
 pub use origin::{Origin, Origins};
 use serde::Serialize;
 
 use crate::probe::Seed;
+
+/// What to do about a command in which no recorder started.
+pub const WHY_NO_AGENT: &str = "a Python is watched if it is 3.9 or later, is not run with -I, -E \
+    or -S, and keeps the PYTHONPATH that it is given";
 
 /// One generator from one seeding to the next.
 #[derive(Clone, Debug)]
@@ -26,6 +30,10 @@ pub struct Stream {
     /// None if the generator was never seeded.
     pub by: Option<Seeder>,
     pub chain: Option<Id>,
+    /// None where the recorder watches only one.
+    pub process: Option<Id>,
+    /// The system seeded it, so no other draw can have.
+    pub entropy: bool,
     /// How many draws the trial had made before the stream began.
     pub position: u64,
     /// How many calls of the renderer had started by then.
@@ -69,7 +77,7 @@ impl Source {
     /// A draw of so few values may be a choice that two runs agree on by luck. Recorders can send
     /// draws up to this size to a chosen point of their range.
     pub fn may_be_a_choice(&self) -> bool {
-        self.fewest <= 256
+        self.fewest <= 256 && self.role != Role::Weights
     }
 }
 
@@ -88,10 +96,18 @@ pub struct Trace {
     pub gaps: Vec<Id>,
     /// What the recorder knows that this render says nothing about.
     pub untested: Vec<String>,
+    /// What may have drawn where the recorder cannot see: other programs, servers, native code.
+    pub unseen: BTreeSet<String>,
+    pub reads: Vec<Read>,
+    /// Of each process that has one.
+    pub ranks: HashMap<Id, u32>,
     pub calls: usize,
     /// The time spent rendering. Only a trace that reached its end has one.
     pub seconds: Option<f64>,
     damaged: bool,
+    /// How many recorders have said hello, and have not reached their end.
+    unfinished: usize,
+    generators: HashMap<(Option<Id>, u64), u64>,
     chains: HashMap<Id, Chain>,
     stream_index: HashMap<Id, usize>,
     source_index: HashMap<SourceKey, usize>,
@@ -100,7 +116,28 @@ pub struct Trace {
 
 impl Trace {
     pub fn is_whole(&self) -> bool {
-        self.seconds.is_some() && !self.damaged
+        self.seconds.is_some() && self.unfinished == 0 && !self.damaged
+    }
+
+    pub fn is_damaged(&self) -> bool {
+        self.damaged
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.recorder.is_some() || self.seconds.is_some()
+    }
+
+    pub fn chain(&self, id: Id) -> Option<&Chain> {
+        self.chains.get(&id)
+    }
+
+    pub fn rank_of(&self, stream: &Stream) -> Option<u32> {
+        self.ranks.get(&stream.process?).copied()
+    }
+
+    /// Whether a library began it for its own ends.
+    pub fn is_setup(&self, stream: &Stream) -> bool {
+        self.seeding_of(stream).is_some_and(|chain| chain.role == Role::Setup)
     }
 
     pub fn stream(&self, id: Id) -> Option<&Stream> {

@@ -7,7 +7,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Id, Source, Stream, Trace};
+use super::{Id, Seeder, Source, Stream, Trace};
 
 /// Ordered from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -38,14 +38,26 @@ impl Origins {
     /// `repeats` are trials with one seed, and `other` has another.
     pub fn compare(repeats: &[&Trace], other: &Trace) -> Self {
         let other_states: HashSet<Id> = other.streams.iter().map(|stream| stream.state).collect();
+        // Threads and workers reach one line in any order, so there the streams count as a whole.
+        let families: Vec<_> =
+            repeats.iter().copied().chain([other]).map(states_by_family).collect();
+        let agree = |family, traces: &[Families]| {
+            traces.iter().all(|it| it.get(family) == families[0].get(family))
+        };
+        let steady: HashSet<_> =
+            families[0].keys().filter(|it| agree(it, &families[..repeats.len()])).collect();
+        let constant: HashSet<_> =
+            steady.iter().copied().filter(|it| agree(it, &families)).collect();
         let origin = |stream: &Stream| {
             let state_in = |trace: &Trace| trace.stream(stream.id).map(|twin| twin.state);
-            if repeats.iter().any(|trace| state_in(trace) != Some(stream.state)) {
+            let is_steady = steady.contains(&stream.family());
+            if !is_steady && repeats.iter().any(|trace| state_in(trace) != Some(stream.state)) {
                 return Origin::Unseeded;
             }
             // The other seed may take another branch to the same constant.
-            let same = state_in(other)
-                .map_or_else(|| other_states.contains(&stream.state), |it| it == stream.state);
+            let same = constant.contains(&stream.family())
+                || state_in(other)
+                    .map_or_else(|| other_states.contains(&stream.state), |it| it == stream.state);
             if same { Origin::Fixed } else { Origin::Seeded }
         };
         let streams = repeats.iter().flat_map(|trace| &trace.streams);
@@ -92,4 +104,15 @@ impl Origins {
         }
         replaced
     }
+}
+
+type Families<'t> = HashMap<(&'t str, Option<Seeder>, Option<Id>), Vec<Id>>;
+
+fn states_by_family(trace: &Trace) -> Families<'_> {
+    let mut families = Families::new();
+    for stream in trace.streams.iter().filter(|stream| stream.chain.is_some()) {
+        families.entry(stream.family()).or_default().push(stream.state);
+    }
+    families.values_mut().for_each(|states| states.sort());
+    families
 }

@@ -3,7 +3,7 @@
 use std::io::{self, BufRead};
 
 use super::event::Event;
-use super::{Source, SourceKey, Stream, Trace};
+use super::{Environment, Id, Source, SourceKey, Stream, Trace};
 
 impl Trace {
     /// A line that makes no sense marks the trace as damaged, and a damaged trace never passes.
@@ -18,17 +18,52 @@ impl Trace {
 
     fn add(&mut self, event: Event) -> Option<()> {
         match event {
-            Event::Hello { protocol, recorder } => self.recorder = Some((protocol, recorder)),
-            Event::Environment(environment) => self.environment = Some(environment),
+            Event::Hello { protocol, recorder } => {
+                self.recorder = Some((protocol, recorder));
+                self.unfinished += 1;
+            }
+            Event::Environment(environment) => {
+                // Of several processes, the one that says most about the render.
+                let weight = |it: &Environment| (it.device != "cpu", it.torch.is_some());
+                if self
+                    .environment
+                    .as_ref()
+                    .is_none_or(|known| weight(known) < weight(&environment))
+                {
+                    self.environment = Some(environment);
+                }
+            }
+            Event::Rank { process, rank } => drop(self.ranks.insert(process, rank)),
+            Event::Read(read) => self.reads.push(read),
+            Event::Unseen { what } => drop(self.unseen.insert(what)),
             Event::Call {} => self.calls += 1,
             Event::Chain(chain) => drop(self.chains.insert(chain.id, chain)),
-            Event::Stream { id, generator, name, state, seed, by, chain } => {
+            Event::Stream { id, generator, name, state, seed, by, chain, process, entropy } => {
                 if self.stream_index.contains_key(&id) {
                     return None;
                 }
                 self.stream_index.insert(id, self.streams.len());
                 let (position, call) = (self.draws, self.calls);
-                let stream = Stream { id, generator, name, state, seed, by, chain, position, call };
+                // Each process counts its own generators, and the hash seed is not one of them.
+                let next = self.generators.len() as u64 + 1;
+                let generator = if id == Id::HASH_SEED {
+                    0
+                } else {
+                    *self.generators.entry((process, generator)).or_insert(next)
+                };
+                let stream = Stream {
+                    id,
+                    generator,
+                    name,
+                    state,
+                    seed,
+                    by,
+                    chain,
+                    process,
+                    entropy,
+                    position,
+                    call,
+                };
                 self.streams.push(stream);
             }
             Event::Draw { stream, chain, op, values, device, state, altered } => {
@@ -62,7 +97,10 @@ impl Trace {
             Event::Gap { stream } => self.gaps.push(self.stream(stream)?.id),
             Event::Untested { message } => self.untested.push(message),
             Event::Refused { message } => self.refusal = Some(message),
-            Event::End { seconds } => self.seconds = Some(seconds),
+            Event::End { seconds } => {
+                self.seconds = Some(self.seconds.unwrap_or(0.0) + seconds);
+                self.unfinished = self.unfinished.saturating_sub(1);
+            }
         }
         Some(())
     }

@@ -10,20 +10,20 @@ use nix::sys::signal::Signal;
 use super::process::Ending;
 use super::spec::Spec;
 use crate::error::{Error, Result};
+use crate::probe::{Renderer, Target};
 use crate::report::shown_path;
-use crate::trace::{PROTOCOL, Trace};
+use crate::trace::{PROTOCOL, Trace, WHY_NO_AGENT};
 
 const TAIL_BYTES: u64 = 4096;
 const TAIL_LINES: usize = 20;
 
 pub struct Attempt<'a> {
-    pub program: &'a Path,
+    pub target: &'a Target,
     pub spec: &'a Spec,
     pub ending: &'a Ending,
     pub trace: &'a Trace,
     pub dir: &'a Path,
     pub log: &'a Path,
-    pub wrote_output: bool,
 }
 
 impl Attempt<'_> {
@@ -39,21 +39,56 @@ impl Attempt<'_> {
         };
         self.check_recorder()?;
         match (status.code(), status.signal().map(Signal::try_from)) {
-            (Some(0), _) if self.wrote_output => Ok(()),
-            (Some(0), _) => Err(self.renderer_failed("ended without returning any frames")),
+            (Some(0), _) => self.check_command(),
+            _ if self.end_of_log().contains("No module named 'torch'") => {
+                Err(Error::Input(format!(
+                    "the Python that runs {} has no torch; name the renderer's own Python, or activate \
+                 its environment{}",
+                    self.target.name(),
+                    self.end_of_log()
+                )))
+            }
             (_, Some(Ok(signal))) => Err(self.renderer_failed(&format!("was killed by {signal}"))),
             _ => Err(self.renderer_failed(&format!("failed ({status})"))),
         }
     }
 
+    /// Whether a command that ended well did as it was asked.
+    fn check_command(&self) -> Result<()> {
+        let Some(line) = self.target.command() else { return Ok(()) };
+        if line.inject_seed && !self.trace.is_watched() {
+            return Err(Error::Input(format!(
+                "`--inject-seed` needs a Python that loads seedprobe's agent, and none did in {}; \
+                 {WHY_NO_AGENT}",
+                line.name
+            )));
+        }
+        let wanted = self.target.device.as_ref().map(ToString::to_string);
+        match wanted.zip(self.trace.environment.as_ref().filter(|it| it.torch.is_some())) {
+            Some((wanted, found)) if !found.device.starts_with(&wanted) => {
+                Err(Error::Input(format!(
+                    "{} ran on {}, not on {wanted}; pass it {{device}}, or drop `--device`",
+                    line.name, found.device
+                )))
+            }
+            _ => Ok(()),
+        }
+    }
+
     fn check_recorder(&self) -> Result<()> {
-        let program = shown_path(self.program);
+        let program = shown_path(&self.target.program);
         let cause = match (&self.trace.recorder, &self.trace.refusal) {
             (Some((PROTOCOL, _)), None) => return Ok(()),
             (Some((PROTOCOL, _)), Some(refusal)) => refusal.clone(),
             (Some((other, recorder)), _) => format!(
                 "{program} ({recorder}) speaks protocol {other} and this seedprobe speaks \
                  {PROTOCOL}; upgrade the older of the two"
+            ),
+            (None, _) if self.target.command().is_some() => return Ok(()),
+            (None, _) if matches!(self.target.renderer, Renderer::Python(_)) => format!(
+                "{program} did not load seedprobe's agent; give a Python 3.9 or later with \
+                 `--python`{}",
+                self.end_of_log()
             ),
             (None, _) => {
                 let log = self.end_of_log();
@@ -71,21 +106,21 @@ impl Attempt<'_> {
                 }
             }
         };
-        Err(Error::Input(cause))
+        Err(Error::Input(self.target.secrets.hide(&cause)))
     }
 
-    fn renderer_failed(&self, what: &str) -> Error {
+    pub fn renderer_failed(&self, what: &str) -> Error {
         Error::Renderer(format!("with {}, the renderer {what}{}", self.spec, self.end_of_log()))
     }
 
-    fn end_of_log(&self) -> String {
+    pub fn end_of_log(&self) -> String {
         let mut bytes = Vec::new();
         let read = File::open(self.log).and_then(|mut file| {
             let length = file.metadata()?.len();
             file.seek(SeekFrom::Start(length.saturating_sub(TAIL_BYTES)))?;
             file.read_to_end(&mut bytes)
         });
-        let text = String::from_utf8_lossy(&bytes);
+        let text = self.target.secrets.hide(&String::from_utf8_lossy(&bytes));
         let lines: Vec<_> = text.split(['\n', '\r']).filter(|it| !it.trim().is_empty()).collect();
         if read.is_err() || lines.is_empty() {
             return String::new();

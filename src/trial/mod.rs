@@ -1,6 +1,9 @@
 //! Running one render: its plan, its process, and its folder in the run directory.
 
+mod copied;
 mod failure;
+mod harvest;
+mod launch;
 mod output;
 mod plan;
 mod process;
@@ -25,6 +28,8 @@ pub struct Trial {
     pub trace: Trace,
     /// Empty if the renderer failed and the spec allowed that.
     pub frames: Vec<Fingerprint>,
+    /// If the frames are only a copy of files, the place of the first among those that it read.
+    pub copied_from: Option<usize>,
     pub seconds: f64,
 }
 

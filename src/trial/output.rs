@@ -4,7 +4,7 @@
 use std::path::Path;
 
 use crate::error::{OnFile, Result};
-use crate::frames::{Distance, Extent, Fingerprint, Input, draw};
+use crate::frames::{Distance, Extent, Fingerprint, Input, Kind, draw};
 
 pub struct Output {
     input: Input,
@@ -14,8 +14,7 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn read(path: &Path) -> Result<(Self, Vec<Fingerprint>)> {
-        let input = Input::open(&[path])?;
+    pub fn read(input: Input) -> Result<(Self, Vec<Fingerprint>)> {
         let (mut frames, _) = input.map(|number, item| {
             let frame = item.decode()?;
             Ok((number, Fingerprint::of(&frame), Extent::of(&frame.values()), frame.form))
@@ -30,13 +29,21 @@ impl Output {
         Ok((Self { input, judged, extent }, fingerprints))
     }
 
+    pub fn len(&self) -> usize {
+        self.judged.len()
+    }
+
     /// Writes `0000.png` and so on, all on one scale of brightness.
     pub fn save_pictures(&self, folder: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).on_file("create", folder)?;
         let saved = self.input.map(|number, item| {
             let Ok(place) = self.judged.binary_search(&number) else { return Ok(()) };
             let path = folder.join(format!("{place:04}.png"));
-            draw(&item.decode()?, self.extent).save(&path).on_file("write", &path)
+            let frame = item.decode()?;
+            match frame.form.kind {
+                Kind::Tensor => Ok(()),
+                _ => draw(&frame, self.extent).save(&path).on_file("write", &path),
+            }
         });
         saved.map(drop)
     }

@@ -6,18 +6,23 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::spec::{Pick, Spec};
-use crate::probe::{Device, Seed, Target};
+use crate::probe::{Device, Entry, Renderer, Seed, Target, has_gpu};
 use crate::trace::{Id, Origin, PROTOCOL};
 
 #[derive(Serialize)]
 pub struct Plan<'a> {
     protocol: u32,
     model: Option<&'a Path>,
+    entry: Option<&'a Entry>,
     args: &'a BTreeMap<String, String>,
     device: Option<&'a Device>,
     seeds: Vec<Seed>,
     watch: bool,
     self_test: bool,
+    inject_seed: bool,
+    /// Why a command is not expected to use CUDA.
+    fallback: Option<&'static str>,
+    probe_pid: u32,
     interventions: Vec<Intervention>,
 }
 
@@ -56,15 +61,36 @@ impl<'a> Plan<'a> {
             let sources = change.sources.iter();
             sources.map(move |it| Intervention { stream: it.stream, chain: Some(it.chain), values })
         });
+        // The agent gets its arguments in its environment: one may be a token, and the plan is kept.
+        static NO_ARGS: BTreeMap<String, String> = BTreeMap::new();
+        let entry = if let Renderer::Python(entry) = &target.renderer { Some(entry) } else { None };
         Self {
             protocol: PROTOCOL,
-            model: target.model.as_deref(),
-            args: &target.args,
+            model: if let Renderer::TorchScript(model) = &target.renderer {
+                Some(model)
+            } else {
+                None
+            },
+            entry,
+            args: if entry.is_some() { &NO_ARGS } else { &target.args },
             device: target.device.as_ref(),
             seeds: spec.after.into_iter().chain([spec.seed]).collect(),
             watch: spec.watched,
-            self_test: target.self_test,
+            self_test: matches!(target.renderer, Renderer::SelfTest),
+            inject_seed: target.command().is_some_and(|line| line.inject_seed),
+            fallback: (target.device.is_none() && !has_gpu()).then_some("no CUDA device found"),
+            probe_pid: std::process::id(),
             interventions: pins.chain(perturbations).collect(),
         }
+    }
+
+    pub fn seed(&self) -> Seed {
+        self.seeds[self.seeds.len() - 1]
+    }
+
+    /// Python reads its hash seed before any recorder can run, so that one is set from outside.
+    pub fn hash_seed(&self) -> Option<u32> {
+        let last = self.interventions.iter().rfind(|it| it.stream == Id::HASH_SEED);
+        last.map(|intervention| intervention.values.salt + 1)
     }
 }

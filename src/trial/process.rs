@@ -60,11 +60,11 @@ pub fn interrupted() -> bool {
 pub fn run(
     mut command: Command,
     plan: &Path,
-    log: fs::File,
+    [stdout, stderr]: [fs::File; 2],
     limit: Duration,
 ) -> io::Result<Ending> {
     command.env(PLAN_VARIABLE, plan).process_group(0);
-    let mut child = command.stdin(Stdio::null()).stdout(log.try_clone()?).stderr(log).spawn()?;
+    let mut child = command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn()?;
     let group = Pid::from_raw(child.id().cast_signed());
     let (send, exited) = mpsc::channel();
     let waiter = thread::spawn(move || send.send(child.wait()));

@@ -1,20 +1,23 @@
 //! Runs the trials of one probe, one at a time, each in a fresh process.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::Path;
-use std::process::Command;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use super::failure::Attempt;
+use super::harvest::{Harvest, STDOUT_FILE};
 use super::output::Output;
 use super::plan::Plan;
 use super::run_dir::{RunDir, write_json};
-use super::{Pick, Spec, Trial, process};
+use super::{Pick, Spec, Trial, copied, launch, process};
+use crate::agent;
 use crate::error::{Error, OnFile, Result};
-use crate::frames::Distance;
-use crate::probe::Target;
+use crate::frames::{Distance, Input};
+use crate::probe::{Renderer, Sink, Target};
+use crate::report::shown_path;
 use crate::trace::Trace;
 
 const OUTPUT_FILE: &str = "output.safetensors";
@@ -30,11 +33,15 @@ pub struct Runner<'a> {
     limit: Option<Duration>,
     first_took: Option<Duration>,
     ended: HashMap<Spec, Instant>,
+    /// By the number of the trial.
+    outputs: HashMap<usize, Output>,
+    python_path: Option<OsString>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir, limit: Option<Duration>) -> Self {
-        Self { target, dir, limit, first_took: None, ended: HashMap::new() }
+        let (first_took, ended, outputs, python_path) = Default::default();
+        Self { target, dir, limit, first_took, ended, outputs, python_path }
     }
 
     pub fn render(&mut self, spec: Spec) -> Result<Trial> {
@@ -46,37 +53,77 @@ impl<'a> Runner<'a> {
         }
         let number = self.ended.len() + 1;
         let folder = self.dir.trial(number);
-        let [plan, log, output] = ["plan.json", "log.txt", OUTPUT_FILE].map(|it| folder.join(it));
+        let (plan, [plan_file, log]) =
+            (Plan::new(self.target, &spec), ["plan.json", "log.txt"].map(|it| folder.join(it)));
         fs::create_dir_all(&folder).on_file("create", &folder)?;
-        write_json(&plan, &Plan::new(self.target, &spec))?;
+        write_json(&plan_file, &plan)?;
+        let (target, dir) = (self.target, self.dir.path());
+        if self.python_path.is_none()
+            && matches!(target.renderer, Renderer::Python(_) | Renderer::Command(_))
+        {
+            self.python_path = Some(agent::install(&dir.join("agent"))?);
+        }
+        let command = launch::command(target, &plan, &folder, self.python_path.as_deref())?;
+        let harvest = target.command().map(|line| {
+            let values = launch::values(target, line, spec.seed, &folder);
+            Harvest::prepare(line, &values, [&target.folder, dir, &folder])
+        });
+        let harvest = harvest.transpose()?;
 
-        let program = &self.target.program;
-        let mut command = Command::new(program);
-        command.current_dir(&self.target.folder);
-        let log_file = File::create(&log).on_file("create", &log)?;
-        let started = Instant::now();
-        let ending = process::run(command, &plan, log_file, self.limit_for(&spec))
-            .on_file("run", program)?;
+        let (started, clock) = (Instant::now(), SystemTime::now());
+        let ending = process::run(command, &plan_file, self.streams(&log)?, self.limit_for(&spec));
+        let ending = ending.map_err(|cause| self.cannot_start(&cause))?;
         let took = started.elapsed();
         tracing::info!(number, %spec, ?ending, ?took, "rendered");
         self.first_took.get_or_insert(took);
         self.ended.insert(spec.clone(), Instant::now());
 
         let trace = read_trace(&folder.join("events.jsonl"))?;
-        let (ending, wrote_output) = (&ending, output.exists());
-        let dir = self.dir.path();
         let attempt =
-            Attempt { program, spec: &spec, ending, trace: &trace, dir, log: &log, wrote_output };
-        let frames = match attempt.check() {
-            Ok(()) => {
-                let (output, fingerprints) = Output::read(&output)?;
-                output.save_pictures(&folder.join("frames"))?;
-                fingerprints
+            Attempt { target, spec: &spec, ending: &ending, trace: &trace, dir, log: &log };
+        let input = match (attempt.check(), harvest) {
+            (Ok(()), Some(harvest)) => harvest.gather().map_err(|cause| {
+                Error::Input(format!("with {spec}, {cause}{}", attempt.end_of_log()))
+            })?,
+            (Ok(()), None) if folder.join(OUTPUT_FILE).exists() => {
+                Some(Input::open(&[folder.join(OUTPUT_FILE)])?)
             }
-            Err(Error::Renderer(_)) if spec.may_fail && ending.is_error_exit() => Vec::new(),
-            Err(error) => return Err(error),
+            (Ok(()), None) => {
+                return Err(attempt.renderer_failed("ended without returning any frames"));
+            }
+            (Err(Error::Renderer(_)), _) if spec.may_fail && ending.is_error_exit() => None,
+            (Err(error), _) => return Err(error),
         };
-        Ok(Trial { number, spec, trace, frames, seconds: took.as_secs_f64() })
+        let (output, frames) = input.map(Output::read).transpose()?.unzip();
+        if let Some(output) = output {
+            output.save_pictures(&folder.join("frames"))?;
+            self.outputs.insert(number, output);
+        }
+        let frames = frames.unwrap_or_default();
+        let copied_from = copied::source(&trace, &frames, clock);
+        Ok(Trial { number, spec, trace, frames, copied_from, seconds: took.as_secs_f64() })
+    }
+
+    /// For the renderer's stdout and stderr.
+    fn streams(&self, log: &Path) -> Result<[File; 2]> {
+        let stderr = File::create(log).on_file("create", log)?;
+        let is_output = self.target.command().is_some_and(|it| matches!(it.sink, Sink::Stdout));
+        let stdout = if is_output {
+            File::create(log.with_file_name(STDOUT_FILE))
+        } else {
+            stderr.try_clone()
+        };
+        Ok([stdout.on_file("create", log)?, stderr])
+    }
+
+    fn cannot_start(&self, cause: &std::io::Error) -> Error {
+        let advice = match self.target.command() {
+            Some(_) => "; no shell runs a command, so give the program and each argument as a word",
+            None => "",
+        };
+        let program = self.target.program.to_string_lossy();
+        let program = shown_path(Path::new(program.split(' ').next().unwrap_or_default()));
+        Error::Input(format!("cannot run {program}: {cause}{advice}"))
     }
 
     fn limit_for(&self, spec: &Spec) -> Duration {
@@ -87,8 +134,10 @@ impl<'a> Runner<'a> {
     }
 
     pub fn distances(&self, one: usize, other: usize) -> Result<Vec<Distance>> {
-        let read = |number| Output::read(&self.dir.trial(number).join(OUTPUT_FILE));
-        read(one)?.0.distances(&read(other)?.0)
+        match (self.outputs.get(&one), self.outputs.get(&other)) {
+            (Some(one), Some(other)) => one.distances(other),
+            (one, other) => Ok(vec![Distance::UNRELATED; one.or(other).map_or(0, Output::len)]),
+        }
     }
 }
 

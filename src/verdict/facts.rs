@@ -1,11 +1,11 @@
 //! What an experiment established, and the verdict that follows from it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use super::Verdict;
 use crate::frames::{Distance, FrameSet};
-use crate::probe::{Seed, Seeds};
-use crate::trace::{Chain, Origin, Origins, Source, SourceKey, Stream, Trace};
+use crate::probe::{Ranks, Seed, Seeds};
+use crate::trace::{Chain, Origin, Origins, Read, Source, SourceKey, Stream, Trace};
 use crate::trial::Trial;
 
 pub struct Facts<'e> {
@@ -37,6 +37,14 @@ pub struct Facts<'e> {
     pub culprits: Vec<Culprit<'e>>,
     pub lapses: Vec<Lapse<'e>>,
 
+    pub cache: Option<Cache<'e>>,
+    pub ranks: Option<Ranks>,
+    /// How often the first seed was rendered as it is, and how many different outputs that gave.
+    pub renders: usize,
+    pub outputs: usize,
+
+    /// Other programs, servers and native code. They leave a frame that nothing moves unproved.
+    pub unseen: BTreeSet<String>,
     /// Generators that moved unobserved. They rule out `deterministic`.
     pub blind_spots: BTreeSet<String>,
     /// Missing evidence, with the way to get it. It rules out any pass.
@@ -48,6 +56,15 @@ pub struct Facts<'e> {
 pub struct Test {
     pub sources: BTreeSet<SourceKey>,
     pub frames: FrameSet,
+}
+
+/// Signs that the frames came from an earlier render.
+#[derive(Clone, Copy)]
+pub struct Cache<'e> {
+    pub trace: &'e Trace,
+    pub read: Option<&'e Read>,
+    /// A draw that only the first render made.
+    pub skipped: Option<&'e Chain>,
 }
 
 /// Draws at one place that move frames and do not follow the seed.
@@ -114,14 +131,35 @@ impl<'e> Facts<'e> {
             tests: Vec::new(),
             culprits: Vec::new(),
             lapses: Vec::new(),
+            cache: None,
+            ranks: None,
+            renders: 0,
+            outputs: 0,
+            unseen: BTreeSet::new(),
             blind_spots: BTreeSet::new(),
             doubts: Vec::new(),
             untested: Vec::new(),
         }
     }
 
+    pub fn count_outputs(&mut self, repeats: &[&Trial]) {
+        let contents = |trial: &&Trial| Vec::from_iter(trial.frames.iter().map(|it| it.content));
+        (self.renders, self.outputs) =
+            (repeats.len(), repeats.iter().map(contents).collect::<HashSet<_>>().len());
+    }
+
     pub fn verdict(&self) -> Verdict {
-        (0..self.frames).map(|frame| self.verdict_of(frame)).max().unwrap_or(Verdict::Inconclusive)
+        // Where nothing more can be known of them, unproved frames get a warning beside the others.
+        let excused = if self.with_seed.is_empty() { FrameSet::default() } else { self.unproved() };
+        let frames = (0..self.frames).filter(|&frame| !excused.contains(frame));
+        frames.map(|frame| self.verdict_of(frame)).max().unwrap_or(Verdict::Inconclusive)
+    }
+
+    /// The frames that would be `deterministic`, if all that might draw could be watched.
+    pub fn unproved(&self) -> FrameSet {
+        let is_only_unseen = self.doubts.is_empty() && self.blind_spots.is_empty();
+        let frames = &self.frames_that_are(Verdict::Inconclusive) - &self.void;
+        if is_only_unseen { frames } else { FrameSet::default() }
     }
 
     pub fn verdict_of(&self, frame: usize) -> Verdict {
@@ -137,11 +175,20 @@ impl<'e> Facts<'e> {
             Verdict::Inconclusive
         } else if seed {
             Verdict::SeedSensitive
-        } else if !self.blind_spots.is_empty() || self.void.contains(frame) {
+        } else if !self.blind_spots.is_empty() || !self.sees_all() || self.void.contains(frame) {
             Verdict::Inconclusive
         } else {
             Verdict::Deterministic
         }
+    }
+
+    pub fn sees_all(&self) -> bool {
+        self.first.trace.is_watched() && self.unseen.is_empty()
+    }
+
+    /// Whether other values for it are known to move nothing.
+    pub fn is_idle(&self, source: &Source) -> bool {
+        self.reach(&BTreeSet::from([source.key])).is_some_and(|frames| frames.is_empty())
     }
 
     pub fn frames_that_are(&self, verdict: Verdict) -> FrameSet {

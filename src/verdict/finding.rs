@@ -69,13 +69,13 @@ impl Finding {
     }
 
     /// Adds a related line, unless it is unknown or is shown already.
-    pub fn see<'c>(
-        mut self,
-        chain: impl Into<Option<&'c Chain>>,
-        label: impl Into<String>,
-    ) -> Self {
+    pub fn see<'c>(self, chain: impl Into<Option<&'c Chain>>, label: impl Into<String>) -> Self {
+        self.see_site(chain.into().and_then(Chain::site), label)
+    }
+
+    pub fn see_site(mut self, site: Option<&Site>, label: impl Into<String>) -> Self {
         let shown = || self.site.iter().chain(self.related.iter().map(|mark| &mark.site));
-        let site = chain.into().and_then(Chain::site).filter(|&new| shown().all(|it| it != new));
+        let site = site.filter(|&new| shown().all(|it| it != new));
         self.related.extend(site.map(|site| Mark { site: site.clone(), label: label.into() }));
         self
     }

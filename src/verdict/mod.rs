@@ -6,7 +6,7 @@ mod findings;
 mod name;
 mod summary;
 
-pub use facts::{Culprit, Facts, Lapse, Test};
+pub use facts::{Cache, Culprit, Facts, Lapse, Test};
 pub use finding::{Finding, Level, Mark};
 pub use findings::{Code, findings};
 pub use name::unknown;

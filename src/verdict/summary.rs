@@ -3,6 +3,7 @@
 use super::{Facts, Verdict};
 use crate::frames::FrameSet;
 use crate::probe::Seeds;
+use crate::trace::WHY_NO_AGENT;
 
 impl Facts<'_> {
     pub fn summary(&self) -> String {
@@ -28,12 +29,19 @@ impl Facts<'_> {
             }
             Verdict::Inconclusive => match self.doubts.first() {
                 Some(doubt) => doubt.clone(),
+                None if !self.first.trace.is_watched() => format!(
+                    "{same}, and the program cannot be watched, so it may be deterministic or may ignore its seed"
+                ),
+                None if !self.unproved().is_empty() => format!(
+                    "{same}, but there may be noise from what cannot be watched: {}",
+                    Vec::from_iter(self.unseen.iter().cloned()).join(", ")
+                ),
                 None if self.blind_spots.is_empty() => {
                     format!("there is only NaN or infinity in {frames}; mend that first")
                 }
                 None => format!(
                     "the seed does not move {frames}, and {} advanced unobserved, so there may be \
-                     noise in the output; make those draws with torch's own ops",
+                     noise in the output; make those draws with the generator's own functions",
                     Vec::from_iter(self.blind_spots.iter().cloned()).join(" and ")
                 ),
             },
@@ -43,7 +51,13 @@ impl Facts<'_> {
                 } else {
                     "the seed's effect stands above that"
                 };
-                format!("the same draws give different values in {frames}; {seed}")
+                if self.sees_all() || self.outputs < 2 {
+                    return format!("the same draws give different values in {frames}; {seed}");
+                }
+                format!(
+                    "seed {a} gives {} different outputs in {} renders; {seed}",
+                    self.outputs, self.renders
+                )
             }
             Verdict::SeedLeaky => format!("the seed changes {frames}, and so does unseeded noise"),
             Verdict::SeedIgnored => self.ignored(&own, &same),
@@ -68,11 +82,26 @@ impl Facts<'_> {
         self.references.iter().any(|trace| trace.noise().next().is_some())
     }
 
+    /// What equal renders do not prove, where they are much of the evidence or were asked for.
+    fn luck(&self) -> Option<String> {
+        // The rate at which all the later renders would still match the first, one time in twenty.
+        let rate = 1.0 - 0.05_f64.powf(1.0 / (self.renders as f64 - 1.0));
+        (self.outputs == 1 && (self.renders > 2 || !self.sees_all())).then(|| format!(
+            "a change in only some renders: after {} equal ones, up to {:.0}% could still differ \
+                 (at 95% confidence; raise --repeats)",
+            self.renders, (rate * 100.0 - 1e-9).ceil()
+        ))
+    }
+
     pub fn not_tested(&self) -> Vec<String> {
         let mut all = Vec::new();
         let unobserved =
             self.blind_spots.iter().map(|name| format!("unobserved draws from {name}"));
         let always = "noise stored in a file, a rare race, a branch that these inputs do not take";
+        let unseen = self.unseen.iter().map(|what| format!("any draws by {what}"));
+        let unwatched = (!self.first.trace.is_watched())
+            .then(|| format!("any draws, as no recorder started ({WHY_NO_AGENT})"));
+        let unobserved = unwatched.into_iter().chain(unseen).chain(unobserved).chain(self.luck());
         for item in unobserved.chain(self.untested.iter().cloned()).chain([always.to_owned()]) {
             if !all.contains(&item) {
                 all.push(item);

@@ -8,6 +8,7 @@ mod diff;
 mod failures;
 mod hash;
 mod odd_renderers;
+mod python;
 mod real_model;
 mod recorder;
 mod run;

@@ -41,7 +41,7 @@ impl<'e> Renders<'e> {
         self.repeats[0]
     }
 
-    /// Weights are suspects only where the frames do not repeat.
+    /// Weights and a library's own draws are suspects only where the frames do not repeat.
     pub fn suspects(&self, source: &Source) -> bool {
         source.role == Role::Noise || !self.unsteady.is_empty()
     }
@@ -60,7 +60,8 @@ impl<'e> Renders<'e> {
                 trace.sources.iter().filter(is_loose).filter(|it| self.suspects(it)).collect();
             let Some(earliest) = loose.first().map(|source| source.position) else { continue };
             let streams = || loose.iter().map(|source| trace.stream_of(source));
-            let roots = streams().filter(|stream| effects_too || stream.position <= earliest);
+            let roots = streams()
+                .filter(|stream| effects_too || stream.entropy || stream.position <= earliest);
             let families: HashSet<_> = roots.map(|stream| stream.family()).collect();
             causes.extend(streams().filter(|it| families.contains(&it.family())).map(|it| it.id));
         }

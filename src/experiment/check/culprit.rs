@@ -6,8 +6,8 @@ use super::inquiry::{Inquiry, Lead};
 use super::perturb::Until;
 use crate::experiment::Step;
 use crate::frames::FrameSet;
-use crate::trace::{Origin, Source};
-use crate::verdict::{Culprit, Facts};
+use crate::trace::{Origin, Role, Source};
+use crate::verdict::{Culprit, Facts, Test};
 
 /// Each culprit costs renders, and a user who has this many to mend will run the probe again.
 const MOST_CULPRITS: usize = 8;
@@ -16,12 +16,33 @@ const MOST_CULPRITS: usize = 8;
 type Suspect<'e> = Vec<&'e Source>;
 
 pub fn search<'e>(inquiry: &mut Inquiry<'e>, facts: &mut Facts<'e>) -> Step<()> {
-    for lead in std::mem::take(&mut inquiry.leads) {
+    for mut lead in std::mem::take(&mut inquiry.leads) {
+        if lead.origin == Origin::Unseeded {
+            clear_bystanders(inquiry, &mut lead, facts)?;
+        }
         let suspects = suspects(inquiry, &lead, facts);
         let already = facts.culprits.len();
         narrow(inquiry, &suspects, lead.origin, lead.frames, facts)?;
         if lead.origin == Origin::Unseeded {
             confirm(inquiry, &mut facts.culprits[already..])?;
+        }
+    }
+    Ok(())
+}
+
+/// Hundreds of lines may initialise weights or run during imports. If the frames repeat with only
+/// the noise pinned, none of those has to be searched.
+fn clear_bystanders(inquiry: &Inquiry, lead: &mut Lead, facts: &mut Facts) -> Step<()> {
+    let control = &inquiry.control;
+    let noise: Vec<_> = lead.sources.iter().copied().filter(|it| it.role == Role::Noise).collect();
+    let is_mixed = !noise.is_empty() && noise.len() < lead.sources.len();
+    if is_mixed && control.pinned.unsteady.is_empty() {
+        let draws =
+            noise.iter().map(|source| (source.key.stream, Some(source.key.chain))).collect();
+        if control.moved(control.render(|spec| spec.pins.draws = draws)?)?.is_empty() {
+            let sources = noise.iter().map(|source| source.key).collect();
+            facts.tests.push(Test { sources, frames: lead.frames.clone() });
+            lead.sources = noise;
         }
     }
     Ok(())

@@ -9,7 +9,7 @@ use super::control::Control;
 use super::perturb::Until;
 use crate::experiment::Step;
 use crate::frames::{Distance, FrameSet};
-use crate::trace::{Id, Origin, Origins, Source};
+use crate::trace::{Id, Origin, Origins, Role, Source};
 use crate::trial::Trial;
 use crate::verdict::{Facts, Test};
 
@@ -73,6 +73,15 @@ impl<'e> Inquiry<'e> {
 
         // The plain renders were perturbations of the pinned draws already.
         let mut frames = self.control.moved_by_unpinning()?;
+        // Every Python has an unseeded hash seed, which a rare race must not be blamed on.
+        let only_bystanders = wave.iter().all(|source| source.role != Role::Noise);
+        if only_bystanders && !frames.is_empty() && !self.control.has_a_steady_effect(&wave)? {
+            facts.unsteady |= &frames;
+            for trial in &self.control.plain.repeats {
+                facts.noise = Distance::worst([facts.noise, self.control.distance(trial)?]);
+            }
+            return Ok(());
+        }
         if !frames.is_empty() {
             let sources = wave.iter().map(|source| source.key).collect();
             facts.tests.push(Test { sources, frames: frames.clone() });

@@ -1,5 +1,6 @@
 //! The experiment behind `seedprobe check`. `docs/verdicts.md` walks through it.
 
+mod cache;
 mod control;
 mod culprit;
 mod inquiry;
@@ -10,13 +11,14 @@ mod simulation;
 mod tests;
 mod thorough;
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 
 use control::Control;
 use inquiry::Inquiry;
 
 use super::{Evidence, Step};
 use crate::probe::{Design, Seed, Seeds};
+use crate::trace::{Id, Origin};
 use crate::trial::Spec;
 use crate::verdict::Facts;
 
@@ -30,7 +32,13 @@ pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
     let Some(b) = usable_seed(evidence, b, a, &mut facts)? else { return Ok(facts) };
     facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
 
+    facts.ranks = design.ranks;
+    if cache::look_for(evidence, &mut facts)? {
+        return Ok(facts);
+    }
+
     let control = Control::settle(evidence, &Spec::plain(a), b, design.repeats)?;
+    facts.count_outputs(&control.plain.repeats);
     let mut first = Inquiry::run(control, &mut facts)?;
     // Each of these is a render that may hold a fault which the first does not.
     let mut further = VecDeque::new();
@@ -50,23 +58,52 @@ pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
     culprit::search(&mut first, &mut facts)?;
 
     if design.thorough && facts.verdict().passes() {
-        thorough::run(evidence, &mut facts)?;
+        thorough::run(evidence, design, &mut facts)?;
     } else {
         let how = if design.thorough { "fix the verdict first" } else { "pass --thorough" };
-        facts
-            .untested
-            .push(format!("seed 0, large seeds and a second call in one process ({how})"));
+        let cases = if design.can_call_twice {
+            "seed 0, large seeds and a second call in one process"
+        } else {
+            "seed 0 and large seeds"
+        };
+        facts.untested.push(format!("{cases} ({how})"));
     }
-
-    let mut rendered =
-        evidence.trials().iter().filter(|it| it.spec.watched && !it.frames.is_empty());
-    if let Some(cut) = rendered.find(|trial| !trial.trace.is_whole()) {
-        facts.doubts.push(format!(
-            "the record of render {} is damaged or cut short; check the disk and run it again",
-            cut.number
-        ));
-    }
+    note_missing_evidence(evidence, &mut facts);
     Ok(facts)
+}
+
+fn note_missing_evidence(evidence: &Evidence, facts: &mut Facts) {
+    for trial in evidence.trials().iter().filter(|it| it.spec.watched && !it.frames.is_empty()) {
+        let (trace, number) = (&trial.trace, trial.number);
+        facts.unseen.extend(trace.unseen.iter().cloned());
+        if trace.is_damaged() {
+            facts.doubts.push(format!("the record of render {number} is damaged or cut short; check the disk and run it again"));
+        } else if trace.is_watched() && !trace.is_whole() {
+            facts.unseen.insert("a process that ended before it could report".to_owned());
+        }
+    }
+    let trace = &facts.first.trace;
+    if !facts.with_fixed.is_empty()
+        && !facts.with_seed.is_empty()
+        && facts.first.frames.iter().any(|it| it.lossy)
+    {
+        facts.doubts.push(
+            "fixed noise reaches a lossy video, whose codec spreads one frame's change to the \
+            others, so frames that ignore the seed cannot be told; save lossless frames"
+                .to_owned(),
+        );
+    }
+    let drawing: HashSet<_> = trace.noise().map(|source| trace.stream_of(source).process).collect();
+    if facts.ranks.is_some() && drawing.len() < 2 && trace.ranks.values().all(|&rank| rank == 0) {
+        facts.doubts.push(
+            "`--ranks` was given, and only one rank was seen; start several, or drop it".to_owned(),
+        );
+    }
+    if facts.origins.is(Id::HASH_SEED, Origin::Unseeded) && facts.verdict().passes() {
+        facts.untested.push(
+            "an order of sets that the repeats shared by luck (set PYTHONHASHSEED)".to_owned(),
+        );
+    }
 }
 
 /// `wanted`, or a replacement for it if its output is blank.

@@ -51,7 +51,7 @@ impl<'e> Control<'e> {
         if sources.iter().any(|source| source.may_be_a_choice()) {
             picks.extend(ENDS.map(Pick::EachValue));
         }
-        if sources.iter().any(|source| source.fewest <= MOST_VALUES_FOR_BETWEEN) {
+        if sources.iter().any(|it| it.may_be_a_choice() && it.fewest <= MOST_VALUES_FOR_BETWEEN) {
             picks.extend(BETWEEN.map(Pick::EachValue));
         }
         let sources: BTreeSet<_> = sources.iter().map(|source| source.key).collect();
@@ -73,6 +73,21 @@ impl<'e> Control<'e> {
         }
         facts.tests.push(Test { sources, frames: outcome.frames.clone() });
         Ok(outcome)
+    }
+
+    /// Whether some other values for these unseeded draws move the frames, and do so twice.
+    pub fn has_a_steady_effect(&self, sources: &[&Source]) -> Step<bool> {
+        let sources: BTreeSet<_> = sources.iter().map(|source| source.key).collect();
+        for salt in 0..=RETRIES {
+            let (sources, origin, pick) = (sources.clone(), Origin::Unseeded, Pick::Any);
+            let change = Some(Perturbation { sources, origin, pick, salt });
+            let trial = self.render(|spec| spec.perturbation = change)?;
+            if !self.moved(trial)?.is_empty() {
+                let again = self.render(|spec| *spec = trial.spec.repeated(1))?;
+                return Ok(self.moved_between(trial, again)?.is_empty());
+            }
+        }
+        Ok(false)
     }
 
     /// A trial that really had the other values and is not blank, or the reason that there is none.

@@ -210,12 +210,19 @@ impl Lab for Simulator<'_> {
         }
         let fingerprint = |frame| {
             let hash = FrameHash(blake3::hash(&mix(frame).to_le_bytes()));
-            Fingerprint { hash, content: hash, shape: [1; 3], void: false, blank }
+            Fingerprint { hash, content: hash, shape: [1; 3], void: false, blank, lossy: false }
         };
         let frames = output.iter().map(fingerprint).collect();
         self.outputs.push(output);
         let trace = Trace::read(events.as_bytes()).unwrap();
-        Ok(Trial { number: self.outputs.len(), spec, trace, frames, seconds: 0.0 })
+        Ok(Trial {
+            number: self.outputs.len(),
+            spec,
+            trace,
+            frames,
+            copied_from: None,
+            seconds: 0.0,
+        })
     }
 
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {

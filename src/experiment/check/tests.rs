@@ -23,7 +23,8 @@ struct Answer {
 }
 
 fn probe(lab: &mut impl Lab, thorough: bool) -> Answer {
-    let design = Design { seeds: Seeds::default(), repeats: 2, thorough };
+    let design =
+        Design { seeds: Seeds::default(), repeats: 2, thorough, can_call_twice: true, ranks: None };
     let answer = drive(lab, |evidence| {
         let facts = check(evidence, &design)?;
         let findings = verdict::findings(&facts);

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::experiment::{Evidence, Step};
-use crate::probe::{Seed, Seeds};
+use crate::probe::{Design, Seed, Seeds};
 use crate::trace::{Chain, Id, Origin, Origins, Source, Trace};
 use crate::trial::{Spec, Trial};
 use crate::verdict::{Facts, Lapse};
@@ -15,7 +15,7 @@ const LARGE_SEEDS: [Seeds; 2] = [
     Seeds(Seed((1 << 32) - 3), Seed((1 << 32) - 2)),
 ];
 
-pub fn run<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
+pub fn run<'e>(evidence: &'e Evidence, design: &Design, facts: &mut Facts<'e>) -> Step<()> {
     let unwatched = evidence.trial(Spec { watched: false, ..Spec::plain(facts.seeds.0) })?;
     if !facts.first.differs_from(unwatched).is_empty() {
         facts.doubts.push(format!(
@@ -34,7 +34,11 @@ pub fn run<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
     if !facts.with_seed.is_empty() {
         large_seeds(evidence, &seeded, facts)?;
     }
-    call_order(evidence, &seeded, facts)
+    if design.can_call_twice {
+        return call_order(evidence, &seeded, facts);
+    }
+    facts.untested.push("a second call in one process (use --call)".to_owned());
+    Ok(())
 }
 
 fn unusual_seed(evidence: &Evidence, seed: Seed, repeat: u32) -> Step<Option<&Trial>> {

@@ -28,10 +28,8 @@ pub fn find(paths: &[&Path]) -> Result<Found> {
     let mut found = Found::default();
     let mut files = Vec::new();
     for &path in paths {
-        // A name such as `take[1].png` is a glob only if there is no such file.
-        let is_glob = has_wildcard(path) && path.symlink_metadata().is_err();
-        for root in if is_glob { matches(path)? } else { vec![path.to_owned()] } {
-            walk(&root, !is_glob, &mut files, &mut found.side_files)?;
+        if !expand(path, &mut files, &mut found.side_files)? {
+            return Err(Error::Input(format!("no file matches {}", shown_path(path))));
         }
     }
     sort_paths(&mut files);
@@ -57,12 +55,30 @@ pub fn find(paths: &[&Path]) -> Result<Found> {
     if found.sources.is_empty() {
         let cause = match &found.side_files[..] {
             [] => "it is empty".to_owned(),
-            [only] if only == paths[0] => format!("its format is unknown; {KNOWN}"),
+            [only] if only == paths[0] => format!("it is a side file, such as text; {KNOWN}"),
             all => format!("it holds only {}", counted(all.len(), "side file")),
         };
         return Err(Error::Input(format!("no frames in {}: {cause}", found.name)));
     }
     Ok(found)
+}
+
+/// The files that a path, a folder or a glob stands for just now, which may be none.
+pub fn files_behind(path: &Path) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    if path.exists() || has_wildcard(path) {
+        expand(path, &mut files, &mut Vec::new())?;
+    }
+    Ok(files)
+}
+
+/// False for a glob that matches nothing.
+fn expand(path: &Path, files: &mut Vec<PathBuf>, side_files: &mut Vec<PathBuf>) -> Result<bool> {
+    // A name such as `take[1].png` is a glob only if there is no such file.
+    let is_glob = has_wildcard(path) && path.symlink_metadata().is_err();
+    let roots = if is_glob { matches(path)? } else { vec![path.to_owned()] };
+    roots.iter().try_for_each(|root| walk(root, !is_glob, files, side_files))?;
+    Ok(!roots.is_empty())
 }
 
 /// Adds the files at or below `root`. What is hidden is left out, unless the user chose it.
@@ -153,9 +169,6 @@ fn matches(glob: &Path) -> Result<Vec<PathBuf>> {
         if is_folder && (is_match || is_hidden(path)) {
             entries.skip_current_dir();
         }
-    }
-    if found.is_empty() {
-        return Err(Error::Input(format!("no file matches {}", shown_path(glob))));
     }
     Ok(found)
 }

@@ -21,6 +21,7 @@ use std::sync::mpsc;
 use rayon::prelude::*;
 
 use self::files::Source;
+pub use self::files::files_behind;
 use self::flaw::{Decoded, guarded};
 use self::format::Format;
 use self::item::Sink;

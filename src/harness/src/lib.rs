@@ -24,6 +24,8 @@
 //!     seedprobe_tch::run::<Static>()
 //! }
 //! ```
+//!
+//! A program that already has a command line needs only [`watch`].
 
 #![deny(unsafe_code, missing_docs)]
 
@@ -39,9 +41,11 @@ mod renderer;
 mod tap;
 mod torchscript;
 mod trial;
+mod watch;
 
 pub use error::Result;
 pub use generator::Generator;
 pub use renderer::{Renderer, Setup, run};
 #[doc(hidden)]
 pub use torchscript::run_torchscript;
+pub use watch::watch;

@@ -22,6 +22,10 @@ pub struct Plan {
     pub seeds: Vec<u64>,
     pub watch: bool,
     pub self_test: bool,
+    #[serde(default)]
+    pub inject_seed: bool,
+    #[serde(default)]
+    pub probe_pid: u32,
     pub interventions: Vec<Intervention>,
 }
 
@@ -135,6 +139,9 @@ pub enum Event<'a> {
     Untested {
         message: &'a str,
     },
+    Unseen {
+        what: &'a str,
+    },
     Refused {
         message: &'a str,
     },
@@ -149,6 +156,10 @@ pub struct Events(File);
 impl Events {
     pub fn open(trial_dir: &Path) -> std::io::Result<Self> {
         File::options().create(true).append(true).open(trial_dir.join(EVENTS_FILE)).map(Self)
+    }
+
+    pub fn try_clone(&self) -> std::io::Result<Self> {
+        self.0.try_clone().map(Self)
     }
 
     /// Ends the process if the event cannot be written: a record with holes could give a false pass.

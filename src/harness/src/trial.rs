@@ -18,7 +18,7 @@ use crate::{Generator, Renderer, Setup, device, renderer, tap};
 pub type Render = Box<dyn FnMut(u64) -> Result<Vec<Tensor>>>;
 type Load = fn(&Plan, Device, &Events) -> Result<Render>;
 
-const RECORDER: &str = concat!("seedprobe-tch ", env!("CARGO_PKG_VERSION"));
+pub const RECORDER: &str = concat!("seedprobe-tch ", env!("CARGO_PKG_VERSION"));
 
 pub fn run(language: Language, load: Load) -> ExitCode {
     let Some(plan_file) = std::env::var_os(PLAN_VARIABLE).map(PathBuf::from) else {
@@ -61,7 +61,8 @@ fn without_panic(action: impl FnOnce() -> Result<()>) -> Result<()> {
     })
 }
 
-fn render(file: &Path, dir: &Path, events: &Events, language: Language, load: Load) -> Result<()> {
+/// Reads the plan, chooses the device, and starts to watch.
+pub fn start(file: &Path, events: &Events, language: Language) -> Result<(Plan, Device)> {
     let plan = match serde_json::from_slice::<Plan>(&std::fs::read(file)?) {
         Ok(plan) if plan.protocol == protocol::VERSION => plan,
         _ => return refuse(format!("{RECORDER} cannot read this seedprobe's plan; upgrade it")),
@@ -77,12 +78,16 @@ fn render(file: &Path, dir: &Path, events: &Events, language: Language, load: Lo
         threads: tch::get_num_threads(),
     });
     if plan.watch {
-        let recorder = Recorder::new(Events::open(dir)?, language, &plan.interventions);
+        let recorder = Recorder::new(events.try_clone()?, language, &plan.interventions);
         tap::install(recorder, choice.device)?;
     }
+    Ok((plan, choice.device))
+}
 
+fn render(file: &Path, dir: &Path, events: &Events, language: Language, load: Load) -> Result<()> {
+    let (plan, device) = start(file, events, language)?;
     let load = if plan.self_test { renderer::load::<SelfTest> } else { load };
-    let mut render = load(&plan, choice.device, events)?;
+    let mut render = load(&plan, device, events)?;
     let started = Instant::now();
     let mut output = Vec::new();
     for &seed in &plan.seeds {

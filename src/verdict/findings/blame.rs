@@ -2,7 +2,7 @@
 
 use super::Code;
 use crate::frames::FrameSet;
-use crate::trace::{Origin, Stream};
+use crate::trace::{Id, Origin, Role, Stream};
 use crate::verdict::{Culprit, Facts, Finding, Level};
 
 /// Why the seed does not reach a culprit's frames.
@@ -65,9 +65,29 @@ impl Blame<'_, '_> {
             (_, None) => "which starts alike in every run",
             (_, Some(_)) => "which gets the same seed in every run",
         };
+        if stream.id == Id::HASH_SEED {
+            let message = "the frames follow the hashes of strings, as the order of a set does";
+            return self.finding(code, level, message);
+        }
+        let sites = &self.culprit.chain().sites;
+        let holder = sites.iter().find(|site| site.has_generator);
+        let holder = holder.filter(|_| stream.name.starts_with("torch default"));
         self.finding(code, level, message)
             .at(self.culprit.chain(), format!("draws from {}, {state}", stream.name))
+            .see_site(holder, "has a generator, and does not pass it on")
             .see(trace.seeding_of(stream), "its generator is seeded here")
+    }
+
+    /// The usual advice, unless the culprit is of a kind that needs other.
+    pub fn help(&self, usual: &str) -> String {
+        let advice = match self.culprit.source().role {
+            _ if self.culprit.stream().id == Id::HASH_SEED => "sort the set, or set PYTHONHASHSEED",
+            Role::Weights => {
+                "these weights are never replaced; is a layer missing from the checkpoint?"
+            }
+            _ => usual,
+        };
+        advice.to_owned()
     }
 
     pub fn finding(&self, code: Code, level: Level, message: &str) -> Finding {

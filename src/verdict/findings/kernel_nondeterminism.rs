@@ -15,7 +15,10 @@ pub const RULE: Rule = Rule {
 };
 
 fn find(facts: &Facts) -> Vec<Finding> {
-    if facts.unsteady.is_empty() {
+    // What was not watched may have drawn, and only a faint difference points away from that.
+    let may_be_draws =
+        !facts.sees_all() && (facts.noise.is_visible() || !facts.first.trace.is_watched());
+    if facts.unsteady.is_empty() || may_be_draws {
         return Vec::new();
     }
     let proof = format!(

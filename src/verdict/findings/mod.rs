@@ -1,8 +1,11 @@
 //! The findings, one to a file, each with its explanation beside the rule that raises it.
 
 mod blame;
+mod cached_output;
 mod call_order;
 mod device_rng;
+mod diverging_ranks;
+mod duplicate_streams;
 mod fixed_noise;
 mod frames_unmoved;
 mod kernel_nondeterminism;
@@ -12,6 +15,7 @@ mod overwritten;
 mod repeated_noise;
 mod train_mode;
 mod truncated_seed;
+mod twins;
 mod unseeded_draw;
 mod weak_seed;
 mod wrong_generator;
@@ -49,12 +53,15 @@ codes! {
     NeverApplied in never_applied,
     Overwritten in overwritten,
     WrongGenerator in wrong_generator,
+    CachedOutput in cached_output,
     UnseededDraw in unseeded_draw,
     TrainMode in train_mode,
     KernelNondeterminism in kernel_nondeterminism,
     FixedNoise in fixed_noise,
     WeakSeed in weak_seed,
     RepeatedNoise in repeated_noise,
+    DuplicateStreams in duplicate_streams,
+    DivergingRanks in diverging_ranks,
     NoiseDiscarded in noise_discarded,
     FramesUnmoved in frames_unmoved,
     DeviceRng in device_rng,

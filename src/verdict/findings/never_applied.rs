@@ -20,7 +20,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
         matches!(cause, Cause::NeverApplied).then(|| {
             blame
                 .at_draw(Code::NeverApplied, Level::Error, "the seed never reaches a generator")
-                .help("seed this generator with the caller's seed before it draws")
+                .help(blame.help("seed this generator with the caller's seed before it draws"))
         })
     });
     found.collect()

@@ -1,10 +1,7 @@
 //! `repeated-noise`: the same noise is drawn twice in one render.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
-
-use super::{Code, Rule};
-use crate::trace::{Source, Trace};
-use crate::verdict::{Facts, Finding, Level, Verdict};
+use super::{Code, Rule, twins};
+use crate::verdict::{Facts, Finding, Level};
 
 pub const RULE: Rule = Rule {
     name: "repeated-noise",
@@ -17,29 +14,10 @@ pub const RULE: Rule = Rule {
     find,
 };
 
-/// Each source that starts as an earlier one did, with that earlier one.
-fn twins(trace: &Trace) -> Vec<(&Source, &Source)> {
-    let mut starts = HashMap::new();
-    let pairs = trace.noise().map(|it| (*starts.entry((it.state, &it.op)).or_insert(it), it));
-    pairs.filter(|(earlier, later)| earlier.key.stream != later.key.stream).collect()
-}
-
 fn find(facts: &Facts) -> Vec<Finding> {
-    if facts.verdict() == Verdict::Deterministic {
-        return Vec::new();
-    }
     let trace = &facts.first.trace;
-    let origin = |source: &Source| facts.origins.get(source.key.stream);
-    let is_idle =
-        |it: &Source| facts.reach(&BTreeSet::from([it.key])).is_some_and(|it| it.is_empty());
-    let mut seen = HashSet::new();
     let mut found = Vec::new();
-    for (earlier, later) in twins(trace) {
-        // With different origins, the seed under test just happens to equal some constant.
-        let is_real = origin(earlier) == origin(later);
-        if !is_real || !seen.insert(later.key.chain) || is_idle(earlier) || is_idle(later) {
-            continue;
-        }
+    for (earlier, later) in twins::elsewhere(facts) {
         let finding = Finding::new(Code::RepeatedNoise, Level::Warning, RULE.summary);
         let finding = match trace.seeding_of(trace.stream_of(later)) {
             Some(seeding) => {

@@ -1,6 +1,6 @@
 //! `unseeded-draw`: a draw escapes the seed.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use super::{Code, Rule, blame, train_mode};
 use crate::trace::Origin;
@@ -23,7 +23,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let leaks = leaks.filter(|blame| !train_mode::is_regulariser(blame.culprit)).map(|blame| {
         blame
             .at_draw(Code::UnseededDraw, Level::Error, "this draw escapes the seed")
-            .help("pass it the seeded generator, or seed its generator before it draws")
+            .help(blame.help("pass it the seeded generator, or seed its generator before it draws"))
     });
     leaks.chain(idle_choices(facts)).collect()
 }
@@ -33,9 +33,7 @@ fn idle_choices(facts: &Facts) -> Vec<Finding> {
     let mut found = Vec::new();
     for trace in &facts.references {
         for source in facts.origins.noise(trace, Origin::Unseeded) {
-            let moved_nothing =
-                || facts.reach(&BTreeSet::from([source.key])).is_some_and(|it| it.is_empty());
-            if source.may_be_a_choice() && seen.insert(source.key.chain) && moved_nothing() {
+            if source.may_be_a_choice() && seen.insert(source.key.chain) && facts.is_idle(source) {
                 let message = "this draw escapes the seed, and may steer a branch";
                 let finding = Finding::new(Code::UnseededDraw, Level::Warning, message)
                     .at(

@@ -28,7 +28,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
         let finding = blame
             .at_draw(Code::WrongGenerator, Level::Error, message)
             .see(blame.culprit.trace.seeding_of(has_seed), format!("{name} gets the seed"))
-            .help(help);
+            .help(blame.help(&help));
         Some(finding)
     });
     found.collect()

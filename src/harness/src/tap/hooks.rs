@@ -32,6 +32,13 @@ pub fn finish() -> Result<(), String> {
     }
 }
 
+/// If `action` cannot be registered, it is not run.
+pub fn at_exit(action: extern "C" fn()) {
+    // SAFETY: the function lives as long as the process. It is registered after the tap's and
+    // libtorch's generators are made, so it runs before they are destroyed.
+    unsafe { nix::libc::atexit(action) };
+}
+
 /// Does nothing in an unwatched trial.
 pub fn with_recorder<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
     RECORDER.get().map(|recorder| action(&mut recorder.lock()))

@@ -8,7 +8,7 @@ mod script;
 
 pub use ffi::Kind;
 pub use generator::{RawGenerator, seed_defaults};
-pub use hooks::{finish, install, with_recorder};
+pub use hooks::{at_exit, finish, install, with_recorder};
 pub use library::{libtorch_dir, load_cuda};
 pub use script::{Module, Parameter, ScriptFrame, Value, script_stack, script_stack_key};
 

@@ -1,0 +1,61 @@
+//! The Python recorder, which is embedded here and written out for each probe.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::{env, fs};
+
+use crate::error::{Error, OnFile, Result};
+use crate::report::shown_path;
+
+/// What Python runs for a renderer that has no command line of its own.
+pub const RENDER_MODULE: &str = "seedprobe_agent.render";
+
+macro_rules! files {
+    ($($name:literal)*) => {
+        [
+            ("sitecustomize.py", include_str!("sitecustomize.py")),
+            $((concat!("seedprobe_agent/", $name), include_str!(concat!("seedprobe_agent/", $name))),)*
+        ]
+    };
+}
+
+const FILES: &[(&str, &str)] = &files! {
+    "__init__.py" "chains.py" "hooks.py" "outside.py" "picks.py" "process.py" "programs.py"
+    "protocol.py" "recorder.py" "runtimes.py"
+    "taps/__init__.py" "taps/entropy.py" "taps/numpy_random.py" "taps/python_random.py"
+    "taps/torch_generators.py" "taps/torch_ops.py"
+    "render/__init__.py" "render/__main__.py" "render/arguments.py" "render/exported.py"
+    "render/function.py" "render/output.py" "render/pipeline.py"
+};
+
+/// Writes the agent into `folder`, and returns the `PYTHONPATH` that makes each Python load it.
+pub fn install(folder: &Path) -> Result<OsString> {
+    for (name, text) in FILES {
+        let path = folder.join(name);
+        fs::create_dir_all(path.parent().unwrap_or(folder)).on_file("create", folder)?;
+        fs::write(&path, text).on_file("write", &path)?;
+    }
+    let mut path = env::join_paths([folder]).map_err(|_| {
+        let folder = shown_path(folder);
+        Error::Input(format!(
+            "PYTHONPATH cannot hold {folder}; give `--run-dir` a path with no `:`"
+        ))
+    })?;
+    if let Some(users) = env::var_os("PYTHONPATH").filter(|it| !it.is_empty()) {
+        path.extend([":".into(), users]);
+    }
+    Ok(path)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_file_of_the_agent_is_embedded() {
+        let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("src/agent");
+        let paths = walkdir::WalkDir::new(source).into_iter().map(|it| it.unwrap().into_path());
+        let count = paths.filter(|path| path.extension().is_some_and(|it| it == "py")).count();
+        assert_eq!(FILES.len(), count);
+    }
+}

@@ -1,0 +1,146 @@
+"""Call chains: the lines of the program that led to a draw or a seeding."""
+
+from __future__ import annotations
+
+import itertools
+import linecache
+import os
+import re
+import sys
+from types import FrameType
+from typing import NamedTuple
+
+from .protocol import digest, emit
+
+
+class Site(NamedTuple):
+    file: str
+    line: int
+    # In bytes, from 1.
+    column: int | None
+    function: str
+    text: str | None
+    library: bool
+    has_generator: bool = False
+
+
+# The lines of an exported program, which has no frames of its own. Innermost first.
+recorded: tuple[Site, ...] = ()
+
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+_OWN = os.path.dirname(__file__) + os.sep
+# Code that torch generates has no module of its own.
+_GENERATED = re.compile(r"<frozen|<eval_with_key|.*-packages/torch/")
+_INITIALISER = re.compile(r"__init__|reset_param.*|.*(init|initialize)_?weights?|weights?_init")
+# These draw for reasons of their own, and put back the state that they found.
+_COMPILERS = ("torch._dynamo.convert_frame", "torch._inductor.compile_fx")
+
+_known: dict[object, str] = {}
+
+
+def callers() -> list[FrameType]:
+    """Innermost first, without the agent's own."""
+    frames = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame:
+        if not frame.f_code.co_filename.startswith(_OWN):
+            frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def is_library(file: str) -> bool:
+    return "/site-packages/" in file or "/dist-packages/" in file
+
+
+def is_machinery(frame: FrameType) -> bool:
+    """Whether it is of torch, numpy or the standard library, which are never to blame."""
+    file = frame.f_code.co_filename
+    is_standard = file.startswith(_STANDARD) and not is_library(file)
+    package = module_of(frame).partition(".")[0]
+    return is_standard or package in ("torch", "numpy") or bool(_GENERATED.match(file))
+
+
+def is_users(frame: FrameType) -> bool:
+    return not is_machinery(frame) and not is_library(frame.f_code.co_filename)
+
+
+def current(frames: list[FrameType], api: str | None = None) -> str:
+    """The id of a chain, which is the same in every trial. It is reported when it is first seen."""
+    key = (api, recorded, *[(it.f_code.co_filename, it.f_lineno, it.f_lasti) for it in frames])
+    if key not in _known:
+        sites = [*recorded, *(_site(frame) for frame in frames if not is_machinery(frame))]
+        api, role = api or _api(frames, sites), _role(frames, sites)
+        _known[key] = digest([site[:3] for site in sites], api, role)
+        emit("chain", id=_known[key], api=api, role=role, sites=[site._asdict() for site in sites])
+    return _known[key]
+
+
+def site_at(file: str, line: int, function: str, column: int | None = None) -> Site:
+    file = file if file.startswith("<") else os.path.abspath(file)
+    text = linecache.getline(file, line).rstrip("\n") or None
+    return Site(file, line, column, function, text, is_library(file))
+
+
+def _site(frame: FrameType) -> Site:
+    code, column = frame.f_code, None
+    if hasattr(code, "co_positions"):
+        place = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None), None)
+        if place and place[0] == frame.f_lineno and place[2] is not None:
+            column = place[2] + 1
+    site = site_at(code.co_filename, frame.f_lineno or 0, code.co_name, column)
+    takes_one = "generator" in code.co_varnames + code.co_cellvars
+    return site._replace(has_generator=takes_one and frame.f_locals.get("generator") is not None)
+
+
+def _api(frames: list[FrameType], sites: list[Site]) -> str | None:
+    """The torch function that drew, where the dispatcher knows only the op that it ended in."""
+    if frames and module_of(frames[0]).startswith("torch."):
+        function = frames[0].f_code.co_name
+        if function.startswith("_"):
+            return None
+        return module_of(frames[0]).rpartition(".")[2] if function == "forward" else function
+    if not sites or not sites[0].text or not sites[0].column:
+        return None
+    call = re.match(
+        rb"(?:torch|F)\.(?:\w+\.)*(\w+)\(", sites[0].text.encode()[sites[0].column - 1 :]
+    )
+    return call[1].decode() if call else None
+
+
+def is_setup(frames: list[FrameType]) -> bool:
+    """Whether an installed library is being imported, or a compiler is at work."""
+    below_user = itertools.takewhile(lambda frame: not is_users(frame), frames)
+    modules = (module_of(it) for it in below_user if it.f_code.co_name == "<module>")
+    is_import = any(module not in ("__main__", "__mp_main__") for module in modules)
+    return is_import or any(module_of(it) in _COMPILERS for it in frames)
+
+
+def _role(frames: list[FrameType], sites: list[Site]) -> str:
+    inner = list(itertools.takewhile(is_machinery, frames))
+    # A DataLoader always draws a seed for its workers. If they use it, their draws are noise.
+    is_loader = bool(inner) and module_of(inner[0]) == "torch.utils.data.dataloader"
+    if is_loader or is_setup(frames):
+        return "setup"
+
+    # Noise can be drawn in a module's `__init__` too, and must not pass for weights.
+    names_weights = bool(sites and re.search(r"Parameter|weight|bias", sites[0].text or ""))
+    by_init = any(module_of(it) == "torch.nn.init" for it in inner)
+    is_plain = not sites or sites[0].library or names_weights
+    is_weights = (
+        any(map(_builds_module, inner))
+        or (by_init and names_weights)
+        or (is_plain and any(map(_builds_module, frames)))
+    )
+    return "weights" if is_weights else "noise"
+
+
+def _builds_module(frame: FrameType) -> bool:
+    if not _INITIALISER.fullmatch(frame.f_code.co_name):
+        return False
+    module = getattr(sys.modules.get("torch.nn"), "Module", ())
+    return frame.f_code.co_name != "__init__" or isinstance(frame.f_locals.get("self"), module)

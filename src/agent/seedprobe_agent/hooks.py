@@ -1,0 +1,118 @@
+"""Ways of getting between a program and a library without changing what either does."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import os
+import sys
+import threading
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from typing import Any
+
+from .protocol import unseen
+
+Function = Callable[..., Any]
+
+
+class _Thread(threading.local):
+    # Whatever the agent itself causes, and whatever a draw is made of, is not recorded.
+    is_inside = False
+
+
+this_thread = _Thread()
+
+# Held across a whole draw, or one thread's draw would look like a gap in another's.
+_lock = threading.RLock()
+os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
+
+_set_eval_frame: Function | None = None
+
+
+def intercept(original: Function, watch: Function) -> Function:
+    """Stands in for `original`. The program's own calls go to `watch`, and nested ones do not."""
+
+    # Dynamo knows numpy's functions by their `__module__`, which this copies.
+    @functools.wraps(original)
+    def stand_in(*args: Any, **kwargs: Any) -> Any:
+        if this_thread.is_inside:
+            return original(*args, **kwargs)
+        compiler = _set_eval_frame(None) if _set_eval_frame else None
+        this_thread.is_inside = True
+        try:
+            with _lock:
+                return watch(*args, **kwargs)
+        finally:
+            this_thread.is_inside = False
+            if compiler is not None and _set_eval_frame:
+                _set_eval_frame(compiler)
+
+    return stand_in
+
+
+def inside(action: Function) -> Function:
+    """Makes `action` run as the agent's own work."""
+    return intercept(action, action)
+
+
+def hide_from_dynamo(eval_frame: Any) -> None:
+    """If Dynamo compiled the agent's frames, it would break the program's graphs elsewhere."""
+    global _set_eval_frame
+    eval_frame.skip_code(inside(replace).__code__)
+    _set_eval_frame = sys.modules["torch"]._C._dynamo.eval_frame.set_eval_frame
+
+
+def replace(kind: type, name: str, value: object) -> None:
+    """Sets an attribute of a C type. A subclass would break `isinstance` and pickling."""
+    import ctypes
+
+    gc.get_referents(kind.__dict__)[0][name] = value
+    ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
+
+
+_waiting: dict[str, list[Function]] = {}
+
+
+def after_import(name: str, action: Callable[[Any], None]) -> None:
+    """Calls `action` with a module once it is loaded, before whoever imports it can use it."""
+
+    def guarded(module: object) -> None:
+        try:
+            action(module)
+        except Exception as error:
+            unseen(f"this release of {name} ({type(error).__name__}: {error})")
+
+    if name in sys.modules:
+        guarded(sys.modules[name])
+        return
+    _waiting.setdefault(name, []).append(guarded)
+    if _Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _Finder)
+
+
+class _Finder:
+    @staticmethod
+    def find_spec(name: str, path: Any, target: Any = None) -> ModuleSpec | None:
+        if name not in _waiting:
+            return None
+        later = sys.meta_path[sys.meta_path.index(_Finder) + 1 :]
+        specs = (it.find_spec(name, path, target) for it in later if hasattr(it, "find_spec"))
+        spec = next(filter(None, specs), None)
+        if spec and spec.loader:
+            spec.loader = _Loader(spec.loader, name)  # type: ignore[assignment]
+        return spec
+
+
+class _Loader:
+    def __init__(self, loader: Any, name: str) -> None:
+        self._loader, self._name = loader, name
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "_loader"), name)
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        for action in _waiting.pop(self._name, []):
+            action(module)

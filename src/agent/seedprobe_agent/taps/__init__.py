@@ -1,0 +1,1 @@
+"""One tap for each library that draws. Each has `install`, and `seed` for `--inject-seed`."""

@@ -1,0 +1,168 @@
+"""numpy's global generator, `RandomState` and `Generator`. Each is known by its bit generator."""
+
+from __future__ import annotations
+
+import copy
+import functools
+import sys
+from typing import Any
+
+from .. import chains, recorder
+from ..hooks import Function, inside, intercept, replace
+from ..picks import Redraw
+from ..protocol import digest, digest_bytes
+
+_NOT_DRAWS = ("seed", "get_state", "set_state", "spawn")
+_BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
+# Mixing redraws of these could give a result that they cannot produce.
+_DEPENDENT = ("choice", "permut", "shuffle", "dirichlet", "multi", "bytes")
+
+# The seeding that made each `SeedSequence` give out a state, with the sequence to keep its id.
+_sequences: dict[int, tuple[object, recorder.Seeding]] = {}
+
+
+def seed(random: Any, value: int) -> None:
+    random.seed(value % (1 << 32))
+
+
+def install(random: Any) -> None:
+    for kind in (random.RandomState, random.Generator):
+        for name, real in list(vars(kind).items()):
+            if callable(real) and not name.startswith("_") and name not in _NOT_DRAWS:
+                replace(kind, name, intercept(real, functools.partial(_draw, name, real)))
+    _hook(random.RandomState, "seed", _reseed)
+    _hook(random.MT19937, "_legacy_seeding", _legacy_seeding)
+    _hook(random.SeedSequence, "generate_state", _generate_state)
+    for kind in (getattr(random, name) for name in _BIT_GENERATORS if hasattr(random, name)):
+        state = vars(kind)["state"]
+        getter = intercept(state.__get__, functools.partial(_get_state, state))
+        setter = intercept(state.__set__, functools.partial(_set_state, state))
+        replace(kind, "state", property(getter, setter))
+    random.default_rng = intercept(
+        random.default_rng, functools.partial(_default_rng, random.default_rng)
+    )
+
+    # `RandomState(seed)` asks for entropy and discards it. Where it is kept, the stream shows that.
+    random.bit_generator.randbits = inside(random.bit_generator.randbits)
+
+    # The module's functions were bound before this.
+    shared = random.mtrand._rand
+    for module in (random, random.mtrand):
+        for name, function in list(vars(module).items()):
+            if getattr(function, "__self__", None) is shared:
+                setattr(module, name, getattr(shared, function.__name__))
+    recorder.begin(_engine(shared._bit_generator), recorder.NEVER, entropy=True)
+
+
+def _hook(kind: type, name: str, watch: Function) -> None:
+    real = vars(kind)[name]
+    replace(kind, name, intercept(real, functools.partial(watch, real)))
+
+
+def _engine(bits: Any, kind: str = "RandomState") -> recorder.Engine:
+    is_shared = bits is sys.modules["numpy.random"].mtrand._rand._bit_generator
+    name = "numpy global" if is_shared else f"numpy {kind}"
+    return recorder.Engine(id(bits), name, lambda: digest(_flat(bits.state)))
+
+
+def _flat(state: Any) -> object:
+    if isinstance(state, dict):
+        return [_flat(part) for part in state.values()]
+    return digest_bytes(state.tobytes()) if hasattr(state, "tobytes") else state
+
+
+def _number(value: Any) -> object:
+    return int(value) if isinstance(value, sys.modules["numpy"].integer) else value
+
+
+def _reseed(real: Function, generator: Any, seed: Any = None) -> None:
+    recorder.before_seeding(_engine(generator._bit_generator))
+    real(generator, seed)
+    recorder.begin(
+        _engine(generator._bit_generator), recorder.here(_number(seed)), entropy=seed is None
+    )
+
+
+def _legacy_seeding(real: Function, bits: Any, seed: Any) -> None:
+    """`RandomState(seed)` ends here. Its constructor cannot be replaced."""
+    recorder.before_seeding(_engine(bits))
+    real(bits, seed)
+    recorder.begin(_engine(bits), recorder.here(_number(seed)))
+
+
+def _generate_state(real: Function, sequence: Any, *args: Any, **kwargs: Any) -> Any:
+    """Every other constructor ends here, before there is a generator to follow."""
+    _sequences[id(sequence)] = (sequence, recorder.here(_number(sequence.entropy)))
+    return real(sequence, *args, **kwargs)
+
+
+def _default_rng(real: Function, seed: Any = None) -> Any:
+    generator = real(seed)
+    engine, seeding = _engine(generator.bit_generator, "Generator"), recorder.here(_number(seed))
+    if seed is None:
+        recorder.begin(engine, recorder.NEVER, seeding.chain, entropy=True)
+    elif not recorder.knows(engine.key):
+        recorder.begin(engine, seeding)
+    return generator
+
+
+def _get_state(state: Any, bits: Any) -> Any:
+    recorder.saved(_engine(bits))
+    return state.__get__(bits)
+
+
+def _set_state(state: Any, bits: Any, value: Any) -> None:
+    engine = _engine(bits, "RandomState" if type(bits).__name__ == "MT19937" else "Generator")
+    recorder.before_seeding(engine)
+    state.__set__(bits, value)
+    recorder.restored(engine)
+
+
+def _draw(name: str, real: Function, generator: Any, /, *args: Any, **kwargs: Any) -> Any:
+    random = sys.modules["numpy.random"]
+    is_legacy = isinstance(generator, random.RandomState)
+    engine = _engine(generator._bit_generator, "RandomState" if is_legacy else "Generator")
+    chain = chains.current(chains.callers(), name)
+    sequence = getattr(generator._bit_generator, "_seed_seq", None)
+    tracked = recorder.seen(
+        engine, chain, _sequences.get(id(sequence), (None, recorder.SOMEWHERE))[1]
+    )
+
+    subject = args[0] if args else kwargs.get("x", kwargs.get("a"))
+    target = subject if name == "shuffle" else kwargs.get("out")
+    before = copy.copy(target) if recorder.intervenes else None
+    result = real(generator, *args, **kwargs)
+    drawn = result if target is None else target
+    size = len(drawn) if name in ("shuffle", "bytes") else getattr(drawn, "size", 1)
+    redraw = (
+        recorder.drew(tracked, chain, name, size if isinstance(size, int) else 1) if size else None
+    )
+    if redraw is None:
+        return result
+
+    bits = random.PCG64(redraw.seed)
+    other = random.RandomState(bits) if is_legacy else random.Generator(bits)
+
+    def again() -> Any:
+        if target is None:
+            return real(other, *args, **kwargs)
+        _assign(target, before)
+        real(other, *args, **kwargs)
+        return copy.copy(target)
+
+    picked = _pick(redraw, redraw.pool(again), name, subject)
+    if target is None:
+        return picked
+    _assign(target, picked)
+    return result
+
+
+def _pick(redraw: Redraw, pool: list[Any], name: str, options: object) -> Any:
+    numpy = sys.modules["numpy"]
+    if redraw.each_value and isinstance(pool[0], numpy.ndarray) and not name.startswith(_DEPENDENT):
+        return numpy.sort(pool, axis=0)[redraw.place(), ...].copy()
+    return redraw.whole(pool, options)
+
+
+def _assign(target: Any, values: Any) -> None:
+    target[Ellipsis if hasattr(target, "shape") else slice(None)] = values

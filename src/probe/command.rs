@@ -1,0 +1,159 @@
+//! A renderer that is a command: how it gets the seed, and where it leaves its frames.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use globset::{Glob, GlobSet};
+
+use super::placeholder::{Pattern, Placeholder};
+use crate::error::{Error, OnFile, Result};
+use crate::report::shown_path;
+
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Command")]
+pub struct CommandSettings {
+    /// A command to probe. {seed} stands for the seed, and {out} for a new, empty folder
+    #[arg(last = true)]
+    pub command: Vec<String>,
+
+    /// Seed the global generators of torch, numpy and random, for a program that takes no seed
+    #[arg(long)]
+    pub inject_seed: bool,
+
+    /// Fill in a copy of this file for each render, and pass it as {template}
+    #[arg(long, value_name = "FILE")]
+    pub template: Option<PathBuf>,
+
+    /// Take the frames from the files that each render writes here; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub output: Vec<String>,
+
+    /// Leave out the files whose names or paths match; may be repeated
+    #[arg(long, value_name = "GLOB")]
+    pub exclude: Vec<String>,
+
+    /// Take what the command prints as its output
+    #[arg(long)]
+    pub stdout: bool,
+}
+
+impl CommandSettings {
+    /// Takes from `fallback` what `self` leaves open.
+    pub fn or(self, fallback: Self) -> Self {
+        Self {
+            command: fallback.command,
+            inject_seed: self.inject_seed || fallback.inject_seed,
+            template: self.template.or(fallback.template),
+            output: if self.output.is_empty() { fallback.output } else { self.output },
+            exclude: [fallback.exclude, self.exclude].concat(),
+            stdout: self.stdout || fallback.stdout,
+        }
+    }
+
+    /// One of the options that mean nothing without a command, if any is given.
+    pub fn some_option(&self) -> Option<&'static str> {
+        let options = [
+            ("--inject-seed", self.inject_seed),
+            ("--template", self.template.is_some()),
+            ("--output", !self.output.is_empty()),
+            ("--exclude", !self.exclude.is_empty()),
+            ("--stdout", self.stdout),
+        ];
+        options.into_iter().find_map(|(name, is_given)| is_given.then_some(name))
+    }
+}
+
+#[derive(Debug)]
+pub struct CommandLine {
+    /// The program and its script. The other arguments are never shown, as they may hold secrets.
+    pub name: String,
+    pub arguments: Vec<Pattern>,
+    /// The file's name, and its text.
+    pub template: Option<(PathBuf, Pattern)>,
+    pub inject_seed: bool,
+    pub sink: Sink,
+    pub exclude: GlobSet,
+}
+
+/// Where the frames are.
+#[derive(Debug)]
+pub enum Sink {
+    /// In the files that match these, and that the render wrote.
+    Files(Vec<Pattern>),
+    Stdout,
+    Nowhere,
+}
+
+impl CommandLine {
+    pub fn new(folder: &Path, settings: &CommandSettings) -> Result<Self> {
+        let parse = |texts: &[String]| -> Result<Vec<Pattern>> {
+            texts.iter().map(|text| Pattern::parse(text).map_err(Error::Input)).collect()
+        };
+        let template = settings.template.as_ref().map(|file| {
+            let file = folder.join(file);
+            let text = std::fs::read_to_string(&file).on_file("read the template", &file)?;
+            let text = Pattern::parse(&text).on_file("use the template", &file)?;
+            Ok::<_, Error>((file.file_name().unwrap_or_default().into(), text))
+        });
+        let exclude = settings.exclude.iter().map(|glob| Glob::new(glob));
+        let exclude = exclude.collect::<std::result::Result<Vec<_>, _>>().and_then(GlobSet::new);
+        let mut line = Self {
+            name: name(folder, &settings.command),
+            arguments: parse(&settings.command[1..])?,
+            template: template.transpose()?,
+            inject_seed: settings.inject_seed,
+            sink: Sink::Nowhere,
+            exclude: exclude.map_err(|cause| Error::Input(format!("`--exclude`: {cause}")))?,
+        };
+        let passes_template = line.arguments.iter().any(|it| it.has(Placeholder::Template));
+        line.sink = match (passes_template, &line.template, &settings.output[..], settings.stdout) {
+            (true, None, ..) => return refuse("{template} needs a file; pass `--template FILE`"),
+            (false, Some(_), ..) => {
+                return refuse("the command is never given the template; put {template} in it");
+            }
+            (.., [], true) => Sink::Stdout,
+            (.., true) => return refuse("give `--output` or `--stdout`, not both"),
+            (.., [], false) if line.has(Placeholder::Out) => Sink::Files(parse(&["{out}".into()])?),
+            (.., [], false) => Sink::Nowhere,
+            (.., globs, false) => Sink::Files(parse(globs)?),
+        };
+        Ok(line)
+    }
+
+    pub fn has(&self, placeholder: Placeholder) -> bool {
+        let template = self.template.iter().map(|template| &template.1);
+        self.arguments.iter().chain(template).any(|pattern| pattern.has(placeholder))
+    }
+
+    /// One render can be traced without these, but no verdict can be reached.
+    pub fn require_seed_and_output(&self) -> Result<()> {
+        if !self.has(Placeholder::Seed) && !self.inject_seed {
+            return refuse(
+                "the command has no way to receive the seed; put {seed} in it or in a \
+                 `--template`, or pass `--inject-seed` if it takes none",
+            );
+        }
+        if matches!(self.sink, Sink::Nowhere) {
+            return refuse(
+                "seedprobe cannot tell where the frames go; put {out} in the command, name the \
+                 files with `--output GLOB`, or pass `--stdout` if it prints its result",
+            );
+        }
+        Ok(())
+    }
+}
+
+fn refuse<T>(cause: &str) -> Result<T> {
+    Err(Error::Input(cause.to_owned()))
+}
+
+fn name(folder: &Path, words: &[String]) -> String {
+    let is_script = |word: &&String| {
+        [".py", ".sh"].iter().any(|ending| word.ends_with(ending)) && folder.join(word).is_file()
+    };
+    let module = words.get(2).filter(|_| words[1] == "-m" && words[0].contains("python"));
+    let script = words[1..].iter().find(is_script).map(|script| shown_path(Path::new(script)));
+    let program = words[0].split(' ').next().map(|program| shown_path(Path::new(program)));
+    let parts = program.into_iter().chain(module.map(|it| format!("-m {it}"))).chain(script);
+    parts.collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,91 @@
+//! Text with `{seed}` and the like in it, which each trial fills in.
+
+use std::ffi::OsString;
+
+use crate::verdict::unknown;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Placeholder {
+    Seed,
+    /// A new, empty folder.
+    Out,
+    /// The filled copy of the template.
+    Template,
+    Device,
+}
+
+const NAMES: [(&str, Placeholder); 4] = [
+    ("{seed}", Placeholder::Seed),
+    ("{out}", Placeholder::Out),
+    ("{template}", Placeholder::Template),
+    ("{device}", Placeholder::Device),
+];
+
+/// Each piece of text, and the placeholder that follows it.
+#[derive(Clone, Debug)]
+pub struct Pattern(Vec<(String, Option<Placeholder>)>);
+
+impl Pattern {
+    /// Only one word between braces is a placeholder, so JSON and a shell's `${NAME}` need no
+    /// escapes. `{{word}}` stands for `{word}` itself.
+    pub fn parse(mut rest: &str) -> Result<Self, String> {
+        let (mut pieces, mut text) = (Vec::new(), String::new());
+        while let Some(open) = rest.find('{') {
+            text += &rest[..open];
+            rest = &rest[open..];
+            let escaped =
+                braced_word(&rest[1..]).filter(|it| rest[1 + it.len()..].starts_with('}'));
+            let (literal, length) = match (escaped, braced_word(rest)) {
+                (Some(word), _) => (word, word.len() + 2),
+                (_, Some(word)) if !text.ends_with('$') => {
+                    let known = NAMES.iter().find(|(name, _)| *name == word).ok_or_else(|| {
+                        let complaint = unknown("placeholder", word, &NAMES.map(|it| it.0));
+                        format!("{complaint} (for the text itself, write `{{{word}}}`)")
+                    })?;
+                    pieces.push((std::mem::take(&mut text), Some(known.1)));
+                    ("", word.len())
+                }
+                _ => ("{", 1),
+            };
+            text += literal;
+            rest = &rest[length..];
+        }
+        pieces.push((text + rest, None));
+        Ok(Self(pieces))
+    }
+
+    pub fn has(&self, wanted: Placeholder) -> bool {
+        self.0.iter().any(|piece| piece.1 == Some(wanted))
+    }
+
+    pub fn fill(&self, value: &impl Fn(Placeholder) -> OsString) -> OsString {
+        let pieces = self.0.iter().flat_map(|(text, then)| [Some(text.into()), then.map(value)]);
+        pieces.flatten().collect()
+    }
+}
+
+fn braced_word(text: &str) -> Option<&str> {
+    let inner = text.strip_prefix('{')?;
+    let length = inner.find(|c: char| !c.is_ascii_alphanumeric() && c != '_')?;
+    let is_word = inner.starts_with(|c: char| c.is_ascii_alphabetic());
+    (is_word && inner[length..].starts_with('}')).then(|| &text[..length + 2])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_placeholders_are_replaced_and_their_values_are_not_read_again() {
+        let value = |it| if it == Placeholder::Seed { "7".into() } else { "{seed} é".into() };
+        for (pattern, filled) in [
+            ("--seed={seed}", "--seed=7"),
+            ("{out}/{seed}{seed}", "{seed} é/77"),
+            (r#"{"a":{"seed":{seed}}}"#, r#"{"a":{"seed":7}}"#),
+            ("${HOME} {} {0} {a,b} {{name}} {é} {", "${HOME} {} {0} {a,b} {name} {é} {"),
+        ] {
+            assert_eq!(Pattern::parse(pattern).unwrap().fill(&value), filled);
+        }
+        assert!(Pattern::parse("{sead}").unwrap_err().contains("did you mean `{seed}`?"));
+    }
+}

@@ -1,0 +1,140 @@
+//! The ways in which real renderers get their seed and leave their frames.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{python, renderer, script};
+use crate::run::{ROOT, Run};
+use crate::scene::Scene;
+
+fn with_config(scene: &Scene, more: &str, options: &[&str]) -> Run {
+    scene.write("my config.json", format!(r#"{{"sampler": {{"seed": {{seed}}}}{more}}}"#));
+    let words = [&python(), &script("writes_files"), "{template}"];
+    scene.check(&[&["--template", "my config.json"], options].concat(), &words)
+}
+
+#[test]
+fn a_template_takes_any_u64_and_only_the_new_files_are_judged_on_pixels_alone() {
+    let scene = Scene::new();
+    scene.frames("results/earlier", [0]);
+    let seeds = "18446744073709551615,9223372036854775808";
+    let run =
+        with_config(&scene, "", &["--output", "results", "--exclude", "*.prof", "--seeds", seeds]);
+    run.assert_answer("seed-sensitive", &[]);
+    assert_eq!(run.json()["trials"][0]["seed"], u64::MAX);
+    assert_eq!(run.json()["frame_verdicts"].as_array().unwrap().len(), 4);
+    // The three renders' files are where the renderer left them, and so is the earlier one.
+    assert_eq!(scene.hash(&["results/**/*.png"])["frames"].as_array().unwrap().len(), 13);
+    assert_eq!(fs::read_dir(scene.path("results")).unwrap().count(), 4);
+}
+
+#[test]
+fn sound_is_not_a_frame_and_fixed_noise_in_lossy_video_is_inconclusive() {
+    let (scene, glob) = (Scene::new(), ["--output", "results/*/*.mp4"]);
+    with_config(&scene, r#", "video": 1"#, &glob).assert_answer("seed-sensitive", &[]);
+    let run = with_config(&scene, r#", "video": 1, "grain": 1"#, &glob);
+    run.assert_answer("inconclusive", &[("fixed-noise", "default_rng(0)")]);
+    assert!(run.json()["summary"].as_str().unwrap().contains("lossless"));
+}
+
+#[test]
+fn stale_output_is_an_error() {
+    let run = with_config(&Scene::new(), r#", "keep": 1"#, &["--output", "results/*/*.png"]);
+    run.assert_error(2, &["stale", "results/*/*.png", "seed 5681"]);
+}
+
+#[test]
+fn a_seed_is_injected_into_a_program_that_takes_none() {
+    let words = |name| [python(), script("with_numpy"), name, "--out".into(), "{out}".into()];
+    let check = |name: &str| Scene::new().check(&["--inject-seed"], &words(name.into()));
+    check("never_seeded").assert_answer("seed-sensitive", &[]);
+    check("constant_seed").assert_answer("seed-ignored", &[("wrong-generator", "RandomState(0)")]);
+}
+
+#[test]
+fn python_is_followed_behind_a_shell_script_and_a_console_script() {
+    let scene = Scene::new();
+    let console = format!(
+        "#!{}\nimport command_line, with_numpy\ncommand_line.main(vars(with_numpy))\n",
+        python()
+    );
+    scene.executable("render", &console);
+    let wrapper = "#!/bin/sh\nset -e # a note\ncd \"$(dirname \"$0\")\"\nexport PYTHONPATH=.:$PYTHONPATH\n./render \"$@\" 2>&1\necho done\n";
+    scene.executable("run.sh", wrapper);
+    let check = |name| scene.check(&[], &["./run.sh", name, "--seed={seed}", "--out={out}"]);
+    check("overwritten").assert_answer("seed-ignored", &[("overwritten", "np.random.seed(42)")]);
+    check("feed_forward").assert_answer("deterministic", &[]);
+    scene.executable("run.sh", &format!("{wrapper}awk 'BEGIN {{ print rand() }}'\n"));
+    check("feed_forward").assert_answer("inconclusive", &[]);
+}
+
+#[test]
+fn placeholders_are_filled_for_each_argument_with_no_shell_between() {
+    let (scene, odd) = (Scene::new(), "a b; $(touch sprung) `x` '\"é {{seed}}");
+    let code = "import sys; print(sys.argv[1:])";
+    let run = scene.check(
+        &["--stdout", "--run-dir", "ev"],
+        &[&python(), "-c", code, odd, "{seed}", "{device}"],
+    );
+    assert_eq!(run.code, 0, "{run:#?}");
+    let printed = fs::read_to_string(scene.path("ev/trials/01/stdout")).unwrap();
+    assert_eq!(printed, "['a b; $(touch sprung) `x` \\'\"é {seed}', '1234', 'cpu']\n");
+    assert!(!scene.path("sprung").exists());
+}
+
+#[test]
+fn a_function_gets_its_arguments_by_name() {
+    let call = |file, name| format!("--call={}:{name}", script(file));
+    let run = Scene::new().check_target(&[
+        &call("with_torch", "with_generator"),
+        "--arg=steps=2",
+        "--arg=prompt=5",
+    ]);
+    run.assert_answer("seed-sensitive", &[]);
+    assert_eq!(
+        (&run.json()["frame_verdicts"][1], &run.json()["device"]),
+        (&json!("seed-sensitive"), &json!("cpu"))
+    );
+    assert!(run.json()["device_fallback"].as_str().unwrap().contains("no CUDA device"));
+    let run = Scene::new().check_target(&["--call=with_numpy:takes_no_seed", "--arg=scale=0.5"]);
+    run.assert_answer("seed-sensitive", &[]);
+}
+
+#[test]
+fn an_exported_program_runs_on_its_example_inputs_and_keeps_its_lines() {
+    let scene = Scene::new();
+    scene.prepare("import with_torch; with_torch.export('model.pt2')");
+    let run = scene.run(&["trace", "--json", "model.pt2", "--python", &python()]).json();
+    let stream = run["streams"].as_array().unwrap().last().unwrap();
+    assert_eq!((&stream["seed"], &run["complete"]), (&json!(1234), &json!(true)), "{run:#}");
+    assert!(
+        stream["calls"][0]["site"]["text"].as_str().unwrap().contains("frames + torch.randn_like")
+    );
+}
+
+#[test]
+fn all_of_it_can_be_written_in_a_probe_file() {
+    let scene = Scene::new();
+    scene.write("probes/config.json", r#"{"sampler": {"seed": {seed}}, "grain": 1}"#);
+    let (python, files) = (json!(python()), json!(script("writes_files")));
+    let probes = [
+        format!(
+            "command = [{python}, {files}, '{{template}}']\ntemplate = 'config.json'\noutput = 'results'\nexclude = ['*.prof']\nexpect = 'seed-sensitive'\nfindings = ['fixed-noise']"
+        ),
+        format!(
+            "command = [{python}, '-c', 'import random; print(random.random())']\ninject_seed = true\nstdout = true\nranks = 'same'\nexpect = 'inconclusive'"
+        ),
+        format!(
+            "call = 'with_numpy:takes_no_seed'\npython = '{ROOT}/.venv'\nargs = {{ scale = 2 }}\nexpect = 'seed-sensitive'"
+        ),
+    ];
+    for (number, probe) in probes.iter().enumerate() {
+        scene.write(format!("probes/{number}.toml"), format!("version = 1\n{probe}\n"));
+    }
+    let run = scene.check_target(&["probes"]);
+    assert_eq!((run.code, run.stdout.lines().count()), (0, 3), "{run:#?}");
+    scene
+        .check(&["probes/0.toml"], &renderer("python", "a", "b"))
+        .assert_error(2, &["its own target"]);
+}
