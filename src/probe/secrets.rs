@@ -24,6 +24,13 @@ impl Secrets {
     pub fn among(words: &[String], named: impl Iterator<Item = (String, String)>) -> Self {
         let is_secret = |name: &str| NAMES.iter().any(|it| name.to_lowercase().contains(it));
         let mut found: Vec<_> = named.filter(|(name, _)| is_secret(name)).map(|it| it.1).collect();
+        for (option, value) in words.iter().zip(words.iter().skip(1)) {
+            let is_login = ["-u", "--user"].contains(&&**option) && value.contains(':');
+            let is_bare_option = option.starts_with('-') && !option.contains('=');
+            if is_login || (is_bare_option && is_secret(option) && !value.starts_with('-')) {
+                found.push(value.clone());
+            }
+        }
         // A word may be a header, a URL, some JSON or a whole shell command.
         let pieces = words
             .iter()
@@ -64,14 +71,17 @@ mod tests {
             "Authorization: Bearer third-3",
             "https://me:fourth-4@host/v1?key=fifth-5&size=123456",
             "hf_sixth6",
+            "-u",
+            "me:eighth-8",
+            "--password",
+            "ninth of nine",
             "--prompt",
             "a red disc",
         ];
         let named =
             [("HF_TOKEN", "seventh-7"), ("HOME", "/home/me")].map(|(a, b)| (a.into(), b.into()));
         let secrets = Secrets::among(&words.map(String::from), named.into_iter());
-        let log =
-            "first-1 second-2 third-3 fourth-4 fifth-5 hf_sixth6 seventh-7 123456 /home/me disc";
-        assert_eq!(secrets.hide(log), "[hidden] ".repeat(7) + "123456 /home/me disc");
+        let log = "first-1 second-2 third-3 fourth-4 fifth-5 hf_sixth6 seventh-7 me:eighth-8 ninth of nine 123456 /home/me disc";
+        assert_eq!(secrets.hide(log), "[hidden] ".repeat(9) + "123456 /home/me disc");
     }
 }

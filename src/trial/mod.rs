@@ -1,17 +1,18 @@
 //! Running one render: its plan, its process, and its folder in the run directory.
 
-mod copied;
 mod failure;
 mod harvest;
 mod launch;
 mod output;
 mod plan;
 mod process;
+mod reused;
 mod run_dir;
 mod runner;
 mod spec;
 
 pub use process::catch_interrupts;
+pub use reused::Reused;
 pub use run_dir::{RunDir, write_json};
 pub use runner::Runner;
 pub use spec::{Perturbation, Pick, Spec};
@@ -28,8 +29,7 @@ pub struct Trial {
     pub trace: Trace,
     /// Empty if the renderer failed and the spec allowed that.
     pub frames: Vec<Fingerprint>,
-    /// If the frames are only a copy of files, the place of the first among those that it read.
-    pub copied_from: Option<usize>,
+    pub files: Reused,
     pub seconds: f64,
 }
 

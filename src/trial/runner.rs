@@ -12,7 +12,7 @@ use super::harvest::{Harvest, STDOUT_FILE};
 use super::output::Output;
 use super::plan::Plan;
 use super::run_dir::{RunDir, write_json};
-use super::{Pick, Spec, Trial, copied, launch, process};
+use super::{Pick, Reused, Spec, Trial, launch, process};
 use crate::agent;
 use crate::error::{Error, OnFile, Result};
 use crate::frames::{Distance, Input};
@@ -31,6 +31,7 @@ pub struct Runner<'a> {
     target: &'a Target,
     dir: &'a RunDir,
     limit: Option<Duration>,
+    began: Option<SystemTime>,
     first_took: Option<Duration>,
     ended: HashMap<Spec, Instant>,
     /// By the number of the trial.
@@ -40,8 +41,8 @@ pub struct Runner<'a> {
 
 impl<'a> Runner<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir, limit: Option<Duration>) -> Self {
-        let (first_took, ended, outputs, python_path) = Default::default();
-        Self { target, dir, limit, first_took, ended, outputs, python_path }
+        let (began, first_took, ended, outputs, python_path) = Default::default();
+        Self { target, dir, limit, began, first_took, ended, outputs, python_path }
     }
 
     pub fn render(&mut self, spec: Spec) -> Result<Trial> {
@@ -100,8 +101,8 @@ impl<'a> Runner<'a> {
             self.outputs.insert(number, output);
         }
         let frames = frames.unwrap_or_default();
-        let copied_from = copied::source(&trace, &frames, clock);
-        Ok(Trial { number, spec, trace, frames, copied_from, seconds: took.as_secs_f64() })
+        let files = Reused::of(&trace, &frames, *self.began.get_or_insert(clock)..clock);
+        Ok(Trial { number, spec, trace, frames, files, seconds: took.as_secs_f64() })
     }
 
     /// For the renderer's stdout and stderr.

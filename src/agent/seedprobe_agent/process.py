@@ -49,6 +49,7 @@ def begin() -> None:
         finish()
         real_exit(status)
 
+    _exit.__module__, _exit.__qualname__ = "os", "_exit"
     os._exit = _exit
 
 

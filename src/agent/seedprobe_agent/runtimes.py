@@ -12,6 +12,8 @@ from .hooks import Function, after_import
 from .protocol import unseen
 
 _WHOLLY = "jax tensorflow cupy numba mlx paddle tensorrt openvino taichi bpy llama_cpp"
+# These reach a server with no socket of Python's.
+_CLIENTS = "grpc pycurl curl_cffi zmq uvloop"
 _IN_PART = {
     "cv2": ("randn", "randu", "randShuffle"),
     "PIL.Image": ("effect_noise", "Image.effect_spread"),
@@ -32,7 +34,7 @@ def install() -> None:
 def _flag_loaded() -> None:
     import inspect
 
-    for name in _WHOLLY.split():
+    for name in f"{_WHOLLY} {_CLIENTS}".split():
         if name in sys.modules:
             unseen(name)
     for name, module in list(sys.modules.items()):

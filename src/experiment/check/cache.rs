@@ -7,7 +7,7 @@ use crate::frames::FrameSet;
 use crate::probe::Seeds;
 use crate::trace::{Id, Origin, Origins, Source};
 use crate::trial::{Spec, Trial};
-use crate::verdict::{Cache, Facts};
+use crate::verdict::{Cache, Facts, Verdict};
 
 /// True if there is a cache, in which case `facts` has all that can be known.
 pub fn look_for<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool> {
@@ -29,7 +29,7 @@ pub fn look_for<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool>
     let may_be_chance = read.is_none() && !origins.noise(&again.trace, Origin::Unseeded).is_empty();
 
     facts.frames = first.frames.len();
-    let cache = if let Some(place) = first.copied_from {
+    let cache = if let Some(place) = first.files.copied.filter(|_| drawn(first).is_empty()) {
         facts.doubts.push(
             "the frames are a copy of files that were read, and no noise is drawn; \
             if that is a cache, empty it or turn it off"
@@ -55,4 +55,22 @@ pub fn look_for<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool>
     facts.between_seeds = first.differs_from(other);
     facts.cache = Some(cache);
     Ok(true)
+}
+
+/// A renderer that draws its noise, and then answers from a cache, seems to discard that noise.
+pub fn behind_discarded_noise<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) {
+    let source =
+        |trial: &'e Trial| Some((trial, trial.files.copied.or(trial.files.left_by_earlier)?));
+    let found = evidence.trials().iter().find_map(source);
+    if let Some((trial, place)) =
+        found.filter(|_| facts.verdict() == Verdict::Deterministic && facts.draws_noise())
+    {
+        let trace = &trial.trace;
+        facts.doubts.push(
+            "noise is drawn and has no effect, and a file may stand in for it; if that is a \
+            cache, empty it and turn it off"
+                .to_owned(),
+        );
+        facts.cache = Some(Cache { trace, read: Some(&trace.reads[place]), skipped: None });
+    }
 }

@@ -56,6 +56,7 @@ pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
         culprit::search(&mut inquiry, &mut facts)?;
     }
     culprit::search(&mut first, &mut facts)?;
+    cache::behind_discarded_noise(evidence, &mut facts);
 
     if design.thorough && facts.verdict().passes() {
         thorough::run(evidence, design, &mut facts)?;
@@ -78,7 +79,7 @@ fn note_missing_evidence(evidence: &Evidence, facts: &mut Facts) {
         facts.unseen.extend(trace.unseen.iter().cloned());
         if trace.is_damaged() {
             facts.doubts.push(format!("the record of render {number} is damaged or cut short; check the disk and run it again"));
-        } else if trace.is_watched() && !trace.is_whole() {
+        } else if facts.first.trace.is_watched() && !trace.is_whole() {
             facts.unseen.insert("a process that ended before it could report".to_owned());
         }
     }

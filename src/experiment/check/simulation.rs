@@ -220,7 +220,7 @@ impl Lab for Simulator<'_> {
             spec,
             trace,
             frames,
-            copied_from: None,
+            files: Default::default(),
             seconds: 0.0,
         })
     }

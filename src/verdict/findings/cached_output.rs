@@ -21,7 +21,8 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let (a, b) = (facts.seeds.0, facts.seeds.1);
     let (proof, help) = match (skipped, facts.with_fixed.is_empty()) {
         (None, _) => (
-            "every frame is in a file that was there before the render".to_owned(),
+            "no draw moves the frames, and this file holds them or was left by an earlier render"
+                .to_owned(),
             "empty the cache, and turn it off for the probe",
         ),
         (_, true) => (

@@ -54,7 +54,10 @@ renderers! {
     fixed_step_noise: "seed-sensitive", "fixed-noise" at "default_rng(7)";
     reseeded_each_frame: "seed-sensitive", "repeated-noise" at "RandomState(seed)";
     faint_noise: "seed-sensitive", "weak-seed" at "1e-6";
-    raw_bits: "inconclusive";
+    raw_bits: "seed-ignored", "never-applied" at "random_raw";
+    odd_arguments: "seed-ignored", "never-applied" at "shuffle(order)", "never-applied" at "choices(";
+    c_interface: "inconclusive";
+    own_algorithm: "inconclusive";
 }
 
 renderers! {
@@ -83,6 +86,7 @@ renderers! {
     cache_without_seed: "seed-ignored", "cached-output" at "np.load(path)";
     latents_cached_without_seed: "seed-ignored", "cached-output" at "np.load(path)";
     cache_by_seed: "inconclusive", "cached-output" at "np.load(path)";
+    draws_and_then_finds_its_cache: "inconclusive", "cached-output" at "np.load(path)";
     leak_in_a_child: "seed-leaky", "unseeded-draw" at "+ np.random.normal";
     feed_forward_child: "deterministic";
     forked_pool: "seed-sensitive";

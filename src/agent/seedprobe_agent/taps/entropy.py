@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import os
 
 from .. import chains, process, recorder
-from ..hooks import intercept
+from ..hooks import Function, intercept
 from ..picks import Redraw
 from ..protocol import PLAN, digest, emit
 
@@ -19,7 +20,11 @@ _HASH_SEED = "f" * 16
 
 
 def install() -> None:
-    os.urandom = intercept(_urandom, _watch_urandom)
+    for real in (_urandom, os.getrandom) if hasattr(os, "getrandom") else (_urandom,):
+        stand_in = intercept(real, functools.partial(_watch_bytes, real))
+        # pickle looks for a function where it says that it is.
+        stand_in.__module__ = "os"
+        setattr(os, real.__name__, stand_in)
     if process.is_root and process.is_first():
         _report_hash_seed()
 
@@ -33,10 +38,12 @@ def draw(op: str, values: int) -> Redraw | None:
     return recorder.drew(recorder.ever_changing(ENGINE), chains.current(frames, op), op, values)
 
 
-def _watch_urandom(size: int) -> bytes:
-    real, redraw = _urandom(size), draw("urandom", size)
+def _watch_bytes(real: Function, *args: int, **kwargs: int) -> bytes:
+    result: bytes = real(*args, **kwargs)
+    size = len(result)
+    redraw = draw(real.__name__, size)
     if redraw is None:
-        return real
+        return result
     if redraw.percentile is None:
         return hashlib.shake_128(str(redraw.seed).encode()).digest(size)
     return bytes([255 * redraw.percentile // 100] * size)

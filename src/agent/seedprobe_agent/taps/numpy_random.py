@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import sys
 from typing import Any
@@ -10,7 +9,7 @@ from typing import Any
 from .. import chains, recorder
 from ..hooks import Function, inside, intercept, replace
 from ..picks import Redraw
-from ..protocol import digest, digest_bytes
+from ..protocol import digest, digest_bytes, unseen
 
 _NOT_DRAWS = ("seed", "get_state", "set_state", "spawn")
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -31,6 +30,7 @@ def install(random: Any) -> None:
             if callable(real) and not name.startswith("_") and name not in _NOT_DRAWS:
                 replace(kind, name, intercept(real, functools.partial(_draw, name, real)))
     _hook(random.RandomState, "seed", _reseed)
+    _hook(random.BitGenerator, "random_raw", _draw_bits)
     _hook(random.MT19937, "_legacy_seeding", _legacy_seeding)
     _hook(random.SeedSequence, "generate_state", _generate_state)
     for kind in (getattr(random, name) for name in _BIT_GENERATORS if hasattr(random, name)):
@@ -93,7 +93,11 @@ def _legacy_seeding(real: Function, bits: Any, seed: Any) -> None:
 def _generate_state(real: Function, sequence: Any, *args: Any, **kwargs: Any) -> Any:
     """Every other constructor ends here, before there is a generator to follow."""
     _sequences[id(sequence)] = (sequence, recorder.here(_number(sequence.entropy)))
-    return real(sequence, *args, **kwargs)
+    words = real(sequence, *args, **kwargs)
+    # No constructor wants as many, but for MT19937's.
+    if 8 < len(words) != 624:
+        unseen("SeedSequence.generate_state")
+    return words
 
 
 def _default_rng(real: Function, seed: Any = None) -> Any:
@@ -118,19 +122,31 @@ def _set_state(state: Any, bits: Any, value: Any) -> None:
     recorder.restored(engine)
 
 
+def _find(engine: recorder.Engine, bits: Any, api: str) -> tuple[recorder.Tracked, str]:
+    chain = chains.current(chains.callers(), api)
+    _, seeding = _sequences.get(id(getattr(bits, "_seed_seq", None)), (None, recorder.SOMEWHERE))
+    return recorder.seen(engine, chain, seeding), chain
+
+
+def _draw_bits(real: Function, bits: Any, *args: Any, **kwargs: Any) -> Any:
+    tracked, chain = _find(_engine(bits, "Generator"), bits, "random_raw")
+    result = real(bits, *args, **kwargs)
+    redraw = recorder.drew(tracked, chain, "random_raw", getattr(result, "size", 1))
+    if redraw is None or result is None:
+        return result
+    other = type(bits)(redraw.seed)
+    return _pick(redraw, redraw.pool(lambda: real(other, *args, **kwargs)), "random_raw", None)
+
+
 def _draw(name: str, real: Function, generator: Any, /, *args: Any, **kwargs: Any) -> Any:
     random = sys.modules["numpy.random"]
     is_legacy = isinstance(generator, random.RandomState)
     engine = _engine(generator._bit_generator, "RandomState" if is_legacy else "Generator")
-    chain = chains.current(chains.callers(), name)
-    sequence = getattr(generator._bit_generator, "_seed_seq", None)
-    tracked = recorder.seen(
-        engine, chain, _sequences.get(id(sequence), (None, recorder.SOMEWHERE))[1]
-    )
+    tracked, chain = _find(engine, generator._bit_generator, name)
 
     subject = args[0] if args else kwargs.get("x", kwargs.get("a"))
     target = subject if name == "shuffle" else kwargs.get("out")
-    before = copy.copy(target) if recorder.intervenes else None
+    before = _copy(target) if recorder.intervenes and target is not None else None
     result = real(generator, *args, **kwargs)
     drawn = result if target is None else target
     size = len(drawn) if name in ("shuffle", "bytes") else getattr(drawn, "size", 1)
@@ -148,7 +164,7 @@ def _draw(name: str, real: Function, generator: Any, /, *args: Any, **kwargs: An
             return real(other, *args, **kwargs)
         _assign(target, before)
         real(other, *args, **kwargs)
-        return copy.copy(target)
+        return _copy(target)
 
     picked = _pick(redraw, redraw.pool(again), name, subject)
     if target is None:
@@ -164,5 +180,15 @@ def _pick(redraw: Redraw, pool: list[Any], name: str, options: object) -> Any:
     return redraw.whole(pool, options)
 
 
+def _copy(target: Any) -> Any:
+    if hasattr(target, "clone"):
+        return target.clone()
+    return target.copy() if isinstance(target, sys.modules["numpy"].ndarray) else list(target)
+
+
 def _assign(target: Any, values: Any) -> None:
-    target[Ellipsis if hasattr(target, "shape") else slice(None)] = values
+    if isinstance(values, list):
+        for place, value in enumerate(values):
+            target[place] = value
+    else:
+        target[...] = values

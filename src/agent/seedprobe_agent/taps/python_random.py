@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import _random
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 from .. import chains, recorder
 from ..hooks import Function, intercept
 from ..picks import Redraw, shuffled
-from ..protocol import digest
+from ..protocol import digest, unseen
 from . import entropy
+
+_PRIMITIVES = ("random", "getrandbits")
 
 
 def seed(random: Any, value: int) -> None:
@@ -52,6 +55,14 @@ def install(random: Any) -> None:
         is_system = isinstance(instance, random.SystemRandom)
         if not recorder.knows(id(instance)) and recorder.is_for_scratch_name(frames):
             return real(instance, *args, **kwargs)
+        own = (getattr(type(instance), it) is not getattr(random.Random, it) for it in _PRIMITIVES)
+        if not is_system and any(own):
+            unseen(f"{type(instance).__name__}, which has an algorithm of its own")
+            return real(instance, *args, **kwargs)
+        if name == "choices":
+            # Its weights may be an iterator, which a redraw would find empty.
+            args = tuple(map(_lasting, args))
+            kwargs = {key: _lasting(value) for key, value in kwargs.items()}
         chain = "" if is_system else chains.current(frames, name)
         tracked = None if is_system else recorder.seen(engine(instance), chain, recorder.SOMEWHERE)
         subject: Any = (
@@ -81,6 +92,10 @@ def install(random: Any) -> None:
             real = getattr(random.SystemRandom, name)
             setattr(random.SystemRandom, name, intercept(real, functools.partial(draw, real)))
     recorder.begin(engine(random._inst), recorder.NEVER, entropy=True)
+
+
+def _lasting(argument: object) -> object:
+    return list(argument) if isinstance(argument, Iterator) else argument
 
 
 def _reshuffle(redraw: Redraw, shuffle: Function, sequence: Any, before: list[Any]) -> None:
