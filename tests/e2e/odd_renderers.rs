@@ -147,7 +147,7 @@ fn an_output_of_nan_is_inconclusive() {
 fn a_refused_large_seed_is_listed_as_not_tested() {
     let run = Run::check(&[&fixture("refuses-large-seeds"), "--thorough"]);
     run.assert_answer("seed-sensitive", &[]);
-    assert!(run.json()["not_tested"][0].as_str().unwrap().contains("refused"));
+    assert!(run.json()["not_tested"].to_string().contains("which the renderer refused"));
 }
 
 #[test]
