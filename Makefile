@@ -8,7 +8,7 @@ SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 # Programs that tests/provide.sh has installed.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint bench bench-watching bench-frames bench-agent build models fixtures ffmpeg b3sum test-oldest-tch
+.PHONY: demo test lint bench bench-watching bench-frames bench-agent build models fixtures ffmpeg chromium b3sum test-oldest-tch
 
 demo: $(EXPORTED)/.samples
 	cargo build --locked
@@ -17,7 +17,7 @@ demo: $(EXPORTED)/.samples
 	@echo; echo '$$ seedprobe check $(EXPORTED)/overwritten.pt'
 	@target/debug/seedprobe check $(EXPORTED)/overwritten.pt; test $$? = 1
 
-test: fixtures
+test: fixtures chromium
 	cargo test --locked
 
 lint: $(VENV)/.ready
@@ -45,7 +45,7 @@ models: $(EXPORTED)/.samples $(EXPORTED)/.ddpm
 
 fixtures: models target/fixtures/.ready target/fixtures/frames/.ready $(OLDEST)/.ready
 
-ffmpeg b3sum:
+ffmpeg chromium b3sum:
 	@tests/provide.sh $@
 
 test-oldest-tch: $(VENV)/.ready

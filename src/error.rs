@@ -2,6 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use crate::report::shown_path;
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -39,7 +42,11 @@ impl<T, E: std::fmt::Display> OnFile<T> for std::result::Result<T, E> {
 }
 
 /// In order of precedence: several probes exit with the greatest that any of them has.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize, JsonSchema,
+)]
+#[serde(try_from = "u8", into = "u8")]
+#[schemars(description = "0 passed, 1 failed, 2 bad input, 3 the renderer failed, 4 inconclusive")]
 pub enum Exit {
     Passed,
     Inconclusive,
@@ -68,8 +75,17 @@ impl From<Exit> for std::process::ExitCode {
     }
 }
 
-impl serde::Serialize for Exit {
-    fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
-        to.serialize_u8(self.code())
+impl From<Exit> for u8 {
+    fn from(exit: Exit) -> Self {
+        exit.code()
+    }
+}
+
+impl TryFrom<u8> for Exit {
+    type Error = &'static str;
+    fn try_from(code: u8) -> std::result::Result<Self, Self::Error> {
+        use Exit::*;
+        let all = [Passed, Inconclusive, Failed, RendererFailed, BadInput, Interrupted];
+        all.into_iter().find(|exit| exit.code() == code).ok_or("there is no such exit code")
     }
 }

@@ -5,6 +5,8 @@
 #![forbid(unsafe_code)]
 
 mod agent;
+mod atomic;
+mod baseline;
 mod cli;
 mod diff;
 mod error;

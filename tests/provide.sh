@@ -10,7 +10,7 @@ command -v "$program" >/dev/null && exit
 if [ "$program" = b3sum ]; then
     echo "b3sum is missing: building it into .tools with cargo"
     cargo install --quiet --locked --root "$tools" b3sum && exit
-elif command -v micromamba >/dev/null; then
+elif [ "$program" != chromium ] && command -v micromamba >/dev/null; then
     echo "$program is missing: installing it into .tools from conda-forge"
     micromamba create --yes --quiet --override-channels --channel conda-forge \
         --prefix "$tools/$program" "$program" &&

@@ -4,8 +4,9 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::{env, fs};
 
-use crate::error::{Error, OnFile, Result};
-use crate::report::shown_path;
+use tempfile::TempDir;
+
+use crate::error::{OnFile, Result};
 
 /// What Python runs for a renderer that has no command line of its own.
 pub const RENDER_MODULE: &str = "seedprobe_agent.render";
@@ -20,27 +21,37 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = &files! {
-    "__init__.py" "chains.py" "hooks.py" "outside.py" "picks.py" "process.py" "programs.py"
-    "protocol.py" "recorder.py" "runtimes.py"
+    "__init__.py" "chains.py" "environment.py" "hooks.py" "outside.py" "picks.py" "process.py"
+    "programs.py" "protocol.py" "recorder.py" "runtimes.py"
     "taps/__init__.py" "taps/entropy.py" "taps/numpy_random.py" "taps/python_random.py"
     "taps/torch_generators.py" "taps/torch_ops.py"
     "render/__init__.py" "render/__main__.py" "render/arguments.py" "render/exported.py"
     "render/function.py" "render/output.py" "render/pipeline.py"
 };
 
-/// Writes the agent into `folder`, and returns the `PYTHONPATH` that makes each Python load it.
-pub fn install(folder: &Path) -> Result<OsString> {
+pub struct Agent {
+    /// Makes each Python load it.
+    pub python_path: OsString,
+    _elsewhere: Option<TempDir>,
+}
+
+impl Agent {
+    /// Into `folder`, unless that has a `:` in its path, which `PYTHONPATH` cannot hold.
+    pub fn install(folder: &Path) -> Result<Self> {
+        let elsewhere = env::join_paths([folder]).is_err().then(tempfile::tempdir).transpose();
+        let elsewhere = elsewhere.on_file("write to", &env::temp_dir())?;
+        let python_path = write(elsewhere.as_ref().map_or(folder, TempDir::path))?;
+        Ok(Self { python_path, _elsewhere: elsewhere })
+    }
+}
+
+fn write(folder: &Path) -> Result<OsString> {
     for (name, text) in FILES {
         let path = folder.join(name);
         fs::create_dir_all(path.parent().unwrap_or(folder)).on_file("create", folder)?;
         fs::write(&path, text).on_file("write", &path)?;
     }
-    let mut path = env::join_paths([folder]).map_err(|_| {
-        let folder = shown_path(folder);
-        Error::Input(format!(
-            "PYTHONPATH cannot hold {folder}; give `--run-dir` a path with no `:`"
-        ))
-    })?;
+    let mut path = env::join_paths([folder]).on_file("put on PYTHONPATH", folder)?;
     if let Some(users) = env::var_os("PYTHONPATH").filter(|it| !it.is_empty()) {
         path.extend([":".into(), users]);
     }

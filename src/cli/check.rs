@@ -7,95 +7,111 @@ use clap::Args;
 
 use super::output::{self, OutputSettings};
 use super::progress::Progress;
+use super::publish::{Documents, Publisher};
+use crate::baseline::Snapshot;
 use crate::error::{Error, Exit, Result};
-use crate::experiment;
+use crate::experiment::{self, Purpose, Steadiness, Survey};
 use crate::probe::{CheckSettings, CommandLine, Probe, TargetSettings};
-use crate::report::{Failure, Report, printable, shown_path, terminal};
+use crate::report::{Failure, Outcome, Report, Run, Stored, shown_path};
 use crate::trial::{RunDir, Runner, write_json};
 
 #[derive(Args)]
+#[group(skip)]
 pub struct Arguments {
-    /// A TorchScript or .pt2 model, a probe file, or a folder of probe files
+    /// A TorchScript or .pt2 model, a probe file, or (for `check`) a folder of probe files
     #[arg(required_unless_present_any = ["harness", "call", "diffusers", "command"])]
-    target: Option<PathBuf>,
+    pub target: Option<PathBuf>,
     #[command(flatten)]
     renderer: TargetSettings,
     #[command(flatten)]
-    check: CheckSettings,
+    pub check: CheckSettings,
     #[command(flatten)]
-    output: OutputSettings,
+    pub output: OutputSettings,
+    #[command(flatten)]
+    documents: Documents,
+}
+
+impl Arguments {
+    pub fn publisher(&self, baseline: Option<&Path>) -> Result<Publisher<'_>> {
+        let (target, json) = (self.target.as_deref(), self.output.json);
+        let inputs = [target, baseline, self.renderer.command.template.as_deref()];
+        Publisher::new(json, &self.documents, &inputs).or_else(|error| {
+            json.then(|| output::print_json(&Failure::new(target, &error))).transpose()?;
+            Err(error)
+        })
+    }
+
+    pub fn load(&self, path: Option<&Path>) -> Result<Probe> {
+        let probe = Probe::load(path, self.renderer.clone(), self.check.clone())?;
+        probe.target.command().map_or(Ok(()), CommandLine::require_seed_and_output)?;
+        Ok(probe)
+    }
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
-    let path = arguments.target.as_deref();
-    let outcome = match path {
-        Some(folder) if folder.is_dir() => check_folder(arguments, folder),
-        _ => check(arguments, path, arguments.output.run_dir.as_deref()).and_then(|report| {
-            if arguments.output.json {
-                output::print_json(&report)?;
-            } else {
-                output::print(&terminal::check(&report))?;
-            }
-            Ok(report.exit_code)
-        }),
+    let publisher = arguments.publisher(None)?;
+    let (path, run_dir) = (arguments.target.as_deref(), arguments.output.run_dir.as_deref());
+    let Some(folder) = path.filter(|path| path.is_dir()) else {
+        return publisher.only(outcome(path, check(arguments, path, run_dir))?);
     };
-    if let (Err(error), true) = (&outcome, arguments.output.json) {
-        output::print_json(&Failure::new(path, error))?;
-    }
-    outcome
-}
-
-fn check(arguments: &Arguments, path: Option<&Path>, run_dir: Option<&Path>) -> Result<Report> {
-    let probe = Probe::load(path, arguments.renderer.clone(), arguments.check.clone())?;
-    probe.target.command().map_or(Ok(()), CommandLine::require_seed_and_output)?;
-    let dir = RunDir::create(run_dir)?;
-    let runner = Runner::new(&probe.target, &dir, probe.timeout);
-    let started = Instant::now();
-    let report = experiment::drive(&mut Progress::new(runner, &probe.target.name()), |evidence| {
-        let facts = experiment::check(evidence, &probe.design)?;
-        Ok(Report::new(&probe, &facts, evidence.trials(), &dir, started.elapsed().as_secs_f64()))
-    })?;
-    write_json(&dir.path().join("report.json"), &report)?;
-    Ok(report)
-}
-
-/// A probe that cannot run does not stop the others.
-fn check_folder(arguments: &Arguments, folder: &Path) -> Result<Exit> {
-    let files = Probe::files_in(folder)?;
-    let dir = RunDir::create(arguments.output.run_dir.as_deref())?;
-    let width = files.iter().map(|file| shown_path(file).chars().count()).max().unwrap_or(0);
-    let mut exits = Vec::new();
+    let (files, dir) =
+        match Probe::files_in(folder).and_then(|it| Ok((it, RunDir::create(run_dir)?))) {
+            Ok(found) => found,
+            Err(error) => return publisher.only(outcome(path, Err(error))?),
+        };
+    let width = files.iter().map(|file| shown_path(file).chars().count()).max();
+    let mut outcomes = Vec::new();
+    // A probe that cannot run does not stop the others.
     for file in &files {
         let own_dir = dir.path().join(file.strip_prefix(folder).unwrap_or(file));
-        match check(arguments, Some(file), Some(&own_dir)) {
-            Ok(report) => {
-                exits.push(report.exit_code);
-                if arguments.output.json {
-                    output::print_json(&report)?;
-                    continue;
-                }
-                output::print(&terminal::brief(&report, width))?;
-                if report.exit_code != Exit::Passed {
-                    output::print(&format!("\n{}\n", terminal::check(&report)))?;
-                }
-            }
-            Err(error @ Error::Interrupted(_)) => return Err(error),
-            Err(error) => {
-                exits.push(error.exit());
-                if arguments.output.json {
-                    output::print_json(&Failure::new(Some(file), &error))?;
-                } else {
-                    let (style, name) = (terminal::style_of(error.exit()), shown_path(file));
-                    output::print(&format!("{style}ERROR{style:#}   {}\n", printable(&name)))?;
-                }
-                output::complain(&error);
-            }
-        }
+        let outcome = outcome(Some(file), check(arguments, Some(file), Some(&own_dir)))?;
+        publisher.print(&outcome, width)?;
+        outcomes.push(outcome);
     }
-    if !arguments.output.json {
-        let passed = exits.iter().filter(|&&exit| exit == Exit::Passed).count();
-        let evidence = printable(&shown_path(dir.path()));
-        output::print(&format!("\n{passed} of {} passed; evidence in {evidence}\n", exits.len()))?;
+    Stored::save_folder(&dir, &outcomes)?;
+    publisher.close_folder(&outcomes, dir.path())
+}
+
+fn check(arguments: &Arguments, path: Option<&Path>, run_dir: Option<&Path>) -> Result<Run> {
+    examine(&arguments.load(path)?, run_dir, Purpose::Check, |_, _, _| Ok(()))
+}
+
+/// Only Ctrl-C is not an outcome.
+pub fn outcome(probe: Option<&Path>, result: Result<Run>) -> Result<Outcome> {
+    match result {
+        Ok(run) => Ok(Ok(Box::new(run))),
+        Err(error @ Error::Interrupted(_)) => Err(error),
+        Err(error) => Ok(Err(Failure::new(probe, &error))),
     }
-    Ok(exits.into_iter().max().unwrap_or(Exit::BadInput))
+}
+
+/// Runs the experiment and lets `conclude` add to its report, which is then saved. So is a failure.
+pub fn examine(
+    probe: &Probe,
+    run_dir: Option<&Path>,
+    purpose: Purpose,
+    conclude: impl FnOnce(&mut Run, Snapshot, Steadiness) -> Result<()>,
+) -> Result<Run> {
+    let dir = RunDir::create(run_dir)?;
+    let (file, started) = (dir.report(), Instant::now());
+    let runner = Runner::new(&probe.target, &dir, probe.timeout);
+    let found = experiment::drive(&mut Progress::new(runner, &probe.target.name()), |evidence| {
+        let Survey { facts, renders, steadiness } =
+            experiment::survey(evidence, &probe.design, purpose)?;
+        let seconds = started.elapsed().as_secs_f64();
+        let report = Report::new(probe, &facts, evidence.trials(), &dir, seconds);
+        let snapshot = Snapshot::new(&probe.target, report.verdict, &facts.first.trace, renders);
+        Ok((report, snapshot, steadiness))
+    });
+    let result = found.and_then(|(report, snapshot, steadiness)| {
+        snapshot.write(&dir.snapshot())?;
+        let mut run = Run { report, dir };
+        conclude(&mut run, snapshot, steadiness).map(|()| run)
+    });
+    match &result {
+        Ok(run) => write_json(&file, &run.report)?,
+        // The first error is the one to tell, even if the disk is now full.
+        Err(error) => drop(write_json(&file, &Failure::new(probe.file.as_deref(), error))),
+    }
+    result
 }

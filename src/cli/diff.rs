@@ -1,17 +1,18 @@
 //! `seedprobe diff`: which frames differ, and by how much.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
 use super::{output, progress};
+use crate::baseline::{Changes, Earlier, Snapshot};
 use crate::diff::{Comparison, HeatMaps, Side};
-use crate::error::{Exit, Result};
-use crate::report::DiffReport;
+use crate::error::{Error, Exit, OnFile, Result};
+use crate::report::{DiffReport, Run, RunsReport, Stored, shown_path};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A file, a folder, a glob in quotes, or the saved output of `seedprobe hash`
+    /// A file, a folder, a glob in quotes, the saved output of `seedprobe hash`, or a run directory
     a: PathBuf,
     /// The same, for the other side
     b: PathBuf,
@@ -29,14 +30,20 @@ pub struct Arguments {
     json: bool,
 }
 
-fn amount(text: &str) -> std::result::Result<f64, &'static str> {
+pub fn amount(text: &str) -> std::result::Result<f64, &'static str> {
     let amount = text.parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
     amount.ok_or("expected a number that is not negative, such as 2 or 1e-5")
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
+    let paths = [&arguments.a, &arguments.b].map(PathBuf::as_path);
+    if paths.into_iter().any(Stored::is_at) {
+        let report = compare_runs(paths, arguments);
+        return Ok(
+            output::print_outcome(arguments.json, report, RunsReport::for_terminal)?.exit_code
+        );
+    }
     let report = progress::count_frames(|tick| {
-        let paths = [&arguments.a, &arguments.b].map(PathBuf::as_path);
         let sides = Side::read_both(paths, tick)?;
         let folder = arguments.heatmap.as_ref();
         let maps = folder.map(|folder| HeatMaps::prepare(folder, paths, &sides)).transpose()?;
@@ -44,4 +51,44 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         Ok(DiffReport::new(&comparison, maps.as_ref()))
     });
     Ok(output::print_outcome(arguments.json, report, DiffReport::for_terminal)?.exit_code)
+}
+
+fn compare_runs(paths: [&Path; 2], arguments: &Arguments) -> Result<RunsReport> {
+    let ((a, before), (b, after)) = (open_run(paths[0])?, open_run(paths[1])?);
+    let mut changes = Changes::between(&before, &after, arguments.tolerance);
+    if changes.renders.is_empty() {
+        let [a, b] = paths.map(shown_path);
+        let advice = "run both with the same `--seeds`";
+        return Err(Error::Input(format!("{a} and {b} have no seed in common; {advice}")));
+    }
+    for shift in &mut changes.renders {
+        let folder = arguments.heatmap.as_ref().map(|it| it.join(format!("seed-{}", shift.seed)));
+        let maps = folder.as_deref().map(HeatMaps::in_folder).transpose()?;
+        // Large outputs are often left behind when a run directory is sent to another machine.
+        if shift.drift.is_some()
+            && let (Ok(earlier), Ok(later)) = (a.output(shift.seed), b.output(shift.seed))
+        {
+            shift.measure(&Earlier::Rendered(earlier), &later, maps.as_ref())?;
+        }
+    }
+    Ok(RunsReport::new([&a.report, &b.report], changes, arguments.heatmap.as_deref()))
+}
+
+fn open_run(path: &Path) -> Result<(Box<Run>, Snapshot)> {
+    let cause = match Stored::is_at(path).then(|| Stored::open(path)).transpose()? {
+        Some(Stored::Probe(Ok(run))) => {
+            let snapshot = Snapshot::read(&run.dir.snapshot())?;
+            return Ok((run, snapshot));
+        }
+        Some(Stored::Probe(Err(_))) => "that run ended without a verdict",
+        Some(Stored::Folder(_)) => "it holds several probes; name the folder of one inside it",
+        Some(Stored::Trace(_)) => {
+            "one traced render cannot tell which draws are seeded; use `check`"
+        }
+        None => {
+            "it is not a run directory, and the other is; for a run's frames alone, name its \
+             trials/01/out or trials/01/output.safetensors"
+        }
+    };
+    Err(cause).on_file("compare", path)
 }

@@ -4,10 +4,15 @@ mod check;
 mod diff;
 mod doctor;
 mod explain;
+mod gate;
 mod hash;
 mod output;
 mod progress;
+mod publish;
+mod record;
+mod report;
 mod trace;
+mod verify;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -42,9 +47,18 @@ enum Command {
     Trace(trace::Arguments),
     /// Print a hash of each frame's decoded values
     Hash(hash::Arguments),
-    /// Say which frames differ, and by how much
+    /// Say which frames differ and by how much, or why two runs do
     #[command(after_help = "Exit codes: 0 same, 1 different, 2 bad usage or input.")]
     Diff(diff::Arguments),
+    /// Write a baseline: the frames, the noise and the environment of a renderer that repeats
+    #[command(after_help = EXIT_CODES)]
+    Record(record::Arguments),
+    /// Render again, and say whether the noise or the arithmetic has changed since the baseline
+    #[command(after_help = EXIT_CODES)]
+    Verify(verify::Arguments),
+    /// Show an earlier run again, or in another format, without rendering
+    #[command(after_help = "Exits as the run did, or with 2 if it cannot be read.")]
+    Report(report::Arguments),
     /// Explain a verdict or a finding
     Explain(explain::Arguments),
     /// Say what works on this machine
@@ -89,8 +103,8 @@ fn arguments() -> Vec<OsString> {
 }
 
 fn run(command: Command) -> Result<Exit> {
-    // These two have no renderer to end and no evidence to keep, so Ctrl-C stops them at once.
-    if !matches!(command, Command::Hash(_) | Command::Diff(_)) {
+    // These have no renderer to end and no evidence to keep, so Ctrl-C stops them at once.
+    if !matches!(command, Command::Hash(_) | Command::Diff(_) | Command::Report(_)) {
         trial::catch_interrupts()
             .map_err(|cause| Error::Input(format!("cannot catch Ctrl-C: {cause}")))?;
     }
@@ -99,6 +113,9 @@ fn run(command: Command) -> Result<Exit> {
         Command::Trace(arguments) => trace::run(&arguments),
         Command::Hash(arguments) => hash::run(&arguments),
         Command::Diff(arguments) => diff::run(&arguments),
+        Command::Record(arguments) => record::run(&arguments),
+        Command::Verify(arguments) => verify::run(&arguments),
+        Command::Report(arguments) => report::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Doctor => doctor::run(),
     }

@@ -1,5 +1,6 @@
 //! Where results go: stdout for the report, stderr for complaints, and the run directory.
 
+use std::fmt::Display;
 use std::io::{ErrorKind, Write};
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::error::{Error, Exit, Result};
-use crate::report::{Failure, printable, terminal};
+use crate::report::{Failure, github, printable, terminal};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -34,7 +35,13 @@ pub fn print(text: &str) -> Result<()> {
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
     let line = serde_json::to_string(value);
-    print(&(line.map_err(|cause| Error::Input(format!("cannot write JSON: {cause}")))? + "\n"))
+    let line = line.map_err(|cause| Error::Input(format!("cannot write JSON: {cause}")))?;
+    print(&(github::defuse_json(&line) + "\n"))
+}
+
+/// For what people read, as against a listing that is read back.
+pub fn show(text: &str) -> Result<()> {
+    print(&github::defuse(text))
 }
 
 /// With `--json`, a failure is printed as JSON too.
@@ -52,8 +59,8 @@ pub fn print_outcome<T: Serialize>(
     outcome
 }
 
-pub fn complain(error: &Error) {
+pub fn complain(error: &impl Display) {
     let style = terminal::style_of(Exit::Failed);
-    let _ =
-        writeln!(anstream::stderr(), "{style}error{style:#}: {}", printable(&error.to_string()));
+    let text = github::defuse(&printable(&error.to_string()));
+    let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {text}");
 }

@@ -31,7 +31,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
     let outcome = trace(arguments);
     match (&outcome, arguments.output.json) {
         (Ok(report), true) => output::print_json(report)?,
-        (Ok(report), false) => output::print(&terminal::draws(report))?,
+        (Ok(report), false) => output::show(&terminal::draws(report))?,
         (Err(error), true) => {
             output::print_json(&Failure::new(arguments.target.as_deref(), error))?
         }
@@ -48,6 +48,6 @@ fn trace(arguments: &Arguments) -> Result<DrawReport> {
     let spec = Spec::plain(arguments.seed.unwrap_or(probe.design.seeds.0));
     let trial = Progress::new(runner, &probe.target.name()).render(spec)?;
     let report = DrawReport::new(&probe.target, &trial, &dir);
-    write_json(&dir.path().join("report.json"), &report)?;
+    write_json(&dir.report(), &report)?;
     Ok(report)
 }

@@ -41,6 +41,11 @@ impl HeatMaps {
                 )));
             }
         }
+        Self::in_folder(folder)
+    }
+
+    /// For a folder that no frames are read from.
+    pub fn in_folder(folder: &Path) -> Result<Self> {
         fs::create_dir_all(folder).on_file("create", folder)?;
         for entry in fs::read_dir(folder).on_file("read", folder)? {
             let path = entry.on_file("read", folder)?.path();
@@ -60,8 +65,8 @@ impl HeatMaps {
         self.written.load(Ordering::Relaxed)
     }
 
-    pub(super) fn write(&self, number: usize, one: &Frame, other: &Frame) -> Result<()> {
-        let (path, map) = (self.path(number), heat_map(one, other));
+    pub fn write(&self, number: usize, one: &Frame, other: &Frame) -> Result<()> {
+        let (path, map) = (self.path(number), heat_map(one, other, [256, 2048]));
         let file = File::create_new(&path).on_file("write", &path)?;
         let mut encoder = png::Encoder::new(BufWriter::new(file), map.width(), map.height());
         encoder.set_color(png::ColorType::Rgb);

@@ -10,6 +10,7 @@ mod twins;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::align::Step;
@@ -21,7 +22,7 @@ use crate::frames::Difference;
 /// Called once for each frame that has been dealt with.
 pub type Tick<'a> = &'a (dyn Fn() + Sync);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Change {
     Values,
@@ -118,8 +119,7 @@ impl Comparison {
         })?;
         for (mismatch, difference) in measurable.iter_mut().zip(differences) {
             mismatch.difference = difference;
-            let is_within =
-                |(it, most): (Difference, f64)| it.not_finite == 0 && it.largest <= most;
+            let is_within = |(it, most): (Difference, f64)| it.is_within(most);
             if mismatch.change == Change::Values
                 && difference.zip(self.tolerance).is_some_and(is_within)
             {

@@ -6,9 +6,10 @@
 
 mod check;
 mod evidence;
+mod survey;
 
-pub use check::check;
 pub use evidence::{Evidence, Need, Step};
+pub use survey::{Purpose, Steadiness, Survey, survey};
 
 use crate::error::Result;
 use crate::frames::Distance;

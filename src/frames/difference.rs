@@ -1,6 +1,7 @@
 //! How two frames differ, value by value, and what that looks like.
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::channels::widen;
 use super::frame::{Form, Frame, Kind};
@@ -12,7 +13,9 @@ pub const LEAST_VISIBLE: f64 = 0.01;
 
 /// What a difference looks like, from the mildest to the gravest. This is a hint for the reader:
 /// no exit code depends on it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Likeness {
     /// The numbers are equal. Only signs of zero, the bits of a NaN or the type differ.
@@ -26,7 +29,7 @@ pub enum Likeness {
 }
 
 /// The sizes are those of the differences between finite values, in the frames' own units.
-#[derive(Clone, Copy, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Difference {
     pub looks_like: Likeness,
     pub largest: f64,
@@ -57,6 +60,10 @@ impl Difference {
         let coarser =
             if one.form.scalar.epsilon() < other.form.scalar.epsilon() { &other } else { &one };
         Some(Sums::over(&one, &other).into_difference(&coarser.form, floats && same_type))
+    }
+
+    pub fn is_within(&self, tolerance: f64) -> bool {
+        self.not_finite == 0 && self.largest <= tolerance
     }
 
     /// Of the values in both frames, from the least to the greatest.

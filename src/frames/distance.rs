@@ -2,13 +2,14 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::difference::{Difference, LEAST_VISIBLE};
 use super::frame::Frame;
 
 /// Differences between values, as shares of the range that the two frames span.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Distance {
     pub largest: f64,
     pub rms: f64,

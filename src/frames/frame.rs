@@ -1,7 +1,9 @@
 //! One decoded frame: its form and its values.
 
+use std::borrow::Cow;
 use std::fmt;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use super::channels;
@@ -94,6 +96,21 @@ impl Serialize for Form {
         fields.serialize_entry("type", self.type_name())?;
         fields.serialize_entry("shape", &self.shape)?;
         fields.end()
+    }
+}
+
+impl JsonSchema for Form {
+    fn schema_name() -> Cow<'static, str> {
+        "Form".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        let shape = generator.subschema_for::<Vec<usize>>();
+        json_schema!({
+            "type": "object",
+            "properties": {"type": {"type": "string"}, "shape": shape},
+            "required": ["type", "shape"],
+        })
     }
 }
 

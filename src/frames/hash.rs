@@ -1,10 +1,13 @@
 //! A frame's hash, which `docs/frames.md` defines.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
-use std::{fmt, io};
+use std::fmt;
+use std::io::{self, BufRead, Read};
 
 use blake3::hazmat::{self, ChainingValue, HasherExt, Mode};
-use serde::Serialize;
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
 
 use super::frame::{Form, Frame};
 
@@ -26,6 +29,23 @@ impl Serialize for FrameHash {
     }
 }
 
+impl<'de> Deserialize<'de> for FrameHash {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        let hash = blake3::Hash::from_hex(String::deserialize(from)?);
+        hash.map(Self).map_err(|_| serde::de::Error::custom("a hash is 64 hexadecimal digits"))
+    }
+}
+
+impl JsonSchema for FrameHash {
+    fn schema_name() -> Cow<'static, str> {
+        "FrameHash".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "string", "pattern": "^[0-9a-f]{64}$"})
+    }
+}
+
 fn header(form: &Form) -> String {
     format!("frame {HASH_VERSION} {form}\n")
 }
@@ -34,6 +54,25 @@ impl Frame {
     pub fn hash(&self) -> FrameHash {
         let mut hasher = blake3::Hasher::new();
         FrameHash(hasher.update(header(&self.form).as_bytes()).update(&self.bytes).finalize())
+    }
+
+    /// Writes just what is hashed.
+    pub fn write_to(&self, mut file: impl io::Write) -> io::Result<()> {
+        file.write_all(header(&self.form).as_bytes())?;
+        file.write_all(&self.bytes)
+    }
+
+    /// None unless `file` has what `write_to` wrote for a frame of this hash.
+    pub fn read_from(mut file: impl io::BufRead, hash: FrameHash) -> Option<Self> {
+        let mut line = String::new();
+        file.by_ref().take(1024).read_line(&mut line).ok()?;
+        let (type_name, shape) = line.trim_end().splitn(3, ' ').nth(2)?.split_once(' ')?;
+        let sizes = shape.split('x').filter(|_| shape != "scalar").map(|size| size.parse().ok());
+        let form = Form::named(type_name, sizes.collect::<Option<_>>()?)?;
+        let length = form.shape.iter().product::<usize>().checked_mul(form.scalar.size())?;
+        let mut bytes = Vec::new();
+        file.take(length as u64).read_to_end(&mut bytes).ok()?;
+        Some(Self { form, bytes }).filter(|it| it.bytes.len() == length && it.hash() == hash)
     }
 }
 

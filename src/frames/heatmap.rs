@@ -6,10 +6,6 @@ use super::channels::widen;
 use super::frame::{Frame, Kind};
 use super::picture::Extent;
 
-/// A small frame is enlarged to about this side, and a large one is pooled down to the other.
-const LEAST_SIDE: usize = 256;
-const MOST_SIDE: usize = 2048;
-
 /// From the least difference to the frame's largest. The first is bright enough to be seen alone.
 const RAMP: [[f32; 3]; 4] =
     [[130.0, 40.0, 190.0], [225.0, 50.0, 90.0], [255.0, 150.0, 30.0], [255.0, 250.0, 170.0]];
@@ -23,13 +19,14 @@ struct Cell {
     shade: f64,
 }
 
-/// The first frame in dark grey, under the differences in colour. The shapes must agree.
-pub fn heat_map(one: &Frame, other: &Frame) -> RgbImage {
-    let (cells, columns) = cells(&widen(one, &other.form), &widen(other, &one.form));
+/// The first frame in dark grey, under the differences in colour. The shapes must agree. A
+/// small frame is enlarged to about the least side, and a large one is pooled down to the most.
+pub fn heat_map(one: &Frame, other: &Frame, [least_side, most_side]: [usize; 2]) -> RgbImage {
+    let (cells, columns) = cells(&widen(one, &other.form), &widen(other, &one.form), most_side);
     let rows = cells.len() / columns;
     let largest = Extent::of(&Vec::from_iter(cells.iter().map(|cell| cell.gap))).high;
     let shades = Extent::of(&Vec::from_iter(cells.iter().map(|cell| cell.shade)));
-    let zoom = LEAST_SIDE.div_ceil(rows.max(columns));
+    let zoom = least_side.div_ceil(rows.max(columns));
     let cell = |x: u32, y: u32| cells[y as usize / zoom * columns + x as usize / zoom];
     let mut map =
         RgbImage::from_fn((columns * zoom) as u32, (rows * zoom) as u32, |x, y| match cell(x, y) {
@@ -49,7 +46,7 @@ pub fn heat_map(one: &Frame, other: &Frame) -> RgbImage {
 }
 
 /// The cells by row, and how many are in a row. A tensor is laid out as a square, in its own order.
-fn cells(one: &Frame, other: &Frame) -> (Vec<Cell>, usize) {
+fn cells(one: &Frame, other: &Frame, most_side: usize) -> (Vec<Cell>, usize) {
     let count = one.bytes.len() / one.form.scalar.size();
     let [height, width, channels] = match (one.form.kind, &one.form.shape[..]) {
         (Kind::Tensor, [] | [_] | [_, _, _, ..]) => {
@@ -58,7 +55,7 @@ fn cells(one: &Frame, other: &Frame) -> (Vec<Cell>, usize) {
         }
         _ => one.form.grid(),
     };
-    let (down, across) = (height.div_ceil(MOST_SIDE), width.div_ceil(MOST_SIDE));
+    let (down, across) = (height.div_ceil(most_side), width.div_ceil(most_side));
     let columns = width.div_ceil(across);
     let mut cells = vec![Cell::default(); height.div_ceil(down) * columns];
     let [ones, others] = [one, other].map(|frame| {
@@ -106,7 +103,8 @@ mod tests {
 
     #[test]
     fn equal_values_are_grey_and_the_others_take_the_colour_of_their_difference() {
-        let map = heat_map(&Frame::row(&[0.0; 4]), &Frame::row(&[0.0, 1e-9, 1.0, f32::NAN]));
+        let map =
+            heat_map(&Frame::row(&[0.0; 4]), &Frame::row(&[0.0, 1e-9, 1.0, f32::NAN]), [256, 2048]);
         assert_eq!(map.dimensions(), (256, 64));
         let colours = [0, 64, 128, 192].map(|x| *map.get_pixel(x, 0));
         assert_eq!(colours, [Rgb([15; 3]), colour(0.0), colour(1.0), NOT_FINITE]);
@@ -117,7 +115,7 @@ mod tests {
         let mut values = vec![0.0; 10_000];
         let before = Frame::row(&values);
         values[5003] = 1.0;
-        let map = heat_map(&before, &Frame::row(&values));
+        let map = heat_map(&before, &Frame::row(&values), [256, 2048]);
         assert_eq!((map.width(), *map.get_pixel(1000, 0)), (2000, colour(1.0)));
         assert_eq!(*map.get_pixel(1008, 0), OUTLINE);
     }

@@ -1,11 +1,12 @@
 //! Draws a frame for people to look at. Nothing is judged from these pictures.
 
 use image::{Rgb, RgbImage};
+use serde::{Deserialize, Serialize};
 
 use super::frame::{Form, Frame, Kind};
 
 /// The least and the greatest finite value.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 pub struct Extent {
     pub low: f64,
     pub high: f64,

@@ -35,7 +35,7 @@ fn main() {
         .flag("-isystem")
         .flag(&include)
         .define("_GLIBCXX_USE_CXX11_ABI", abi.as_str())
-        .files(["cpp/draws.cpp", "cpp/generators.cpp", "cpp/script.cpp"])
+        .files(["cpp/draws.cpp", "cpp/generators.cpp", "cpp/script.cpp", "cpp/settings.cpp"])
         .compile("seedprobe_tap");
     println!("cargo::rerun-if-changed=cpp");
 

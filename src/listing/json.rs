@@ -1,13 +1,15 @@
 //! A listing as JSON: the hashes under `frames`, and the rest of each under `details`.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{Listing, Parsed, Skipped, check_version, entry};
 use crate::frames::{HASH_VERSION, Label};
 use crate::report::SCHEMA;
 
-#[derive(Serialize, Deserialize)]
-struct Json {
+/// The result of `hash`.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Json {
     schema: u32,
     hash_version: u32,
     frames: Vec<String>,
@@ -15,7 +17,7 @@ struct Json {
     skipped: Skipped,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Serialize, Deserialize, JsonSchema)]
 struct Detail {
     #[serde(flatten)]
     label: Label,

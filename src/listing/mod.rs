@@ -7,8 +7,11 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+#[cfg(test)]
+pub use self::json::Json;
 pub use self::text::word;
 use crate::error::{Error, OnFile, Result};
 use crate::frames::{Form, FrameHash, HASH_VERSION, Input, Item, Label};
@@ -28,7 +31,7 @@ pub struct Listing {
     pub skipped: Skipped,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
     pub files: usize,
     /// Strings and numbers that were saved among tensors.

@@ -7,7 +7,7 @@ use globset::{Glob, GlobSet};
 
 use super::placeholder::{Pattern, Placeholder};
 use crate::error::{Error, OnFile, Result};
-use crate::report::shown_path;
+use crate::report::{base_name, shown_path};
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Command")]
@@ -67,6 +67,8 @@ impl CommandSettings {
 pub struct CommandLine {
     /// The program and its script. The other arguments are never shown, as they may hold secrets.
     pub name: String,
+    /// The same without their folders.
+    pub short_name: String,
     pub arguments: Vec<Pattern>,
     /// The file's name, and its text.
     pub template: Option<(PathBuf, Pattern)>,
@@ -98,7 +100,8 @@ impl CommandLine {
         let exclude = settings.exclude.iter().map(|glob| Glob::new(glob));
         let exclude = exclude.collect::<std::result::Result<Vec<_>, _>>().and_then(GlobSet::new);
         let mut line = Self {
-            name: name(folder, &settings.command),
+            name: name(folder, &settings.command, shown_path),
+            short_name: name(folder, &settings.command, base_name),
             arguments: parse(&settings.command[1..])?,
             template: template.transpose()?,
             inject_seed: settings.inject_seed,
@@ -147,13 +150,14 @@ fn refuse<T>(cause: &str) -> Result<T> {
     Err(Error::Input(cause.to_owned()))
 }
 
-fn name(folder: &Path, words: &[String]) -> String {
+fn name(folder: &Path, words: &[String], show: fn(&Path) -> String) -> String {
     let is_script = |word: &&String| {
         [".py", ".sh"].iter().any(|ending| word.ends_with(ending)) && folder.join(word).is_file()
     };
     let module = words.get(2).filter(|_| words[1] == "-m" && words[0].contains("python"));
-    let script = words[1..].iter().find(is_script).map(|script| shown_path(Path::new(script)));
-    let program = words[0].split(' ').next().map(|program| shown_path(Path::new(program)));
+    let script = words[1..].iter().find(is_script).map(|script| show(Path::new(script)));
+    let program = Some(&*words[0]).filter(|it| folder.join(it).is_file());
+    let program = program.or(words[0].split(' ').next()).map(|it| show(Path::new(it)));
     let parts = program.into_iter().chain(module.map(|it| format!("-m {it}"))).chain(script);
     parts.collect::<Vec<_>>().join(" ")
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::command::CommandSettings;
@@ -15,10 +16,12 @@ use crate::verdict::{Code, Verdict};
 
 const VERSION: i64 = 1;
 
-#[derive(Deserialize)]
+/// A probe file.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Keys {
+pub struct Keys {
     #[serde(rename = "version")]
+    #[schemars(extend("const" = VERSION))]
     _version: i64,
     model: Option<PathBuf>,
     harness: Option<PathBuf>,
@@ -36,6 +39,7 @@ struct Keys {
     stdout: bool,
     ranks: Option<Ranks>,
     #[serde(default)]
+    #[schemars(with = "BTreeMap<String, serde_json::Value>")]
     args: BTreeMap<String, toml::Value>,
     device: Option<Device>,
     timeout: Option<Timeout>,
@@ -51,7 +55,7 @@ struct Keys {
     deny: Vec<Code>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(untagged, expecting = "expected a glob, or a list of them")]
 enum Globs {
     One(String),

@@ -14,6 +14,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use command::{CommandLine, Sink};
+#[cfg(test)]
+pub use file::Keys;
 pub use placeholder::Placeholder;
 pub use policy::{Policy, Ruling};
 pub use seed::{Seed, Seeds};
@@ -39,6 +41,8 @@ pub struct Design {
     pub seeds: Seeds,
     /// How often the first seed is rendered.
     pub repeats: u32,
+    /// Whether the second seed is always rendered again too.
+    pub repeat_both: bool,
     pub thorough: bool,
     /// Whether one process can render twice, which a command cannot.
     pub can_call_twice: bool,
@@ -74,6 +78,7 @@ impl Probe {
         let design = Design {
             seeds: check.seeds.unwrap_or_default(),
             repeats: check.repeats.map_or(if check.thorough { 5 } else { 2 }, |it| it.0),
+            repeat_both: false,
             thorough: check.thorough,
             can_call_twice: target.command.command.is_empty(),
             ranks: check.ranks,

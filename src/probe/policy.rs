@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::settings::CheckSettings;
@@ -11,7 +12,7 @@ use crate::trace::Site;
 use crate::verdict::{Code, Finding, Level, Verdict};
 
 /// `CODE`, or `CODE@FILE:LINE`.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Waiver {
     code: Code,
@@ -81,6 +82,11 @@ impl Policy {
             return Err(Error::Input(format!("{code} is both allowed and denied; choose one")));
         }
         Ok(Self { expect, findings, allow, deny })
+    }
+
+    /// Whether the user has said what must or must not be found.
+    pub fn is_explicit(&self) -> bool {
+        self.expect.is_some() || !self.deny.is_empty()
     }
 
     pub fn rule(&self, verdict: Verdict, findings: Vec<Finding>) -> Ruling {

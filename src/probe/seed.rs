@@ -1,8 +1,10 @@
 //! Seeds, and the pair that a probe compares.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -45,8 +47,22 @@ impl<'de> Deserialize<'de> for Seed {
     }
 }
 
+impl JsonSchema for Seed {
+    fn schema_name() -> Cow<'static, str> {
+        "Seed".into()
+    }
+
+    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
+        if generator.contract().is_serialize() {
+            json_schema!({"type": "integer", "minimum": 0})
+        } else {
+            json_schema!({"type": ["integer", "string"], "minimum": 0, "pattern": "^[0-9]+$"})
+        }
+    }
+}
+
 /// Two seeds that torch can tell apart.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "Vec<Seed>")]
 pub struct Seeds(pub Seed, pub Seed);
 

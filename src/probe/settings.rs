@@ -6,6 +6,7 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use clap::{Args, ValueEnum};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::command::CommandSettings;
@@ -149,7 +150,7 @@ fn name_and_value(text: &str) -> Result<(String, String), String> {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, ValueEnum, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Ranks {
     Same,
@@ -164,7 +165,7 @@ pub fn has_gpu() -> bool {
 }
 
 /// `cpu`, `cuda` or `cuda:N`.
-#[derive(Clone, Debug, Deserialize, Serialize)]
+#[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 #[serde(try_from = "String")]
 pub struct Device(String);
 
@@ -199,7 +200,7 @@ impl TryFrom<String> for Device {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "f64")]
 pub struct Timeout(pub Duration);
 
@@ -218,7 +219,7 @@ impl FromStr for Timeout {
     }
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(try_from = "i64")]
 pub struct Repeats(pub u32);
 

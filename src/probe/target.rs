@@ -11,7 +11,7 @@ use super::programs::{find_harness, find_python, find_worker};
 use super::secrets::Secrets;
 use super::settings::{Device, TargetSettings};
 use crate::error::{Error, OnFile, Result};
-use crate::report::shown_path;
+use crate::report::{base_name, shown_path};
 
 #[derive(Debug)]
 pub struct Target {
@@ -122,6 +122,15 @@ impl Target {
             Renderer::Rust | Renderer::SelfTest => shown_path(&self.program),
             Renderer::Python(Entry::Call(name) | Entry::Diffusers(name)) => name.clone(),
             Renderer::Command(line) => line.name.clone(),
+        }
+    }
+
+    /// A name that is the same wherever the checkout lies.
+    pub fn short_name(&self) -> String {
+        match &self.renderer {
+            Renderer::Python(Entry::Diffusers(id)) if !self.folder.join(id).exists() => id.clone(),
+            Renderer::Command(line) => line.short_name.clone(),
+            _ => base_name(Path::new(&self.name())),
         }
     }
 }

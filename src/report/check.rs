@@ -1,12 +1,14 @@
 //! The result of `check`, as `docs/formats.md` describes it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::streams::{self, StreamRow};
-use super::{SCHEMA, shown_path};
+use super::text::listed;
+use super::{Diagnostic, Gate, SCHEMA, drift, shown_path};
 use crate::error::{Error, Exit};
 use crate::frames::{Distance, FrameHash, FrameSet};
 use crate::probe::{Probe, Ruling, Seed};
@@ -14,7 +16,8 @@ use crate::trace::Trace;
 use crate::trial::{RunDir, Trial};
 use crate::verdict::{self, Facts, Finding, Verdict};
 
-#[derive(Debug, Serialize)]
+/// The result of `check`, `record` or `verify` for one probe.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     schema: u32,
     pub probe: Option<String>,
@@ -31,7 +34,6 @@ pub struct Report {
     pub frame_shape: Option<[usize; 3]>,
     pub frame_verdicts: Vec<Verdict>,
     /// The frames that differ between the two seeds, with unseeded draws pinned.
-    #[serde(skip)]
     pub between_seeds: FrameSet,
     pub seed_distance: Distance,
     pub repeat_distance: Distance,
@@ -46,17 +48,21 @@ pub struct Report {
     pub not_tested: Vec<String>,
     pub seconds: f64,
     pub run_dir: String,
+    /// Where the paths of sites start from.
+    pub working_dir: String,
+    #[serde(flatten)]
+    pub gate: Option<Gate>,
 }
 
 /// Of the first seed, with no intervention.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Repeats {
     pub renders: usize,
     pub distinct: usize,
 }
 
 /// What a renderer ran on.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Platform {
     pub device: String,
     /// Why CUDA, the default, was not used.
@@ -64,22 +70,24 @@ pub struct Platform {
     pub torch: Option<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TrialRow {
     pub seed: Seed,
     pub description: String,
     /// No intervention: the renderer as its users run it.
     pub plain: bool,
     pub frames: Vec<FrameHash>,
-    #[serde(skip)]
     pub blank: bool,
+    /// The trial that is most like it but for one thing, counted from 1, and the frames that differ.
+    pub against: Option<usize>,
+    pub differs: FrameSet,
     /// The whole process, and the part of it that was spent rendering.
     pub seconds: f64,
     pub render_seconds: Option<f64>,
 }
 
 /// What stands in for the report of a probe that could not be judged.
-#[derive(Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Failure {
     schema: u32,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -119,11 +127,44 @@ impl Report {
             findings,
             allowed,
             streams: streams::rows(facts),
-            trials: trials.iter().map(TrialRow::of).collect(),
+            trials: TrialRow::all(trials, facts.seeds.0),
             not_tested: facts.not_tested(),
             seconds,
             run_dir: shown_path(dir.path()),
+            working_dir: std::env::current_dir().unwrap_or_default().display().to_string(),
+            gate: None,
         }
+    }
+
+    pub fn name(&self) -> &str {
+        self.probe.as_ref().unwrap_or(&self.target)
+    }
+
+    /// The answer in a word, and in a sentence.
+    pub fn headline(&self) -> (&'static str, &str) {
+        match &self.gate {
+            Some(gate) => (gate.word(), &gate.reason),
+            None => (self.verdict.name(), &self.summary),
+        }
+    }
+
+    /// The draw that has changed since the baseline, and then the findings.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        let changes = self.gate.iter().flat_map(|gate| &gate.changes);
+        let findings = self.findings.iter().map(|it| it.clone().with_code(it.code.name()));
+        changes.filter_map(drift::diagnostic).chain(findings).collect()
+    }
+
+    /// With what a deterministic renderer may have stored.
+    pub fn limits(&self) -> Vec<String> {
+        const MOST_FILES: usize = 6;
+        let files = match &self.files_read[..] {
+            [] => " or in files that it reads".to_owned(),
+            files => format!(", or in what it read: {}", listed(files, MOST_FILES)),
+        };
+        let stored = (self.verdict == Verdict::Deterministic)
+            .then(|| format!("what is stored in {}{files}", self.target));
+        stored.into_iter().chain(self.not_tested.iter().cloned()).collect()
     }
 }
 
@@ -147,12 +188,22 @@ impl std::fmt::Display for Platform {
 }
 
 impl TrialRow {
-    fn of(trial: &Trial) -> Self {
+    fn all(trials: &[Trial], first_seed: Seed) -> Vec<Self> {
+        let by_spec: HashMap<_, _> = trials.iter().map(|trial| (&trial.spec, trial)).collect();
+        let against = |trial: &Trial| {
+            trial.spec.counterparts(first_seed).find_map(|spec| by_spec.get(&spec).copied())
+        };
+        trials.iter().map(|trial| Self::of(trial, against(trial))).collect()
+    }
+
+    fn of(trial: &Trial, against: Option<&Trial>) -> Self {
         Self {
+            against: against.map(|other| other.number),
+            differs: against.map(|other| trial.differs_from(other)).unwrap_or_default(),
             seed: trial.spec.seed,
             description: trial.spec.to_string(),
             plain: trial.spec.is_plain(),
-            frames: trial.frames.iter().map(|frame| frame.hash).collect(),
+            frames: trial.hashes(),
             blank: trial.is_blank(),
             seconds: trial.seconds,
             render_seconds: trial.trace.seconds,

@@ -12,30 +12,21 @@ use crate::verdict::{Finding, Level, Mark};
 /// Lines are never cut to fit: the part that is cut may be the guilty one.
 const WIDTH: usize = 400;
 
-pub fn render(finding: &Finding) -> String {
+/// A finding, or a draw that has changed since a baseline.
+pub type Diagnostic = Finding<&'static str>;
+
+pub fn render(finding: &Diagnostic) -> String {
     use annotate_snippets::Level as Shown;
     let level = match finding.level {
         Level::Error => Shown::ERROR,
         Level::Warning => Shown::WARNING,
         Level::Note => Shown::NOTE,
     };
-    let label = finding.label.as_deref().unwrap_or_default();
-    let mut marks: Vec<(&Site, &str, AnnotationKind)> = Vec::new();
-    marks.extend(finding.site.iter().map(|site| (site, label, AnnotationKind::Primary)));
-    let is_unmarked = |site: &&Site| finding.related.iter().all(|mark| mark.site != **site);
-    marks.extend(
-        finding
-            .user_site
-            .iter()
-            .filter(is_unmarked)
-            .map(|site| (site, "from here", AnnotationKind::Context)),
-    );
-    let related = finding.related.iter();
-    marks.extend(related.map(|Mark { site, label }| (site, &**label, AnnotationKind::Context)));
-
     let mut elements: Vec<Element> = Vec::new();
-    let mut notes = Vec::new();
-    for (site, label, kind) in marks {
+    let mut remarks = Vec::new();
+    for (place, (site, label)) in marks(finding).into_iter().enumerate() {
+        let is_guilty = place == 0 && finding.site.is_some();
+        let kind = if is_guilty { AnnotationKind::Primary } else { AnnotationKind::Context };
         let path = shown_path(Path::new(&site.file));
         match &site.text {
             Some(text) => {
@@ -45,10 +36,31 @@ pub fn render(finding: &Finding) -> String {
             }
             None => {
                 elements.push(Origin::path(path).line(site.line as usize).into());
-                notes.push(("note", format!("{site} {label}")));
+                remarks.push(("note", format!("{site} {label}")));
             }
         }
     }
+    remarks.extend(notes(finding));
+    let note =
+        |(name, text): (_, String)| Shown::NOTE.with_name(name).message(super::printable(&text));
+    elements.extend(remarks.into_iter().map(|it| Element::from(note(it))));
+
+    let title = level.primary_title(&finding.message).id(finding.code);
+    Renderer::styled().term_width(WIDTH).render(&[title.elements(elements)])
+}
+
+/// The lines to show, each with what happens there. The guilty one is first.
+pub fn marks(finding: &Diagnostic) -> Vec<(&Site, &str)> {
+    let label = finding.label.as_deref().unwrap_or_default();
+    let is_unmarked = |site: &&Site| finding.related.iter().all(|mark| mark.site != **site);
+    let own = finding.user_site.iter().filter(is_unmarked).map(|site| (site, "from here"));
+    let related = finding.related.iter().map(|Mark { site, label }| (site, &**label));
+    finding.site.iter().map(|site| (site, label)).chain(own).chain(related).collect()
+}
+
+/// What follows the lines, each with its heading.
+pub fn notes(finding: &Diagnostic) -> Vec<(&'static str, String)> {
+    let mut notes = Vec::new();
     if finding.site.is_none() && finding.label.is_some() {
         let advice = "the line is unknown; a Rust renderer needs `debug = \"line-tables-only\"`";
         notes.push(("note", advice.to_owned()));
@@ -59,16 +71,11 @@ pub fn render(finding: &Finding) -> String {
     }
     notes.extend(finding.proof.clone().map(|proof| ("proof", proof)));
     notes.extend(finding.help.clone().map(|help| ("help", help)));
-    let note =
-        |(name, text): (_, String)| Shown::NOTE.with_name(name).message(super::printable(&text));
-    elements.extend(notes.into_iter().map(|it| Element::from(note(it))));
-
-    let title = level.primary_title(&finding.message).id(finding.code.name());
-    Renderer::styled().term_width(WIDTH).render(&[title.elements(elements)])
+    notes
 }
 
 /// The call that starts at `column`, up to its closing bracket; without a column, the whole line.
-fn span(line: &str, column: Option<u32>) -> Range<usize> {
+pub fn span(line: &str, column: Option<u32>) -> Range<usize> {
     let end = line.trim_end().len();
     let at = column.and_then(|column| (column as usize).checked_sub(1));
     let Some(start) = at.filter(|&start| start < end && line.is_char_boundary(start)) else {

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::check::Platform;
 use super::{SCHEMA, shown_path};
@@ -11,7 +12,8 @@ use crate::probe::{Seed, Target};
 use crate::trace::{Chain, Id, Role, Site, WHY_NO_AGENT};
 use crate::trial::{RunDir, Trial};
 
-#[derive(Debug, Serialize)]
+/// The result of `trace`.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct DrawReport {
     schema: u32,
     pub target: String,
@@ -28,26 +30,24 @@ pub struct DrawReport {
     pub run_dir: String,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TracedStream {
     pub generator: String,
     /// Tells apart generators with one name; counted from 1.
     pub generator_number: u64,
     pub rank: Option<u32>,
     /// Whether only a library used it, for its own ends.
-    #[serde(skip)]
     pub is_setup: bool,
     /// The value that it was seeded with, if it was.
     pub seed: Option<Seed>,
     pub site: Option<Site>,
-    #[serde(skip)]
     pub seeded_at: String,
     pub draws: u64,
     pub values: u64,
     pub calls: Vec<TracedCall>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct TracedCall {
     pub api: String,
     pub op: String,
@@ -99,7 +99,7 @@ impl DrawReport {
             seed: trial.spec.seed,
             platform: Platform::of(trace),
             streams: streams.collect(),
-            frames: trial.frames.iter().map(|frame| frame.hash).collect(),
+            frames: trial.hashes(),
             complete: trace.is_whole() && trace.gaps.is_empty() && trace.unseen.is_empty(),
             unseen: trace
                 .unseen

@@ -1,17 +1,28 @@
-//! The result models, which serialise to the JSON output, and their terminal forms.
+//! The result models, which serialise to the JSON output, and the formats that are made from them.
 
 mod check;
 mod diagnostic;
 mod diff;
 mod draws;
+mod drift;
+mod gate;
+pub mod github;
+pub mod html;
+pub mod junit;
+#[cfg(test)]
+mod schemas;
+mod stored;
 mod streams;
 pub mod terminal;
 mod text;
 
 pub use check::{Failure, Report};
-pub use diff::DiffReport;
+use diagnostic::Diagnostic;
+pub use diff::{DiffReport, RunsReport};
 pub use draws::DrawReport;
-pub use text::{BOLD, counted, printable, shown_path, table};
+pub use gate::Gate;
+pub use stored::{Outcome, Run, Stored, exit_of};
+pub use text::{BOLD, base_name, counted, printable, shown_path, table};
 
 /// The version of every JSON result. Fields may be added without changing it.
 pub const SCHEMA: u32 = 1;

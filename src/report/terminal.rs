@@ -8,13 +8,12 @@ use super::check::{Repeats, Report, TrialRow};
 use super::draws::{DrawReport, TracedStream};
 use super::streams::StreamRow;
 use super::text::{BOLD, DIM, counted, table};
-use super::{diagnostic, printable};
+use super::{diagnostic, drift, printable};
 use crate::error::Exit;
-use crate::trace::{Origin, Role, Site};
-use crate::verdict::Verdict;
+use crate::trace::{Role, Site};
+use crate::verdict::Level;
 
 const MOST_HASHES: usize = 8;
-const MOST_FILES: usize = 6;
 const MOST_RENDERS: usize = 6;
 
 pub fn style_of(exit: Exit) -> Style {
@@ -27,23 +26,35 @@ pub fn style_of(exit: Exit) -> Style {
 }
 
 pub fn check(report: &Report) -> String {
-    let Report { verdict, summary, .. } = report;
-    let style = style_of(verdict.exit());
-    let mut parts = vec![format!("{style}{verdict}{style:#}  {}\n", printable(summary))];
-    parts.push(hashes(report));
-    if !report.streams.is_empty() {
-        parts.push(streams(report));
+    let mut parts = Vec::new();
+    if let Some(gate) = &report.gate {
+        parts.push(answer(report.exit_code, gate.word(), &gate.reason));
+        parts.extend(gate.changes.iter().flat_map(drift::for_terminal));
     }
-    parts.extend(report.findings.iter().map(|finding| diagnostic::render(finding) + "\n"));
+    parts.push(answer(report.verdict.exit(), report.verdict.name(), &report.summary));
+    // Against a baseline, the proof of a sound seed path is not what the reader has come for.
+    let in_full = report.gate.is_none() || !report.verdict.passes();
+    if in_full {
+        parts.push(hashes(report));
+        parts.extend((!report.streams.is_empty()).then(|| streams(report)));
+    }
+    for finding in report.findings.iter().filter(|it| in_full || it.level != Level::Note) {
+        parts.push(diagnostic::render(&finding.clone().with_code(finding.code.name())) + "\n");
+    }
     parts.push(closing(report));
     parts.join("\n")
+}
+
+pub(super) fn answer(exit: Exit, word: &str, sentence: &str) -> String {
+    let style = style_of(exit);
+    format!("{style}{word}{style:#}  {}\n", printable(sentence))
 }
 
 /// One line for a probe among many.
 pub fn brief(report: &Report, name_width: usize) -> String {
     let style = style_of(report.exit_code);
     let mark = if report.exit_code == Exit::Passed { "ok    " } else { "FAILED" };
-    let name = printable(report.probe.as_ref().unwrap_or(&report.target));
+    let name = printable(report.name());
     let mut codes: Vec<_> = report.findings.iter().map(|finding| finding.code.name()).collect();
     codes.dedup();
     let line = format!("{name:name_width$}  {:16}  {}", report.verdict, codes.join(", "));
@@ -79,18 +90,8 @@ fn hashes(report: &Report) -> String {
 }
 
 fn streams(report: &Report) -> String {
-    let total = report.frame_verdicts.len();
     let row = |row: &StreamRow| {
-        let reach = match &row.reaches {
-            Some(frames) if frames.is_empty() => "no".to_owned(),
-            Some(frames) => format!("yes: {}", frames.among(total)),
-            None if row.setup == row.draws => "not taken for noise".to_owned(),
-            None if row.weights + row.setup == row.draws => "only as weights".to_owned(),
-            None if row.origin == Some(Origin::Seeded) && !report.between_seeds.is_empty() => {
-                format!("the seed moves {}", report.between_seeds.among(total))
-            }
-            None => "not tested by itself".to_owned(),
-        };
+        let reach = row.reach_in_words(report);
         let origin = row.origin.map_or("unknown".to_owned(), |origin| origin.to_string());
         let seeded_at = times(&row.seeded_at, row.count);
         [row.generator.clone(), origin, seeded_at, row.draws.to_string(), reach]
@@ -99,7 +100,7 @@ fn streams(report: &Report) -> String {
     table(headings, &report.streams.iter().map(row).collect::<Vec<_>>())
 }
 
-fn times(text: &str, count: usize) -> String {
+pub(super) fn times(text: &str, count: usize) -> String {
     if count == 1 || text.is_empty() { text.to_owned() } else { format!("{text} (x{count})") }
 }
 
@@ -109,24 +110,14 @@ fn closing(report: &Report) -> String {
         let place = finding.site.as_ref().map(|site| format!(" at {site}")).unwrap_or_default();
         lines.push(printable(&format!("allowed: {}{place}", finding.code)));
     }
-    let files = match &report.files_read[..] {
-        [] => " or in files that it reads".to_owned(),
-        files if files.len() <= MOST_FILES => format!(", or in what it read: {}", files.join(", ")),
-        files => format!(
-            ", or in what it read: {} and {} more",
-            files[..MOST_FILES].join(", "),
-            files.len() - MOST_FILES
-        ),
-    };
-    let stored = (report.verdict == Verdict::Deterministic)
-        .then(|| format!("what is stored in {}{files}", report.target));
-    for (index, item) in stored.iter().chain(&report.not_tested).enumerate() {
+    for (index, item) in report.limits().iter().enumerate() {
         let lead = if index == 0 { "not tested:" } else { "" };
         lines.push(format!("{DIM}{lead:11} {}{DIM:#}", printable(item)));
     }
     lines.push(footer(report.trials.len(), &report.platform, report.seconds, &report.run_dir));
     let style = style_of(report.exit_code);
     match (report.expected, &report.unmet[..]) {
+        (Some(_), []) if report.gate.is_some() => {}
         (None, _) => {}
         (Some(expected), []) => lines.push(format!("{style}ok{style:#}: {expected}, as expected")),
         (Some(_), unmet) => lines.push(format!("{style}FAILED{style:#}: {}", unmet.join("; "))),

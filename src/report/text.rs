@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use anstyle::Style;
 use textwrap::core::display_width;
 
+use crate::frames::{Difference, Likeness};
+
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
@@ -16,6 +18,10 @@ pub fn shown_path(path: &Path) -> String {
     let below = HERE.as_ref().and_then(|here| path.strip_prefix(here).ok());
     let below = below.filter(|rest| matches!(rest.components().next(), Some(Component::Normal(_))));
     below.unwrap_or(path).display().to_string()
+}
+
+pub fn base_name(path: &Path) -> String {
+    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
 }
 
 /// Text from a renderer or a file name, with nothing in it that a terminal would obey.
@@ -31,6 +37,14 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     }
 }
 
+/// The first few, and how many more there are.
+pub fn listed(items: &[String], most: usize) -> String {
+    match items.split_at_checked(most) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
+        _ => items.join(", "),
+    }
+}
+
 /// A number that is not negative, to three significant digits or as a whole number.
 pub fn figure(number: f64) -> String {
     let rounded = format!("{number:.2e}").parse().unwrap_or(number);
@@ -39,6 +53,18 @@ pub fn figure(number: f64) -> String {
         100.0..100_000.0 => format!("{number:.0}"),
         0.001..100.0 => format!("{rounded}"),
         _ => format!("{rounded:e}"),
+    }
+}
+
+pub fn likeness(difference: &Difference) -> String {
+    match difference.looks_like {
+        Likeness::EqualValues => "equal numbers".to_owned(),
+        Likeness::Rounding => "rounding".to_owned(),
+        Likeness::Noise => "noise".to_owned(),
+        Likeness::Content => "content".to_owned(),
+        Likeness::NotFinite => {
+            format!("NaN or infinity in {}", counted(difference.not_finite, "value"))
+        }
     }
 }
 

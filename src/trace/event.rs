@@ -1,8 +1,10 @@
 //! The events that a recorder writes, one JSON object a line. `docs/formats.md` describes them.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::probe::Seed;
@@ -12,7 +14,9 @@ use crate::report::shown_path;
 pub const PROTOCOL: u32 = 1;
 
 /// A recorder's name for a stream, a chain or a state: 16 hexadecimal digits.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Serialize, JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
 pub struct Id(pub u64);
 
@@ -41,7 +45,7 @@ pub enum Seeder {
     Renderer,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Noise,
@@ -52,9 +56,10 @@ pub enum Role {
 }
 
 /// One line of source.
-#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
 pub struct Site {
     #[serde(serialize_with = "as_shown")]
+    #[schemars(with = "String")]
     pub file: String,
     pub line: u32,
     /// In bytes, from 1.
@@ -62,10 +67,10 @@ pub struct Site {
     pub function: String,
     pub text: Option<String>,
     /// In an installed package, not the user's own code.
-    #[serde(skip_serializing)]
     pub library: bool,
     /// The function has a `generator` that is not None.
     #[serde(default, skip_serializing)]
+    #[schemars(skip)]
     pub has_generator: bool,
 }
 
@@ -73,15 +78,17 @@ fn as_shown<S: serde::Serializer>(file: &str, to: S) -> Result<S::Ok, S::Error> 
     to.serialize_str(&shown_path(Path::new(file)))
 }
 
+impl Site {
+    /// The path from the top of its package, if it is in one.
+    pub fn in_package(&self) -> Option<&str> {
+        self.file.rsplit_once("-packages/").filter(|_| self.library).map(|it| it.1)
+    }
+}
+
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let in_package = self.file.rsplit_once("-packages/").filter(|_| self.library);
-        write!(
-            f,
-            "{}:{}",
-            shown_path(Path::new(in_package.map_or(&*self.file, |it| it.1))),
-            self.line
-        )
+        let file = Path::new(self.in_package().unwrap_or(&self.file));
+        write!(f, "{}:{}", shown_path(file), self.line)
     }
 }
 
@@ -118,6 +125,11 @@ pub struct Environment {
     pub fallback: Option<String>,
     pub cuda_loaded: bool,
     pub threads: u32,
+    /// Of a process that a watched one started.
+    pub child: bool,
+    /// Versions, and whatever else decides which kernels run.
+    pub settings: BTreeMap<String, String>,
+    pub packages: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -158,6 +170,9 @@ pub enum Event {
         device: String,
         state: Id,
         altered: bool,
+        noise: Option<Id>,
+        #[serde(default)]
+        aside: bool,
     },
     Gap {
         stream: Id,

@@ -7,7 +7,7 @@ mod read;
 use std::collections::{BTreeSet, HashMap};
 
 pub use event::{Chain, Environment, Id, PROTOCOL, Read, Role, Seeder, Site};
-pub use origin::{Origin, Origins};
+pub use origin::{Origin, Origins, reseeded};
 use serde::Serialize;
 
 use crate::probe::Seed;
@@ -81,6 +81,17 @@ impl Source {
     }
 }
 
+#[derive(Clone, Copy, Debug)]
+pub struct Draw {
+    /// Its place among the trace's sources.
+    pub source: usize,
+    pub values: u64,
+    /// A hash of the values. Where they depend on the renderer's data, the generator's state.
+    pub noise: Id,
+    /// Made in another thread or process than the first, so in no fixed order with the others.
+    pub aside: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Trace {
     /// The protocol and the name that the recorder announced, if it started at all.
@@ -92,6 +103,8 @@ pub struct Trace {
     pub streams: Vec<Stream>,
     /// In the order of their first draws.
     pub sources: Vec<Source>,
+    /// In order. Only a trial that describes itself keeps them.
+    pub draws: Vec<Draw>,
     /// Streams that moved with no draw to account for it.
     pub gaps: Vec<Id>,
     /// What the recorder knows that this render says nothing about.
@@ -111,7 +124,6 @@ pub struct Trace {
     chains: HashMap<Id, Chain>,
     stream_index: HashMap<Id, usize>,
     source_index: HashMap<SourceKey, usize>,
-    draws: u64,
 }
 
 impl Trace {

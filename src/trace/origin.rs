@@ -5,12 +5,15 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt;
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Id, Seeder, Source, Stream, Trace};
 
 /// Ordered from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
     /// Changes with the seed, and repeats otherwise.
@@ -104,6 +107,17 @@ impl Origins {
         }
         replaced
     }
+}
+
+/// The streams of `one` that begin in another state in `other`, and have not just traded places.
+pub fn reseeded(one: &Trace, other: &Trace) -> Vec<Id> {
+    let (ours, theirs) = (states_by_family(one), states_by_family(other));
+    let changed: HashSet<_> = ours.keys().filter(|it| ours.get(it) != theirs.get(it)).collect();
+    let is_reseeded = |stream: &&Stream| {
+        other.stream(stream.id).is_some_and(|twin| twin.state != stream.state)
+            && (stream.chain.is_none() || changed.contains(&stream.family()))
+    };
+    one.streams.iter().filter(is_reseeded).map(|stream| stream.id).collect()
 }
 
 type Families<'t> = HashMap<(&'t str, Option<Seeder>, Option<Id>), Vec<Id>>;

@@ -1,9 +1,10 @@
-//! Folds events into a trace, in memory that grows with the places that draw and not the draws.
+//! Folds events into a trace.
 
+use std::cmp::Reverse;
 use std::io::{self, BufRead};
 
 use super::event::Event;
-use super::{Environment, Id, Source, SourceKey, Stream, Trace};
+use super::{Draw, Environment, Id, Source, SourceKey, Stream, Trace};
 
 impl Trace {
     /// A line that makes no sense marks the trace as damaged, and a damaged trace never passes.
@@ -22,17 +23,7 @@ impl Trace {
                 self.recorder = Some((protocol, recorder));
                 self.unfinished += 1;
             }
-            Event::Environment(environment) => {
-                // Of several processes, the one that says most about the render.
-                let weight = |it: &Environment| (it.device != "cpu", it.torch.is_some());
-                if self
-                    .environment
-                    .as_ref()
-                    .is_none_or(|known| weight(known) < weight(&environment))
-                {
-                    self.environment = Some(environment);
-                }
-            }
+            Event::Environment(environment) => self.add_environment(environment),
             Event::Rank { process, rank } => drop(self.ranks.insert(process, rank)),
             Event::Read(read) => self.reads.push(read),
             Event::Unseen { what } => drop(self.unseen.insert(what)),
@@ -43,7 +34,7 @@ impl Trace {
                     return None;
                 }
                 self.stream_index.insert(id, self.streams.len());
-                let (position, call) = (self.draws, self.calls);
+                let (position, call) = (self.draws.len() as u64, self.calls);
                 // Each process counts its own generators, and the hash seed is not one of them.
                 let next = self.generators.len() as u64 + 1;
                 let generator = if id == Id::HASH_SEED {
@@ -66,7 +57,7 @@ impl Trace {
                 };
                 self.streams.push(stream);
             }
-            Event::Draw { stream, chain, op, values, device, state, altered } => {
+            Event::Draw { stream, chain, op, values, device, state, altered, noise, aside } => {
                 self.stream(stream)?;
                 let role = self.chains.get(&chain)?.role;
                 let key = SourceKey { stream, chain };
@@ -81,7 +72,7 @@ impl Trace {
                         values: 0,
                         fewest: values,
                         state,
-                        position: self.draws,
+                        position: self.draws.len() as u64,
                         call: self.calls,
                         altered,
                     });
@@ -92,7 +83,12 @@ impl Trace {
                 source.fewest = source.fewest.min(values);
                 source.call = self.calls;
                 source.altered &= altered;
-                self.draws += 1;
+                self.draws.push(Draw {
+                    source: index,
+                    values,
+                    noise: noise.unwrap_or(state),
+                    aside,
+                });
             }
             Event::Gap { stream } => self.gaps.push(self.stream(stream)?.id),
             Event::Untested { message } => self.untested.push(message),
@@ -103,6 +99,23 @@ impl Trace {
             }
         }
         Some(())
+    }
+
+    /// Keeps the process that says most about the render, in whichever order they end, and the
+    /// packages of all.
+    fn add_environment(&mut self, mut one: Environment) {
+        if let Some(mut other) = self.environment.take() {
+            let weight = |it: &Environment| {
+                let rank = (it.device != "cpu", it.torch.is_some(), !it.child);
+                (rank, Reverse(it.device.clone()), it.threads, it.settings.clone())
+            };
+            if weight(&one) < weight(&other) {
+                std::mem::swap(&mut one, &mut other);
+            }
+            other.packages.append(&mut one.packages);
+            one.packages = other.packages;
+        }
+        self.environment = Some(one);
     }
 }
 

@@ -11,13 +11,14 @@ mod run_dir;
 mod runner;
 mod spec;
 
-pub use process::catch_interrupts;
+pub use output::Output;
+pub use process::{catch_interrupts, interrupted};
 pub use reused::Reused;
-pub use run_dir::{RunDir, write_json};
+pub use run_dir::{RunDir, read_json, write_json};
 pub use runner::Runner;
 pub use spec::{Perturbation, Pick, Spec};
 
-use crate::frames::{Fingerprint, FrameSet};
+use crate::frames::{Fingerprint, FrameHash, FrameSet};
 use crate::trace::Trace;
 
 /// One finished render.
@@ -37,6 +38,10 @@ impl Trial {
     /// An output that a safety checker blanked, or that went to NaN, is no evidence.
     pub fn is_blank(&self) -> bool {
         self.frames.iter().all(|frame| frame.blank)
+    }
+
+    pub fn hashes(&self) -> Vec<FrameHash> {
+        self.frames.iter().map(|frame| frame.hash).collect()
     }
 
     pub fn void_frames(&self) -> FrameSet {

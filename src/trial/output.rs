@@ -1,16 +1,41 @@
 //! The frames that a trial left: their fingerprints, their pictures, and how far they are from
 //! another trial's.
 
-use std::path::Path;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
+
+use super::{read_json, write_json};
 use crate::error::{OnFile, Result};
-use crate::frames::{Distance, Extent, Fingerprint, Input, Kind, draw};
+use crate::frames::{Distance, Extent, Fingerprint, Frame, FrameSet, Input, Kind, draw};
+use crate::report::SCHEMA;
+
+const INDEX_FILE: &str = "output.json";
 
 pub struct Output {
     input: Input,
     /// The numbers, within `input`, of the frames that are judged.
     judged: Vec<usize>,
     extent: Extent,
+}
+
+/// What it takes to open an output again.
+#[derive(Deserialize, Serialize)]
+struct Index {
+    schema: u32,
+    /// Within the trial's folder.
+    files: Vec<Name>,
+    judged: Vec<usize>,
+    /// None if no value is finite.
+    extent: Option<Extent>,
+}
+
+#[derive(Deserialize, Serialize)]
+#[serde(untagged)]
+enum Name {
+    Text(String),
+    NotUtf8(OsString),
 }
 
 impl Output {
@@ -33,26 +58,84 @@ impl Output {
         self.judged.len()
     }
 
-    /// Writes `0000.png` and so on, all on one scale of brightness.
-    pub fn save_pictures(&self, folder: &Path) -> Result<()> {
-        std::fs::create_dir_all(folder).on_file("create", folder)?;
-        let saved = self.input.map(|number, item| {
-            let Ok(place) = self.judged.binary_search(&number) else { return Ok(()) };
-            let path = folder.join(format!("{place:04}.png"));
-            let frame = item.decode()?;
+    /// The range of values that a trial's pictures were drawn for.
+    pub fn extent(folder: &Path) -> Result<Extent> {
+        Ok(read_json::<Index>(&folder.join(INDEX_FILE))?.extent.unwrap_or_default())
+    }
+
+    /// Writes the index, and the frames as pictures on one scale of brightness.
+    pub fn save(&self, folder: &Path) -> Result<()> {
+        let name = |file: &Path| {
+            let file = file.strip_prefix(folder).unwrap_or(file).as_os_str().to_owned();
+            file.into_string().map_or_else(Name::NotUtf8, Name::Text)
+        };
+        let index = Index {
+            schema: SCHEMA,
+            files: self.input.files().map(name).collect(),
+            judged: self.judged.clone(),
+            extent: Some(self.extent).filter(|it| it.low.is_finite()),
+        };
+        write_json(&folder.join(INDEX_FILE), &index)?;
+        let pictures = folder.join("frames");
+        std::fs::create_dir_all(&pictures).on_file("create", &pictures)?;
+        let saved = self.map(&FrameSet::all(self.len()), |number, frame| {
+            let path = Self::picture(folder, number);
             match frame.form.kind {
                 Kind::Tensor => Ok(()),
-                _ => draw(&frame, self.extent).save(&path).on_file("write", &path),
+                _ => draw(frame, self.extent).save(&path).on_file("write", &path),
             }
         });
         saved.map(drop)
     }
 
+    /// `folder` is the trial's. A tensor that is no picture has no such file.
+    pub fn picture(folder: &Path, frame: usize) -> PathBuf {
+        folder.join(format!("frames/{frame:04}.png"))
+    }
+
+    /// What `save` was called on, wherever the trial's folder lies now.
+    pub fn open(folder: &Path) -> Result<Self> {
+        let Index { files, judged, extent, .. } = read_json(&folder.join(INDEX_FILE))?;
+        let path = |name| match name {
+            Name::Text(name) => folder.join(name),
+            Name::NotUtf8(name) => folder.join(name),
+        };
+        let files: Vec<_> = files.into_iter().map(path).collect();
+        if files.is_empty() || !judged.is_sorted() {
+            return Err("it is damaged").on_file("read", &folder.join(INDEX_FILE));
+        }
+        Ok(Self { input: Input::open(&files)?, judged, extent: extent.unwrap_or_default() })
+    }
+
+    /// Calls `each`, in parallel, with those of `frames` that it has.
+    pub fn map<T: Send>(
+        &self,
+        frames: &FrameSet,
+        each: impl Fn(usize, &Frame) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (results, _) = self.input.map(|number, item| {
+            let place = self.judged.binary_search(&number).ok().filter(|&it| frames.contains(it));
+            place.map(|place| each(place, &item.decode()?)).transpose()
+        })?;
+        Ok(results.into_iter().flatten().collect())
+    }
+
+    /// The same, with those that both have.
+    pub fn map_pairs<T: Send>(
+        &self,
+        other: &Self,
+        frames: &FrameSet,
+        each: impl Fn(usize, &Frame, &Frame) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let shared: Vec<_> = frames.iter().filter(|&it| it < self.len().min(other.len())).collect();
+        let pairs: Vec<_> = shared.iter().map(|&it| (self.judged[it], other.judged[it])).collect();
+        self.input.map_pairs(&other.input, &pairs, |pair, a, b| each(shared[pair], a, b))
+    }
+
     /// One distance for each frame that either has.
     pub fn distances(&self, other: &Self) -> Result<Vec<Distance>> {
-        let pairs: Vec<_> = self.judged.iter().copied().zip(other.judged.iter().copied()).collect();
-        let mut distances =
-            self.input.map_pairs(&other.input, &pairs, |_, a, b| Ok(Distance::between(a, b)))?;
+        let all = FrameSet::all(self.len());
+        let mut distances = self.map_pairs(other, &all, |_, a, b| Ok(Distance::between(a, b)))?;
         distances.resize(self.judged.len().max(other.judged.len()), Distance::UNRELATED);
         Ok(distances)
     }

@@ -18,6 +18,7 @@ pub struct Plan<'a> {
     device: Option<&'a Device>,
     seeds: Vec<Seed>,
     watch: bool,
+    describe: bool,
     self_test: bool,
     inject_seed: bool,
     /// Why a command is not expected to use CUDA.
@@ -76,6 +77,7 @@ impl<'a> Plan<'a> {
             device: target.device.as_ref(),
             seeds: spec.after.into_iter().chain([spec.seed]).collect(),
             watch: spec.watched,
+            describe: spec.describes_itself(),
             self_test: matches!(target.renderer, Renderer::SelfTest),
             inject_seed: target.command().is_some_and(|line| line.inject_seed),
             fallback: (target.device.is_none() && !has_gpu()).then_some("no CUDA device found"),

@@ -4,9 +4,10 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::error::{Error, OnFile, Result};
-use crate::report::shown_path;
+use crate::report::{SCHEMA, shown_path};
 
 const DEFAULT_PARENT: &str = ".seedprobe";
 
@@ -32,12 +33,30 @@ impl RunDir {
         path.canonicalize().map(Self).on_file("enter", &path)
     }
 
+    /// One that an earlier command made.
+    pub fn open(path: &Path) -> Result<Self> {
+        path.canonicalize().map(Self).on_file("open", path)
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }
 
     pub fn trial(&self, number: usize) -> PathBuf {
         self.0.join(format!("trials/{number:02}"))
+    }
+
+    pub fn report(&self) -> PathBuf {
+        self.0.join("report.json")
+    }
+
+    pub fn snapshot(&self) -> PathBuf {
+        self.0.join("snapshot.toml")
+    }
+
+    /// For the frames of a baseline that `verify` found changed.
+    pub fn earlier_frames(&self) -> PathBuf {
+        self.0.join("baseline.frames")
     }
 }
 
@@ -70,4 +89,19 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let mut text = serde_json::to_vec_pretty(value).on_file("write", path)?;
     text.push(b'\n');
     fs::write(path, text).on_file("write", path)
+}
+
+/// The schema comes first: what a newer file lacks or adds is not damage.
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let bytes = fs::read(path).on_file("read", path)?;
+    let damaged = |cause: serde_json::Error| format!("it is damaged: {cause}");
+    let value = serde_json::from_slice::<serde_json::Value>(&bytes).map_err(damaged);
+    let parsed = value.and_then(|value| match value["schema"].as_u64() {
+        Some(schema) if schema == u64::from(SCHEMA) => T::deserialize(value).map_err(damaged),
+        Some(other) => {
+            Err(format!("it has schema {other}, and this seedprobe knows {SCHEMA}; upgrade it"))
+        }
+        None => Err("seedprobe did not write it".to_owned()),
+    });
+    parsed.on_file("read", path)
 }

@@ -1,7 +1,6 @@
 //! Runs the trials of one probe, one at a time, each in a fresh process.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::BufReader;
 use std::path::Path;
@@ -13,7 +12,7 @@ use super::output::Output;
 use super::plan::Plan;
 use super::run_dir::{RunDir, write_json};
 use super::{Pick, Reused, Spec, Trial, launch, process};
-use crate::agent;
+use crate::agent::Agent;
 use crate::error::{Error, OnFile, Result};
 use crate::frames::{Distance, Input};
 use crate::probe::{Renderer, Sink, Target};
@@ -36,13 +35,13 @@ pub struct Runner<'a> {
     ended: HashMap<Spec, Instant>,
     /// By the number of the trial.
     outputs: HashMap<usize, Output>,
-    python_path: Option<OsString>,
+    agent: Option<Agent>,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir, limit: Option<Duration>) -> Self {
-        let (began, first_took, ended, outputs, python_path) = Default::default();
-        Self { target, dir, limit, began, first_took, ended, outputs, python_path }
+        let (began, first_took, ended, outputs, agent) = Default::default();
+        Self { target, dir, limit, began, first_took, ended, outputs, agent }
     }
 
     pub fn render(&mut self, spec: Spec) -> Result<Trial> {
@@ -59,12 +58,13 @@ impl<'a> Runner<'a> {
         fs::create_dir_all(&folder).on_file("create", &folder)?;
         write_json(&plan_file, &plan)?;
         let (target, dir) = (self.target, self.dir.path());
-        if self.python_path.is_none()
+        if self.agent.is_none()
             && matches!(target.renderer, Renderer::Python(_) | Renderer::Command(_))
         {
-            self.python_path = Some(agent::install(&dir.join("agent"))?);
+            self.agent = Some(Agent::install(&dir.join("agent"))?);
         }
-        let command = launch::command(target, &plan, &folder, self.python_path.as_deref())?;
+        let python_path = self.agent.as_ref().map(|agent| &*agent.python_path);
+        let command = launch::command(target, &plan, &folder, python_path)?;
         let harvest = target.command().map(|line| {
             let values = launch::values(target, line, spec.seed, &folder);
             Harvest::prepare(line, &values, [&target.folder, dir, &folder])
@@ -79,7 +79,10 @@ impl<'a> Runner<'a> {
         self.first_took.get_or_insert(took);
         self.ended.insert(spec.clone(), Instant::now());
 
-        let trace = read_trace(&folder.join("events.jsonl"))?;
+        let mut trace = read_trace(&folder.join("events.jsonl"))?;
+        if !spec.describes_itself() {
+            trace.draws = Vec::new();
+        }
         let attempt =
             Attempt { target, spec: &spec, ending: &ending, trace: &trace, dir, log: &log };
         let input = match (attempt.check(), harvest) {
@@ -97,7 +100,7 @@ impl<'a> Runner<'a> {
         };
         let (output, frames) = input.map(Output::read).transpose()?.unzip();
         if let Some(output) = output {
-            output.save_pictures(&folder.join("frames"))?;
+            output.save(&folder)?;
             self.outputs.insert(number, output);
         }
         let frames = frames.unwrap_or_default();

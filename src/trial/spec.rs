@@ -94,6 +94,21 @@ impl Spec {
     pub fn is_plain(&self) -> bool {
         *self == Self::plain(self.seed).repeated(self.repeat)
     }
+
+    /// Whether the recorder hashes its noise and lists its packages. Hashing waits for the GPU,
+    /// which could hide a race, so a repeat is left alone.
+    pub fn describes_itself(&self) -> bool {
+        *self == Self::plain(self.seed)
+    }
+
+    /// The specs that it may be compared with, the most alike first.
+    pub fn counterparts(&self, first_seed: Seed) -> impl Iterator<Item = Self> {
+        let unperturbed = Self { perturbation: None, may_fail: false, ..self.repeated(0) };
+        let ordinary = Self { after: None, watched: true, ..unperturbed.clone() };
+        let reseeded = Self { seed: first_seed, ..ordinary.clone() };
+        let all = [self.repeated(0), unperturbed, ordinary, reseeded, Self::plain(first_seed)];
+        all.into_iter().filter(move |it| it != self)
+    }
 }
 
 impl fmt::Display for Spec {

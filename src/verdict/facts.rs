@@ -113,6 +113,11 @@ pub enum Lapse<'e> {
 }
 
 impl<'e> Facts<'e> {
+    /// The one doubt that is not about whether the frames repeat.
+    pub const LOSSY: &'static str = "fixed noise reaches a lossy video, whose codec spreads one \
+        frame's change to the others, so frames that ignore the seed cannot be told; save \
+        lossless frames";
+
     pub fn new(first: &'e Trial, seeds: Seeds) -> Self {
         Self {
             seeds,
@@ -180,6 +185,11 @@ impl<'e> Facts<'e> {
         } else {
             Verdict::Deterministic
         }
+    }
+
+    /// Whether one seed can give different frames.
+    pub fn varies(&self) -> bool {
+        !self.unsteady.is_empty() || !self.with_unseeded.is_empty()
     }
 
     pub fn sees_all(&self) -> bool {

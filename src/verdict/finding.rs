@@ -1,12 +1,15 @@
 //! One diagnosis: a code, a level, a source line, its proof and a fix.
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::Code;
 use crate::frames::FrameSet;
 use crate::trace::{Chain, Site};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Level {
     Error,
@@ -14,9 +17,10 @@ pub enum Level {
     Note,
 }
 
-#[derive(Clone, Debug, Serialize)]
-pub struct Finding {
-    pub code: Code,
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Finding")]
+pub struct Finding<C = Code> {
+    pub code: C,
     pub level: Level,
     pub message: String,
     /// The innermost line outside torch and the standard library.
@@ -34,14 +38,14 @@ pub struct Finding {
     pub help: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Mark {
     pub site: Site,
     pub label: String,
 }
 
-impl Finding {
-    pub fn new(code: Code, level: Level, message: impl Into<String>) -> Self {
+impl<C: Copy + PartialEq> Finding<C> {
+    pub fn new(code: C, level: Level, message: impl Into<String>) -> Self {
         Self {
             code,
             level,
@@ -57,10 +61,33 @@ impl Finding {
         }
     }
 
-    pub fn at<'c>(mut self, chain: impl Into<Option<&'c Chain>>, label: impl Into<String>) -> Self {
+    pub fn with_code<D>(self, code: D) -> Finding<D> {
+        let Self { level, message, site, label, called_from, user_site, related, .. } = self;
+        let Self { frames, proof, help, .. } = self;
+        Finding {
+            code,
+            level,
+            message,
+            site,
+            label,
+            called_from,
+            user_site,
+            related,
+            frames,
+            proof,
+            help,
+        }
+    }
+
+    pub fn at<'c>(self, chain: impl Into<Option<&'c Chain>>, label: impl Into<String>) -> Self {
         let Some(chain) = chain.into() else { return self };
+        self.at_sites(&chain.sites, label)
+    }
+
+    /// Innermost first.
+    pub fn at_sites(mut self, sites: &[Site], label: impl Into<String>) -> Self {
         self.label = Some(label.into());
-        if let Some((site, callers)) = chain.sites.split_first() {
+        if let Some((site, callers)) = sites.split_first() {
             self.user_site = callers.iter().find(|it| site.library && !it.library).cloned();
             self.site = Some(site.clone());
             self.called_from = callers.to_vec();

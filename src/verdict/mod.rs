@@ -9,6 +9,7 @@ mod summary;
 pub use facts::{Cache, Culprit, Facts, Lapse, Test};
 pub use finding::{Finding, Level, Mark};
 pub use findings::{Code, findings};
+pub(crate) use name::named;
 pub use name::unknown;
 
 use crate::error::Exit;

@@ -1,4 +1,4 @@
-//! The fixed names of verdicts and findings, as text and in JSON and TOML.
+//! The fixed names of verdicts, findings and the like, as text and in JSON and TOML.
 
 /// Gives a type with `ALL` and `name` its printing and its parsing.
 macro_rules! named {
@@ -11,7 +11,7 @@ macro_rules! named {
 
         impl std::str::FromStr for $type {
             type Err = String;
-            fn from_str(text: &str) -> Result<Self, String> {
+            fn from_str(text: &str) -> std::result::Result<Self, String> {
                 let found = Self::ALL.into_iter().find(|it| it.name() == text);
                 found
                     .ok_or_else(|| crate::verdict::unknown($noun, text, &Self::ALL.map(Self::name)))
@@ -19,19 +19,29 @@ macro_rules! named {
         }
 
         impl serde::Serialize for $type {
-            fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+            fn serialize<S: serde::Serializer>(&self, to: S) -> std::result::Result<S::Ok, S::Error> {
                 to.serialize_str(self.name())
             }
         }
 
         impl<'de> serde::Deserialize<'de> for $type {
-            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+            fn deserialize<D: serde::Deserializer<'de>>(from: D) -> std::result::Result<Self, D::Error> {
                 String::deserialize(from)?.parse().map_err(serde::de::Error::custom)
+            }
+        }
+
+        impl schemars::JsonSchema for $type {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($type).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                schemars::json_schema!({"enum": Self::ALL.map(Self::name)})
             }
         }
     };
 }
-pub(super) use named;
+pub(crate) use named;
 
 /// The complaint about a name that is none of `known`.
 pub fn unknown(noun: &str, text: &str, known: &[&str]) -> String {

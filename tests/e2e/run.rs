@@ -45,6 +45,7 @@ pub fn seedprobe(arguments: &[&str]) -> Command {
     command.args(arguments).current_dir(ROOT).env("OMP_NUM_THREADS", "2");
     command.env("PATH", format!("{}:{ROOT}/.tools/bin", std::env::var("PATH").unwrap()));
     command.env_remove("LD_LIBRARY_PATH").env("NO_COLOR", "1").env("RUST_BACKTRACE", "1");
+    command.env_remove("GITHUB_ACTIONS");
     command
 }
 

@@ -46,6 +46,18 @@ impl Scene {
         fs::write(self.path(name), bytes).unwrap();
     }
 
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    /// Replaces the one place in a file that has `old`.
+    #[track_caller]
+    pub fn replace(&self, name: &str, old: &str, new: &str) {
+        let text = self.read(name);
+        assert_eq!(text.matches(old).count(), 1, "{old} in {text}");
+        self.write(name, text.replace(old, new));
+    }
+
     pub fn copy(&self, fixture: &str, name: impl AsRef<Path>) {
         fs::copy(written(fixture), self.path(name)).unwrap();
     }

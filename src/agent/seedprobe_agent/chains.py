@@ -36,6 +36,7 @@ _INITIALISER = re.compile(r"__init__|reset_param.*|.*(init|initialize)_?weights?
 _COMPILERS = ("torch._dynamo.convert_frame", "torch._inductor.compile_fx")
 
 _known: dict[object, str] = {}
+roles: dict[str, str] = {}
 
 
 def callers() -> list[FrameType]:
@@ -57,12 +58,15 @@ def is_library(file: str) -> bool:
     return "/site-packages/" in file or "/dist-packages/" in file
 
 
+def is_standard(file: str) -> bool:
+    return file.startswith(_STANDARD) and not is_library(file)
+
+
 def is_machinery(frame: FrameType) -> bool:
     """Whether it is of torch, numpy or the standard library, which are never to blame."""
     file = frame.f_code.co_filename
-    is_standard = file.startswith(_STANDARD) and not is_library(file)
     package = module_of(frame).partition(".")[0]
-    return is_standard or package in ("torch", "numpy") or bool(_GENERATED.match(file))
+    return is_standard(file) or package in ("torch", "numpy") or bool(_GENERATED.match(file))
 
 
 def is_users(frame: FrameType) -> bool:
@@ -76,6 +80,7 @@ def current(frames: list[FrameType], api: str | None = None) -> str:
         sites = [*recorded, *(_site(frame) for frame in frames if not is_machinery(frame))]
         api, role = api or _api(frames, sites), _role(frames, sites)
         _known[key] = digest([site[:3] for site in sites], api, role)
+        roles[_known[key]] = role
         emit("chain", id=_known[key], api=api, role=role, sites=[site._asdict() for site in sites])
     return _known[key]
 

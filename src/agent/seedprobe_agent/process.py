@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
+from . import environment
 from .hooks import after_import, inside
 from .protocol import FOLDER, PLAN, VERSION, digest, emit
 
@@ -24,6 +25,7 @@ is_root = False
 seeder = "renderer"
 # Why a renderer that the agent calls does not run on CUDA.
 fallback: str | None = None
+has_drawn = False
 at_end: list[Callable[[], None]] = []
 
 _reported_ranks: dict[str, int] = {}
@@ -130,12 +132,16 @@ def finish() -> None:
         action()
     report_rank()
     torch = sys.modules.get("torch")
-    on_gpu = torch and torch.cuda.is_initialized()
+    on_gpu = bool(torch and torch.cuda.is_initialized())
     emit(
         "environment",
         torch=torch and str(torch.__version__),
         device=f"cuda:{torch.cuda.current_device()}" if torch and on_gpu else "cpu",
         fallback=None if on_gpu else fallback or PLAN["fallback"],
+        threads=torch.get_num_threads() if torch else 0,
+        child=not is_root,
+        settings=environment.settings(on_gpu) if PLAN["describe"] else {},
+        packages=environment.packages() if PLAN["describe"] and (is_root or has_drawn) else {},
     )
     if is_root:
         emit("end", seconds=time.perf_counter() - _started)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import hashlib
 import threading
 from collections.abc import Callable
 from types import FrameType
@@ -16,6 +17,8 @@ from .protocol import PLAN, digest, emit
 _MOST_VALUES_IN_A_CHOICE = 256
 # Each pick costs about a thousand redraws, and a loop that rejects the picked value must end.
 _MOST_PICKS_IN_A_CHAIN = 256
+# Of a weight, only this much is hashed: a model has gigabytes, which a checkpoint then replaces.
+_BYTES_OF_A_WEIGHT = 1 << 14
 
 
 class Engine(NamedTuple):
@@ -138,8 +141,18 @@ def restored(engine: Engine) -> None:
         begin(engine, here())
 
 
-def drew(tracked: Tracked, chain: str, op: str, values: int, device: str = "cpu") -> Redraw | None:
-    """Records a draw that began in the state last `seen`, and says whether to replace it."""
+def drew(
+    tracked: Tracked,
+    chain: str,
+    op: str,
+    values: int,
+    device: str = "cpu",
+    noise: Callable[[], bytes | None] = lambda: None,
+) -> Redraw | None:
+    """Records a draw that began in the state last `seen`, and says whether to replace it.
+
+    `noise` gives the values, unless they depend on an array that the program has computed.
+    """
     before, tracked.state = tracked.state, tracked.engine.state()
     if threading.get_ident() not in tracked.threads:
         tracked.threads.add(threading.get_ident())
@@ -148,6 +161,7 @@ def drew(tracked: Tracked, chain: str, op: str, values: int, device: str = "cpu"
             emit("untested", message=f"{message} (try more --repeats)")
     if not _next_occurrence((process.name, "draws from", chain)):
         process.report_rank()
+        process.has_drawn |= chains.roles[chain] == "noise"
     redraw = _redraw(tracked.stream, chain, before, values) if intervenes else None
     emit(
         "draw",
@@ -158,8 +172,18 @@ def drew(tracked: Tracked, chain: str, op: str, values: int, device: str = "cpu"
         device=device,
         state=before,
         altered=redraw is not None,
+        **(_describe(chain, noise) if PLAN["describe"] else {}),
     )
     return redraw
+
+
+def _describe(chain: str, noise: Callable[[], bytes | None]) -> dict[str, object]:
+    data = noise()
+    if data is not None and chains.roles[chain] != "noise":
+        data = data[:_BYTES_OF_A_WEIGHT]
+    is_main = process.is_root and threading.current_thread() is threading.main_thread()
+    digits = None if data is None else hashlib.sha256(data).hexdigest()[:16]
+    return {"noise": digits, "aside": not is_main}
 
 
 def is_for_scratch_name(frames: list[FrameType]) -> bool:

@@ -42,7 +42,9 @@ pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
     let mut first = Inquiry::run(control, &mut facts)?;
     // Each of these is a render that may hold a fault which the first does not.
     let mut further = VecDeque::new();
-    if first.other_seed_needs_its_own()? || (design.thorough && facts.verdict().passes()) {
+    let is_wanted =
+        (design.thorough && facts.verdict().passes()) || (design.repeat_both && !facts.varies());
+    if first.other_seed_needs_its_own()? || is_wanted {
         further.push_back((Spec::plain(b), a));
     } else {
         facts.untested.push(format!("whether seed {b} repeats"));
@@ -88,11 +90,7 @@ fn note_missing_evidence(evidence: &Evidence, facts: &mut Facts) {
         && !facts.with_seed.is_empty()
         && facts.first.frames.iter().any(|it| it.lossy)
     {
-        facts.doubts.push(
-            "fixed noise reaches a lossy video, whose codec spreads one frame's change to the \
-            others, so frames that ignore the seed cannot be told; save lossless frames"
-                .to_owned(),
-        );
+        facts.doubts.push(Facts::LOSSY.to_owned());
     }
     let drawing: HashSet<_> = trace.noise().map(|source| trace.stream_of(source).process).collect();
     if facts.ranks.is_some() && drawing.len() < 2 && trace.ranks.values().all(|&rank| rank == 0) {

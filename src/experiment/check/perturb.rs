@@ -6,7 +6,7 @@ use super::RETRIES;
 use super::control::Control;
 use crate::experiment::Step;
 use crate::frames::FrameSet;
-use crate::trace::{Id, Origin, Source, SourceKey};
+use crate::trace::{Id, Origin, Source, SourceKey, reseeded};
 use crate::trial::{Perturbation, Pick, Trial};
 use crate::verdict::{Facts, Test};
 
@@ -127,10 +127,7 @@ impl<'e> Control<'e> {
 
     /// The streams that the perturbed draws turn out to seed.
     pub fn streams_changed_in(&self, outcome: &Outcome) -> Vec<Id> {
-        let changed = self.reference().trace.streams.iter().filter(|stream| {
-            let mut twins = outcome.trials.iter().filter_map(|trial| trial.trace.stream(stream.id));
-            twins.any(|twin| twin.state != stream.state)
-        });
-        changed.map(|stream| stream.id).collect()
+        let reference = &self.reference().trace;
+        outcome.trials.iter().flat_map(|trial| reseeded(reference, &trial.trace)).collect()
     }
 }

@@ -6,7 +6,8 @@ use proptest::test_runner::RngSeed;
 
 use super::simulation::{self, Kind, Mask, Simulator, WiredDraw, WiredStream, Wiring};
 use crate::error::Result;
-use crate::experiment::{Lab, check, drive};
+use crate::experiment::check::check;
+use crate::experiment::{Lab, drive};
 use crate::frames::Distance;
 use crate::probe::{Design, Seeds};
 use crate::trace::{Origin, SourceKey, Trace};
@@ -23,8 +24,14 @@ struct Answer {
 }
 
 fn probe(lab: &mut impl Lab, thorough: bool) -> Answer {
-    let design =
-        Design { seeds: Seeds::default(), repeats: 2, thorough, can_call_twice: true, ranks: None };
+    let design = Design {
+        seeds: Seeds::default(),
+        repeats: 2,
+        repeat_both: false,
+        thorough,
+        can_call_twice: true,
+        ranks: None,
+    };
     let answer = drive(lab, |evidence| {
         let facts = check(evidence, &design)?;
         let findings = verdict::findings(&facts);

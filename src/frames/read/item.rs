@@ -4,6 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::SyncSender;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::super::frame::{Form, Frame};
@@ -16,7 +17,7 @@ use super::{LeftOut, limits};
 use crate::error::{Error, OnFile, Result};
 
 /// Where a frame is from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Label {
     /// Relative to the folder that was named, or as it was named itself.
     pub file: Arc<str>,

@@ -61,6 +61,11 @@ class Call {
     return at::globalContext().defaultGenerator(*device);
   }
 
+  // Whether the op only fills its one tensor; valid before a run.
+  bool is_fill() const {
+    return op_.schema().is_mutable() && std::ranges::count_if(frame(), is_tensor) == 1;
+  }
+
   // The op's first tensor result; valid after a run.
   at::Tensor result() const {
     for (const auto& value : frame()) {
@@ -156,10 +161,20 @@ void redraw(Call& call, Redraw wanted, Prepare prepare) {
   call.result().copy_(pool[0].view(real.sizes()));
 }
 
+Redraw report(const Call& call, const State& before, const State& after, bool is_noise) {
+  const at::Tensor result = call.result();
+  const at::Tensor dense = is_noise && hooks.wants_noise ? result.cpu().contiguous() : at::Tensor();
+  const Bytes noise = dense.defined()
+                          ? Bytes{static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()}
+                          : Bytes{};
+  return hooks.drew(&before, &after, bytes(call.name()), result.numel(), noise);
+}
+
 void watch_generator(Call& call) {
   const auto generator = call.generator();
   if (!generator) return call.run();
   const Snapshot before = snapshot(*generator);
+  const bool is_fill = call.is_fill();
   if (hooks.may_redraw) call.save_arguments();
   call.run();
   const Snapshot after = snapshot(*generator);
@@ -168,8 +183,7 @@ void watch_generator(Call& call) {
       std::string_view(after.state.engine.data, after.state.engine.size)) {
     return;
   }
-  const Redraw wanted =
-      hooks.drew(&before.state, &after.state, bytes(call.name()), call.result().numel());
+  const Redraw wanted = report(call, before.state, after.state, is_fill);
   if (wanted.pick == Pick::Real) return;
   redraw(call, wanted, [&](uint64_t seed) { reseed(*generator, seed); });
   restore(*generator, after);
@@ -191,7 +205,7 @@ void watch_key(Call& call) {
       .kind = Kind::Stateless,
       .fresh = true,
   };
-  const Redraw wanted = hooks.drew(&state, &state, bytes(call.name()), call.result().numel());
+  const Redraw wanted = report(call, state, state, true);
   if (wanted.pick == Pick::Real) return;
   redraw(call, wanted, [&](uint64_t seed) {
     const at::Tensor other = at::empty(words.sizes(), words.options());

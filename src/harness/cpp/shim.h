@@ -51,9 +51,11 @@ struct Redraw {
 struct Hooks {
   void (*seen)(const State*);
   void (*seeded)(const State* before, const State* after);
-  Redraw (*drew)(const State* before, const State* after, Bytes op, uint64_t values);
+  // `noise` has the values if they are wanted and no arithmetic went into them, and is else empty.
+  Redraw (*drew)(const State* before, const State* after, Bytes op, uint64_t values, Bytes noise);
   void (*swapped)(uint64_t slot, uint64_t other_slot);
   bool may_redraw;
+  bool wants_noise;
 };
 
 // All null until the tap is installed.

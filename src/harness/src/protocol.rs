@@ -7,6 +7,8 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use crate::tap::Settings;
+
 pub const VERSION: u32 = 1;
 pub const PLAN_VARIABLE: &str = "SEEDPROBE_PLAN";
 pub const EVENTS_FILE: &str = "events.jsonl";
@@ -22,6 +24,8 @@ pub struct Plan {
     pub seeds: Vec<u64>,
     pub watch: bool,
     pub self_test: bool,
+    #[serde(default)]
+    pub describe: bool,
     #[serde(default)]
     pub inject_seed: bool,
     #[serde(default)]
@@ -105,6 +109,7 @@ pub enum Event<'a> {
         fallback: Option<&'a str>,
         cuda_loaded: bool,
         threads: i32,
+        settings: &'a Settings,
     },
     Call {
         seed: u64,
@@ -132,6 +137,8 @@ pub enum Event<'a> {
         device: &'a str,
         state: &'a str,
         altered: bool,
+        noise: Option<&'a str>,
+        aside: bool,
     },
     Gap {
         stream: &'a str,

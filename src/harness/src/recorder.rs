@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::thread::ThreadId;
 
+use sha2::{Digest, Sha256};
 use tch::Device;
 
 use crate::chain::{Chains, Language};
@@ -16,6 +17,9 @@ const MOST_VALUES_IN_A_CHOICE: u64 = 256;
 /// Later draws from one call chain get ordinary values. Each pick costs about a thousand redraws,
 /// and a loop that rejects the picked value must end.
 const MOST_PICKS_IN_A_CHAIN: u64 = 256;
+
+/// Of a weight, only this much is hashed: a model has gigabytes, which a checkpoint then replaces.
+const BYTES_OF_A_WEIGHT: usize = 1 << 14;
 
 /// A generator at one moment.
 pub struct Snapshot {
@@ -57,6 +61,9 @@ pub struct Recorder {
     last_global_seeding: Option<Seeding>,
     /// Who is credited with the next seeding.
     pub seeder: Seeder,
+    /// Whether the values of draws are hashed.
+    pub describes: bool,
+    main_thread: ThreadId,
 }
 
 impl Recorder {
@@ -73,6 +80,8 @@ impl Recorder {
             global_seedings: 0,
             last_global_seeding: None,
             seeder: Seeder::Renderer,
+            describes: false,
+            main_thread: std::thread::current().id(),
         }
     }
 
@@ -108,6 +117,7 @@ impl Recorder {
         after: &Snapshot,
         op: &str,
         values: u64,
+        noise: &[u8],
     ) -> Option<(u64, Pick)> {
         let chain = self.chains.current(&self.events);
         if before.kind == Kind::Stateless {
@@ -136,8 +146,17 @@ impl Recorder {
             device: &device::name(before.device),
             state: &before.state,
             altered: redraw.is_some(),
+            noise: self.hash_of(noise, &chain).as_deref(),
+            aside: thread != self.main_thread,
         });
         redraw
+    }
+
+    /// SHA-256, because the agent must find the same with Python's standard library.
+    fn hash_of(&self, noise: &[u8], chain: &str) -> Option<String> {
+        let most = if self.chains.makes_weights(chain) { BYTES_OF_A_WEIGHT } else { usize::MAX };
+        let hash = (!noise.is_empty()).then(|| Sha256::digest(&noise[..noise.len().min(most)]))?;
+        Some(hash[..8].iter().map(|byte| format!("{byte:02x}")).collect())
     }
 
     /// Two generators exchanged states, so each one's stream goes on in the other's slot.
@@ -288,8 +307,8 @@ mod tests {
             recorder.seeder = Seeder::Renderer;
             recorder.seen(&gpu(42, 0));
             manual_seed(recorder, 42, 42);
-            recorder.drew(&gpu(42, 0), &gpu(42, 4), "normal_", 64);
-            recorder.drew(&gpu(42, 4), &gpu(42, 8), "normal_", 64);
+            recorder.drew(&gpu(42, 0), &gpu(42, 4), "normal_", 64, &[]);
+            recorder.drew(&gpu(42, 4), &gpu(42, 8), "normal_", 64, &[]);
         });
         assert_eq!(events.len(), 4);
         assert_eq!(events[0]["by"], "harness");
@@ -303,7 +322,7 @@ mod tests {
     fn gpu_default_seeded_alone_begins_a_stream_with_no_line() {
         let events = gpu_events(|recorder| {
             manual_seed(recorder, 98, 1234);
-            recorder.drew(&gpu(7, 0), &gpu(7, 4), "normal_", 64);
+            recorder.drew(&gpu(7, 0), &gpu(7, 4), "normal_", 64, &[]);
         });
         assert_eq!(events[0]["seed"], 7);
         assert!(events[0]["chain"].is_null());
@@ -319,7 +338,7 @@ mod tests {
             recorder.seen(&own);
             recorder.seen(&gpu(42, 0));
             recorder.swapped(2, 1);
-            recorder.drew(&gpu(42, 0), &gpu(42, 4), "normal_", 64);
+            recorder.drew(&gpu(42, 0), &gpu(42, 4), "normal_", 64, &[]);
         });
         assert_eq!(events.len(), 3);
         assert_eq!(events[2]["stream"], events[0]["id"]);

@@ -9,6 +9,7 @@ use nix::sys::{prctl, signal::Signal};
 use tch::{Device, Kind, Tensor};
 
 use crate::chain::Language;
+use crate::device::Choice;
 use crate::error::{Refusal, Result, refuse};
 use crate::protocol::{self, Event, Events, OUTPUT_FILE, PLAN_VARIABLE, Plan, Seeder};
 use crate::recorder::Recorder;
@@ -62,13 +63,23 @@ fn without_panic(action: impl FnOnce() -> Result<()>) -> Result<()> {
 }
 
 /// Reads the plan, chooses the device, and starts to watch.
-pub fn start(file: &Path, events: &Events, language: Language) -> Result<(Plan, Device)> {
+pub fn start(file: &Path, events: &Events, language: Language) -> Result<(Plan, Choice)> {
     let plan = match serde_json::from_slice::<Plan>(&std::fs::read(file)?) {
         Ok(plan) if plan.protocol == protocol::VERSION => plan,
         _ => return refuse(format!("{RECORDER} cannot read this seedprobe's plan; upgrade it")),
     };
     device::check_libtorch()?;
     let choice = device::choose(plan.device.as_deref())?;
+    if plan.watch {
+        let mut recorder = Recorder::new(events.try_clone()?, language, &plan.interventions);
+        recorder.describes = plan.describe;
+        tap::install(recorder, choice.device)?;
+    }
+    Ok((plan, choice))
+}
+
+/// The environment is reported last, since the renderer may have changed libtorch's settings.
+pub fn finish(events: &Events, choice: &Choice) -> Result<()> {
     events.emit(&Event::Environment {
         torch: device::BUILT_WITH_TORCH,
         libtorch: &tap::libtorch_dir().map(Path::to_string_lossy).unwrap_or_default(),
@@ -76,18 +87,15 @@ pub fn start(file: &Path, events: &Events, language: Language) -> Result<(Plan, 
         fallback: choice.fallback.as_deref(),
         cuda_loaded: choice.cuda_loaded,
         threads: tch::get_num_threads(),
+        settings: &tap::settings(choice.device.is_cuda())?,
     });
-    if plan.watch {
-        let recorder = Recorder::new(events.try_clone()?, language, &plan.interventions);
-        tap::install(recorder, choice.device)?;
-    }
-    Ok((plan, choice.device))
+    Ok(tap::finish()?)
 }
 
 fn render(file: &Path, dir: &Path, events: &Events, language: Language, load: Load) -> Result<()> {
-    let (plan, device) = start(file, events, language)?;
+    let (plan, choice) = start(file, events, language)?;
     let load = if plan.self_test { renderer::load::<SelfTest> } else { load };
-    let mut render = load(&plan, device, events)?;
+    let mut render = load(&plan, choice.device, events)?;
     let started = Instant::now();
     let mut output = Vec::new();
     for &seed in &plan.seeds {
@@ -95,7 +103,7 @@ fn render(file: &Path, dir: &Path, events: &Events, language: Language, load: Lo
         output = render(seed)?.iter().map(on_cpu).collect::<Result<_>>()?;
     }
     let seconds = started.elapsed().as_secs_f64();
-    tap::finish()?;
+    finish(events, &choice)?;
 
     if output.is_empty() {
         return refuse("the renderer returned no tensor; return an image, a video or a list");

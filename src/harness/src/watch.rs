@@ -5,11 +5,12 @@ use std::sync::{Once, OnceLock};
 use std::time::Instant;
 
 use crate::chain::Language;
+use crate::device::Choice;
 use crate::error::Result;
 use crate::protocol::{self, Event, Events, PLAN_VARIABLE};
 use crate::{tap, trial};
 
-static RUNNING: OnceLock<(Events, Instant)> = OnceLock::new();
+static RUNNING: OnceLock<(Events, Choice, Instant)> = OnceLock::new();
 
 /// Lets `seedprobe check -- PROGRAM --seed {seed} --out {out}` watch this program's draws.
 ///
@@ -28,7 +29,7 @@ pub fn watch() {
 fn start(plan_file: &Path) -> Result<()> {
     let events = Events::open(plan_file.parent().unwrap_or(Path::new(".")))?;
     events.emit(&Event::Hello { protocol: protocol::VERSION, recorder: trial::RECORDER });
-    let (plan, _) = trial::start(plan_file, &events, Language::Rust)
+    let (plan, choice) = trial::start(plan_file, &events, Language::Rust)
         .inspect_err(|error| events.emit(&Event::Refused { message: &error.to_string() }))?;
     if std::os::unix::process::parent_id() != plan.probe_pid {
         events.emit(&Event::Unseen { what: "whatever started the tch program" });
@@ -36,14 +37,16 @@ fn start(plan_file: &Path) -> Result<()> {
     if let Some(&seed) = plan.seeds.last().filter(|_| plan.inject_seed) {
         trial::as_harness(|| tap::seed_defaults(seed))?;
     }
-    RUNNING.get_or_init(|| (events, Instant::now()));
+    RUNNING.get_or_init(|| (events, choice, Instant::now()));
     tap::at_exit(finish);
     Ok(())
 }
 
 /// Without its last event, the record can never prove the program deterministic.
 extern "C" fn finish() {
-    if let (Some((events, started)), Ok(())) = (RUNNING.get(), tap::finish()) {
+    if let Some((events, choice, started)) = RUNNING.get()
+        && trial::finish(events, choice).is_ok()
+    {
         events.emit(&Event::End { seconds: started.elapsed().as_secs_f64() });
     }
 }

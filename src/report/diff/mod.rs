@@ -1,19 +1,23 @@
 //! The result of `seedprobe diff`.
 
+mod runs;
 mod terminal;
 mod words;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
+pub use self::runs::RunsReport;
 use super::{SCHEMA, shown_path};
 use crate::diff::{Change, Comparison, HeatMaps, Mismatch, Side};
 use crate::error::Exit;
 use crate::frames::{Difference, Form, FrameHash, FrameSet, HASH_VERSION, Label, Likeness};
 use crate::listing::Skipped;
 
-#[derive(Serialize)]
+/// The result of `diff` on frames.
+#[derive(Serialize, JsonSchema)]
 pub struct DiffReport {
     schema: u32,
     hash_version: u32,
@@ -32,13 +36,14 @@ pub struct DiffReport {
     frames: Both<Vec<FrameHash>>,
 }
 
-#[derive(Serialize)]
-struct Both<T> {
-    a: T,
-    b: T,
+#[derive(Serialize, JsonSchema)]
+#[schemars(rename = "Both_{T}")]
+pub struct Both<T> {
+    pub a: T,
+    pub b: T,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct InputRow {
     path: String,
     listing: bool,
@@ -51,7 +56,7 @@ struct InputRow {
     form: Option<Form>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct Row {
     change: Change,
     a: Option<FrameRow>,
@@ -61,7 +66,7 @@ struct Row {
     heat_map: Option<String>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 struct FrameRow {
     frame: usize,
     #[serde(flatten)]

@@ -1,10 +1,10 @@
 //! A comparison for a terminal.
 
 use super::super::terminal::style_of;
-use super::super::text::{BOLD, DIM, counted, figure, printable, table};
+use super::super::text::{BOLD, DIM, counted, figure, likeness, printable, table};
 use super::{DiffReport, InputRow, Row};
 use crate::diff::Change;
-use crate::frames::{Kind, Likeness};
+use crate::frames::Kind;
 
 const MOST_ROWS: usize = 12;
 
@@ -86,13 +86,7 @@ fn cells(row: &Row) -> [String; 9] {
     let [a, b] =
         [&row.a, &row.b].map(|it| it.as_ref().map_or("-".into(), |it| it.frame.to_string()));
     let from = row.subject().map(|frame| frame.label.to_string()).unwrap_or_default();
-    let looks = row.difference.map(|found| match found.looks_like {
-        Likeness::EqualValues => "equal numbers".to_owned(),
-        Likeness::Rounding => "rounding".to_owned(),
-        Likeness::Noise => "noise".to_owned(),
-        Likeness::Content => "content".to_owned(),
-        Likeness::NotFinite => format!("NaN or infinity in {}", counted(found.not_finite, "value")),
-    });
+    let looks = row.difference.map(|found| likeness(&found));
     let what = match (row.change, row.a.as_ref().zip(row.b.as_ref())) {
         (Change::Shape | Change::Type, Some((a, b))) => {
             Some(format!("{} against {}", a.form, b.form))

@@ -9,6 +9,7 @@ mod watching;
 
 use std::process::Command;
 
+pub use self::unwatched::serve;
 use crate::run::{ROOT, Run};
 use crate::scene::Scene;
 
@@ -32,7 +33,12 @@ pub fn renderer(python: &str, file: &str, name: &str) -> Vec<String> {
 impl Scene {
     /// `seedprobe check --json OPTIONS -- WORDS`, where the fixtures' Python is the active one.
     pub fn checking(&self, options: &[&str], words: &[impl AsRef<str>]) -> Command {
-        let mut command = self.command(&[&["check", "--json"], options].concat());
+        self.probing(&[&["check", "--json"], options].concat(), words)
+    }
+
+    /// The same for any other subcommand, which `options` begins with.
+    pub fn probing(&self, options: &[&str], words: &[impl AsRef<str>]) -> Command {
+        let mut command = self.command(options);
         command.env("VIRTUAL_ENV", format!("{ROOT}/.venv")).env("CUDA_VISIBLE_DEVICES", "");
         command.env("PYTHONPATH", format!("{ROOT}/tests/fixtures/python"));
         command.env_remove("PYTHONHASHSEED").env("PYTHONDONTWRITEBYTECODE", "1");

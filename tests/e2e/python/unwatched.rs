@@ -10,7 +10,7 @@ use crate::run::Run;
 use crate::scene::Scene;
 
 /// Answers each request on loopback with a number made from its seed and from how many came before.
-fn serve(answer: fn(u64, u64) -> u64) -> String {
+pub fn serve(answer: fn(u64, u64) -> u64) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = format!("http://{}/", listener.local_addr().unwrap());
     std::thread::spawn(move || {

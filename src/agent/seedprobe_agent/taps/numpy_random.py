@@ -131,7 +131,8 @@ def _find(engine: recorder.Engine, bits: Any, api: str) -> tuple[recorder.Tracke
 def _draw_bits(real: Function, bits: Any, *args: Any, **kwargs: Any) -> Any:
     tracked, chain = _find(_engine(bits, "Generator"), bits, "random_raw")
     result = real(bits, *args, **kwargs)
-    redraw = recorder.drew(tracked, chain, "random_raw", getattr(result, "size", 1))
+    size = getattr(result, "size", 1)
+    redraw = recorder.drew(tracked, chain, "random_raw", size, noise=lambda: _values(result))
     if redraw is None or result is None:
         return result
     other = type(bits)(redraw.seed)
@@ -150,9 +151,15 @@ def _draw(name: str, real: Function, generator: Any, /, *args: Any, **kwargs: An
     result = real(generator, *args, **kwargs)
     drawn = result if target is None else target
     size = len(drawn) if name in ("shuffle", "bytes") else getattr(drawn, "size", 1)
-    redraw = (
-        recorder.drew(tracked, chain, name, size if isinstance(size, int) else 1) if size else None
-    )
+    size = size if isinstance(size, int) else 1
+
+    def noise() -> bytes | None:
+        array = sys.modules["numpy"].ndarray
+        given = [it for it in (*args, *kwargs.values()) if it is not kwargs.get("out")]
+        is_of_data = name == "shuffle" or any(isinstance(it, array) and it.ndim for it in given)
+        return None if is_of_data else _values(drawn)
+
+    redraw = recorder.drew(tracked, chain, name, size, noise=noise) if size else None
     if redraw is None:
         return result
 
@@ -171,6 +178,14 @@ def _draw(name: str, real: Function, generator: Any, /, *args: Any, **kwargs: An
         return picked
     _assign(target, picked)
     return result
+
+
+def _values(drawn: object) -> bytes | None:
+    numpy = sys.modules["numpy"]
+    if not isinstance(drawn, (numpy.ndarray, numpy.generic, int, float)):
+        return None
+    array = numpy.asarray(drawn)
+    return array.tobytes() if array.dtype.kind in "biuf" else None
 
 
 def _pick(redraw: Redraw, pool: list[Any], name: str, options: object) -> Any:

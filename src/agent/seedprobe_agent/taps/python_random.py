@@ -71,7 +71,10 @@ def install(random: Any) -> None:
         before = list(subject) if name == "shuffle" else []
         result = real(instance, *args, **kwargs)
         size = len(before) or (len(result) if name in ("choices", "sample", "randbytes") else 1)
-        redraw = recorder.drew(tracked, chain, name, size) if tracked else entropy.draw(name, size)
+        if tracked:
+            redraw = recorder.drew(tracked, chain, name, size, noise=lambda: _noise(name, result))
+        else:
+            redraw = entropy.draw(name, size)
         if redraw is None:
             return result
         method = getattr(random.Random(redraw.seed), name)
@@ -92,6 +95,13 @@ def install(random: Any) -> None:
             real = getattr(random.SystemRandom, name)
             setattr(random.SystemRandom, name, intercept(real, functools.partial(draw, real)))
     recorder.begin(engine(random._inst), recorder.NEVER, entropy=True)
+
+
+def _noise(name: str, result: object) -> bytes | None:
+    """An item that was chosen is the program's data, and is not noise."""
+    if name == "choice" or not isinstance(result, (int, float, bytes)):
+        return None
+    return (hex(result) if isinstance(result, int) else result.hex()).encode()
 
 
 def _lasting(argument: object) -> object:

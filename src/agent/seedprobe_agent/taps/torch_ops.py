@@ -158,7 +158,14 @@ def _watch(op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) -> A
         if followed.state() == before:
             return result
         chain = chain or chains.current(chains.callers())
-        wanted = recorder.drew(tracked, chain, call.name, _tensors(result)[0].numel(), str(device))
+        drawn = _tensors(result)[0]
+
+        def noise() -> bytes | None:
+            """Only an op that fills its one tensor gives values that no arithmetic went into."""
+            is_fill = len(_tensors(arguments)) == 1 and op._schema.is_mutable
+            return _values(drawn) if is_fill else None
+
+        wanted = recorder.drew(tracked, chain, call.name, drawn.numel(), str(device), noise)
         if wanted is None:
             return result
         after = generator.get_state()
@@ -166,6 +173,10 @@ def _watch(op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) -> A
             return call.redraw(wanted, generator.manual_seed)
         finally:
             generator.set_state(after)
+
+
+def _values(tensor: Any) -> bytes:
+    return tensor_bytes(tensor.cpu().contiguous())
 
 
 def _can_watch(torch: Any, device: Any) -> bool:
@@ -185,11 +196,12 @@ def _watch_key(op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) 
         result = call.run()
         if not _can_watch(torch, key.device):
             return result
-        words, chain = tensor_bytes(key.cpu().contiguous()), chains.current(chains.callers())
+        words, chain = _values(key), chains.current(chains.callers())
         name = f"torch stateless key ({key.device})"
         followed = recorder.Engine(object(), name, lambda: digest_bytes(words))
         tracked = recorder.begin(followed, recorder.NEVER, chain)
-        wanted = recorder.drew(tracked, chain, call.name, result.numel(), str(key.device))
+        size, device = result.numel(), str(key.device)
+        wanted = recorder.drew(tracked, chain, call.name, size, device, lambda: _values(result))
 
         def prepare(seed: int) -> None:
             other = bytearray(hashlib.shake_128(str(seed).encode()).digest(len(words)))

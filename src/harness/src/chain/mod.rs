@@ -3,7 +3,7 @@
 mod native;
 mod script;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::protocol::{Event, Events, Role, Site, digest};
 use crate::tap;
@@ -28,11 +28,16 @@ struct Chain {
 pub struct Chains {
     language: Language,
     known: HashMap<(Vec<usize>, Vec<usize>), String>,
+    weights: HashSet<String>,
 }
 
 impl Chains {
     pub fn new(language: Language) -> Self {
-        Self { language, known: HashMap::new() }
+        Self { language, known: HashMap::new(), weights: HashSet::new() }
+    }
+
+    pub fn makes_weights(&self, id: &str) -> bool {
+        self.weights.contains(id)
     }
 
     /// The id of the chain that this thread is in. It is the same in every trial.
@@ -53,6 +58,7 @@ impl Chains {
                 chain.sites.iter().map(|site| (&site.file, site.line, site.column)).collect();
             let id = digest(&[format!("{places:?} {api:?} {role:?} {unplaced:?}").as_bytes()]);
             events.emit(&Event::Chain { id: &id, api: api.as_deref(), role, sites: &chain.sites });
+            self.weights.extend((role == Role::Weights).then(|| id.clone()));
             id
         });
         id.clone()

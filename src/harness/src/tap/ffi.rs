@@ -73,9 +73,10 @@ pub struct Redraw {
 pub struct Hooks {
     pub seen: extern "C" fn(&State),
     pub seeded: extern "C" fn(&State, &State),
-    pub drew: extern "C" fn(&State, &State, Bytes, u64) -> Redraw,
+    pub drew: extern "C" fn(&State, &State, Bytes, u64, Bytes) -> Redraw,
     pub swapped: extern "C" fn(u64, u64),
     pub may_redraw: bool,
+    pub wants_noise: bool,
 }
 
 #[repr(C)]
@@ -113,6 +114,11 @@ unsafe extern "C" {
     pub safe fn seedprobe_show_all() -> Status;
     pub safe fn seedprobe_seed_defaults(seed: u64) -> Status;
     pub safe fn seedprobe_libtorch_path() -> *const c_char;
+    pub fn seedprobe_settings(
+        on_gpu: bool,
+        context: *mut c_void,
+        visit: extern "C" fn(*mut c_void, Bytes, Bytes),
+    ) -> Status;
 
     pub safe fn seedprobe_generator_new(gpu: i32, made: &mut *mut Generator) -> Status;
     pub fn seedprobe_generator_free(generator: *mut Generator);

@@ -14,7 +14,8 @@ static RECORDER: OnceLock<Mutex<Recorder>> = OnceLock::new();
 /// Starts watching. It replaces the default generator, so it must precede every other use of torch
 /// that could hold one.
 pub fn install(recorder: Recorder, device: Device) -> Result<(), String> {
-    let hooks = ffi::Hooks { seen, seeded, drew, swapped, may_redraw: recorder.intervenes() };
+    let (may_redraw, wants_noise) = (recorder.intervenes(), recorder.describes);
+    let hooks = ffi::Hooks { seen, seeded, drew, swapped, may_redraw, wants_noise };
     RECORDER.set(Mutex::new(recorder)).map_err(|_| "the tap is already installed")?;
     // SAFETY: this is the first installation, and the hooks are functions that live forever.
     unsafe { ffi::seedprobe_install(hooks) }.check()?;
@@ -70,11 +71,13 @@ extern "C" fn drew(
     after: &ffi::State,
     op: ffi::Bytes,
     values: u64,
+    noise: ffi::Bytes,
 ) -> ffi::Redraw {
-    // SAFETY: the name belongs to the op's schema, which outlives the call.
-    let op = unsafe { op.text() };
+    // SAFETY: the name belongs to the op's schema, and the shim holds the values during this call.
+    let (op, noise) = unsafe { (op.text(), noise.slice()) };
     let op = op.trim_start_matches("aten::");
-    let wanted = with_recorder(|it| it.drew(&snapshot(before), &snapshot(after), op, values));
+    let wanted =
+        with_recorder(|it| it.drew(&snapshot(before), &snapshot(after), op, values, noise));
     let (seed, pick, percentile) = match wanted.flatten() {
         None => (0, ffi::Pick::Real, 0),
         Some((seed, Pick::Any)) => (seed, ffi::Pick::Any, 0),

@@ -5,12 +5,14 @@ mod generator;
 mod hooks;
 mod library;
 mod script;
+mod settings;
 
 pub use ffi::Kind;
 pub use generator::{RawGenerator, seed_defaults};
 pub use hooks::{at_exit, finish, install, with_recorder};
 pub use library::{libtorch_dir, load_cuda};
 pub use script::{Module, Parameter, ScriptFrame, Value, script_stack, script_stack_key};
+pub use settings::{Settings, settings};
 
 use tch::Device;
 

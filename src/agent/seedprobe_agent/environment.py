@@ -1,0 +1,95 @@
+"""What this process rendered with: its device, torch's settings and the packages it imported."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from . import chains
+
+# Each is an attribute or a function of torch. The harness reports them under the same names.
+_SETTINGS = {
+    "cpu_instructions": "backends.cpu.get_cpu_capability",
+    "deterministic_algorithms": "are_deterministic_algorithms_enabled",
+    "cudnn_deterministic": "backends.cudnn.deterministic",
+    "cudnn_benchmark": "backends.cudnn.benchmark",
+    "mkldnn": "backends.mkldnn.enabled",
+    "flash_attention": "backends.cuda.flash_sdp_enabled",
+    "efficient_attention": "backends.cuda.mem_efficient_sdp_enabled",
+}
+
+
+def settings(on_gpu: bool) -> dict[str, str]:
+    found: dict[str, object] = {"python": sys.version.split()[0]}
+    torch = sys.modules.get("torch")
+    if torch:
+        for name, path in _SETTINGS.items():
+            with contextlib.suppress(AttributeError):
+                value: Any = functools.reduce(getattr, path.split("."), torch)
+                found[name] = value() if callable(value) else value
+        cudnn = torch.backends.cudnn
+        found["tf32_matmul"] = _allows_tf32(torch.backends.cuda.matmul, torch.backends.cuda.matmul)
+        found["tf32_convolution"] = _allows_tf32(getattr(cudnn, "conv", None), cudnn)
+        found["cublas_workspace"] = os.environ.get("CUBLAS_WORKSPACE_CONFIG", "default")
+        found["cuda"] = torch.version.cuda if on_gpu else "not used"
+        found["cudnn"] = "not used"
+        if on_gpu:
+            # It raises where the cuDNN that was loaded is not the one that torch was built with.
+            try:
+                found["cudnn"] = cudnn.version()
+            except RuntimeError:
+                found["cudnn"] = "unusable"
+    return {key: str(it).lower() if isinstance(it, bool) else str(it) for key, it in found.items()}
+
+
+def _allows_tf32(current: Any, legacy: Any) -> bool:
+    """Reading the legacy switch raises once the current one has been set."""
+    try:
+        return bool(current.fp32_precision == "tf32")
+    except (AttributeError, AssertionError):
+        return bool(legacy.allow_tf32)
+
+
+def packages() -> dict[str, str]:
+    """By the names that pip knows them by. A module that pip did not install gives its own."""
+    modules = {
+        name: vars(module)
+        for name, module in list(sys.modules.items())
+        if isinstance(module, type(sys)) and "." not in name and not name.startswith("_")
+    }
+    found: dict[str, str] = {}
+    installed: set[str] = set()
+    for name, version, tops in _distributions():
+        if tops & modules.keys():
+            found.setdefault(name, version)
+            installed |= tops
+    for name in modules.keys() - installed:
+        own, file = modules[name].get("__version__"), modules[name].get("__file__")
+        if isinstance(own, str) and isinstance(file, str) and not chains.is_standard(file):
+            found.setdefault(name, own)
+    return found
+
+
+def _distributions() -> Iterator[tuple[str, str, set[str]]]:
+    """Each one's name, version and modules. `importlib.metadata` takes far longer over this."""
+    for folder in sys.path:
+        try:
+            entries = sorted(os.listdir(folder or "."))
+        except (OSError, TypeError):
+            continue
+        for entry in (it for it in entries if it.endswith(".dist-info")):
+            name, _, version = entry.removesuffix(".dist-info").rpartition("-")
+            tops = {name.lower(), *_modules_of(os.path.join(folder, entry))}
+            yield name.lower().replace("_", "-"), version, tops
+
+
+def _modules_of(info: str) -> set[str]:
+    for listing in ("top_level.txt", "RECORD"):
+        path = os.path.join(info, listing)
+        with contextlib.suppress(OSError), open(path, errors="replace") as lines:
+            return {line.split("/")[0].split(".")[0].strip() for line in lines}
+    return set()

@@ -1,0 +1,66 @@
+//! `seedprobe verify`: renders again, and says what has changed since the baseline.
+
+use clap::Args;
+
+use super::{diff, gate};
+use crate::atomic;
+use crate::baseline::{Changes, Earlier, KeptFrames, Snapshot};
+use crate::error::{Error, Exit, OnFile, Result};
+use crate::experiment::Purpose;
+use crate::probe::Seeds;
+use crate::report::{Run, shown_path};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Accept a drift in arithmetic if no value moves by more than this, in the frames' own units
+    #[arg(long, value_name = "AMOUNT", value_parser = diff::amount, allow_negative_numbers = true)]
+    #[arg(help_heading = "Baseline")]
+    tolerance: Option<f64>,
+
+    /// Say what changed, and then make it the baseline
+    #[arg(long, help_heading = "Baseline")]
+    update: bool,
+
+    #[command(flatten)]
+    gate: gate::Arguments,
+}
+
+pub fn run(arguments: &Arguments) -> Result<Exit> {
+    arguments.gate.publish(|| verify(arguments))
+}
+
+fn verify(&Arguments { ref gate, tolerance, update }: &Arguments) -> Result<Run> {
+    let (file, name) = (&gate.baseline, shown_path(&gate.baseline));
+    if file.try_exists().is_ok_and(|exists| !exists) {
+        return Err(Error::Input(format!(
+            "there is no baseline {name}; `seedprobe record` writes one"
+        )));
+    }
+    let baseline = Snapshot::read(file)?;
+    if update {
+        atomic::check_writable(file)?;
+    }
+    let seeds = Seeds::try_from(baseline.seeds.clone()).on_file("use the baseline", file)?;
+    if gate.probe.check.seeds.is_some_and(|given| given != seeds) {
+        let Seeds(a, b) = seeds;
+        return Err(Error::Input(format!(
+            "{name} has seeds {a},{b}; drop `--seeds`, or record it again with the others"
+        )));
+    }
+    let mut probe = gate.load()?;
+    probe.design.seeds = seeds;
+
+    let purpose = Purpose::Verify { baseline: &baseline, update };
+    gate.examine(&probe, (purpose, Some(&baseline)), |run, snapshot| {
+        let mut changes = Changes::between(&baseline, snapshot, tolerance);
+        // The run directory gets the frames that changed, so that a report needs no baseline.
+        let earlier = KeptFrames(run.dir.earlier_frames());
+        for shift in changes.renders.iter_mut().filter(|shift| shift.drift.is_some()) {
+            let before = shift.before.clone();
+            let changed = shift.changed.iter().filter_map(|frame| before.get(frame).copied());
+            KeptFrames::beside(file).copy_to(&earlier, changed)?;
+            shift.measure(&Earlier::Kept(&earlier, &before), &run.output(shift.seed)?, None)?;
+        }
+        Ok(Some(changes))
+    })
+}

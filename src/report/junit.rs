@@ -1,0 +1,61 @@
+//! JUnit XML, with a test case for each probe.
+
+use std::time::Duration;
+
+use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
+
+use super::{Failure, Outcome, Report, printable, terminal};
+use crate::error::{Error, Exit, Result};
+
+const SUITE: &str = "seedprobe";
+
+pub fn render(outcomes: &[Outcome]) -> Result<String> {
+    let mut suite = TestSuite::new(SUITE);
+    for outcome in outcomes {
+        let mut case = outcome.as_ref().map_or_else(failed, |run| judged(&run.report));
+        case.set_classname(SUITE);
+        suite.add_test_case(case);
+    }
+    let time = suite
+        .test_cases
+        .iter()
+        .filter_map(|case| case.time)
+        .fold(Duration::ZERO, Duration::saturating_add);
+    suite.set_time(time);
+    let mut report = quick_junit::Report::new(SUITE);
+    report.set_time(time).add_test_suite(suite);
+    report.to_string().map_err(|cause| Error::Input(format!("cannot write JUnit XML: {cause}")))
+}
+
+fn judged(report: &Report) -> TestCase {
+    let (word, sentence) = report.headline();
+    let mut status = match report.exit_code {
+        Exit::Passed => TestCaseStatus::success(),
+        // CI systems count a skipped case as a pass, which an inconclusive one is not.
+        Exit::Inconclusive => TestCaseStatus::non_success(NonSuccessKind::Error),
+        _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
+    };
+    let message = [&[format!("{word}: {sentence}")], &report.unmet[..]].concat().join("; ");
+    let details = text(&terminal::check(report));
+    status.set_type(word).set_message(text(&message)).set_description(&details);
+    let mut case = TestCase::new(text(report.name()), status);
+    case.set_time(Duration::try_from_secs_f64(report.seconds).unwrap_or_default());
+    if report.exit_code == Exit::Passed {
+        case.set_system_out(details);
+    }
+    case
+}
+
+fn failed(failure: &Failure) -> TestCase {
+    let kind = if failure.exit_code == Exit::BadInput { "bad-input" } else { "renderer-failed" };
+    let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+    let error = text(&failure.error);
+    status.set_type(kind).set_message(error.lines().next().unwrap_or_default());
+    status.set_description(error);
+    TestCase::new(text(failure.probe.as_deref().unwrap_or(SUITE)), status)
+}
+
+/// XML 1.0 has no way at all to write these two, or a control character.
+fn text(raw: &str) -> String {
+    printable(raw).replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+}

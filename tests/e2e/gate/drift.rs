@@ -1,0 +1,202 @@
+//! Each way that a release can change its frames gets its own name.
+
+use std::fs;
+
+use serde_json::json;
+
+use super::{ADDED_DRAW, BASELINE, FIRST_DRAW, REVERSED_SUM, SUM, assert_outcome};
+use crate::python::{oldest_python, python, renderer, serve};
+use crate::run::{ROOT, Run, sample};
+use crate::scene::Scene;
+
+#[test]
+fn an_added_draw_is_noise_at_its_line_whatever_the_tolerance() {
+    let scene = Scene::recorded();
+    scene.change(FIRST_DRAW, ADDED_DRAW);
+    let report = scene.verify(&["--tolerance", "1e9"]);
+    assert_outcome(&report, 1, "drifted", Some("noise"));
+    let draw = &report["changes"]["draw"];
+    assert_eq!(draw["change"], "added");
+    assert_eq!(draw["after"]["sites"][0]["text"], "    angle = rng.random()");
+    let shown = scene.run(&["report", report["run_dir"].as_str().unwrap()]);
+    let (head, _) = shown.stdout.split_once("\n  seed").unwrap();
+    insta::with_settings!({omit_expression => true, snapshot_path => "../snapshots", prepend_module_to_snapshot => false}, {
+        insta::assert_snapshot!("verify-added", head.replace(ROOT, "").replace("tests/fixtures/python/", ""));
+    });
+}
+
+#[test]
+fn a_removed_or_changed_draw_is_noise_and_is_named() {
+    for (old, new, change) in [
+        ("np.random.default_rng(7).random(SHAPE, np.float32)", "0", "removed"),
+        ("default_rng(7)", "default_rng(8)", "changed"),
+    ] {
+        let scene = Scene::recorded();
+        scene.change(old, new);
+        let report = scene.verify(&[]);
+        assert_outcome(&report, 1, "drifted", Some("noise"));
+        assert_eq!(report["changes"]["draw"]["change"], change);
+        assert!(report["changes"]["draw"]["before"]["at"][0].to_string().contains("grain ="));
+    }
+}
+
+#[test]
+fn another_order_of_summation_is_arithmetic_and_a_tolerance_can_accept_it() {
+    let scene = Scene::recorded();
+    // Lines move, a function is renamed, and a draw goes into a helper, all at the same time.
+    scene.change(
+        "def render(seed):",
+        "def stack(rng):\n    return rng.random((8, *SHAPE), np.float32)\n\ndef paint(seed):",
+    );
+    scene.change("layers = rng.random((8, *SHAPE), np.float32)", "layers = stack(rng)");
+    scene.change(": render}", ": paint}");
+    let report = scene.verify(&[]);
+    assert_outcome(&report, 0, "same", None);
+    assert_eq!(report["changes"]["draw"], json!(null));
+
+    scene.change(SUM, REVERSED_SUM);
+    let report = scene.verify(&["--tolerance", "1e-9"]);
+    assert_outcome(&report, 1, "drifted", Some("arithmetic"));
+    let worst = &report["changes"]["renders"][0]["worst"];
+    assert!(worst["looks_like"] == "rounding" && worst["largest"].as_f64().unwrap() < 1e-6);
+    assert_outcome(&scene.verify(&["--tolerance", "1e-6"]), 0, "tolerated", Some("arithmetic"));
+}
+
+#[test]
+fn a_tolerance_accepts_nothing_that_it_cannot_measure() {
+    let scene = Scene::recorded();
+    let original = scene.read("render.py");
+    for result in
+        ["(F)[:3]", "(F).astype(float)", "np.where(grain > 0.99, np.nan, F)", "(F) * np.nan"]
+    {
+        scene.write("render.py", &original);
+        let frames = "sum(layers) / 9 + grain / 9";
+        scene.change(frames, &result.replace('F', frames));
+        assert_outcome(&scene.verify(&["--tolerance", "1e9"]), 1, "drifted", Some("arithmetic"));
+    }
+    scene.write("render.py", original.replace(SUM, REVERSED_SUM));
+    let kept = fs::read_dir(scene.path("render.toml.frames")).unwrap().map(|it| it.unwrap().path());
+    let kept: Vec<_> = kept.filter(|path| path.extension().is_some()).collect();
+    fs::copy(&kept[0], &kept[1]).unwrap();
+    assert_outcome(&scene.verify(&["--tolerance", "1e9"]), 1, "drifted", Some("arithmetic"));
+}
+
+#[test]
+fn arithmetic_that_feeds_a_draw_is_not_taken_for_noise() {
+    let scene = Scene::with_renderer();
+    scene.change("sum(layers) / 9", "rng.normal(sum(layers), 0.1) / 9");
+    assert_eq!(scene.gate("record", &[]).code, 0);
+    scene.change(SUM, REVERSED_SUM);
+    assert_outcome(&scene.verify(&[]), 1, "drifted", Some("arithmetic"));
+}
+
+#[test]
+fn a_new_leak_fails_even_while_it_leaves_the_frames_alone() {
+    let scene = Scene::recorded();
+    scene.change("np.random.rand(1000)", "grain *= np.random.rand() < 0.99");
+    assert_eq!(scene.verify(&["--tolerance", "1e9"])["exit_code"], 1);
+    scene.change("np.random.rand() < 0.99", "np.random.rand(*SHAPE)");
+    let report = scene.verify(&["--update"]);
+    assert_outcome(&report, 1, "drifted", Some("noise"));
+    assert_eq!(report["changes"]["draw"]["after"]["origin"], "unseeded");
+}
+
+#[test]
+fn a_replaced_model_behind_an_api_is_unknown() {
+    let scene = Scene::new();
+    let ask = |subcommand, answer, more: &[&str]| {
+        let options = [&[subcommand, "--json", "--baseline", BASELINE], more].concat();
+        let mut command = scene.probing(&options, &renderer(&python(), "out_of_sight", "client"));
+        Run::of(command.env("SERVER", serve(answer))).json()
+    };
+    assert_outcome(&ask("record", |seed, _| seed, &[]), 0, "recorded", None);
+    assert_outcome(&ask("verify", |seed, _| seed, &[]), 0, "same", None);
+    let replaced = ask("verify", |seed, _| seed + 1, &["--tolerance", "1e9"]);
+    assert_outcome(&replaced, 1, "drifted", Some("unknown"));
+}
+
+#[test]
+fn draws_from_threads_are_recorded_alike_in_any_order() {
+    let scene = Scene::with_renderer();
+    scene.change("def render", "def layer(seed):\n    time.sleep(time.time_ns() % 7 / 500)\n    return np.random.default_rng(seed).random(SHAPE)\n\ndef render");
+    scene.change(
+        "import numpy",
+        "import time\nfrom concurrent.futures import ThreadPoolExecutor\nimport numpy",
+    );
+    scene.change(
+        "rng.random((8, *SHAPE), np.float32)",
+        "list(ThreadPoolExecutor(8).map(layer, range(seed, seed + 8)))",
+    );
+    assert_eq!(scene.gate("record", &[]).code, 0);
+    scene.change(SUM, REVERSED_SUM);
+    assert_outcome(&scene.verify(&[]), 1, "drifted", Some("arithmetic"));
+}
+
+const NETWORK: &str = "import torch
+def render(seed):
+    torch.manual_seed(seed)
+    first, last = torch.nn.Linear(3, 3), torch.nn.Linear(3, 3)
+    return last(first(torch.linspace(0, 1, 192).view(8, 8, 3)))
+";
+
+#[test]
+fn initial_weights_are_noise_unless_a_checkpoint_replaces_them() {
+    let scene = Scene::new();
+    let run = |subcommand| {
+        let options = [subcommand, "--json", "--baseline", BASELINE, "--call", "net.py:render"];
+        Run::of(
+            &mut scene.probing(&[&options[..], &["--python", &oldest_python()]].concat(), &[""; 0]),
+        )
+        .json()
+    };
+    let reseeded = |text: &str| text.replace("manual_seed(seed)", "manual_seed(seed + 1)");
+    scene.write("net.py", NETWORK);
+    assert_outcome(&run("record"), 0, "recorded", None);
+    scene.write("net.py", reseeded(NETWORK));
+    assert_outcome(&run("verify"), 1, "drifted", Some("noise"));
+
+    let load =
+        "    [it.data.fill_(0.5) for it in (*first.parameters(), *last.parameters())]\n    return";
+    let loaded = NETWORK.replace("    return", load);
+    scene.write("net.py", &loaded);
+    assert_outcome(&run("record"), 0, "recorded", None);
+    scene.write("net.py", reseeded(&loaded).replace("0.5", "0.501"));
+    assert_outcome(&run("verify"), 1, "drifted", Some("arithmetic"));
+}
+
+#[test]
+fn the_environment_of_a_real_upgrade_is_listed_and_both_recorders_hash_noise_alike() {
+    let scene = Scene::new();
+    let source = "import torch
+def render(seed, generator):
+    return torch.rand(8, 8, 3, generator=generator) * (1 + torch.backends.cudnn.benchmark * 1e-3)
+";
+    let run = |options: &[&str]| {
+        let options = [options, &["--json", "--baseline", BASELINE]].concat();
+        Run::of(&mut scene.probing(&options, &[""; 0])).json()
+    };
+    scene.write("r.py", source);
+    run(&["record", "--call", "r.py:render", "--python", &oldest_python()]);
+    scene.write("r.py", source.replace("\ndef", "\ntorch.backends.cudnn.benchmark = True\ndef"));
+    let report = run(&["verify", "--call", "r.py:render"]);
+    assert_outcome(&report, 1, "drifted", Some("arithmetic"));
+    let settings = report["changes"]["environment"].as_array().unwrap();
+    let change = |name: &str| {
+        settings
+            .iter()
+            .find(|it| it["name"] == name)
+            .map(|it| format!("{} {}", it["before"], it["after"]))
+    };
+    assert!(change("torch").unwrap().starts_with("\"2.1."));
+    assert_eq!(change("cudnn_benchmark").unwrap(), r#""false" "true""#);
+    assert!(change("numpy").is_some() && change("device").is_none());
+
+    let model = format!("{ROOT}/{}", sample("explicit-generator"));
+    scene.write("m.py", format!("import torch\nmodel = torch.jit.load({model:?})\ndef render(generator):\n    return model(generator=generator, device=torch.device('cpu'))"));
+    assert_outcome(&run(&["record", &model]), 0, "recorded", None);
+    let changes = &run(&["verify", "--call", "m.py:render"])["changes"];
+    let names =
+        changes["environment"].as_array().unwrap().iter().filter(|it| it["kind"] == "environment");
+    assert_eq!(Vec::from_iter(names.map(|it| &it["name"])), ["target", "python", "torch"]);
+    assert_eq!(changes["draw"], json!(null));
+}
