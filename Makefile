@@ -8,7 +8,7 @@ SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 # Programs that tests/provide.sh has installed.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint bench bench-watching bench-frames bench-agent build models fixtures ffmpeg chromium b3sum test-oldest-tch
+.PHONY: demo test lint bench bench-watching bench-frames bench-agent build models fixtures ffmpeg chromium b3sum test-oldest-tch gpu-test
 
 demo: $(EXPORTED)/.samples
 	cargo build --locked
@@ -19,6 +19,17 @@ demo: $(EXPORTED)/.samples
 
 test: fixtures chromium
 	cargo test --locked
+
+# With BINARIES naming a folder of built ones, it needs only a PYTHON that has torch.
+ifdef BINARIES
+gpu-test:
+	$(PYTHON) tests/gpu $(BINARIES)
+else
+gpu-test: fixtures
+	cargo build --locked
+	$(VENV)/bin/python tests/gpu target/debug
+	cargo test --locked -- --ignored
+endif
 
 lint: $(VENV)/.ready
 	cargo fmt --all --check

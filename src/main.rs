@@ -16,6 +16,7 @@ mod listing;
 mod natural;
 mod probe;
 mod report;
+mod stats;
 mod trace;
 mod trial;
 mod verdict;

@@ -155,7 +155,9 @@ impl Shift {
                 return Ok(None);
             }
             let same_type = a.form.type_name() == b.form.type_name();
-            let difference = Difference::between(a, b).filter(|_| same_type);
+            // In text, a digit that moves by one may be a number that moves by a million.
+            let is_text = a.form.type_name() == "u8" && a.form.shape.len() == 1;
+            let difference = Difference::between(a, b).filter(|_| same_type && !is_text);
             if let (Some(maps), Some(_)) = (maps, difference) {
                 maps.write(number, a, b)?;
             }

@@ -5,15 +5,15 @@ use std::time::Instant;
 
 use clap::Args;
 
-use super::output::{self, OutputSettings};
+use super::output::OutputSettings;
 use super::progress::Progress;
-use super::publish::{Documents, Publisher};
+use super::publish::{self, Documents, Publisher};
 use crate::baseline::Snapshot;
 use crate::error::{Error, Exit, Result};
 use crate::experiment::{self, Purpose, Steadiness, Survey};
-use crate::probe::{CheckSettings, CommandLine, Probe, TargetSettings};
+use crate::probe::{CheckSettings, Probe, TargetSettings};
 use crate::report::{Failure, Outcome, Report, Run, Stored, shown_path};
-use crate::trial::{RunDir, Runner, write_json};
+use crate::trial::{RunDir, Runner};
 
 #[derive(Args)]
 #[group(skip)]
@@ -33,17 +33,16 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn publisher(&self, baseline: Option<&Path>) -> Result<Publisher<'_>> {
-        let (target, json) = (self.target.as_deref(), self.output.json);
-        let inputs = [target, baseline, self.renderer.command.template.as_deref()];
-        Publisher::new(json, &self.documents, &inputs).or_else(|error| {
-            json.then(|| output::print_json(&Failure::new(target, &error))).transpose()?;
-            Err(error)
-        })
+        let inputs = [self.target.as_deref(), baseline, self.renderer.command.template.as_deref()];
+        Publisher::new(self.output.json, &self.documents, &inputs)
     }
 
     pub fn load(&self, path: Option<&Path>) -> Result<Probe> {
         let probe = Probe::load(path, self.renderer.clone(), self.check.clone())?;
-        probe.target.command().map_or(Ok(()), CommandLine::require_seed_and_output)?;
+        if let Some(line) = probe.target.command() {
+            (!probe.design.locate).then(|| line.require_seed()).transpose()?;
+            line.require_output()?;
+        }
         Ok(probe)
     }
 }
@@ -93,7 +92,7 @@ pub fn examine(
     conclude: impl FnOnce(&mut Run, Snapshot, Steadiness) -> Result<()>,
 ) -> Result<Run> {
     let dir = RunDir::create(run_dir)?;
-    let (file, started) = (dir.report(), Instant::now());
+    let started = Instant::now();
     let runner = Runner::new(&probe.target, &dir, probe.timeout);
     let found = experiment::drive(&mut Progress::new(runner, &probe.target.name()), |evidence| {
         let Survey { facts, renders, steadiness } =
@@ -105,13 +104,9 @@ pub fn examine(
     });
     let result = found.and_then(|(report, snapshot, steadiness)| {
         snapshot.write(&dir.snapshot())?;
-        let mut run = Run { report, dir };
+        let mut run = Run { report, dir: dir.clone() };
         conclude(&mut run, snapshot, steadiness).map(|()| run)
     });
-    match &result {
-        Ok(run) => write_json(&file, &run.report)?,
-        // The first error is the one to tell, even if the disk is now full.
-        Err(error) => drop(write_json(&file, &Failure::new(probe.file.as_deref(), error))),
-    }
+    publish::store(&dir, probe.file.as_deref(), result.as_ref().map(|run| &run.report))?;
     result
 }

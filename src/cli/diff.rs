@@ -75,6 +75,7 @@ fn compare_runs(paths: [&Path; 2], arguments: &Arguments) -> Result<RunsReport> 
 }
 
 fn open_run(path: &Path) -> Result<(Box<Run>, Snapshot)> {
+    path.metadata().on_file("read", path)?;
     let cause = match Stored::is_at(path).then(|| Stored::open(path)).transpose()? {
         Some(Stored::Probe(Ok(run))) => {
             let snapshot = Snapshot::read(&run.dir.snapshot())?;
@@ -82,6 +83,7 @@ fn open_run(path: &Path) -> Result<(Box<Run>, Snapshot)> {
         }
         Some(Stored::Probe(Err(_))) => "that run ended without a verdict",
         Some(Stored::Folder(_)) => "it holds several probes; name the folder of one inside it",
+        Some(Stored::Flags(_)) => "it is not the run of a check",
         Some(Stored::Trace(_)) => {
             "one traced render cannot tell which draws are seeded; use `check`"
         }

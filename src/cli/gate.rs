@@ -8,7 +8,7 @@ use super::check;
 use crate::baseline::{Changes, KeptFrames, Snapshot};
 use crate::error::{Error, Exit, Result};
 use crate::experiment::{Purpose, Steadiness};
-use crate::probe::Probe;
+use crate::probe::{CommandLine, Probe};
 use crate::report::{Gate, Run, shown_path};
 
 #[derive(Args)]
@@ -37,7 +37,8 @@ impl Arguments {
         if let Some(folder) = path.filter(|path| path.is_dir()).map(shown_path) {
             return Err(Error::Input(format!("{folder} is a folder; a baseline is of one probe")));
         }
-        self.probe.load(path)
+        let probe = self.probe.load(path)?;
+        probe.target.command().map_or(Ok(()), CommandLine::require_seed).map(|()| probe)
     }
 
     /// `compare` says how a run differs from the baseline, if that is the question.

@@ -4,6 +4,7 @@ mod check;
 mod diff;
 mod doctor;
 mod explain;
+mod flags;
 mod gate;
 mod hash;
 mod output;
@@ -56,6 +57,9 @@ enum Command {
     /// Render again, and say whether the noise or the arithmetic has changed since the baseline
     #[command(after_help = EXIT_CODES)]
     Verify(verify::Arguments),
+    /// Find which determinism settings make the output repeat, and what they cost
+    #[command(after_help = EXIT_CODES)]
+    Flags(flags::Arguments),
     /// Show an earlier run again, or in another format, without rendering
     #[command(after_help = "Exits as the run did, or with 2 if it cannot be read.")]
     Report(report::Arguments),
@@ -115,6 +119,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Record(arguments) => record::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
+        Command::Flags(arguments) => flags::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Doctor => doctor::run(),

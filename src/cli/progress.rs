@@ -8,8 +8,9 @@ use indicatif::{ProgressBar, ProgressStyle};
 use crate::diff::Tick;
 use crate::error::Result;
 use crate::experiment::Lab;
-use crate::frames::Distance;
+use crate::frames::{Difference, Distance};
 use crate::report::printable;
+use crate::trace::Divergence;
 use crate::trial::{Runner, Spec, Trial};
 
 /// Where stderr is a log, a probe is silent for this long, and then writes a line for each render.
@@ -48,6 +49,14 @@ impl Lab for Progress<'_> {
 
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {
         self.runner.distances(one, other)
+    }
+
+    fn divergence(&mut self, one: usize, other: usize) -> Result<Option<Divergence>> {
+        self.runner.divergence(one, other)
+    }
+
+    fn op_difference(&mut self, one: usize, other: usize) -> Option<Difference> {
+        self.runner.op_difference(one, other)
     }
 }
 

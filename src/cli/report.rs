@@ -24,20 +24,21 @@ pub struct Arguments {
 
 pub fn run(Arguments { run_dir, json, documents }: &Arguments) -> Result<Exit> {
     let own = ["report.json", "snapshot.toml"].map(|name| run_dir.join(name));
-    let publisher = Publisher::new(*json, documents, &own.each_ref().map(|it| Some(&**it)));
-    let opened = publisher.and_then(|publisher| match Stored::open(run_dir)? {
+    let publisher = Publisher::new(*json, documents, &own.each_ref().map(|it| Some(&**it)))?;
+    let opened = Stored::open(run_dir).and_then(|stored| match stored {
         Stored::Trace(_) if documents.html.is_some() || documents.junit.is_some() => {
             Err("a trace has no verdict for a page or for JUnit; use `check`")
                 .on_file("report on", run_dir)
         }
-        stored => Ok((publisher, stored)),
+        stored => Ok(stored),
     });
     if let (Err(error), true) = (&opened, json) {
         output::print_json(&Failure::new(None, error))?;
     }
     match opened? {
-        (publisher, Stored::Probe(outcome)) => publisher.only(outcome),
-        (publisher, Stored::Folder(outcomes)) => {
+        Stored::Probe(outcome) => publisher.only(outcome),
+        Stored::Flags(report) => super::flags::publish(&publisher, &report),
+        Stored::Folder(outcomes) => {
             let width = |outcome: &Outcome| match outcome {
                 Ok(run) => run.report.name().chars().count(),
                 Err(failure) => failure.probe.iter().flat_map(|name| name.chars()).count(),
@@ -46,9 +47,7 @@ pub fn run(Arguments { run_dir, json, documents }: &Arguments) -> Result<Exit> {
             outcomes.iter().try_for_each(|outcome| publisher.print(outcome, width))?;
             publisher.close_folder(&outcomes, run_dir)
         }
-        (_, Stored::Trace(report)) if *json => output::print_json(&report).map(|()| Exit::Passed),
-        (_, Stored::Trace(report)) => {
-            output::show(&terminal::draws(&report)).map(|()| Exit::Passed)
-        }
+        Stored::Trace(report) if *json => output::print_json(&report).map(|()| Exit::Passed),
+        Stored::Trace(report) => output::show(&terminal::draws(&report)).map(|()| Exit::Passed),
     }
 }

@@ -2,7 +2,8 @@
 
 use std::collections::HashMap;
 
-use crate::frames::Distance;
+use crate::frames::{Difference, Distance};
+use crate::trace::Divergence;
 use crate::trial::{Spec, Trial};
 
 /// What an experiment needs before it can go on.
@@ -10,6 +11,8 @@ use crate::trial::{Spec, Trial};
 pub enum Need {
     Render(Box<Spec>),
     Distances(usize, usize),
+    Divergence(usize, usize),
+    OpDifference(usize, usize),
 }
 
 pub type Step<T> = Result<T, Need>;
@@ -18,7 +21,9 @@ pub type Step<T> = Result<T, Need>;
 pub struct Evidence {
     trials: Vec<Trial>,
     by_spec: HashMap<Spec, usize>,
-    distances: HashMap<(usize, usize), Vec<Distance>>,
+    pub(super) distances: HashMap<(usize, usize), Vec<Distance>>,
+    pub(super) divergences: HashMap<(usize, usize), Option<Divergence>>,
+    pub(super) op_differences: HashMap<(usize, usize), Option<Difference>>,
 }
 
 impl Evidence {
@@ -43,6 +48,16 @@ impl Evidence {
         Ok(Distance::worst(self.distances(one, other)?.iter().copied()))
     }
 
+    pub fn divergence(&self, one: &Trial, other: &Trial) -> Step<Option<&Divergence>> {
+        let known = self.divergences.get(&(one.number, other.number));
+        known.map(Option::as_ref).ok_or(Need::Divergence(one.number, other.number))
+    }
+
+    pub fn op_difference(&self, one: &Trial, other: &Trial) -> Step<Option<Difference>> {
+        let known = self.op_differences.get(&(one.number, other.number));
+        known.copied().ok_or(Need::OpDifference(one.number, other.number))
+    }
+
     /// In the order that they ran.
     pub fn trials(&self) -> &[Trial] {
         &self.trials
@@ -51,9 +66,5 @@ impl Evidence {
     pub(super) fn add_trial(&mut self, trial: Trial) {
         self.by_spec.insert(trial.spec.clone(), self.trials.len());
         self.trials.push(trial);
-    }
-
-    pub(super) fn add_distances(&mut self, one: usize, other: usize, distances: Vec<Distance>) {
-        self.distances.insert((one, other), distances);
     }
 }

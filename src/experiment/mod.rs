@@ -6,13 +6,15 @@
 
 mod check;
 mod evidence;
+pub mod flags;
 mod survey;
 
 pub use evidence::{Evidence, Need, Step};
 pub use survey::{Purpose, Steadiness, Survey, survey};
 
 use crate::error::Result;
-use crate::frames::Distance;
+use crate::frames::{Difference, Distance};
+use crate::trace::Divergence;
 use crate::trial::{Spec, Trial};
 
 /// Where evidence comes from.
@@ -21,6 +23,16 @@ pub trait Lab {
 
     /// Between the frames of two trials, given by their numbers.
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>>;
+
+    /// Between the records of every op that two trials kept.
+    fn divergence(&mut self, _one: usize, _other: usize) -> Result<Option<Divergence>> {
+        Ok(None)
+    }
+
+    /// Between the outputs of the one op that two trials kept.
+    fn op_difference(&mut self, _one: usize, _other: usize) -> Option<Difference> {
+        None
+    }
 }
 
 pub fn drive<T>(lab: &mut impl Lab, experiment: impl Fn(&Evidence) -> Step<T>) -> Result<T> {
@@ -30,7 +42,13 @@ pub fn drive<T>(lab: &mut impl Lab, experiment: impl Fn(&Evidence) -> Step<T>) -
             Ok(result) => return Ok(result),
             Err(Need::Render(spec)) => evidence.add_trial(lab.render(*spec)?),
             Err(Need::Distances(one, other)) => {
-                evidence.add_distances(one, other, lab.distances(one, other)?);
+                evidence.distances.insert((one, other), lab.distances(one, other)?);
+            }
+            Err(Need::Divergence(one, other)) => {
+                evidence.divergences.insert((one, other), lab.divergence(one, other)?);
+            }
+            Err(Need::OpDifference(one, other)) => {
+                evidence.op_differences.insert((one, other), lab.op_difference(one, other));
             }
         }
     }

@@ -27,6 +27,7 @@ fn main() {
     println!("cargo::rustc-env=BUILT_WITH_TORCH={major}.{minor}.{patch}");
 
     let abi = env::var("LIBTORCH_CXX11_ABI").unwrap_or_else(|_| "1".into());
+    let sources = ["draws", "flags", "generators", "ops", "script", "settings"];
     cc::Build::new()
         .cpp(true)
         .std("c++20")
@@ -34,8 +35,10 @@ fn main() {
         .debug(false)
         .flag("-isystem")
         .flag(&include)
+        // As libtorch is built. Without it, some of its classes have other members.
+        .define("NDEBUG", None)
         .define("_GLIBCXX_USE_CXX11_ABI", abi.as_str())
-        .files(["cpp/draws.cpp", "cpp/generators.cpp", "cpp/script.cpp", "cpp/settings.cpp"])
+        .files(sources.map(|name| format!("cpp/{name}.cpp")))
         .compile("seedprobe_tap");
     println!("cargo::rerun-if-changed=cpp");
 

@@ -128,14 +128,21 @@ impl CommandLine {
         self.arguments.iter().chain(template).any(|pattern| pattern.has(placeholder))
     }
 
-    /// One render can be traced without these, but no verdict can be reached.
-    pub fn require_seed_and_output(&self) -> Result<()> {
-        if !self.has(Placeholder::Seed) && !self.inject_seed {
+    pub fn has_seed(&self) -> bool {
+        self.has(Placeholder::Seed) || self.inject_seed
+    }
+
+    pub fn require_seed(&self) -> Result<()> {
+        if !self.has_seed() {
             return refuse(
                 "the command has no way to receive the seed; put {seed} in it or in a \
                  `--template`, or pass `--inject-seed` if it takes none",
             );
         }
+        Ok(())
+    }
+
+    pub fn require_output(&self) -> Result<()> {
         if matches!(self.sink, Sink::Nowhere) {
             return refuse(
                 "seedprobe cannot tell where the frames go; put {out} in the command, name the \

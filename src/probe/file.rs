@@ -47,6 +47,8 @@ pub struct Keys {
     repeats: Option<Repeats>,
     #[serde(default)]
     thorough: bool,
+    #[serde(default)]
+    locate: bool,
     expect: Option<Verdict>,
     findings: Option<Vec<Code>>,
     #[serde(default)]
@@ -101,7 +103,7 @@ fn parse(text: &str) -> std::result::Result<Written, String> {
         other => (name, other.to_string()),
     };
     let Keys { model, harness, device, timeout, seeds, repeats, thorough, .. } = keys;
-    let Keys { args, expect, findings, allow, deny, .. } = keys;
+    let Keys { args, locate, expect, findings, allow, deny, .. } = keys;
     let Keys { call, diffusers, python, command, inject_seed, template, stdout, ranks, .. } = keys;
     let [output, exclude] = [keys.output, keys.exclude].map(|globs| match globs {
         None => Vec::new(),
@@ -113,7 +115,17 @@ fn parse(text: &str) -> std::result::Result<Written, String> {
     Ok(Written {
         model,
         target: TargetSettings { harness, call, diffusers, python, args, device, timeout, command },
-        check: CheckSettings { seeds, repeats, thorough, ranks, expect, findings, allow, deny },
+        check: CheckSettings {
+            seeds,
+            repeats,
+            thorough,
+            locate,
+            ranks,
+            expect,
+            findings,
+            allow,
+            deny,
+        },
     })
 }
 

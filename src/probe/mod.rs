@@ -19,7 +19,7 @@ pub use file::Keys;
 pub use placeholder::Placeholder;
 pub use policy::{Policy, Ruling};
 pub use seed::{Seed, Seeds};
-pub use settings::{CheckSettings, Device, Ranks, TargetSettings, has_gpu};
+pub use settings::{CheckSettings, Device, Ranks, Repeats, TargetSettings, has_gpu};
 pub use target::{Entry, Renderer, Target};
 
 use crate::error::{Error, OnFile, Result};
@@ -47,6 +47,9 @@ pub struct Design {
     /// Whether one process can render twice, which a command cannot.
     pub can_call_twice: bool,
     pub ranks: Option<Ranks>,
+    pub locate: bool,
+    /// False for a command that is given none, of which only `--locate` can make anything.
+    pub has_seed: bool,
 }
 
 impl Probe {
@@ -75,21 +78,20 @@ impl Probe {
         let folder = file.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
         let folder = folder.unwrap_or(Path::new("."));
         let folder = folder.canonicalize().on_file("enter", folder)?;
+        let timeout = target.timeout.map(|limit| limit.0);
+        let target = Target::resolve(folder, model, target)?;
         let design = Design {
             seeds: check.seeds.unwrap_or_default(),
             repeats: check.repeats.map_or(if check.thorough { 5 } else { 2 }, |it| it.0),
             repeat_both: false,
             thorough: check.thorough,
-            can_call_twice: target.command.command.is_empty(),
+            can_call_twice: target.command().is_none(),
             ranks: check.ranks,
+            locate: check.locate,
+            has_seed: target.command().is_none_or(CommandLine::has_seed),
         };
-        Ok(Self {
-            file: file.map(Path::to_owned),
-            design,
-            policy: Policy::new(check)?,
-            timeout: target.timeout.map(|limit| limit.0),
-            target: Target::resolve(folder, model, target)?,
-        })
+        let policy = Policy::new(check)?;
+        Ok(Self { file: file.map(Path::to_owned), design, policy, timeout, target })
     }
 
     /// The probe files in `folder` and below it, in the order that people number them.

@@ -67,6 +67,10 @@ pub struct CheckSettings {
     #[arg(long)]
     pub thorough: bool,
 
+    /// If equal draws give unequal frames, find the op. Slow, and turns compilation off
+    #[arg(long)]
+    pub locate: bool,
+
     /// Require the ranks of a distributed program to draw the same noise, or each its own
     #[arg(long)]
     pub ranks: Option<Ranks>,
@@ -134,6 +138,7 @@ impl CheckSettings {
             seeds: self.seeds.or(fallback.seeds),
             repeats: self.repeats.or(fallback.repeats),
             thorough: self.thorough || fallback.thorough,
+            locate: self.locate || fallback.locate,
             ranks: self.ranks.or(fallback.ranks),
             expect: self.expect.or(fallback.expect),
             findings: fallback.findings.filter(|_| same_answer),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::streams::{self, StreamRow};
 use super::text::listed;
-use super::{Diagnostic, Gate, SCHEMA, drift, shown_path};
+use super::{Brief, Diagnostic, Gate, SCHEMA, drift, shown_path, terminal};
 use crate::error::{Error, Exit};
 use crate::frames::{Distance, FrameHash, FrameSet};
 use crate::probe::{Probe, Ruling, Seed};
@@ -131,7 +131,7 @@ impl Report {
             not_tested: facts.not_tested(),
             seconds,
             run_dir: shown_path(dir.path()),
-            working_dir: std::env::current_dir().unwrap_or_default().display().to_string(),
+            working_dir: working_dir(),
             gate: None,
         }
     }
@@ -140,11 +140,35 @@ impl Report {
         self.probe.as_ref().unwrap_or(&self.target)
     }
 
+    /// Whether one seed can give different frames.
+    pub fn varies(&self) -> bool {
+        let is_unsteady = |it: &_| matches!(it, Verdict::Nondeterministic | Verdict::SeedLeaky);
+        self.repeats.distinct > 1 || self.frame_verdicts.iter().any(is_unsteady)
+    }
+
     /// The answer in a word, and in a sentence.
     pub fn headline(&self) -> (&'static str, &str) {
         match &self.gate {
             Some(gate) => (gate.word(), &gate.reason),
             None => (self.verdict.name(), &self.summary),
+        }
+    }
+
+    pub fn footer(&self) -> String {
+        terminal::footer((self.trials.len(), "render"), &self.platform, self.seconds, &self.run_dir)
+    }
+
+    pub fn brief(&self) -> Brief<'_> {
+        Brief {
+            name: self.name(),
+            headline: self.headline(),
+            unmet: &self.unmet,
+            exit: self.exit_code,
+            seconds: self.seconds,
+            footer: self.footer(),
+            text: terminal::check(self),
+            diagnostics: self.diagnostics(),
+            working_dir: &self.working_dir,
         }
     }
 
@@ -166,6 +190,10 @@ impl Report {
             .then(|| format!("what is stored in {}{files}", self.target));
         stored.into_iter().chain(self.not_tested.iter().cloned()).collect()
     }
+}
+
+pub fn working_dir() -> String {
+    std::env::current_dir().unwrap_or_default().display().to_string()
 }
 
 const UNKNOWN: &str = "unknown";

@@ -69,6 +69,10 @@ pub fn notes(finding: &Diagnostic) -> Vec<(&'static str, String)> {
         let callers: Vec<_> = finding.called_from.iter().take(3).map(Site::to_string).collect();
         notes.push(("called from", callers.join(", from ")));
     }
+    if let Some(op) = &finding.op {
+        notes.extend(op.module.clone().map(|module| ("module", module)));
+        notes.extend(op.cause.clone().map(|cause| ("cause", cause)));
+    }
     notes.extend(finding.proof.clone().map(|proof| ("proof", proof)));
     notes.extend(finding.help.clone().map(|help| ("help", help)));
     notes

@@ -3,7 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::{Diagnostic, Outcome, Report, printable};
+use super::{Brief, Case, Diagnostic, printable};
 use crate::error::Exit;
 use crate::trace::Site;
 use crate::verdict::Level;
@@ -31,27 +31,27 @@ pub fn defuse_json(line: &str) -> String {
     line.replace("##[", "#\\u0023[")
 }
 
-pub fn annotations(outcome: &Outcome) -> String {
-    let report = match outcome {
-        Ok(run) => &run.report,
+pub fn annotations(case: &Case) -> String {
+    let report = match case {
+        Ok(report) => report,
         Err(failure) => return command("error", &[("title", "seedprobe")], &failure.error),
     };
-    let diagnostics = report.diagnostics();
+    let diagnostics = &report.diagnostics;
     let mut lines: String = diagnostics.iter().map(|it| annotation(report, it)).collect();
     let has_error = diagnostics.iter().any(|it| it.level == Level::Error);
-    if report.exit_code != Exit::Passed && !has_error {
-        let (word, sentence) = report.headline();
-        let reasons = [&[format!("{}: {sentence}", report.name())], &report.unmet[..]].concat();
+    if report.exit != Exit::Passed && !has_error {
+        let (word, sentence) = report.headline;
+        let reasons = [&[format!("{}: {sentence}", report.name)], report.unmet].concat();
         lines +=
             &command("error", &[("title", &format!("seedprobe: {word}"))], &reasons.join("\n"));
     }
     lines
 }
 
-fn annotation(report: &Report, finding: &Diagnostic) -> String {
+fn annotation(report: &Brief, finding: &Diagnostic) -> String {
     let level = match finding.level {
         // A fault that was expected must not mark a passing run as broken.
-        Level::Error if report.exit_code != Exit::Passed => "error",
+        Level::Error if report.exit != Exit::Passed => "error",
         Level::Error | Level::Warning => "warning",
         Level::Note => "notice",
     };
@@ -70,7 +70,7 @@ fn annotation(report: &Report, finding: &Diagnostic) -> String {
 }
 
 /// GitHub finds a line only by its path from the top of the repository.
-fn in_workspace(report: &Report, site: &Site) -> String {
+fn in_workspace(report: &Brief, site: &Site) -> String {
     let file = Path::new(&report.working_dir).join(&site.file);
     let top = env::var_os("GITHUB_WORKSPACE").map(PathBuf::from);
     let mut tops = top.iter().flat_map(|top| top.canonicalize().into_iter().chain([top.clone()]));

@@ -4,15 +4,15 @@ use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{Failure, Outcome, Report, printable, terminal};
+use super::{Brief, Case, Failure, printable};
 use crate::error::{Error, Exit, Result};
 
 const SUITE: &str = "seedprobe";
 
-pub fn render(outcomes: &[Outcome]) -> Result<String> {
+pub fn render(cases: &[Case]) -> Result<String> {
     let mut suite = TestSuite::new(SUITE);
-    for outcome in outcomes {
-        let mut case = outcome.as_ref().map_or_else(failed, |run| judged(&run.report));
+    for case in cases {
+        let mut case = case.as_ref().map_or_else(|failure| failed(failure), judged);
         case.set_classname(SUITE);
         suite.add_test_case(case);
     }
@@ -27,20 +27,20 @@ pub fn render(outcomes: &[Outcome]) -> Result<String> {
     report.to_string().map_err(|cause| Error::Input(format!("cannot write JUnit XML: {cause}")))
 }
 
-fn judged(report: &Report) -> TestCase {
-    let (word, sentence) = report.headline();
-    let mut status = match report.exit_code {
+fn judged(report: &Brief) -> TestCase {
+    let (word, sentence) = report.headline;
+    let mut status = match report.exit {
         Exit::Passed => TestCaseStatus::success(),
         // CI systems count a skipped case as a pass, which an inconclusive one is not.
         Exit::Inconclusive => TestCaseStatus::non_success(NonSuccessKind::Error),
         _ => TestCaseStatus::non_success(NonSuccessKind::Failure),
     };
-    let message = [&[format!("{word}: {sentence}")], &report.unmet[..]].concat().join("; ");
-    let details = text(&terminal::check(report));
+    let message = [&[format!("{word}: {sentence}")], report.unmet].concat().join("; ");
+    let details = text(&report.text);
     status.set_type(word).set_message(text(&message)).set_description(&details);
-    let mut case = TestCase::new(text(report.name()), status);
+    let mut case = TestCase::new(text(report.name), status);
     case.set_time(Duration::try_from_secs_f64(report.seconds).unwrap_or_default());
-    if report.exit_code == Exit::Passed {
+    if report.exit == Exit::Passed {
         case.set_system_out(details);
     }
     case

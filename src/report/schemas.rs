@@ -6,7 +6,7 @@ use std::{env, fs};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
-use super::{DiffReport, DrawReport, Failure, Report, RunsReport};
+use super::{DiffReport, DrawReport, Failure, FlagsReport, Report, RunsReport};
 use crate::baseline::Snapshot;
 use crate::{listing, probe};
 
@@ -26,6 +26,7 @@ fn the_published_schemas_are_those_of_the_types() {
         schema::<RunsReport>("diff-runs", written()),
         schema::<DiffReport>("diff", written()),
         schema::<Failure>("error", written()),
+        schema::<FlagsReport>("flags", written()),
         schema::<listing::Json>("hash", written()),
         schema::<probe::Keys>("probe", read()),
         schema::<DrawReport>("trace", written()),

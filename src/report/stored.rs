@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{DrawReport, Failure, Report, SCHEMA, shown_path};
+use super::{Case, DrawReport, Failure, FlagsReport, Report, SCHEMA, shown_path};
 use crate::error::{Exit, OnFile, Result};
 use crate::probe::Seed;
 use crate::trial::{Output, RunDir, read_json, write_json};
@@ -23,6 +23,7 @@ pub enum Stored {
     Probe(Outcome),
     Folder(Vec<Outcome>),
     Trace(Box<DrawReport>),
+    Flags(Box<FlagsReport>),
 }
 
 /// The report of a folder of probes.
@@ -38,6 +39,10 @@ enum Entry {
     /// Its own run directory, within the folder's.
     Judged(PathBuf),
     Failed(Failure),
+}
+
+pub fn case_of(outcome: &Outcome) -> Case<'_> {
+    outcome.as_ref().map(|run| run.report.brief())
 }
 
 pub fn exit_of(outcome: &Outcome) -> Exit {
@@ -89,6 +94,10 @@ impl Stored {
             probes.into_iter().map(open).collect::<Result<_>>().map(Self::Folder)
         } else if has("error") {
             Ok(Self::Probe(Err(read_json(&file)?)))
+        } else if has("needed") {
+            let mut report: Box<FlagsReport> = read_json(&file)?;
+            report.run_dir = run_dir;
+            Ok(Self::Flags(report))
         } else if has("complete") {
             let mut report: Box<DrawReport> = read_json(&file)?;
             report.run_dir = run_dir;

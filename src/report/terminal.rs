@@ -51,7 +51,7 @@ pub(super) fn answer(exit: Exit, word: &str, sentence: &str) -> String {
 }
 
 /// One line for a probe among many.
-pub fn brief(report: &Report, name_width: usize) -> String {
+pub fn line(report: &Report, name_width: usize) -> String {
     let style = style_of(report.exit_code);
     let mark = if report.exit_code == Exit::Passed { "ok    " } else { "FAILED" };
     let name = printable(report.name());
@@ -114,7 +114,7 @@ fn closing(report: &Report) -> String {
         let lead = if index == 0 { "not tested:" } else { "" };
         lines.push(format!("{DIM}{lead:11} {}{DIM:#}", printable(item)));
     }
-    lines.push(footer(report.trials.len(), &report.platform, report.seconds, &report.run_dir));
+    lines.push(report.footer());
     let style = style_of(report.exit_code);
     match (report.expected, &report.unmet[..]) {
         (Some(_), []) if report.gate.is_some() => {}
@@ -125,8 +125,13 @@ fn closing(report: &Report) -> String {
     lines.join("\n") + "\n"
 }
 
-fn footer(renders: usize, on: &impl std::fmt::Display, seconds: f64, run_dir: &str) -> String {
-    let renders = counted(renders, "render");
+pub(super) fn footer(
+    (count, noun): (usize, &str),
+    on: &impl std::fmt::Display,
+    seconds: f64,
+    run_dir: &str,
+) -> String {
+    let renders = counted(count, noun);
     printable(&format!("{renders} on {on} in {seconds:.1} s; evidence in {run_dir}"))
 }
 
@@ -161,7 +166,7 @@ pub fn draws(report: &DrawReport) -> String {
             report.unseen.iter().map(|what| format!("\n  {}", printable(what))).collect();
         parts.push(format!("this list is incomplete: some draws could not be observed{causes}\n"));
     }
-    parts.push(footer(1, &report.platform, report.seconds, &report.run_dir) + "\n");
+    parts.push(footer((1, "render"), &report.platform, report.seconds, &report.run_dir) + "\n");
     parts.join("\n")
 }
 

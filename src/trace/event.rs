@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::probe::Seed;
 use crate::report::shown_path;
+use crate::trial::Flag;
 
 /// The version of the plan and of the events.
 pub const PROTOCOL: u32 = 1;
@@ -23,6 +24,13 @@ pub struct Id(pub u64);
 impl Id {
     /// The stream, and the chain, of the salt in Python's string hashes.
     pub const HASH_SEED: Self = Self(u64::MAX);
+
+    /// Another id, which depends on both.
+    pub fn with(self, text: &str) -> Self {
+        let mut head = [0; 8];
+        blake3::Hasher::new().update(text.as_bytes()).finalize_xof().fill(&mut head);
+        Self(self.0 ^ u64::from_le_bytes(head))
+    }
 }
 
 impl TryFrom<String> for Id {
@@ -132,6 +140,50 @@ pub struct Environment {
     pub packages: BTreeMap<String, String>,
 }
 
+/// The one op that `--locate` asked about.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Op {
+    pub name: String,
+    pub chain: Option<Id>,
+    pub module: Option<String>,
+    /// In a backward pass: autograd's node, and the chain of the op that made it.
+    pub node: Option<String>,
+    pub forward: Option<Id>,
+}
+
+/// In seconds since the epoch.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub struct Clock {
+    /// The last sign of loading: an import of torch, or a draw of weights.
+    loaded: f64,
+    /// The call of the renderer, or else its first draw of noise.
+    began: Option<f64>,
+    ended: f64,
+}
+
+#[derive(Clone, Copy)]
+pub enum Start {
+    Work,
+    Loaded,
+}
+
+impl Clock {
+    /// Of two processes together.
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            loaded: self.loaded.max(other.loaded),
+            began: self.began.into_iter().chain(other.began).reduce(f64::min),
+            ended: self.ended.max(other.ended),
+        }
+    }
+
+    /// Where the timing starts, and the seconds from there to the end.
+    pub fn start(self) -> (Start, f64) {
+        let (start, at) = self.began.map_or((Start::Loaded, self.loaded), |at| (Start::Work, at));
+        (start, self.ended - at)
+    }
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(tag = "event", rename_all = "lowercase")]
 pub enum Event {
@@ -177,6 +229,12 @@ pub enum Event {
     Gap {
         stream: Id,
     },
+    Reset {
+        flag: Flag,
+        chain: Option<Id>,
+    },
+    Op(Op),
+    Clock(Clock),
     Untested {
         message: String,
     },

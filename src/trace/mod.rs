@@ -1,16 +1,19 @@
 //! What a recorder saw in one trial: streams, and the places that drew from them.
 
 mod event;
+mod ops;
 mod origin;
 mod read;
 
 use std::collections::{BTreeSet, HashMap};
 
-pub use event::{Chain, Environment, Id, PROTOCOL, Read, Role, Seeder, Site};
+pub use event::{Chain, Clock, Environment, Id, Op, PROTOCOL, Read, Role, Seeder, Site, Start};
+pub use ops::{Divergence, Match, Suspect};
 pub use origin::{Origin, Origins, reseeded};
 use serde::Serialize;
 
 use crate::probe::Seed;
+use crate::trial::Flag;
 
 /// What to do about a command in which no recorder started.
 pub const WHY_NO_AGENT: &str = "a Python is watched if it is 3.9 or later, is not run with -I, -E \
@@ -86,7 +89,7 @@ pub struct Draw {
     /// Its place among the trace's sources.
     pub source: usize,
     pub values: u64,
-    /// A hash of the values. Where they depend on the renderer's data, the generator's state.
+    /// A hash of the values. Where they depend on the renderer's data, of the op and the state.
     pub noise: Id,
     /// Made in another thread or process than the first, so in no fixed order with the others.
     pub aside: bool,
@@ -117,6 +120,10 @@ pub struct Trace {
     pub calls: usize,
     /// The time spent rendering. Only a trace that reached its end has one.
     pub seconds: Option<f64>,
+    pub clock: Option<Clock>,
+    /// The flags that the program tried to undo, and where.
+    pub resets: Vec<(Flag, Option<Id>)>,
+    pub op: Option<Op>,
     damaged: bool,
     /// How many recorders have said hello, and have not reached their end.
     unfinished: usize,

@@ -59,6 +59,7 @@ impl Trace {
             }
             Event::Draw { stream, chain, op, values, device, state, altered, noise, aside } => {
                 self.stream(stream)?;
+                let noise = noise.unwrap_or_else(|| state.with(&op));
                 let role = self.chains.get(&chain)?.role;
                 let key = SourceKey { stream, chain };
                 let index = *self.source_index.entry(key).or_insert(self.sources.len());
@@ -83,14 +84,12 @@ impl Trace {
                 source.fewest = source.fewest.min(values);
                 source.call = self.calls;
                 source.altered &= altered;
-                self.draws.push(Draw {
-                    source: index,
-                    values,
-                    noise: noise.unwrap_or(state),
-                    aside,
-                });
+                self.draws.push(Draw { source: index, values, noise, aside });
             }
             Event::Gap { stream } => self.gaps.push(self.stream(stream)?.id),
+            Event::Reset { flag, chain } => self.resets.push((flag, chain)),
+            Event::Op(op) => self.op = Some(op),
+            Event::Clock(one) => self.clock = Some(self.clock.map_or(one, |it| it.join(one))),
             Event::Untested { message } => self.untested.push(message),
             Event::Refused { message } => self.refusal = Some(message),
             Event::End { seconds } => {

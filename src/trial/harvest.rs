@@ -24,6 +24,8 @@ pub struct Harvest<'a> {
     /// The trial's own.
     folder: &'a Path,
     before: HashMap<PathBuf, Stamp>,
+    /// Of the copies.
+    originals: HashMap<PathBuf, PathBuf>,
 }
 
 impl<'a> Harvest<'a> {
@@ -37,7 +39,8 @@ impl<'a> Harvest<'a> {
             Sink::Files(globs) => globs.iter().map(|glob| start.join(glob.fill(value))).collect(),
             Sink::Stdout | Sink::Nowhere => Vec::new(),
         };
-        let mut harvest = Self { line, globs, run_dir, folder, before: HashMap::new() };
+        let (before, originals) = Default::default();
+        let mut harvest = Self { line, globs, run_dir, folder, before, originals };
         harvest.before = harvest.present()?;
         Ok(harvest)
     }
@@ -63,7 +66,7 @@ impl<'a> Harvest<'a> {
     }
 
     /// The frames, all within the trial's folder. None if the command is not expected to have any.
-    pub fn gather(self) -> Result<Option<Input>> {
+    pub fn gather(&mut self) -> Result<Option<Input>> {
         let mut files = match &self.line.sink {
             Sink::Nowhere => return Ok(None),
             Sink::Stdout => return printed(&self.folder.join(STDOUT_FILE)).map(Some),
@@ -76,11 +79,18 @@ impl<'a> Harvest<'a> {
                 let mut name = OsString::from(format!("{number:04}-"));
                 name.push(file.file_name().unwrap_or_default());
                 fs::copy(&file, copies.join(&name)).on_file("copy", file)?;
-                *file = copies.join(name);
+                self.originals
+                    .insert(copies.join(&name), std::mem::replace(file, copies.join(name)));
             }
         }
         let advice = "`--output` and `--exclude` choose the files, and `--stdout` takes text";
         Input::open(&files).map(Some).map_err(|cause| Error::Input(format!("{cause}; {advice}")))
+    }
+
+    /// What the user calls a file that was gathered.
+    pub fn name_of(&self, file: &Path) -> String {
+        let file = self.originals.get(file).map_or(file, |original| original);
+        shown_path(file.strip_prefix(self.folder.join("out")).unwrap_or(file))
     }
 
     fn written(&self) -> Result<Vec<PathBuf>> {

@@ -18,7 +18,7 @@ pub fn command(
     python_path: Option<&OsStr>,
 ) -> Result<Command> {
     let mut command = Command::new(&target.program);
-    command.current_dir(&target.folder);
+    command.current_dir(&target.folder).envs(plan.variables());
     let Some(python_path) = python_path else { return Ok(command) };
     command.env("PYTHONPATH", python_path).env("SEEDPROBE_FOLDER", &target.folder);
     command.env_remove("SEEDPROBE_PROCESS");

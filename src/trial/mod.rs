@@ -1,8 +1,10 @@
 //! Running one render: its plan, its process, and its folder in the run directory.
 
 mod failure;
+mod flag;
 mod harvest;
 mod launch;
+mod objections;
 mod output;
 mod plan;
 mod process;
@@ -11,14 +13,16 @@ mod run_dir;
 mod runner;
 mod spec;
 
+pub use flag::{Flag, Flags};
+pub use objections::Objections;
 pub use output::Output;
 pub use process::{catch_interrupts, interrupted};
 pub use reused::Reused;
 pub use run_dir::{RunDir, read_json, write_json};
 pub use runner::Runner;
-pub use spec::{Perturbation, Pick, Spec};
+pub use spec::{Ops, Perturbation, Pick, Spec};
 
-use crate::frames::{Fingerprint, FrameHash, FrameSet};
+use crate::frames::{Fingerprint, FrameHash, FrameSet, Label};
 use crate::trace::Trace;
 
 /// One finished render.
@@ -30,11 +34,30 @@ pub struct Trial {
     pub trace: Trace,
     /// Empty if the renderer failed and the spec allowed that.
     pub frames: Vec<Fingerprint>,
+    /// Where a command wrote each of them.
+    pub labels: Vec<Label>,
     pub files: Reused,
+    pub objections: Objections,
     pub seconds: f64,
 }
 
 impl Trial {
+    pub fn new(
+        number: usize,
+        spec: Spec,
+        trace: Trace,
+        frames: Vec<Fingerprint>,
+        seconds: f64,
+    ) -> Self {
+        let (labels, files, objections) = Default::default();
+        Self { number, spec, trace, frames, labels, files, objections, seconds }
+    }
+
+    /// Without its start-up and loading, where a recorder could tell them apart.
+    pub fn working_seconds(&self) -> f64 {
+        self.trace.clock.map_or(self.seconds, |clock| clock.start().1)
+    }
+
     /// An output that a safety checker blanked, or that went to NaN, is no evidence.
     pub fn is_blank(&self) -> bool {
         self.frames.iter().all(|frame| frame.blank)

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{read_json, write_json};
 use crate::error::{OnFile, Result};
-use crate::frames::{Distance, Extent, Fingerprint, Frame, FrameSet, Input, Kind, draw};
+use crate::frames::{Distance, Extent, Fingerprint, Frame, FrameSet, Input, Kind, Label, draw};
 use crate::report::SCHEMA;
 
 const INDEX_FILE: &str = "output.json";
@@ -39,19 +39,31 @@ enum Name {
 }
 
 impl Output {
-    pub fn read(input: Input) -> Result<(Self, Vec<Fingerprint>)> {
+    /// A seed or a list of time steps that is saved beside pictures must not vouch for them, so
+    /// it is left out unless `every_tensor` is wanted.
+    pub fn read(input: Input, every_tensor: bool) -> Result<(Self, Vec<(Fingerprint, Label)>)> {
         let (mut frames, _) = input.map(|number, item| {
-            let frame = item.decode()?;
-            Ok((number, Fingerprint::of(&frame), Extent::of(&frame.values()), frame.form))
+            let (label, frame) = (item.label.clone(), item.decode()?);
+            Ok((number, (Fingerprint::of(&frame), label), Extent::of(&frame.values()), frame.form))
         })?;
-        // A seed or a list of time steps that is returned beside the pictures must not vouch for them.
-        if frames.iter().any(|(.., form)| form.shape.len() >= 2) {
+        if !every_tensor && frames.iter().any(|(.., form)| form.kind != Kind::Tensor) {
             frames.retain(|(.., form)| form.shape.len() >= 2);
         }
         frames.retain(|(.., form)| !form.is_empty());
         let extent = frames.iter().map(|frame| frame.2).fold(Extent::default(), Extent::join);
-        let (judged, fingerprints) = frames.into_iter().map(|frame| (frame.0, frame.1)).unzip();
-        Ok((Self { input, judged, extent }, fingerprints))
+        let (judged, found) = frames.into_iter().map(|frame| (frame.0, frame.1)).unzip();
+        Ok((Self { input, judged, extent }, found))
+    }
+
+    /// Deletes the files, all of which lie in `folder`, the trial's own.
+    pub fn discard(self, folder: &Path) {
+        for file in self.input.files() {
+            // A renderer may have left a link to a folder of the user's there.
+            let parent = file.parent().and_then(|parent| parent.canonicalize().ok());
+            if parent.is_some_and(|parent| parent.starts_with(folder)) {
+                let _ = std::fs::remove_file(file);
+            }
+        }
     }
 
     pub fn len(&self) -> usize {

@@ -5,9 +5,42 @@ use std::path::Path;
 
 use serde::Serialize;
 
-use super::spec::{Pick, Spec};
+use super::Flag;
+use super::spec::{Ops, Pick, Spec};
 use crate::probe::{Device, Entry, Renderer, Seed, Target, has_gpu};
-use crate::trace::{Id, Origin, PROTOCOL};
+use crate::trace::{Id, Origin, PROTOCOL, Suspect};
+
+/// These give memory with no values in it, or none of their own.
+const IGNORED_OPS: &[&str] = &[
+    "empty",
+    "empty_like",
+    "empty_permuted",
+    "empty_strided",
+    "new_empty",
+    "new_empty_strided",
+    "resize_",
+    "resize_as_",
+    "set_",
+    "record_stream",
+];
+
+/// On a GPU, these leave some of their further results unwritten, and their backward passes take
+/// those under the names below.
+const SCRATCH_OPS: &[&str] = &["attention", "batch_norm", "rnn", "embedding_bag", "ctc_loss"];
+const SCRATCH_ARGUMENTS: &[&str] = &[
+    "bag_size",
+    "log_alpha",
+    "logsumexp",
+    "maximum_indices",
+    "offset2bag",
+    "philox_offset",
+    "philox_seed",
+    "reserve",
+    "reserveSpace",
+    "rng_state",
+    "unused",
+    "workspace",
+];
 
 #[derive(Serialize)]
 pub struct Plan<'a> {
@@ -25,6 +58,17 @@ pub struct Plan<'a> {
     fallback: Option<&'static str>,
     probe_pid: u32,
     interventions: Vec<Intervention>,
+    flags: Vec<Flag>,
+    warn_only: bool,
+    locate: Option<Locate>,
+}
+
+#[derive(Serialize)]
+struct Locate {
+    capture: Option<Suspect>,
+    ignored: &'static [&'static str],
+    scratch_ops: &'static [&'static str],
+    scratch_arguments: &'static [&'static str],
 }
 
 #[derive(Serialize)]
@@ -83,11 +127,25 @@ impl<'a> Plan<'a> {
             fallback: (target.device.is_none() && !has_gpu()).then_some("no CUDA device found"),
             probe_pid: std::process::id(),
             interventions: pins.chain(perturbations).collect(),
+            flags: spec.flags.iter().collect(),
+            warn_only: spec.warn_only,
+            locate: spec.ops.clone().map(|ops| Locate {
+                capture: if let Ops::Capture(suspect) = ops { Some(suspect) } else { None },
+                ignored: IGNORED_OPS,
+                scratch_ops: SCRATCH_OPS,
+                scratch_arguments: SCRATCH_ARGUMENTS,
+            }),
         }
     }
 
     pub fn seed(&self) -> Seed {
         self.seeds[self.seeds.len() - 1]
+    }
+
+    /// What must be in the environment before the process starts.
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        let uncompiled = self.locate.as_ref().map(|_| ("TORCHDYNAMO_DISABLE", "1"));
+        self.flags.iter().flat_map(|flag| flag.variables()).copied().chain(uncompiled)
     }
 
     /// Python reads its hash seed before any recorder can run, so that one is set from outside.

@@ -11,7 +11,7 @@ use crate::report::{SCHEMA, shown_path};
 
 const DEFAULT_PARENT: &str = ".seedprobe";
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct RunDir(PathBuf);
 
 impl RunDir {

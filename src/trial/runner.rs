@@ -11,13 +11,13 @@ use super::harvest::{Harvest, STDOUT_FILE};
 use super::output::Output;
 use super::plan::Plan;
 use super::run_dir::{RunDir, write_json};
-use super::{Pick, Reused, Spec, Trial, launch, process};
+use super::{Objections, Pick, Reused, Spec, Trial, launch, process};
 use crate::agent::Agent;
 use crate::error::{Error, OnFile, Result};
-use crate::frames::{Distance, Input};
+use crate::frames::{Difference, Distance, FrameSet, Input, Label};
 use crate::probe::{Renderer, Sink, Target};
 use crate::report::shown_path;
-use crate::trace::Trace;
+use crate::trace::{Divergence, Trace};
 
 const OUTPUT_FILE: &str = "output.safetensors";
 const FIRST_LIMIT: Duration = Duration::from_secs(3600);
@@ -36,12 +36,18 @@ pub struct Runner<'a> {
     /// By the number of the trial.
     outputs: HashMap<usize, Output>,
     agent: Option<Agent>,
+    every_tensor: bool,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir, limit: Option<Duration>) -> Self {
         let (began, first_took, ended, outputs, agent) = Default::default();
-        Self { target, dir, limit, began, first_took, ended, outputs, agent }
+        Self { target, dir, limit, began, first_took, ended, outputs, agent, every_tensor: false }
+    }
+
+    /// Where the question is only whether the output repeats.
+    pub fn judging_every_tensor(self) -> Self {
+        Self { every_tensor: true, ..self }
     }
 
     pub fn render(&mut self, spec: Spec) -> Result<Trial> {
@@ -69,7 +75,7 @@ impl<'a> Runner<'a> {
             let values = launch::values(target, line, spec.seed, &folder);
             Harvest::prepare(line, &values, [&target.folder, dir, &folder])
         });
-        let harvest = harvest.transpose()?;
+        let mut harvest = harvest.transpose()?;
 
         let (started, clock) = (Instant::now(), SystemTime::now());
         let ending = process::run(command, &plan_file, self.streams(&log)?, self.limit_for(&spec));
@@ -85,7 +91,7 @@ impl<'a> Runner<'a> {
         }
         let attempt =
             Attempt { target, spec: &spec, ending: &ending, trace: &trace, dir, log: &log };
-        let input = match (attempt.check(), harvest) {
+        let input = match (attempt.check(), &mut harvest) {
             (Ok(()), Some(harvest)) => harvest.gather().map_err(|cause| {
                 Error::Input(format!("with {spec}, {cause}{}", attempt.end_of_log()))
             })?,
@@ -98,14 +104,29 @@ impl<'a> Runner<'a> {
             (Err(Error::Renderer(_)), _) if spec.may_fail && ending.is_error_exit() => None,
             (Err(error), _) => return Err(error),
         };
-        let (output, frames) = input.map(Output::read).transpose()?.unzip();
-        if let Some(output) = output {
-            output.save(&folder)?;
-            self.outputs.insert(number, output);
+        let read = input.map(|input| Output::read(input, self.every_tensor));
+        let (output, found) = read.transpose()?.unzip();
+        let (frames, labels): (Vec<_>, Vec<_>) = found.into_iter().flatten().unzip();
+        let mut trial = Trial::new(number, spec, trace, frames, took.as_secs_f64());
+        trial.files =
+            Reused::of(&trial.trace, &trial.frames, *self.began.get_or_insert(clock)..clock);
+        if let Some(harvest) = harvest {
+            let named =
+                |it: Label| Label { file: harvest.name_of(Path::new(&*it.file)).into(), ..it };
+            trial.labels = labels.into_iter().map(named).collect();
         }
-        let frames = frames.unwrap_or_default();
-        let files = Reused::of(&trace, &frames, *self.began.get_or_insert(clock)..clock);
-        Ok(Trial { number, spec, trace, frames, files, seconds: took.as_secs_f64() })
+        if !trial.spec.flags.is_empty() {
+            trial.objections = Objections::in_log(&log);
+        }
+        match output {
+            Some(output) if trial.spec.kept => {
+                output.save(&folder)?;
+                self.outputs.insert(number, output);
+            }
+            Some(output) => output.discard(&folder),
+            None => {}
+        }
+        Ok(trial)
     }
 
     /// For the renderer's stdout and stderr.
@@ -133,8 +154,10 @@ impl<'a> Runner<'a> {
     fn limit_for(&self, spec: &Spec) -> Duration {
         // Picking values takes time that the first render says nothing about.
         let picks = spec.held.iter().chain(&spec.perturbation).any(|it| it.pick != Pick::Any);
-        let slack = if picks { FIRST_LIMIT } else { Duration::from_secs(60) };
-        self.limit.unwrap_or(self.first_took.map_or(FIRST_LIMIT, |took| took * 10 + slack))
+        let slack = if picks || spec.ops.is_some() { FIRST_LIMIT } else { Duration::from_secs(60) };
+        // Nor does it say how slow one thread is, or the hashing of every op.
+        let factor = if spec.flags.is_empty() && spec.ops.is_none() { 10 } else { 1000 };
+        self.limit.unwrap_or(self.first_took.map_or(FIRST_LIMIT, |took| took * factor + slack))
     }
 
     pub fn distances(&self, one: usize, other: usize) -> Result<Vec<Distance>> {
@@ -142,6 +165,25 @@ impl<'a> Runner<'a> {
             (Some(one), Some(other)) => one.distances(other),
             (one, other) => Ok(vec![Distance::UNRELATED; one.or(other).map_or(0, Output::len)]),
         }
+    }
+
+    pub fn divergence(&self, one: usize, other: usize) -> Result<Option<Divergence>> {
+        let [one, other] = [one, other].map(|number| self.dir.trial(number).join("ops"));
+        Divergence::between(&one, &other).on_file("read", &one)
+    }
+
+    /// The worst among the outputs of the op that two trials kept. None if they are equal, or if
+    /// they are of a type that cannot be saved.
+    pub fn op_difference(&self, one: usize, other: usize) -> Option<Difference> {
+        let [one, other] = [one, other].map(|number| {
+            let input = Input::open(&[self.dir.trial(number).join("op.safetensors")]).ok()?;
+            Some(Output::read(input, true).ok()?.0)
+        });
+        let (one, other) = one.zip(other)?;
+        let each = |_, a: &_, b: &_| Ok(Difference::between(a, b));
+        let all = one.map_pairs(&other, &FrameSet::all(one.len()), each).ok()?;
+        let real = all.into_iter().flatten().filter(|it| !it.is_within(0.0));
+        real.max_by(|a, b| a.largest.total_cmp(&b.largest))
     }
 }
 

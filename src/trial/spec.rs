@@ -5,8 +5,9 @@ use std::fmt;
 
 use serde::Serialize;
 
+use super::Flags;
 use crate::probe::Seed;
-use crate::trace::{Id, Origin, SourceKey};
+use crate::trace::{Id, Origin, SourceKey, Suspect};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Spec {
@@ -22,6 +23,19 @@ pub struct Spec {
     pub watched: bool,
     /// The renderer may raise an error without ending the probe.
     pub may_fail: bool,
+    pub flags: Flags,
+    /// Deterministic algorithms warn of an op that has none, where they would raise.
+    pub warn_only: bool,
+    pub ops: Option<Ops>,
+    /// Its output stays on disk, to be measured against another's. Otherwise it is only hashed.
+    pub kept: bool,
+}
+
+/// What `--locate` wants of a trial.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Ops {
+    Record,
+    Capture(Suspect),
 }
 
 /// Draws that get the same values in every trial.
@@ -73,6 +87,10 @@ impl Spec {
             after: None,
             watched: true,
             may_fail: false,
+            flags: Flags::NONE,
+            warn_only: false,
+            ops: None,
+            kept: true,
         }
     }
 
@@ -104,7 +122,7 @@ impl Spec {
     /// The specs that it may be compared with, the most alike first.
     pub fn counterparts(&self, first_seed: Seed) -> impl Iterator<Item = Self> {
         let unperturbed = Self { perturbation: None, may_fail: false, ..self.repeated(0) };
-        let ordinary = Self { after: None, watched: true, ..unperturbed.clone() };
+        let ordinary = Self { after: None, watched: true, ops: None, ..unperturbed.clone() };
         let reseeded = Self { seed: first_seed, ..ordinary.clone() };
         let all = [self.repeated(0), unperturbed, ordinary, reseeded, Self::plain(first_seed)];
         all.into_iter().filter(move |it| it != self)
@@ -122,6 +140,14 @@ impl fmt::Display for Spec {
         }
         if !self.watched {
             f.write_str(", unwatched")?;
+        }
+        if !self.flags.is_empty() {
+            write!(f, " with {}", self.flags)?;
+        }
+        match self.ops {
+            Some(Ops::Record) => f.write_str(", slowly hashing every op")?,
+            Some(Ops::Capture(_)) => f.write_str(", measuring one op")?,
+            None => {}
         }
         if self.held.is_some() {
             f.write_str(" in a branch")?;

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::Verdict;
+use super::{Located, Verdict};
 use crate::frames::{Distance, FrameSet};
 use crate::probe::{Ranks, Seed, Seeds};
 use crate::trace::{Chain, Origin, Origins, Read, Source, SourceKey, Stream, Trace};
@@ -36,6 +36,9 @@ pub struct Facts<'e> {
     pub tests: Vec<Test>,
     pub culprits: Vec<Culprit<'e>>,
     pub lapses: Vec<Lapse<'e>>,
+    /// A render whose draws repeat and whose frames do not, and what `--locate` made of it.
+    pub racing: Option<&'e Trial>,
+    pub located: Option<Located<'e>>,
 
     pub cache: Option<Cache<'e>>,
     pub ranks: Option<Ranks>,
@@ -136,6 +139,8 @@ impl<'e> Facts<'e> {
             tests: Vec::new(),
             culprits: Vec::new(),
             lapses: Vec::new(),
+            racing: None,
+            located: None,
             cache: None,
             ranks: None,
             renders: 0,
@@ -185,6 +190,11 @@ impl<'e> Facts<'e> {
         } else {
             Verdict::Deterministic
         }
+    }
+
+    /// False where the only question is whether the output repeats.
+    pub fn has_seed(&self) -> bool {
+        self.seeds.0 != self.seeds.1
     }
 
     /// Whether one seed can give different frames.

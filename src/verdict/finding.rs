@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Code;
-use crate::frames::FrameSet;
+use crate::frames::{Difference, FrameSet};
 use crate::trace::{Chain, Site};
 
 #[derive(
@@ -36,6 +36,20 @@ pub struct Finding<C = Code> {
     pub frames: FrameSet,
     pub proof: Option<String>,
     pub help: Option<String>,
+    /// What `--locate` found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub op: Option<Operation>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Operation {
+    pub name: String,
+    pub module: Option<String>,
+    /// Autograd's node, if the op is of a backward pass.
+    pub backward: Option<String>,
+    /// Between its outputs in two renders.
+    pub difference: Option<Difference>,
+    pub cause: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -58,12 +72,13 @@ impl<C: Copy + PartialEq> Finding<C> {
             frames: FrameSet::default(),
             proof: None,
             help: None,
+            op: None,
         }
     }
 
     pub fn with_code<D>(self, code: D) -> Finding<D> {
         let Self { level, message, site, label, called_from, user_site, related, .. } = self;
-        let Self { frames, proof, help, .. } = self;
+        let Self { frames, proof, help, op, .. } = self;
         Finding {
             code,
             level,
@@ -76,6 +91,7 @@ impl<C: Copy + PartialEq> Finding<C> {
             frames,
             proof,
             help,
+            op,
         }
     }
 

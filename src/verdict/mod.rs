@@ -3,12 +3,14 @@
 mod facts;
 mod finding;
 mod findings;
+mod located;
 mod name;
 mod summary;
 
 pub use facts::{Cache, Culprit, Facts, Lapse, Test};
-pub use finding::{Finding, Level, Mark};
+pub use finding::{Finding, Level, Mark, Operation};
 pub use findings::{Code, findings};
+pub use located::Located;
 pub(crate) use name::named;
 pub use name::unknown;
 

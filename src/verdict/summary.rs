@@ -3,6 +3,7 @@
 use super::{Facts, Verdict};
 use crate::frames::FrameSet;
 use crate::probe::Seeds;
+use crate::stats;
 use crate::trace::WHY_NO_AGENT;
 
 impl Facts<'_> {
@@ -46,16 +47,16 @@ impl Facts<'_> {
                 ),
             },
             Verdict::Nondeterministic => {
-                let seed = if (&own & &self.with_seed).is_empty() {
-                    "the seed does no more than that"
-                } else {
-                    "the seed's effect stands above that"
+                let seed = match (self.has_seed(), (&own & &self.with_seed).is_empty()) {
+                    (false, _) => "",
+                    (true, true) => "; the seed does no more than that",
+                    (true, false) => "; the seed's effect stands above that",
                 };
                 if self.sees_all() || self.outputs < 2 {
-                    return format!("the same draws give different values in {frames}; {seed}");
+                    return format!("the same draws give different values in {frames}{seed}");
                 }
                 format!(
-                    "seed {a} gives {} different outputs in {} renders; {seed}",
+                    "seed {a} gives {} different outputs in {} renders{seed}",
                     self.outputs, self.renders
                 )
             }
@@ -84,12 +85,11 @@ impl Facts<'_> {
 
     /// What equal renders do not prove, where they are much of the evidence or were asked for.
     fn luck(&self) -> Option<String> {
-        // The rate at which all the later renders would still match the first, one time in twenty.
-        let rate = 1.0 - 0.05_f64.powf(1.0 / (self.renders as f64 - 1.0));
+        let rate = stats::could_still_differ(self.renders);
         (self.outputs == 1 && (self.renders > 2 || !self.sees_all())).then(|| format!(
             "a change in only some renders: after {} equal ones, up to {:.0}% could still differ \
                  (at 95% confidence; raise --repeats)",
-            self.renders, (rate * 100.0 - 1e-9).ceil()
+            self.renders, stats::as_percent(rate)
         ))
     }
 
@@ -97,12 +97,19 @@ impl Facts<'_> {
         let mut all = Vec::new();
         let unobserved =
             self.blind_spots.iter().map(|name| format!("unobserved draws from {name}"));
+        let located = self.located.as_ref().map(|_| {
+            "the ops within compiled code: `--locate` is slow, and turns compilation off".to_owned()
+        });
         let always = "noise stored in a file, a rare race, a branch that these inputs do not take";
         let unseen = self.unseen.iter().map(|what| format!("any draws by {what}"));
         let unwatched = (!self.first.trace.is_watched())
             .then(|| format!("any draws, as no recorder started ({WHY_NO_AGENT})"));
         let unobserved = unwatched.into_iter().chain(unseen).chain(unobserved).chain(self.luck());
-        for item in unobserved.chain(self.untested.iter().cloned()).chain([always.to_owned()]) {
+        for item in unobserved
+            .chain(self.untested.iter().cloned())
+            .chain(located)
+            .chain([always.to_owned()])
+        {
             if !all.contains(&item) {
                 all.push(item);
             }

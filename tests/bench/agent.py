@@ -37,6 +37,7 @@ class Renderer:
         if folder:
             plan = Path(tempfile.mkdtemp(dir=folder), "plan.json")
             settings = {"watch": True, "inject_seed": False, "interventions": [], "fallback": None}
+            settings |= {"describe": False, "flags": [], "locate": None}
             plan.write_text(json.dumps({**settings, "probe_pid": os.getpid()}))
             env |= {"SEEDPROBE_PLAN": str(plan), "PYTHONPATH": str(AGENT)}
             self.events = plan.with_name("events.jsonl")

@@ -32,6 +32,10 @@ def start() -> None:
         runtimes.install()
     for library in _TAPS:
         after_import(library, _tap)
+    for part in ("flags", "locate"):
+        if PLAN[part]:
+            importlib.import_module(f"{__name__}.{part}").install()
+    after_import("torch", lambda _: process.note_loading())
     if PLAN["watch"]:
         outside.install()
 

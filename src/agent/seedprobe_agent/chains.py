@@ -122,7 +122,11 @@ def is_setup(frames: list[FrameType]) -> bool:
     below_user = itertools.takewhile(lambda frame: not is_users(frame), frames)
     modules = (module_of(it) for it in below_user if it.f_code.co_name == "<module>")
     is_import = any(module not in ("__main__", "__mp_main__") for module in modules)
-    return is_import or any(module_of(it) in _COMPILERS for it in frames)
+    return is_import or is_compiling(frames)
+
+
+def is_compiling(frames: list[FrameType]) -> bool:
+    return any(module_of(it) in _COMPILERS for it in frames)
 
 
 def _role(frames: list[FrameType], sites: list[Site]) -> str:

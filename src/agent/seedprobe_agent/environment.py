@@ -32,8 +32,7 @@ def settings(on_gpu: bool) -> dict[str, str]:
                 value: Any = functools.reduce(getattr, path.split("."), torch)
                 found[name] = value() if callable(value) else value
         cudnn = torch.backends.cudnn
-        found["tf32_matmul"] = _allows_tf32(torch.backends.cuda.matmul, torch.backends.cuda.matmul)
-        found["tf32_convolution"] = _allows_tf32(getattr(cudnn, "conv", None), cudnn)
+        found["tf32_matmul"], found["tf32_convolution"] = tf32(torch)
         found["cublas_workspace"] = os.environ.get("CUBLAS_WORKSPACE_CONFIG", "default")
         found["cuda"] = torch.version.cuda if on_gpu else "not used"
         found["cudnn"] = "not used"
@@ -44,6 +43,12 @@ def settings(on_gpu: bool) -> dict[str, str]:
             except RuntimeError:
                 found["cudnn"] = "unusable"
     return {key: str(it).lower() if isinstance(it, bool) else str(it) for key, it in found.items()}
+
+
+def tf32(torch: Any) -> tuple[bool, bool]:
+    """Whether matrix products and convolutions may use it."""
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    return _allows_tf32(matmul, matmul), _allows_tf32(getattr(cudnn, "conv", None), cudnn)
 
 
 def _allows_tf32(current: Any, legacy: Any) -> bool:

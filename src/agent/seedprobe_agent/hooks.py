@@ -19,6 +19,8 @@ Function = Callable[..., Any]
 class _Thread(threading.local):
     # Whatever the agent itself causes, and whatever a draw is made of, is not recorded.
     is_inside = False
+    # What decided the values of its latest draw.
+    last_draw: str | None = None
 
 
 this_thread = _Thread()

@@ -32,6 +32,7 @@ _reported_ranks: dict[str, int] = {}
 _children = 0
 _started = time.perf_counter()
 _has_ended = False
+_clock: dict[str, float] = {"loaded": time.time()}
 
 
 def begin() -> None:
@@ -96,6 +97,16 @@ def is_first() -> bool:
     return _claim("first")
 
 
+def note_loading() -> None:
+    """Until its work begins, the program is still loading."""
+    _clock["loaded"] = time.time()
+
+
+def note_work(afresh: bool = False) -> None:
+    if afresh or "began" not in _clock:
+        _clock["began"] = time.time()
+
+
 def report_rank() -> None:
     number = rank()
     if number is not None and _reported_ranks.get(name) != number:
@@ -128,6 +139,7 @@ def finish() -> None:
     if _has_ended:
         return
     _has_ended = True
+    emit("clock", ended=time.time(), **_clock)
     for action in at_end:
         action()
     report_rank()

@@ -10,6 +10,7 @@ from types import FrameType
 from typing import NamedTuple
 
 from . import chains, process
+from .hooks import this_thread
 from .picks import Redraw
 from .protocol import PLAN, digest, emit
 
@@ -162,7 +163,9 @@ def drew(
     if not _next_occurrence((process.name, "draws from", chain)):
         process.report_rank()
         process.has_drawn |= chains.roles[chain] == "noise"
+    (process.note_work if chains.roles[chain] == "noise" else process.note_loading)()
     redraw = _redraw(tracked.stream, chain, before, values) if intervenes else None
+    this_thread.last_draw = str(redraw.seed) if redraw else before
     emit(
         "draw",
         stream=tracked.stream,

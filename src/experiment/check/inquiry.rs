@@ -52,10 +52,12 @@ impl<'e> Inquiry<'e> {
         if !inquiry.control.pinned.has_blank() {
             inquiry.test_unseeded(facts)?;
             // In a branch, the seeded draws are what holds it open.
-            if reference.spec.held.is_none() {
+            if facts.has_seed() && reference.spec.held.is_none() {
                 inquiry.test_seeded(facts)?;
             }
-            inquiry.test_fixed(facts)?;
+            if facts.has_seed() {
+                inquiry.test_fixed(facts)?;
+            }
         }
         inquiry.report(facts);
         Ok(inquiry)
@@ -170,6 +172,9 @@ impl<'e> Inquiry<'e> {
         let reference = self.control.reference();
         facts.frames = facts.frames.max(self.control.frames());
         facts.unsteady |= &self.control.within_output(pinned.unsteady.clone());
+        if !facts.unsteady.is_empty() {
+            facts.racing.get_or_insert(reference);
+        }
         facts.void |= &reference.void_frames();
         facts.noise = Distance::worst([facts.noise, *noise]);
         facts.origins.absorb(&self.origins);

@@ -4,6 +4,7 @@ mod cache;
 mod control;
 mod culprit;
 mod inquiry;
+mod locate;
 mod perturb;
 #[cfg(test)]
 mod simulation;
@@ -19,13 +20,44 @@ use inquiry::Inquiry;
 use super::{Evidence, Step};
 use crate::probe::{Design, Seed, Seeds};
 use crate::trace::{Id, Origin};
-use crate::trial::Spec;
+use crate::trial::{Spec, Trial};
 use crate::verdict::Facts;
 
 /// How often a blank output is tried again, with another seed or other replacement values.
 const RETRIES: u32 = 3;
 
 pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
+    let mut facts = if design.has_seed {
+        seed_path(evidence, design)?
+    } else {
+        let mut facts = repeatability(evidence, &Spec::plain(design.seeds.0), design.repeats)?;
+        facts.doubts.push(
+            "the output repeats, so there is no op to locate; for a verdict, give the command \
+             {seed} or pass `--inject-seed`"
+                .to_owned(),
+        );
+        facts
+    };
+    let is_watched = facts.first.trace.environment.as_ref().is_some_and(|it| it.torch.is_some());
+    match facts.racing.filter(|_| design.locate) {
+        Some(racing) if is_watched => facts.located = Some(locate::run(evidence, racing)?),
+        Some(_) => facts.untested.push("which op differs, as no torch was seen".to_owned()),
+        None => {}
+    }
+    Ok(facts)
+}
+
+/// Whether `base` repeats, and which unseeded draws move it. It says nothing about the seed.
+pub fn repeatability<'e>(evidence: &'e Evidence, base: &Spec, count: u32) -> Step<Facts<'e>> {
+    let mut facts = Facts::new(evidence.trial(base.clone())?, Seeds(base.seed, base.seed));
+    let control = Control::settle(evidence, base, base.seed, count)?;
+    facts.count_outputs(&control.plain.repeats);
+    culprit::search(&mut Inquiry::run(control, &mut facts)?, &mut facts)?;
+    note_missing_evidence(evidence, &mut facts);
+    Ok(facts)
+}
+
+fn seed_path<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
     let Seeds(a, b) = design.seeds;
     let mut facts = Facts::new(evidence.trial(Spec::plain(a))?, design.seeds);
     let Some(a) = usable_seed(evidence, a, b, &mut facts)? else { return Ok(facts) };
@@ -76,7 +108,8 @@ pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
 }
 
 fn note_missing_evidence(evidence: &Evidence, facts: &mut Facts) {
-    for trial in evidence.trials().iter().filter(|it| it.spec.watched && !it.frames.is_empty()) {
+    let counts = |it: &&Trial| it.spec.watched && it.spec.ops.is_none() && !it.frames.is_empty();
+    for trial in evidence.trials().iter().filter(counts) {
         let (trace, number) = (&trial.trace, trial.number);
         facts.unseen.extend(trace.unseen.iter().cloned());
         if trace.is_damaged() {

@@ -215,14 +215,7 @@ impl Lab for Simulator<'_> {
         let frames = output.iter().map(fingerprint).collect();
         self.outputs.push(output);
         let trace = Trace::read(events.as_bytes()).unwrap();
-        Ok(Trial {
-            number: self.outputs.len(),
-            spec,
-            trace,
-            frames,
-            files: Default::default(),
-            seconds: 0.0,
-        })
+        Ok(Trial::new(self.outputs.len(), spec, trace, frames, 0.0))
     }
 
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {

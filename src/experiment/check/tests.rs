@@ -25,6 +25,8 @@ struct Answer {
 
 fn probe(lab: &mut impl Lab, thorough: bool) -> Answer {
     let design = Design {
+        has_seed: true,
+        locate: false,
         seeds: Seeds::default(),
         repeats: 2,
         repeat_both: false,

@@ -170,9 +170,20 @@ Redraw report(const Call& call, const State& before, const State& after, bool is
   return hooks.drew(&before, &after, bytes(call.name()), result.numel(), noise);
 }
 
+// While a graph is captured, a generator cannot be read or reseeded. A replay then shows as a gap.
+// Older releases cannot be asked without linking to libtorch_cuda.
+template <typename Guard = c10::impl::DeviceGuardImplInterface>
+bool is_capturing(c10::Device device) {
+  if constexpr (requires(const Guard& guard, c10::Stream it) { guard.isStreamCapturing(it); }) {
+    const Guard* guard = c10::impl::getDeviceGuardImpl(device.type());
+    return device.is_cuda() && guard->isStreamCapturing(guard->getStream(device));
+  }
+  return false;
+}
+
 void watch_generator(Call& call) {
   const auto generator = call.generator();
-  if (!generator) return call.run();
+  if (!generator || is_capturing(generator->device())) return call.run();
   const Snapshot before = snapshot(*generator);
   const bool is_fill = call.is_fill();
   if (hooks.may_redraw) call.save_arguments();

@@ -34,6 +34,7 @@ mod device;
 mod error;
 mod forward;
 mod generator;
+mod locator;
 mod protocol;
 mod recorder;
 mod renderer;

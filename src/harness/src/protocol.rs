@@ -31,6 +31,45 @@ pub struct Plan {
     #[serde(default)]
     pub probe_pid: u32,
     pub interventions: Vec<Intervention>,
+    #[serde(default)]
+    pub flags: Vec<String>,
+    #[serde(default)]
+    pub warn_only: bool,
+    pub locate: Option<Ops>,
+}
+
+/// Record every op, or with `capture` describe one.
+#[derive(Clone, Deserialize)]
+pub struct Ops {
+    pub capture: Option<Suspect>,
+    pub ignored: Vec<String>,
+    /// Parts of the names of ops of whose forward results only the first counts.
+    pub scratch_ops: Vec<String>,
+    pub scratch_arguments: Vec<String>,
+}
+
+#[derive(Clone, Deserialize)]
+pub struct Suspect {
+    pub op: u64,
+    pub by: Match,
+}
+
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Match {
+    Inputs(u64),
+    Index(u64),
+}
+
+/// In seconds since the epoch.
+#[derive(Clone, Copy, Serialize)]
+pub struct Clock {
+    pub loaded: f64,
+    pub began: Option<f64>,
+}
+
+pub fn now() -> f64 {
+    std::time::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64()
 }
 
 /// Other values for the draws that `chain` makes from `stream`, or for all of the stream's.
@@ -142,6 +181,22 @@ pub enum Event<'a> {
     },
     Gap {
         stream: &'a str,
+    },
+    Reset {
+        flag: &'a str,
+        chain: &'a str,
+    },
+    Op {
+        name: &'a str,
+        chain: Option<&'a str>,
+        module: Option<&'a str>,
+        node: Option<&'a str>,
+        forward: Option<&'a str>,
+    },
+    Clock {
+        #[serde(flatten)]
+        clock: Clock,
+        ended: f64,
     },
     Untested {
         message: &'a str,

@@ -8,8 +8,10 @@ use tch::Device;
 
 use crate::chain::{Chains, Language};
 use crate::device;
-use crate::protocol::{Basis, Event, Events, Intervention, Pick, Seeder, Values, digest, number};
-use crate::tap::Kind;
+use crate::protocol::{
+    Basis, Clock, Event, Events, Intervention, Pick, Seeder, Values, digest, now, number,
+};
+use crate::tap::{self, Kind};
 
 /// A draw of up to this many values may be a choice, so it can be sent to a point in its range.
 const MOST_VALUES_IN_A_CHOICE: u64 = 256;
@@ -63,6 +65,7 @@ pub struct Recorder {
     pub seeder: Seeder,
     /// Whether the values of draws are hashed.
     pub describes: bool,
+    pub clock: Clock,
     main_thread: ThreadId,
 }
 
@@ -81,12 +84,25 @@ impl Recorder {
             last_global_seeding: None,
             seeder: Seeder::Renderer,
             describes: false,
+            clock: Clock { loaded: now(), began: None },
             main_thread: std::thread::current().id(),
         }
     }
 
     pub fn intervenes(&self) -> bool {
         !self.interventions.is_empty()
+    }
+
+    pub fn chain(&mut self) -> String {
+        self.chains.current(&self.events)
+    }
+
+    /// The renderer has tried to undo a flag.
+    pub fn reset(&mut self, flag: &str) {
+        let chain = &self.chain();
+        if self.next_occurrence(flag, chain) == 0 {
+            self.events.emit(&Event::Reset { flag, chain });
+        }
     }
 
     /// Accounts for whatever happened to a generator since it was last seen.
@@ -138,6 +154,14 @@ impl Recorder {
             self.events.emit(&Event::Untested { message });
         }
         let redraw = self.redraw(&stream, &chain, &before.state, values);
+        if let Some(locator) = tap::locator() {
+            locator.drew(&redraw.map_or(before.state.clone(), |(seed, _)| seed.to_string()));
+        }
+        if self.chains.makes_weights(&chain) {
+            self.clock.loaded = now();
+        } else {
+            self.clock.began.get_or_insert_with(now);
+        }
         self.events.emit(&Event::Draw {
             stream: &stream,
             chain: &chain,

@@ -11,6 +11,7 @@ use tch::{Device, Kind, Tensor};
 use crate::chain::Language;
 use crate::device::Choice;
 use crate::error::{Refusal, Result, refuse};
+use crate::locator::Locator;
 use crate::protocol::{self, Event, Events, OUTPUT_FILE, PLAN_VARIABLE, Plan, Seeder};
 use crate::recorder::Recorder;
 use crate::{Generator, Renderer, Setup, device, renderer, tap};
@@ -75,11 +76,20 @@ pub fn start(file: &Path, events: &Events, language: Language) -> Result<(Plan, 
         recorder.describes = plan.describe;
         tap::install(recorder, choice.device)?;
     }
+    plan.flags.iter().try_for_each(|flag| tap::turn_on(flag, plan.warn_only))?;
+    if let Some(ops) = plan.locate.clone() {
+        let folder = file.parent().unwrap_or(Path::new("."));
+        tap::watch_ops(Locator::new(ops, folder, events.try_clone()?)?)?;
+    }
     Ok((plan, choice))
 }
 
 /// The environment is reported last, since the renderer may have changed libtorch's settings.
 pub fn finish(events: &Events, choice: &Choice) -> Result<()> {
+    if let Some(clock) = tap::with_recorder(|recorder| recorder.clock) {
+        events.emit(&Event::Clock { clock, ended: protocol::now() });
+    }
+    tap::locator().map_or(Ok(()), Locator::finish)?;
     events.emit(&Event::Environment {
         torch: device::BUILT_WITH_TORCH,
         libtorch: &tap::libtorch_dir().map(Path::to_string_lossy).unwrap_or_default(),
@@ -100,6 +110,7 @@ fn render(file: &Path, dir: &Path, events: &Events, language: Language, load: Lo
     let mut output = Vec::new();
     for &seed in &plan.seeds {
         events.emit(&Event::Call { seed });
+        tap::with_recorder(|recorder| recorder.clock.began = Some(protocol::now()));
         output = render(seed)?.iter().map(on_cpu).collect::<Result<_>>()?;
     }
     let seconds = started.elapsed().as_secs_f64();

@@ -39,7 +39,7 @@ struct RunRow {
 
 impl RunsReport {
     pub fn new(reports: [&Report; 2], changes: Changes, heat_maps: Option<&Path>) -> Self {
-        let same = changes.are_acceptable();
+        let same = changes.are_acceptable() && !reports.iter().any(|report| report.varies());
         let mut notes = Vec::new();
         for (letter, report) in ["A", "B"].into_iter().zip(reports) {
             let alone = report
@@ -47,7 +47,7 @@ impl RunsReport {
                 .iter()
                 .filter(|&&seed| changes.renders.iter().all(|it| it.seed != seed));
             notes.extend(alone.map(|seed| format!("seed {seed} of {letter} was not compared")));
-            if report.repeats.distinct > 1 {
+            if report.varies() {
                 notes.push(format!("{letter} does not repeat, so it differs from itself too"));
             }
         }
@@ -79,6 +79,7 @@ impl RunsReport {
 
     pub fn for_terminal(&self) -> String {
         let word = match self.drift {
+            _ if !self.same && self.changes.are_acceptable() => "refused",
             None => "same",
             Some(_) if self.same => "tolerated",
             Some(cause) => cause.name(),

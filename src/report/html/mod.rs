@@ -15,8 +15,7 @@ use self::findings::Shown;
 use self::strips::Film;
 use self::timeline::Timeline;
 use super::drift::Tables;
-use super::text::{counted, printable};
-use super::{Failure, Outcome, Run};
+use super::{Brief, Failure, FlagsReport, Outcome, Run, flags};
 use crate::error::{Error, Exit, Result};
 
 /// For all the pictures on a page. As text they take a third more, which keeps it under 10 MB.
@@ -39,6 +38,9 @@ struct Section<'a> {
     unmet: &'a [String],
     log: Option<&'a str>,
     facts: Vec<String>,
+    tables: Vec<Table>,
+    paste: String,
+    notes: Vec<String>,
     changes: Option<Tables>,
     films: Vec<Film>,
     diagram: Option<Diagram>,
@@ -46,6 +48,24 @@ struct Section<'a> {
     findings: Vec<Shown>,
     allowed: Vec<Shown>,
     not_tested: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Table {
+    title: &'static str,
+    headings: Vec<&'static str>,
+    rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    fn new<const N: usize>(
+        title: &'static str,
+        headings: [&'static str; N],
+        rows: Vec<[String; N]>,
+    ) -> Self {
+        let headings = headings.map(|it| it.trim_start_matches('>')).into();
+        Self { title, headings, rows: rows.into_iter().map(Vec::from).collect() }
+    }
 }
 
 #[derive(Default, Serialize)]
@@ -61,7 +81,35 @@ pub fn render(outcomes: &[Outcome]) -> Result<String> {
         .iter()
         .map(|it| it.as_ref().map_or_else(failed, |run| judged(run, budget)))
         .collect();
-    let passed = outcomes.iter().filter(|it| super::exit_of(it) == Exit::Passed).count();
+    page(&sections)
+}
+
+pub fn flags(report: &FlagsReport) -> Result<String> {
+    let evidence = report.evidence().into_iter().map(|(lead, text)| [lead.to_owned(), text]);
+    let tables = vec![
+        Table::new("Settings", flags::terminal::HEADINGS, report.rows()),
+        Table::new("Evidence", ["", ""], evidence.collect()),
+    ];
+    let (paste, notes) = (report.paste.text(), report.notes.clone());
+    page(&[Section { tables, paste, notes, ..Section::of(report.brief()) }])
+}
+
+impl<'a> Section<'a> {
+    fn of(brief: Brief<'a>) -> Self {
+        let (word, sentence) = brief.headline;
+        Self {
+            name: brief.name,
+            answer: Answer { word, sentence, tone: tone(brief.exit) },
+            unmet: brief.unmet,
+            facts: vec![brief.footer],
+            findings: brief.diagnostics.iter().map(Shown::of).collect(),
+            ..Self::default()
+        }
+    }
+}
+
+fn page(sections: &[Section]) -> Result<String> {
+    let passed = sections.iter().filter(|it| it.answer.tone == tone(Exit::Passed)).count();
     let page = || {
         let mut templates = Environment::new();
         templates.set_undefined_behavior(UndefinedBehavior::Strict);
@@ -69,7 +117,7 @@ pub fn render(outcomes: &[Outcome]) -> Result<String> {
         let version = env!("CARGO_PKG_VERSION");
         templates
             .get_template("page.html")?
-            .render(context!(sections => Serde(&sections), passed, version))
+            .render(context!(sections => Serde(sections), passed, version))
     };
     // A control character has no place in a page, and no escape either.
     let page =
@@ -79,16 +127,9 @@ pub fn render(outcomes: &[Outcome]) -> Result<String> {
 
 fn judged(run: &Run, budget: usize) -> Section<'_> {
     let report = &run.report;
-    let (word, sentence) = report.headline();
-    let mut facts = vec![format!(
-        "{} on {} in {:.1} s",
-        counted(report.trials.len(), "render"),
-        report.platform,
-        report.seconds
-    )];
-    facts.extend(report.platform.torch.iter().map(|torch| format!("torch {torch}")));
-    facts.extend(report.expected.map(|verdict| format!("expected {verdict}")));
-    facts.push(printable(&format!("evidence in {}", report.run_dir)));
+    let mut section = Section::of(report.brief());
+    section.facts.extend(report.platform.torch.iter().map(|torch| format!("torch {torch}")));
+    section.facts.extend(report.expected.map(|verdict| format!("expected {verdict}")));
     let verdict = Answer {
         word: report.verdict.name(),
         sentence: &report.summary,
@@ -96,19 +137,14 @@ fn judged(run: &Run, budget: usize) -> Section<'_> {
     };
     let allowed = report.allowed.iter().map(|it| it.clone().with_code(it.code.name()));
     Section {
-        name: report.name(),
-        answer: Answer { word, sentence, tone: tone(report.exit_code) },
         verdict: report.gate.is_some().then_some(verdict),
-        unmet: &report.unmet,
-        log: None,
-        facts,
         changes: report.gate.iter().flat_map(|gate| &gate.changes).map(Tables::of).next(),
         films: strips::films(run, budget),
         diagram: Some(Diagram::of(report)),
         timeline: Timeline::of(report),
-        findings: report.diagnostics().iter().map(Shown::of).collect(),
         allowed: allowed.map(|it| Shown::of(&it)).collect(),
         not_tested: report.limits(),
+        ..section
     }
 }
 

@@ -83,7 +83,8 @@ impl Blame<'_, '_> {
         let advice = match self.culprit.source().role {
             _ if self.culprit.stream().id == Id::HASH_SEED => "sort the set, or set PYTHONHASHSEED",
             Role::Weights => {
-                "these weights are never replaced; is a layer missing from the checkpoint?"
+                "these weights are never replaced; seed before the model is built, or is a layer \
+                 missing from the checkpoint?"
             }
             _ => usual,
         };

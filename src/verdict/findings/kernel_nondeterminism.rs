@@ -1,7 +1,10 @@
 //! `kernel-nondeterminism`: equal draws, unequal frames.
 
 use super::{Code, Rule};
-use crate::verdict::{Facts, Finding, Level};
+use crate::report::figure;
+use crate::trace::{Match, Op, Trace};
+use crate::verdict::located::known_cause;
+use crate::verdict::{Facts, Finding, Level, Located, Operation};
 
 pub const RULE: Rule = Rule {
     name: "kernel-nondeterminism",
@@ -10,28 +13,101 @@ pub const RULE: Rule = Rule {
         differ. A faint difference is usually a kernel that adds floats in whatever order its \
         threads arrive, or an algorithm chosen by timing. A large one may be that, grown over many \
         steps, or randomness from outside torch, such as the clock or another library.\n\n\
-        Turn on `torch.use_deterministic_algorithms`, or on the CPU try `OMP_NUM_THREADS=1`.",
+        `check --locate` finds the op and its line, and `seedprobe flags` finds the cheapest \
+        setting that mends it.",
     find,
 };
+
+const FLAGS: &str = "`seedprobe flags` finds the cheapest setting that mends it";
 
 fn find(facts: &Facts) -> Vec<Finding> {
     // What was not watched may have drawn, and only a faint difference points away from that.
     let may_be_draws =
         !facts.sees_all() && (facts.noise.is_visible() || !facts.first.trace.is_watched());
-    if facts.unsteady.is_empty() || may_be_draws {
+    let has_place = matches!(facts.located, Some(Located::Op { .. }));
+    if facts.unsteady.is_empty() || (may_be_draws && !has_place) {
         return Vec::new();
     }
-    let proof = format!(
-        "with the same draws, values in {} differ by {}; another seed changes them by {}",
-        facts.unsteady.among(facts.frames),
-        facts.noise,
-        facts.seed_effect
-    );
-    let help = if facts.noise.is_visible() {
-        "look for randomness from outside torch, then try deterministic algorithms or one thread"
-    } else {
-        "use deterministic algorithms, or on the CPU set OMP_NUM_THREADS=1"
+    let frames = facts.unsteady.among(facts.frames);
+    let mut proof = format!("with the same draws, values in {frames} differ by {}", facts.noise);
+    if facts.has_seed() {
+        proof += &format!("; another seed changes them by {}", facts.seed_effect);
+    }
+    let finding = Finding::new(Code::KernelNondeterminism, Level::Error, RULE.summary)
+        .frames(facts.unsteady.clone())
+        .proof(proof);
+    let help = match facts.located {
+        Some(Located::Op { trace, op, divergence, size }) => {
+            let among = format!("op {} of {}", divergence.index + 1, divergence.total);
+            return vec![match divergence.suspect.by {
+                Match::Inputs(_) => at_kernel(finding, (trace, op), &among, size),
+                Match::Index(_) => at_entry(finding, (trace, op), &among),
+            }];
+        }
+        None if facts.noise.is_visible() => {
+            format!("look for randomness from outside torch; `--locate` finds the op, and {FLAGS}")
+        }
+        None => format!("`--locate` finds the op, and {FLAGS}"),
+        Some(Located::AfterTheOps) => {
+            "`--locate` found no torch op that differs, so look outside torch".to_owned()
+        }
+        Some(Located::NotMetAgain) => {
+            "`--locate` saw an op differ, and no later render reached it alike; run it again".into()
+        }
+        Some(Located::Vanished { renders }) => format!(
+            "the {renders} renders of `--locate` were all equal, so suspect compiled code, memory \
+             from `empty` that is read before it is written, or a race that slower renders miss"
+        ),
+        Some(Located::Failed { render }) => {
+            format!("the renderer fails under `--locate`; see the log of render {render}")
+        }
     };
-    let finding = Finding::new(Code::KernelNondeterminism, Level::Error, RULE.summary);
-    vec![finding.frames(facts.unsteady.clone()).proof(proof).help(help)]
+    vec![finding.help(help)]
+}
+
+fn at_kernel(
+    finding: Finding,
+    (trace, op): (&Trace, &Op),
+    among: &str,
+    size: Option<crate::frames::Difference>,
+) -> Finding {
+    let by = size.map(|size| match size.not_finite {
+        0 => format!(" by up to {}", figure(size.largest)),
+        _ => " in NaN or infinity".to_owned(),
+    });
+    let earlier = finding.proof.clone().unwrap_or_default();
+    let proof = format!(
+        "{among} is the first with equal inputs in two renders and outputs that differ{}; {earlier}",
+        by.unwrap_or_default()
+    );
+    let message = format!("`{}` gives different outputs for the same inputs", op.name);
+    let mut finding = placed(Finding { message, ..finding }, trace, op).proof(proof).help(FLAGS);
+    if let Some(operation) = &mut finding.op {
+        (operation.difference, operation.cause) = (size, known_cause(op).map(str::to_owned));
+    }
+    finding
+}
+
+fn at_entry(finding: Finding, (trace, op): (&Trace, &Op), among: &str) -> Finding {
+    let message = format!("the renders part at `{}`, and no torch op is the cause", op.name);
+    let proof = format!(
+        "{among} is the first that differs between two renders, in its inputs or in being called, \
+         and no op gave two results for one input"
+    );
+    let help = "follow its inputs back to numpy, the clock, a file, a thread or another process";
+    placed(Finding { message, ..finding }, trace, op).proof(proof).help(help)
+}
+
+fn placed(finding: Finding, trace: &Trace, op: &Op) -> Finding {
+    let [own, forward] = [op.chain, op.forward].map(|id| trace.chain(id?));
+    let finding = match (&op.node, forward) {
+        (Some(node), Some(_)) => finding
+            .at(forward, format!("its backward pass, {node}, calls `{}`", op.name))
+            .see(own, "the backward pass starts here"),
+        (Some(node), None) => finding.at(own, format!("{node} calls `{}`", op.name)),
+        (None, _) => finding.at(own, format!("calls `{}`", op.name)),
+    };
+    let (name, module, backward) = (op.name.clone(), op.module.clone(), op.node.clone());
+    let op = Operation { name, module, backward, difference: None, cause: None };
+    Finding { op: Some(op), ..finding }
 }

@@ -79,5 +79,9 @@ impl Code {
 }
 
 pub fn findings(facts: &Facts) -> Vec<Finding> {
+    if !facts.has_seed() {
+        return [unseeded_draw::without_any_seed(facts), (kernel_nondeterminism::RULE.find)(facts)]
+            .concat();
+    }
     Code::ALL.into_iter().flat_map(|code| (code.rule().find)(facts)).collect()
 }

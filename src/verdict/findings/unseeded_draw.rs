@@ -28,6 +28,16 @@ fn find(facts: &Facts) -> Vec<Finding> {
     leaks.chain(idle_choices(facts)).collect()
 }
 
+/// Where no seed was varied, every culprit is a leak, and dropout may well be meant.
+pub fn without_any_seed(facts: &Facts) -> Vec<Finding> {
+    let leaks = blame::blames(facts, Clone::clone).map(|blame| {
+        blame
+            .at_draw(Code::UnseededDraw, Level::Error, "this draw changes from run to run")
+            .help(blame.help("seed its generator before it draws"))
+    });
+    leaks.collect()
+}
+
 fn idle_choices(facts: &Facts) -> Vec<Finding> {
     let mut seen = HashSet::new();
     let mut found = Vec::new();

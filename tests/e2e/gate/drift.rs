@@ -200,3 +200,23 @@ def render(seed, generator):
     assert_eq!(Vec::from_iter(names.map(|it| &it["name"])), ["target", "python", "torch"]);
     assert_eq!(changes["draw"], json!(null));
 }
+
+#[test]
+fn another_distribution_is_noise_even_where_the_draw_takes_an_array() {
+    let scene = Scene::with_renderer();
+    scene.change("rng.random((8, *SHAPE), np.float32)", "rng.normal(np.zeros((8, *SHAPE)))");
+    assert_eq!(scene.gate("record", &[]).code, 0);
+    scene.change("rng.normal", "rng.laplace");
+    assert_outcome(&scene.verify(&["--tolerance", "100"]), 1, "drifted", Some("noise"));
+}
+
+#[test]
+fn no_tolerance_applies_to_printed_text() {
+    let scene = Scene::new();
+    let gate = |options: &[&str], number| {
+        let code = format!("import random; print(random.Random({{seed}}).random(), {number})");
+        let options = [options, &["--baseline", BASELINE, "--stdout"]].concat();
+        Run::of(&mut scene.probing(&options, &[&crate::python::python(), "-c", &code])).code
+    };
+    assert_eq!((gate(&["record"], 1000), gate(&["verify", "--tolerance=1"], 2000)), (0, 1));
+}

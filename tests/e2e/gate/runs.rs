@@ -54,3 +54,12 @@ fn a_renderers_own_report_does_not_make_its_folder_a_run() {
     }
     assert!(scene.diff(&["a", "b"])["same"] == true);
 }
+
+#[test]
+fn a_run_that_does_not_repeat_is_never_tolerated() {
+    let scene = Scene::with_renderer();
+    assert_eq!(Run::of(&mut scene.on_renderer(&["check", "--run-dir", "a"])).code, 0);
+    scene.change("grain / 9", "grain / 9 + np.float32(__import__('time').time_ns() % 9973 / 1e7)");
+    assert_eq!(Run::of(&mut scene.on_renderer(&["check", "--run-dir", "b"])).code, 1);
+    assert_eq!(scene.diff(&["a", "b", "--tolerance", "0.1"])["same"], false);
+}

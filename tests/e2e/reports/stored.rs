@@ -71,3 +71,12 @@ fn real_results_and_files_satisfy_their_schemas_and_wrong_ones_do_not() {
     assert_eq!(violations(&["probe", "wrong.toml"]).as_array().unwrap().len(), 2);
     assert_ne!(violations(&["check", "trace.json"]), json!([]));
 }
+
+#[test]
+fn a_report_never_takes_the_place_of_the_renderer_or_the_baseline() {
+    let scene = Scene::with_renderer();
+    let source = scene.read("render.py");
+    scene.gate("record", &["--html", "render.py"]).assert_error(2, &["render.py", "is no report"]);
+    assert_eq!(scene.read("render.py"), source);
+    scene.gate("record", &["--junit", "new/../render.toml"]).assert_error(2, &["named twice"]);
+}

@@ -6,6 +6,7 @@ import json
 import os
 import sys
 
+from .. import process
 from ..protocol import FOLDER, PLAN, RefusalError, emit
 from . import exported, function, output, pipeline
 
@@ -17,6 +18,7 @@ def main() -> None:
     render = load(target, json.loads(os.environ.pop("SEEDPROBE_ARGS")))
     for seed in PLAN["seeds"]:
         emit("call")
+        process.note_work(afresh=True)
         result = render(seed)
     output.save(result, os.path.join(FOLDER, "output.safetensors"))
 

@@ -27,7 +27,7 @@ def install(torch: Any) -> None:
     if tuple(int(part) for part in torch.__version__.split(".")[:2]) < (2, 1):
         unseen("a torch older than 2.1")
         return
-    watchers = {
+    watchers: dict[str, Function] = {
         "manual_seed": _seed,
         "seed": _seed,
         "get_state": _get_state,
@@ -37,14 +37,33 @@ def install(torch: Any) -> None:
     for name, watch in watchers.items():
         real = vars(torch.Generator).get(name)
         if real:
-            replace(torch.Generator, name, intercept(real, functools.partial(watch, real)))
+            replace(
+                torch.Generator,
+                name,
+                intercept(real, functools.partial(_unless_capturing, watch, real)),
+            )
     for name in ("manual_seed", "manual_seed_all"):
         real = getattr(torch.cuda, name)
+        watch = functools.partial(_unless_capturing, _seed_cuda, real)
         for module in (torch.cuda, torch.cuda.random):
-            setattr(module, name, intercept(real, functools.partial(_seed_cuda, real)))
+            setattr(module, name, intercept(real, watch))
     after_import("torch._dynamo.eval_frame", hide_from_dynamo)
     torch_ops.install(torch)
     recorder.begin(engine(torch.default_generator), recorder.NEVER, entropy=True)
+
+
+def is_capturing() -> bool:
+    """During capture, some releases of torch raise if a GPU's generator is read or made, and the
+    others give its offset within the graph."""
+    cuda = sys.modules["torch"].cuda
+    if cuda.is_initialized() and cuda.is_current_stream_capturing():
+        unseen("a CUDA graph")
+        return True
+    return False
+
+
+def _unless_capturing(watch: Function, real: Function, *args: Any, **kwargs: Any) -> Any:
+    return real(*args, **kwargs) if is_capturing() else watch(real, *args, **kwargs)
 
 
 def tensor_bytes(tensor: Any) -> bytes:

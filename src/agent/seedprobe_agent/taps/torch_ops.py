@@ -19,7 +19,7 @@ from .. import chains, recorder
 from ..hooks import Function, intercept
 from ..picks import Redraw
 from ..protocol import digest_bytes, unseen
-from .torch_generators import default_of, engine, is_default, tensor_bytes
+from .torch_generators import default_of, engine, is_capturing, is_default, tensor_bytes
 
 # These carry the tag and cannot draw.
 _NEVER_DRAW = ("_fused_sdp_choice", "_scaled_dot_product_flash_attention_for_cpu")
@@ -139,7 +139,7 @@ def _watch(op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) -> A
     with torch._C.DisableTorchFunction():
         arguments = [*args, *kwargs.values()]
         device = _tensors(arguments)[0].device
-        if not _can_watch(torch, device):
+        if not _can_watch(device):
             return run(keys, *args, **kwargs)
         generator = next((it for it in arguments if isinstance(it, torch.Generator)), None)
         generator = generator or default_of(device)
@@ -179,9 +179,8 @@ def _values(tensor: Any) -> bytes:
     return tensor_bytes(tensor.cpu().contiguous())
 
 
-def _can_watch(torch: Any, device: Any) -> bool:
-    if device.type == "cuda" and torch.cuda.is_current_stream_capturing():
-        unseen("a CUDA graph")
+def _can_watch(device: Any) -> bool:
+    if device.type == "cuda" and is_capturing():
         return False
     if device.type not in ("cpu", "cuda", "meta"):
         unseen(f"torch's {device.type} backend")
@@ -194,7 +193,7 @@ def _watch_key(op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) 
     with torch._C.DisableTorchFunction():
         call = _Call(op, run, keys, args, kwargs)
         result = call.run()
-        if not _can_watch(torch, key.device):
+        if not _can_watch(key.device):
             return result
         words, chain = _values(key), chains.current(chains.callers())
         name = f"torch stateless key ({key.device})"

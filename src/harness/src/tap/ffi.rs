@@ -1,4 +1,4 @@
-//! The declarations of the C++ shim. The structs mirror `cpp/shim.h` field by field.
+//! The declarations of the C++ shim. The structs mirror those in `cpp` field by field.
 
 use std::ffi::{CStr, c_char, c_void};
 
@@ -79,6 +79,21 @@ pub struct Hooks {
     pub wants_noise: bool,
 }
 
+#[repr(u8)]
+#[allow(dead_code, reason = "C++ constructs the variants")]
+pub enum Use {
+    Input,
+    Output,
+}
+
+#[repr(C)]
+pub struct OpHooks {
+    pub began: extern "C" fn(Bytes, i64) -> bool,
+    pub operand: extern "C" fn(Use, Bytes, *mut C_tensor, Bytes),
+    pub ended: extern "C" fn(),
+    pub node: extern "C" fn(Bytes, i64),
+}
+
 #[repr(C)]
 pub struct ScriptFrame {
     pub function: Bytes,
@@ -118,6 +133,14 @@ unsafe extern "C" {
         on_gpu: bool,
         context: *mut c_void,
         visit: extern "C" fn(*mut c_void, Bytes, Bytes),
+    ) -> Status;
+    pub fn seedprobe_turn_on(flag: Bytes, warn_only: bool, reset: extern "C" fn(Bytes)) -> Status;
+
+    pub fn seedprobe_watch_ops(hooks: OpHooks) -> Status;
+    pub fn seedprobe_tensor_bytes(tensor: *const C_tensor) -> Bytes;
+    pub fn seedprobe_script_modules(
+        context: *mut c_void,
+        visit: extern "C" fn(*mut c_void, Bytes),
     ) -> Status;
 
     pub safe fn seedprobe_generator_new(gpu: i32, made: &mut *mut Generator) -> Status;

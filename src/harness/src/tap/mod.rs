@@ -4,6 +4,7 @@ mod ffi;
 mod generator;
 mod hooks;
 mod library;
+mod ops;
 mod script;
 mod settings;
 
@@ -11,8 +12,9 @@ pub use ffi::Kind;
 pub use generator::{RawGenerator, seed_defaults};
 pub use hooks::{at_exit, finish, install, with_recorder};
 pub use library::{libtorch_dir, load_cuda};
+pub use ops::{locator, script_modules, watch_ops};
 pub use script::{Module, Parameter, ScriptFrame, Value, script_stack, script_stack_key};
-pub use settings::{Settings, settings};
+pub use settings::{Settings, settings, turn_on};
 
 use tch::Device;
 

@@ -7,6 +7,16 @@ use super::ffi::{self, Bytes};
 
 pub type Settings = BTreeMap<String, String>;
 
+/// `flag` is one of seedprobe's names. From then on, tch cannot set it back.
+pub fn turn_on(flag: &str, warn_only: bool) -> Result<(), String> {
+    extern "C" fn reset(flag: Bytes) {
+        // SAFETY: the shim passes a literal.
+        super::with_recorder(|recorder| recorder.reset(&unsafe { flag.text() }));
+    }
+    // SAFETY: the name outlives the call, and `reset` lives forever.
+    unsafe { ffi::seedprobe_turn_on(Bytes::of(flag), warn_only, reset) }.check()
+}
+
 pub fn settings(on_gpu: bool) -> Result<Settings, String> {
     extern "C" fn add(context: *mut c_void, name: Bytes, value: Bytes) {
         // SAFETY: the context is the map below, and the shim holds both texts during this call.

@@ -1,0 +1,65 @@
+//! `--locate`: the first op that gives unequal outputs for equal inputs.
+//!
+//! Two renders record every op as digests. Those that follow look only for the op at which the two
+//! parted, and keep its lines and its values.
+
+use crate::experiment::{Evidence, Step};
+use crate::trace::{Divergence, Match};
+use crate::trial::{Ops, Spec, Trial};
+use crate::verdict::Located;
+
+/// A race can miss a few renders.
+const MOST_RENDERS: u32 = 6;
+
+/// `reference` is a render whose draws repeat, and whose frames do not.
+pub fn run<'e>(evidence: &'e Evidence, reference: &Trial) -> Step<Located<'e>> {
+    let render = |ops, repeat| {
+        evidence.trial(Spec { ops: Some(ops), may_fail: true, ..reference.spec.repeated(repeat) })
+    };
+    let first = render(Ops::Record, 0)?;
+    for repeat in 0..MOST_RENDERS {
+        let other = render(Ops::Record, repeat)?;
+        if other.frames.is_empty() {
+            return Ok(Located::Failed { render: other.number });
+        }
+        // Ops may differ to no effect, as when they time a step or compute a metric.
+        if first.differs_from(other).is_empty() {
+            continue;
+        }
+        let Some(divergence) = evidence.divergence(first, other)? else {
+            return Ok(Located::AfterTheOps);
+        };
+        let capture = |repeat| render(Ops::Capture(divergence.suspect.clone()), repeat);
+        return describe(evidence, divergence, capture);
+    }
+    Ok(Located::Vanished { renders: MOST_RENDERS })
+}
+
+fn describe<'e>(
+    evidence: &'e Evidence,
+    divergence: &'e Divergence,
+    capture: impl Fn(u32) -> Step<&'e Trial>,
+) -> Step<Located<'e>> {
+    let mut earlier: Option<&Trial> = None;
+    let mut size = None;
+    for repeat in 0..MOST_RENDERS {
+        let trial = capture(repeat)?;
+        if trial.trace.op.is_none() {
+            continue;
+        }
+        if let Some(earlier) = earlier {
+            size = evidence.op_difference(earlier, trial)?;
+        }
+        earlier.get_or_insert(trial);
+        if size.is_some() || matches!(divergence.suspect.by, Match::Index(_)) {
+            break;
+        }
+    }
+    let found = earlier.and_then(|trial| Some((&trial.trace, trial.trace.op.as_ref()?)));
+    Ok(found.map_or(Located::NotMetAgain, |(trace, op)| Located::Op {
+        trace,
+        op,
+        divergence,
+        size,
+    }))
+}

@@ -1,0 +1,198 @@
+// For `--locate`: shows the operands of each op that the renderer, or autograd, calls.
+
+#include <ATen/Context.h>
+#include <ATen/core/function_schema.h>
+#include <ATen/record_function.h>
+#include <c10/util/Flags.h>
+#include <torch/csrc/jit/runtime/interpreter.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <span>
+#include <sstream>
+#include <vector>
+
+#include "shim.h"
+
+C10_DECLARE_bool(caffe2_cpu_allocator_do_zero_fill);
+
+namespace seedprobe {
+
+enum class Use : uint8_t { Input, Output };
+
+// An op is `began`, each of its operands is shown if `began` asks for them, and it is `ended`.
+struct OpHooks {
+  bool (*began)(Bytes name, int64_t sequence);
+  // One of `tensor` and `text`. The hook owns the tensor, which is dense and on the CPU.
+  void (*operand)(Use, Bytes argument, at::Tensor* tensor, Bytes text);
+  void (*ended)();
+  // A node of the backward pass begins, or with no name ends.
+  void (*node)(Bytes name, int64_t sequence);
+};
+
+namespace {
+
+OpHooks op_hooks{};
+
+// Ops are made of ops, and only the outermost has a line.
+thread_local bool inside_op = false;
+
+struct Running : at::ObserverContext {
+  bool is_shown = false;
+  size_t results = 0;
+  std::vector<c10::IValue> written;
+  std::optional<c10::DeviceIndex> gpu;
+};
+
+// TorchScript's calls come with the whole of its stack.
+template <typename Stack>
+std::span<const c10::IValue> last(const Stack& stack, size_t count) {
+  return std::span(stack.data(), stack.size()).last(std::min(count, stack.size()));
+}
+
+template <typename Visit>
+void each_part(const c10::IValue& value, const Visit& visit) {
+  if (!value.isList()) return visit(value);
+  for (const auto& item : value.toListRef()) each_part(item, visit);
+}
+
+// Two calls with such an operand cannot be shown to be alike.
+bool is_opaque(const c10::IValue& part) {
+  if (part.isStorage() || part.isObject() || part.isCapsule()) return true;
+  if (!part.isTensor() || !part.toTensor().defined()) return false;
+  return part.toTensor().is_meta() || part.toTensor().is_nested();
+}
+
+void show_tensor(Use use, std::string_view argument, at::Tensor tensor) {
+  if (tensor.is_quantized()) tensor = tensor.int_repr();
+  if (tensor.is_mkldnn()) tensor = tensor.to_dense();
+  if (tensor.layout() != at::kStrided) {
+    const at::Tensor sparse = tensor.is_sparse() ? tensor : tensor.to_sparse();
+    show_tensor(use, argument, sparse._indices());
+    return show_tensor(use, argument, sparse._values());
+  }
+  if (tensor._is_zerotensor()) tensor = tensor.clone();
+  auto* dense = new at::Tensor(tensor.detach().cpu().resolve_conj().resolve_neg().contiguous());
+  op_hooks.operand(use, bytes(argument), dense, {});
+}
+
+void show(Use use, std::string_view argument, const c10::IValue& value) {
+  each_part(value, [&](const c10::IValue& part) {
+    if (part.isTensor()) {
+      if (part.toTensor().defined() && !is_opaque(part)) show_tensor(use, argument, part.toTensor());
+    } else if (!part.isGenerator()) {
+      std::ostringstream text;
+      text << part;
+      op_hooks.operand(use, bytes(argument), nullptr, bytes(text.str()));
+    }
+  });
+}
+
+std::unique_ptr<at::ObserverContext> began(const at::RecordFunction& call) {
+  if (inside_op || inside_tap) return nullptr;
+  if (call.scope() == at::RecordScope::BACKWARD_FUNCTION) {
+    op_hooks.node(bytes(call.name()), call.seqNr());
+    return nullptr;
+  }
+  const auto schema = call.operator_schema();
+  // The ops of a backward pass are what this one is made of.
+  if (!schema || schema->name() == "aten::_backward") return nullptr;
+  inside_op = true;
+  auto running = std::make_unique<Running>();
+  running->results = schema->returns().size();
+  const auto inputs = last(call.inputs(), schema->arguments().size());
+  bool opaque = inputs.size() != schema->arguments().size();
+  for (const auto& input : inputs) {
+    each_part(input, [&](const c10::IValue& part) {
+      opaque |= is_opaque(part);
+      if (part.isTensor() && part.toTensor().defined() && part.toTensor().is_cuda()) {
+        running->gpu = part.toTensor().device().index();
+      }
+    });
+  }
+  running->is_shown = !opaque && op_hooks.began(bytes(schema->name()), call.seqNr());
+  for (size_t i = 0; running->is_shown && i < inputs.size(); ++i) {
+    const c10::Argument& argument = schema->arguments()[i];
+    if (argument.alias_info() && argument.alias_info()->isWrite()) {
+      running->written.push_back(inputs[i]);
+    }
+    if (!argument.is_out()) show(Use::Input, argument.name(), inputs[i]);
+  }
+  return running;
+}
+
+// The CPU's allocator does this itself.
+void zero_if_empty(const at::RecordFunction& call) {
+  if (!std::string_view(call.name()).starts_with("aten::empty") || call.outputs().empty()) return;
+  const c10::IValue& made = call.outputs().back();
+  if (made.isTensor() && made.toTensor().is_cuda() && made.toTensor().layout() == at::kStrided) {
+    const at::RecordFunctionGuard unrecorded(false);
+    made.toTensor().detach().zero_();
+  }
+}
+
+void ended(const at::RecordFunction& call, at::ObserverContext* context) {
+  if (call.scope() == at::RecordScope::BACKWARD_FUNCTION) return op_hooks.node({}, -1);
+  zero_if_empty(call);
+  const auto* running = static_cast<const Running*>(context);
+  if (!running) return;
+  struct Leave {
+    ~Leave() { inside_op = false; }
+  } leave;
+  if (!running->is_shown) return;
+  // A copy to the host may still be on its way.
+  if (running->gpu) at::detail::getCUDAHooks().deviceSynchronize(*running->gpu);
+  const auto& stack = running->results ? call.outputs() : running->written;
+  const auto outputs = last(stack, running->results ? running->results : stack.size());
+  for (const auto& value : outputs) show(Use::Output, "", value);
+  op_hooks.ended();
+}
+
+// torch would only log an exception, and a record with holes would blame the wrong op.
+template <typename Body>
+void or_exit(Body&& body) {
+  if (const char* message = guarded(body)) {
+    std::fprintf(stderr, "seedprobe-tch: cannot record an op: %s\n", message);
+    std::_Exit(1);
+  }
+}
+
+}  // namespace
+
+extern "C" {
+
+const char* seedprobe_watch_ops(OpHooks given) {
+  return guarded([&] {
+    op_hooks = given;
+    FLAGS_caffe2_cpu_allocator_do_zero_fill = true;
+    const auto start = [](const at::RecordFunction& call) {
+      std::unique_ptr<at::ObserverContext> context;
+      or_exit([&] { context = began(call); });
+      return context;
+    };
+    const auto end = [](const at::RecordFunction& call, at::ObserverContext* context) {
+      or_exit([&] { ended(call, context); });
+    };
+    at::addGlobalCallback(
+        at::RecordFunctionCallback(start, end)
+            .needsInputs(true)
+            .needsOutputs(true)
+            .scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION}));
+  });
+}
+
+// The values of a tensor that `operand` was given.
+Bytes seedprobe_tensor_bytes(const at::Tensor* tensor) {
+  if (tensor->numel() == 0) return {};
+  return {static_cast<const char*>(tensor->const_data_ptr()), tensor->nbytes()};
+}
+
+// Visits the TorchScript modules that this thread is in, from the outside in.
+const char* seedprobe_script_modules(void* context, void (*visit)(void*, Bytes)) {
+  return guarded([&] {
+    for (const auto& module : torch::jit::currentModuleHierarchy()) visit(context, bytes(module));
+  });
+}
+
+}  // extern "C"
+}  // namespace seedprobe

@@ -1,0 +1,72 @@
+"""Renderers for the CUDA tests. Those up to `HalfPrecision` can be scripted, for the harness."""
+
+import torch
+from torch import Generator, Tensor, nn
+from torch.nn.functional import scaled_dot_product_attention
+
+
+class DefaultGenerator(nn.Module):
+    def forward(self, seed: int, device: torch.device) -> Tensor:
+        torch.manual_seed(seed)
+        return torch.rand([2, 3, 16, 16], device=device)
+
+
+class ExplicitGenerator(nn.Module):
+    def forward(self, generator: Generator, device: torch.device) -> Tensor:
+        return torch.rand([2, 3, 16, 16], generator=generator, device=device)
+
+
+class HostGenerator(nn.Module):
+    def forward(self, seed: int, device: torch.device) -> Tensor:
+        generator = torch.Generator()
+        generator.manual_seed(seed)
+        return torch.rand([2, 3, 16, 16], generator=generator).to(device).sqrt()
+
+
+class Overwritten(nn.Module):
+    def forward(self, seed: int, device: torch.device) -> Tensor:
+        torch.manual_seed(seed)
+        torch.manual_seed(42)
+        return torch.rand([2, 3, 16, 16], device=device)
+
+
+class AttentionDropout(nn.Module):
+    def forward(self, generator: Generator, device: torch.device) -> Tensor:
+        tokens = torch.rand([1, 3, 64, 64], generator=generator, device=device).half()
+        return scaled_dot_product_attention(tokens, tokens, tokens, dropout_p=0.5)
+
+
+class TwoDraws(nn.Module):
+    """If replacing the first draw left Philox at another offset, the second would move too."""
+
+    def forward(self, seed: int, device: torch.device) -> list[Tensor]:
+        torch.manual_seed(42)
+        first = torch.rand([3, 32, 32], device=device)
+        return [first, torch.rand([3, 32, 32], device=device)]
+
+
+class HalfPrecision(nn.Module):
+    def forward(self, generator: Generator, device: torch.device) -> list[Tensor]:
+        size = [2, 3, 16, 16]
+        seeded = torch.rand(size, generator=generator, device=device, dtype=torch.float16)
+        return [seeded, seeded.bfloat16() + torch.rand(size, device=device, dtype=torch.bfloat16)]
+
+
+def captured(seed, device):
+    torch.manual_seed(42)
+    frames, graph = torch.rand(2, 3, 16, 16, device=device), torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        default = torch.cuda.default_generators[frames.device.index]
+        if hasattr(default, "graphsafe_set_state"):
+            default.graphsafe_set_state(default.graphsafe_get_state())
+        frames.uniform_()
+    graph.replay()
+    return frames
+
+
+def called(name, seed, device):
+    """One of the modules above, run by Python with the generator that the harness would make."""
+    module, device = globals()[name](), torch.device(device)
+    if "seed" in module.forward.__annotations__:
+        return module(seed, device)
+    return module(torch.Generator(device).manual_seed(seed), device)
