@@ -8,7 +8,7 @@ SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 # Programs that tests/provide.sh has installed.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint bench bench-watching bench-frames bench-agent build models fixtures ffmpeg chromium b3sum test-oldest-tch gpu-test
+.PHONY: demo test lint bench bench-watching bench-frames bench-agent build models fixtures ffmpeg chromium slurmctld bench-sweep b3sum test-oldest-tch gpu-test
 
 demo: $(EXPORTED)/.samples
 	cargo build --locked
@@ -17,7 +17,7 @@ demo: $(EXPORTED)/.samples
 	@echo; echo '$$ seedprobe check $(EXPORTED)/overwritten.pt'
 	@target/debug/seedprobe check $(EXPORTED)/overwritten.pt; test $$? = 1
 
-test: fixtures chromium
+test: fixtures chromium slurmctld
 	cargo test --locked
 
 # With BINARIES naming a folder of built ones, it needs only a PYTHON that has torch.
@@ -38,7 +38,10 @@ lint: $(VENV)/.ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 
-bench: bench-frames bench-watching bench-agent
+bench: bench-frames bench-watching bench-agent bench-sweep
+
+bench-sweep: build
+	$(VENV)/bin/python tests/bench/sweeping.py target/release/seedprobe
 
 bench-agent: $(EXPORTED)/.ddpm
 	$(VENV)/bin/python tests/bench/agent.py
@@ -56,7 +59,7 @@ models: $(EXPORTED)/.samples $(EXPORTED)/.ddpm
 
 fixtures: models target/fixtures/.ready target/fixtures/frames/.ready $(OLDEST)/.ready
 
-ffmpeg chromium b3sum:
+ffmpeg chromium slurmctld b3sum:
 	@tests/provide.sh $@
 
 test-oldest-tch: $(VENV)/.ready

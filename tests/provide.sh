@@ -4,13 +4,13 @@
 set -euo pipefail
 program=$1
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
-PATH="$PATH:$tools/bin"
+PATH="$PATH:$tools/bin:/usr/sbin"
 command -v "$program" >/dev/null && exit
 
 if [ "$program" = b3sum ]; then
     echo "b3sum is missing: building it into .tools with cargo"
     cargo install --quiet --locked --root "$tools" b3sum && exit
-elif [ "$program" != chromium ] && command -v micromamba >/dev/null; then
+elif [ "$program" = ffmpeg ] && command -v micromamba >/dev/null; then
     echo "$program is missing: installing it into .tools from conda-forge"
     micromamba create --yes --quiet --override-channels --channel conda-forge \
         --prefix "$tools/$program" "$program" &&
@@ -21,4 +21,6 @@ echo "$program is missing: installing it for the whole machine with apt"
 as_root=()
 [ "$(id -u)" = 0 ] || as_root=(sudo)
 "${as_root[@]}" apt-get update --quiet
-"${as_root[@]}" apt-get install --yes --quiet --no-install-recommends "$program"
+packages=("$program")
+[ "$program" != slurmctld ] || packages+=(slurmd slurm-client munge)
+"${as_root[@]}" apt-get install --yes --quiet --no-install-recommends "${packages[@]}"

@@ -12,13 +12,18 @@ use crate::trace::Trace;
 type Named = BTreeMap<String, String>;
 
 /// The settings, and the packages. Of a target that cannot be watched, only the CPU is known.
-pub fn of(trace: &Trace) -> (Named, Named) {
-    let mut found = vec![("cpu", cpu())];
+pub fn of(target: &Target, trace: &Trace) -> (Named, Named) {
+    // A launcher's renders may be on any machine but this.
+    let here = |value: String| if target.launcher.is_some() { "unknown".to_owned() } else { value };
+    let mut found = vec![("cpu", here(cpu()))];
     let Some(mut reported) = trace.environment.clone() else {
         return (tidy(found), Named::new());
     };
     if reported.device.starts_with("cuda") {
-        found.extend([("gpu", ask_driver("name")), ("driver", ask_driver("driver_version"))]);
+        found.extend([
+            ("gpu", here(ask_driver("name"))),
+            ("driver", here(ask_driver("driver_version"))),
+        ]);
     } else {
         found.push(("driver", "not used".to_owned()));
     }

@@ -45,7 +45,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// `trace` is of the first render.
     pub fn new(target: &Target, verdict: Verdict, trace: &Trace, renders: Vec<Render>) -> Self {
-        let (environment, packages) = environment::of(trace);
+        let (environment, packages) = environment::of(target, trace);
         Self {
             version: VERSION,
             target: one_line(&target.short_name()),

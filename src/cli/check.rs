@@ -93,7 +93,7 @@ pub fn examine(
 ) -> Result<Run> {
     let dir = RunDir::create(run_dir)?;
     let started = Instant::now();
-    let runner = Runner::new(&probe.target, &dir, probe.timeout);
+    let runner = Runner::new(&probe.target, &dir)?;
     let found = experiment::drive(&mut Progress::new(runner, &probe.target.name()), |evidence| {
         let Survey { facts, renders, steadiness } =
             experiment::survey(evidence, &probe.design, purpose)?;

@@ -83,7 +83,7 @@ fn open_run(path: &Path) -> Result<(Box<Run>, Snapshot)> {
         }
         Some(Stored::Probe(Err(_))) => "that run ended without a verdict",
         Some(Stored::Folder(_)) => "it holds several probes; name the folder of one inside it",
-        Some(Stored::Flags(_)) => "it is not the run of a check",
+        Some(Stored::Flags(_) | Stored::Sweep(..)) => "it is not the run of a check",
         Some(Stored::Trace(_)) => {
             "one traced render cannot tell which draws are seeded; use `check`"
         }

@@ -25,7 +25,7 @@ fn examine_harness() -> Result<()> {
     let scratch = tempfile::tempdir().on_file("write to", &temporary)?;
     let dir = RunDir::create(Some(scratch.path()))?;
     let target = Target::self_test(dir.path().to_owned())?;
-    let mut runner = Runner::new(&target, &dir, None);
+    let mut runner = Runner::new(&target, &dir)?;
     let spec = Spec::plain(Seeds::default().0);
     let plain = runner.render(spec.clone())?;
 

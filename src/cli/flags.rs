@@ -10,7 +10,7 @@ use super::progress::Progress;
 use super::publish::{Documents, Publisher};
 use crate::error::{Exit, Result};
 use crate::experiment::{self, flags};
-use crate::probe::{CheckSettings, CommandLine, Probe, Repeats, Seed, TargetSettings, has_gpu};
+use crate::probe::{CheckSettings, CommandLine, Probe, Repeats, Seed, TargetSettings};
 use crate::report::{FlagsReport, html};
 use crate::trial::{RunDir, Runner};
 
@@ -57,10 +57,10 @@ fn study(arguments: &Arguments) -> Result<FlagsReport> {
     let design = flags::Design {
         seed: arguments.seed.unwrap_or(probe.design.seeds.0),
         repeats: arguments.repeats.0,
-        has_gpu: has_gpu(),
+        has_gpu: probe.target.may_have_gpu(),
     };
     let (dir, started) = (RunDir::create(arguments.output.run_dir.as_deref())?, Instant::now());
-    let runner = Runner::new(&probe.target, &dir, probe.timeout).judging_every_tensor();
+    let runner = Runner::new(&probe.target, &dir)?.for_flags();
     let report = experiment::drive(&mut Progress::new(runner, &probe.target.name()), |evidence| {
         let study = flags::study(evidence, design)?;
         Ok(FlagsReport::new(&probe, &study, &dir, started.elapsed().as_secs_f64()))

@@ -12,6 +12,7 @@ mod progress;
 mod publish;
 mod record;
 mod report;
+mod sweep;
 mod trace;
 mod verify;
 
@@ -60,6 +61,9 @@ enum Command {
     /// Find which determinism settings make the output repeat, and what they cost
     #[command(after_help = EXIT_CODES)]
     Flags(flags::Arguments),
+    /// Run many seeds, and say which metric swings, why, and what steadies it
+    #[command(after_help = EXIT_CODES)]
+    Sweep(sweep::Arguments),
     /// Show an earlier run again, or in another format, without rendering
     #[command(after_help = "Exits as the run did, or with 2 if it cannot be read.")]
     Report(report::Arguments),
@@ -120,6 +124,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Record(arguments) => record::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
         Command::Flags(arguments) => flags::run(&arguments),
+        Command::Sweep(arguments) => sweep::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Doctor => doctor::run(),

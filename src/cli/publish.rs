@@ -28,24 +28,42 @@ pub struct Documents {
     pub junit: Option<PathBuf>,
 }
 
+#[derive(Args)]
+#[command(next_help_heading = "Output")]
+pub struct Spreadsheet {
+    /// Write a row for each trial of a sweep, with a column for each metric
+    #[arg(long, value_name = "FILE")]
+    pub csv: Option<PathBuf>,
+}
+
 pub struct Publisher<'a> {
     json: bool,
     documents: &'a Documents,
+    csv: Option<&'a Path>,
 }
 
 impl<'a> Publisher<'a> {
     /// No document may take the place of one of `inputs`, or of the other.
     pub fn new(json: bool, documents: &'a Documents, inputs: &[Option<&Path>]) -> Result<Self> {
-        let checked = Self::check(documents, inputs);
+        Self::with_csv(json, (documents, None), inputs)
+    }
+
+    pub fn with_csv(
+        json: bool,
+        (documents, csv): (&'a Documents, Option<&'a Path>),
+        inputs: &[Option<&Path>],
+    ) -> Result<Self> {
+        let checked =
+            Self::check([documents.html.as_deref(), documents.junit.as_deref(), csv], inputs);
         if let (Err(error), true) = (&checked, json) {
             output::print_json(&Failure::new(None, error))?;
         }
-        checked.map(|()| Self { json, documents })
+        checked.map(|()| Self { json, documents, csv })
     }
 
-    fn check(documents: &Documents, inputs: &[Option<&Path>]) -> Result<()> {
+    fn check(outputs: [Option<&Path>; 3], inputs: &[Option<&Path>]) -> Result<()> {
         let mut taken: Vec<_> = inputs.iter().flatten().map(|path| identity(path)).collect();
-        for path in documents.html.iter().chain(&documents.junit) {
+        for path in outputs.into_iter().flatten() {
             atomic::check_writable(path)?;
             if taken.contains(&identity(path)) {
                 let path = shown_path(path);
@@ -73,6 +91,10 @@ impl<'a> Publisher<'a> {
         let (exit, case) = (brief.exit, Ok(brief));
         self.annotate(&case)?;
         self.write_documents(&[case], page).map(|()| exit)
+    }
+
+    pub fn write_csv(&self, rows: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
+        self.csv.map_or(Ok(()), |path| atomic::replace(path, &rows()?))
     }
 
     /// Ctrl-C leaves nothing to publish.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::output;
-use super::publish::{Documents, Publisher};
+use super::publish::{Documents, Publisher, Spreadsheet};
 use crate::error::{Exit, OnFile, Result};
 use crate::report::{Failure, Outcome, Stored, terminal};
 
@@ -20,15 +20,23 @@ pub struct Arguments {
 
     #[command(flatten)]
     documents: Documents,
+    #[command(flatten)]
+    spreadsheet: Spreadsheet,
 }
 
-pub fn run(Arguments { run_dir, json, documents }: &Arguments) -> Result<Exit> {
+pub fn run(Arguments { run_dir, json, documents, spreadsheet }: &Arguments) -> Result<Exit> {
+    let csv = spreadsheet.csv.as_deref();
     let own = ["report.json", "snapshot.toml"].map(|name| run_dir.join(name));
-    let publisher = Publisher::new(*json, documents, &own.each_ref().map(|it| Some(&**it)))?;
+    let publisher =
+        Publisher::with_csv(*json, (documents, csv), &own.each_ref().map(|it| Some(&**it)))?;
     let opened = Stored::open(run_dir).and_then(|stored| match stored {
         Stored::Trace(_) if documents.html.is_some() || documents.junit.is_some() => {
             Err("a trace has no verdict for a page or for JUnit; use `check`")
                 .on_file("report on", run_dir)
+        }
+        Stored::Sweep(..) => Ok(stored),
+        _ if csv.is_some() => {
+            Err("only a sweep has rows for `--csv`").on_file("report on", run_dir)
         }
         stored => Ok(stored),
     });
@@ -38,6 +46,7 @@ pub fn run(Arguments { run_dir, json, documents }: &Arguments) -> Result<Exit> {
     match opened? {
         Stored::Probe(outcome) => publisher.only(outcome),
         Stored::Flags(report) => super::flags::publish(&publisher, &report),
+        Stored::Sweep(report, dir) => super::sweep::publish(&publisher, &report, &dir),
         Stored::Folder(outcomes) => {
             let width = |outcome: &Outcome| match outcome {
                 Ok(run) => run.report.name().chars().count(),

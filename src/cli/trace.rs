@@ -44,7 +44,7 @@ fn trace(arguments: &Arguments) -> Result<DrawReport> {
     let path = arguments.target.as_deref();
     let probe = Probe::load(path, arguments.renderer.clone(), CheckSettings::default())?;
     let dir = RunDir::create(arguments.output.run_dir.as_deref())?;
-    let runner = Runner::new(&probe.target, &dir, probe.timeout);
+    let runner = Runner::new(&probe.target, &dir)?;
     let spec = Spec::plain(arguments.seed.unwrap_or(probe.design.seeds.0));
     let trial = Progress::new(runner, &probe.target.name()).render(spec)?;
     let report = DrawReport::new(&probe.target, &trial, &dir);

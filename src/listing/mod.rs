@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 #[cfg(test)]
 pub use self::json::Json;
 pub use self::text::word;
+use crate::encoding::decode;
 use crate::error::{Error, OnFile, Result};
 use crate::frames::{Form, FrameHash, HASH_VERSION, Input, Item, Label};
 use crate::report::{counted, shown_path};
@@ -91,18 +92,6 @@ impl Skipped {
         let values = (self.values > 0).then(|| counted(self.values, "non-tensor value"));
         let parts: Vec<_> = files.into_iter().chain(values).collect();
         (!parts.is_empty()).then(|| format!("skipped {}", parts.join(" and ")))
-    }
-}
-
-/// Editors add a byte-order mark, and PowerShell's `>` writes UTF-16.
-fn decode(bytes: &[u8]) -> String {
-    let wide = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(rest.as_chunks().0.iter().copied().map(unit)))
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => wide(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => wide(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
     }
 }
 

@@ -75,6 +75,8 @@ pub struct CommandLine {
     pub inject_seed: bool,
     pub sink: Sink,
     pub exclude: GlobSet,
+    /// The same, as it was written.
+    excluded: Vec<String>,
 }
 
 /// Where the frames are.
@@ -106,6 +108,7 @@ impl CommandLine {
             template: template.transpose()?,
             inject_seed: settings.inject_seed,
             sink: Sink::Nowhere,
+            excluded: settings.exclude.clone(),
             exclude: exclude.map_err(|cause| Error::Input(format!("`--exclude`: {cause}")))?,
         };
         let passes_template = line.arguments.iter().any(|it| it.has(Placeholder::Template));
@@ -126,6 +129,17 @@ impl CommandLine {
     pub fn has(&self, placeholder: Placeholder) -> bool {
         let template = self.template.iter().map(|template| &template.1);
         self.arguments.iter().chain(template).any(|pattern| pattern.has(placeholder))
+    }
+
+    pub(super) fn identity(&self) -> serde_json::Value {
+        let texts = |patterns: &[Pattern]| Vec::from_iter(patterns.iter().map(Pattern::to_string));
+        let sink = match &self.sink {
+            Sink::Files(globs) => Some(texts(globs)),
+            Sink::Stdout => Some(Vec::new()),
+            Sink::Nowhere => None,
+        };
+        let template = self.template.as_ref().map(|template| template.1.to_string());
+        serde_json::json!([texts(&self.arguments), template, self.inject_seed, sink, self.excluded])
     }
 
     pub fn has_seed(&self) -> bool {

@@ -114,7 +114,17 @@ fn parse(text: &str) -> std::result::Result<Written, String> {
     let args = args.into_iter().map(as_text).collect();
     Ok(Written {
         model,
-        target: TargetSettings { harness, call, diffusers, python, args, device, timeout, command },
+        target: TargetSettings {
+            harness,
+            call,
+            diffusers,
+            python,
+            args,
+            device,
+            timeout,
+            command,
+            launcher: None,
+        },
         check: CheckSettings {
             seeds,
             repeats,

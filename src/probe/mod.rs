@@ -2,6 +2,7 @@
 
 mod command;
 mod file;
+mod launcher;
 mod placeholder;
 mod policy;
 mod programs;
@@ -11,12 +12,12 @@ mod settings;
 mod target;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 pub use command::{CommandLine, Sink};
 #[cfg(test)]
 pub use file::Keys;
-pub use placeholder::Placeholder;
+pub use launcher::words;
+pub use placeholder::{Pattern, Placeholder};
 pub use policy::{Policy, Ruling};
 pub use seed::{Seed, Seeds};
 pub use settings::{CheckSettings, Device, Ranks, Repeats, TargetSettings, has_gpu};
@@ -31,8 +32,6 @@ pub struct Probe {
     pub target: Target,
     pub design: Design,
     pub policy: Policy,
-    /// For each render. Without one, limits come from the first render's time.
-    pub timeout: Option<Duration>,
 }
 
 /// How much experiment to do.
@@ -78,7 +77,6 @@ impl Probe {
         let folder = file.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
         let folder = folder.unwrap_or(Path::new("."));
         let folder = folder.canonicalize().on_file("enter", folder)?;
-        let timeout = target.timeout.map(|limit| limit.0);
         let target = Target::resolve(folder, model, target)?;
         let design = Design {
             seeds: check.seeds.unwrap_or_default(),
@@ -91,7 +89,7 @@ impl Probe {
             has_seed: target.command().is_none_or(CommandLine::has_seed),
         };
         let policy = Policy::new(check)?;
-        Ok(Self { file: file.map(Path::to_owned), design, policy, timeout, target })
+        Ok(Self { file: file.map(Path::to_owned), design, policy, target })
     }
 
     /// The probe files in `folder` and below it, in the order that people number them.

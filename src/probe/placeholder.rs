@@ -58,9 +58,21 @@ impl Pattern {
         self.0.iter().any(|piece| piece.1 == Some(wanted))
     }
 
+    /// All of it, if it has no placeholder.
+    pub fn text(&self) -> Option<&str> {
+        if let [(text, None)] = &self.0[..] { Some(text) } else { None }
+    }
+
     pub fn fill(&self, value: &impl Fn(Placeholder) -> OsString) -> OsString {
         let pieces = self.0.iter().flat_map(|(text, then)| [Some(text.into()), then.map(value)]);
         pieces.flatten().collect()
+    }
+}
+
+impl std::fmt::Display for Pattern {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let name = |wanted| NAMES.iter().find(|it| it.1 == wanted).map_or("", |it| it.0).into();
+        self.fill(&name).display().fmt(f)
     }
 }
 

@@ -10,6 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::command::CommandSettings;
+use super::launcher::Launcher;
 use super::policy::Waiver;
 use super::seed::Seeds;
 use crate::verdict::{Code, Verdict};
@@ -43,9 +44,14 @@ pub struct TargetSettings {
     pub device: Option<Device>,
 
     /// Stop a render after this long [default: an hour for the first, then ten times its time
-    /// plus a minute]
+    /// plus a minute; none for `flags`, `sweep` or `--launcher`]
     #[arg(long, value_name = "SECONDS")]
     pub timeout: Option<Timeout>,
+
+    /// Run each render through this command, such as 'srun --gpus=1'. The run directory must be on
+    /// a file system that both sides share
+    #[arg(long, value_name = "COMMAND")]
+    pub launcher: Option<Launcher>,
 
     #[command(flatten)]
     pub command: CommandSettings,
@@ -125,6 +131,7 @@ impl TargetSettings {
             command: self.command.or(fallback.command),
             args: [fallback.args, self.args].concat(),
             device: self.device.or(fallback.device),
+            launcher: self.launcher,
             timeout: self.timeout.or(fallback.timeout),
         }
     }

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use serde::Serialize;
 
 use super::command::CommandLine;
+use super::launcher::Launcher;
+use super::placeholder::{Pattern, Placeholder};
 use super::programs::{find_harness, find_python, find_worker};
 use super::secrets::Secrets;
-use super::settings::{Device, TargetSettings};
+use super::settings::{Device, TargetSettings, has_gpu};
 use crate::error::{Error, OnFile, Result};
 use crate::report::{base_name, shown_path};
 
@@ -23,6 +26,9 @@ pub struct Target {
     /// Where the program runs.
     pub folder: PathBuf,
     pub secrets: Secrets,
+    pub launcher: Option<Launcher>,
+    /// For each render, if the user has set one.
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -95,11 +101,45 @@ impl Target {
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let secrets = Secrets::among(words, variables.chain(how.args.iter().cloned()));
         let args = how.args.into_iter().collect();
-        Ok(Self { renderer, program, args, device: how.device, folder, secrets })
+        let TargetSettings { device, launcher, timeout, .. } = how;
+        let timeout = timeout.map(|limit| limit.0);
+        let target = Self { renderer, program, args, device, folder, secrets, launcher, timeout };
+        let needs_device = target.command().is_some_and(|line| line.has(Placeholder::Device));
+        if needs_device && target.launcher.is_some() && target.device.is_none() {
+            return refuse("this machine cannot tell what {device} is where `--launcher` runs the command; pass `--device`".into());
+        }
+        Ok(target)
+    }
+
+    /// A command gets the words themselves. Any other target takes each as for `--arg`.
+    pub fn with_arguments(mut self, words: &[String]) -> std::result::Result<Self, String> {
+        for word in words {
+            match (&mut self.renderer, word.trim_start_matches("--arg=").split_once('=')) {
+                (Renderer::Command(line), _) => line.arguments.push(Pattern::parse(word)?),
+                (_, Some((name, value))) => drop(self.args.insert(name.into(), value.into())),
+                (_, None) if word == "--arg" => {}
+                (_, None) => return Err(format!("write `{word}` as NAME=VALUE, as for `--arg`")),
+            }
+        }
+        Ok(self)
+    }
+
+    /// All that decides what is run, and nothing about where or for how long. It may hold secrets.
+    pub fn identity(&self) -> String {
+        let what = match &self.renderer {
+            Renderer::Command(line) => line.identity(),
+            Renderer::TorchScript(model) => serde_json::json!(model.to_string_lossy()),
+            Renderer::Python(entry) => serde_json::to_value(entry).unwrap_or_default(),
+            Renderer::Rust | Renderer::SelfTest => serde_json::Value::Null,
+        };
+        let is_worker = matches!(self.renderer, Renderer::TorchScript(_));
+        let program = (!is_worker).then(|| self.program.to_string_lossy());
+        serde_json::json!([what, program, self.args, self.device, self.folder.to_string_lossy()])
+            .to_string()
     }
 
     pub fn self_test(folder: PathBuf) -> Result<Self> {
-        let (args, device, secrets) = Default::default();
+        let (args, device, secrets, launcher, timeout) = Default::default();
         Ok(Self {
             renderer: Renderer::SelfTest,
             program: find_worker()?,
@@ -107,7 +147,14 @@ impl Target {
             device,
             folder,
             secrets,
+            launcher,
+            timeout,
         })
+    }
+
+    /// This machine says nothing about those that a launcher reaches.
+    pub fn may_have_gpu(&self) -> bool {
+        self.launcher.is_some() || has_gpu()
     }
 
     pub fn command(&self) -> Option<&CommandLine> {

@@ -62,7 +62,7 @@ pub struct Repeats {
 }
 
 /// What a renderer ran on.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Platform {
     pub device: String,
     /// Why CUDA, the default, was not used.

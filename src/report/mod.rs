@@ -15,17 +15,19 @@ pub mod junit;
 mod schemas;
 mod stored;
 mod streams;
+mod sweep;
 pub mod terminal;
 mod text;
 
 pub use brief::{Brief, Case};
-pub use check::{Failure, Report};
+pub use check::{Failure, Platform, Report};
 use diagnostic::Diagnostic;
 pub use diff::{DiffReport, RunsReport};
 pub use draws::DrawReport;
 pub use flags::FlagsReport;
 pub use gate::Gate;
 pub use stored::{Outcome, Run, Stored, case_of, exit_of};
+pub use sweep::{Limit, Precision, Questions, SweepReport};
 pub use text::{BOLD, base_name, counted, figure, printable, shown_path, table};
 
 /// The version of every JSON result. Fields may be added without changing it.

@@ -6,7 +6,7 @@ use std::{env, fs};
 use schemars::JsonSchema;
 use schemars::generate::SchemaSettings;
 
-use super::{DiffReport, DrawReport, Failure, FlagsReport, Report, RunsReport};
+use super::{DiffReport, DrawReport, Failure, FlagsReport, Report, RunsReport, SweepReport};
 use crate::baseline::Snapshot;
 use crate::{listing, probe};
 
@@ -29,6 +29,7 @@ fn the_published_schemas_are_those_of_the_types() {
         schema::<FlagsReport>("flags", written()),
         schema::<listing::Json>("hash", written()),
         schema::<probe::Keys>("probe", read()),
+        schema::<SweepReport>("sweep", written()),
         schema::<DrawReport>("trace", written()),
     ];
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/schemas");

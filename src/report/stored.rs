@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Case, DrawReport, Failure, FlagsReport, Report, SCHEMA, shown_path};
+use super::{Case, DrawReport, Failure, FlagsReport, Report, SCHEMA, SweepReport, shown_path};
 use crate::error::{Exit, OnFile, Result};
 use crate::probe::Seed;
 use crate::trial::{Output, RunDir, read_json, write_json};
@@ -24,6 +24,7 @@ pub enum Stored {
     Folder(Vec<Outcome>),
     Trace(Box<DrawReport>),
     Flags(Box<FlagsReport>),
+    Sweep(Box<SweepReport>, RunDir),
 }
 
 /// The report of a folder of probes.
@@ -98,6 +99,10 @@ impl Stored {
             let mut report: Box<FlagsReport> = read_json(&file)?;
             report.run_dir = run_dir;
             Ok(Self::Flags(report))
+        } else if has("metrics") {
+            let mut report: Box<SweepReport> = read_json(&file)?;
+            report.run_dir = run_dir;
+            Ok(Self::Sweep(report, dir))
         } else if has("complete") {
             let mut report: Box<DrawReport> = read_json(&file)?;
             report.run_dir = run_dir;

@@ -56,6 +56,10 @@ pub fn figure(number: f64) -> String {
     }
 }
 
+pub fn signed(number: f64) -> String {
+    format!("{}{}", if number < 0.0 { "-" } else { "" }, figure(number.abs()))
+}
+
 pub fn likeness(difference: &Difference) -> String {
     match difference.looks_like {
         Likeness::EqualValues => "equal numbers".to_owned(),

@@ -1,8 +1,12 @@
 //! Estimates from a few measurements, each with its 95% confidence interval.
 
+mod spread;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, StudentsT};
+
+pub use self::spread::Pairs;
 
 /// The upper end of a two-sided 95% interval.
 const UPPER: f64 = 0.975;
@@ -15,15 +19,19 @@ pub struct Estimate {
 }
 
 impl Estimate {
-    /// By Student's t.
     fn around(value: f64, standard_error: f64, freedom: f64) -> Self {
-        let t = StudentsT::new(0.0, 1.0, freedom).map_or(0.0, |it| it.inverse_cdf(UPPER));
+        let t = students_t(freedom);
         Self { value, low: value - t * standard_error, high: value + t * standard_error }
     }
 
     fn map(self, rising: impl Fn(f64) -> f64) -> Self {
         Self { value: rising(self.value), low: rising(self.low), high: rising(self.high) }
     }
+}
+
+/// Where there is no spread there are no degrees of freedom either, and any factor will do.
+fn students_t(freedom: f64) -> f64 {
+    StudentsT::new(0.0, 1.0, freedom).map_or(0.0, |it| it.inverse_cdf(UPPER))
 }
 
 /// Two or more finite numbers.

@@ -138,6 +138,8 @@ pub struct Environment {
     /// Versions, and whatever else decides which kernels run.
     pub settings: BTreeMap<String, String>,
     pub packages: BTreeMap<String, String>,
+    /// The user's own files that it imported.
+    pub modules: Vec<PathBuf>,
 }
 
 /// The one op that `--locate` asked about.

@@ -113,6 +113,7 @@ impl Trace {
             }
             other.packages.append(&mut one.packages);
             one.packages = other.packages;
+            one.modules.append(&mut other.modules);
         }
         self.environment = Some(one);
     }

@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::os::unix::process::ExitStatusExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use nix::sys::signal::Signal;
 
@@ -23,7 +23,7 @@ pub struct Attempt<'a> {
     pub ending: &'a Ending,
     pub trace: &'a Trace,
     pub dir: &'a Path,
-    pub log: &'a Path,
+    pub log: PathBuf,
 }
 
 impl Attempt<'_> {
@@ -85,6 +85,10 @@ impl Attempt<'_> {
                  {PROTOCOL}; upgrade the older of the two"
             ),
             (None, _) if self.target.command().is_some() => return Ok(()),
+            (None, _) if self.target.launcher.is_some() => format!(
+                "the launcher never started {program}, or did not pass it the environment{}",
+                self.end_of_log()
+            ),
             (None, _) if matches!(self.target.renderer, Renderer::Python(_)) => format!(
                 "{program} did not load seedprobe's agent; give a Python 3.9 or later with \
                  `--python`{}",
@@ -114,18 +118,32 @@ impl Attempt<'_> {
     }
 
     pub fn end_of_log(&self) -> String {
-        let mut bytes = Vec::new();
-        let read = File::open(self.log).and_then(|mut file| {
-            let length = file.metadata()?.len();
-            file.seek(SeekFrom::Start(length.saturating_sub(TAIL_BYTES)))?;
-            file.read_to_end(&mut bytes)
-        });
-        let text = self.target.secrets.hide(&String::from_utf8_lossy(&bytes));
-        let lines: Vec<_> = text.split(['\n', '\r']).filter(|it| !it.trim().is_empty()).collect();
-        if read.is_err() || lines.is_empty() {
-            return String::new();
-        }
-        let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n  | ");
-        format!("\nthe end of {}:\n  | {tail}", shown_path(self.log))
+        end_of(&self.log, self.target)
     }
+}
+
+pub fn check_scorer(ending: &Ending, target: &Target, dir: &Path, log: &Path) -> Result<()> {
+    let what = match ending {
+        Ending::Interrupted => return Err(Error::Interrupted(dir.to_owned())),
+        Ending::Exited(status) if status.success() => return Ok(()),
+        Ending::Exited(status) => format!("failed ({status})"),
+        Ending::TimedOut(_) => "ran past `--timeout`".to_owned(),
+    };
+    Err(Error::Renderer(format!("the scoring command {what}{}", end_of(log, target))))
+}
+
+fn end_of(log: &Path, target: &Target) -> String {
+    let mut bytes = Vec::new();
+    let read = File::open(log).and_then(|mut file| {
+        let length = file.metadata()?.len();
+        file.seek(SeekFrom::Start(length.saturating_sub(TAIL_BYTES)))?;
+        file.read_to_end(&mut bytes)
+    });
+    let text = target.secrets.hide(&String::from_utf8_lossy(&bytes));
+    let lines: Vec<_> = text.split(['\n', '\r']).filter(|it| !it.trim().is_empty()).collect();
+    if read.is_err() || lines.is_empty() {
+        return String::new();
+    }
+    let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n  | ");
+    format!("\nthe end of {}:\n  | {tail}", shown_path(log))
 }

@@ -15,7 +15,15 @@ use crate::report::{counted, shown_path};
 pub const STDOUT_FILE: &str = "stdout";
 
 /// Tells a file from the same file written again. Its change time cannot be set back.
-type Stamp = (u64, i64, i64, i64, i64);
+#[derive(Clone, Copy, PartialEq)]
+pub struct Stamp(u64, u64, [i64; 4]);
+
+impl Stamp {
+    pub fn of(file: &Path) -> std::io::Result<Self> {
+        let it = file.metadata()?;
+        Ok(Self(it.ino(), it.len(), [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()]))
+    }
+}
 
 pub struct Harvest<'a> {
     line: &'a CommandLine,
@@ -54,11 +62,8 @@ impl<'a> Harvest<'a> {
                 let mut endings =
                     (0..file.iter().count()).map(|skip| PathBuf::from_iter(file.iter().skip(skip)));
                 if !is_evidence && !endings.any(|ending| self.line.exclude.is_match(ending)) {
-                    let it = file.metadata().on_file("read", &file)?;
-                    found.insert(
-                        file,
-                        (it.ino(), it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()),
-                    );
+                    let stamp = Stamp::of(&file).on_file("read", &file)?;
+                    found.insert(file, stamp);
                 }
             }
         }

@@ -8,17 +8,27 @@ use std::process::Command;
 use super::plan::Plan;
 use crate::agent;
 use crate::error::{Error, OnFile, Result};
-use crate::probe::{CommandLine, Placeholder, Renderer, Seed, Target, has_gpu};
+use crate::probe::{Placeholder, Renderer, Seed, Target, has_gpu};
+
+/// `program`, where the target's renders run. `gpu` is the only one that it is to see.
+pub fn command(target: &Target, program: &Path, gpu: Option<&str>) -> Command {
+    let launched = target.launcher.as_ref().map(|launcher| launcher.command(program));
+    let mut command = launched.unwrap_or_else(|| Command::new(program));
+    command.current_dir(&target.folder).env_remove("SEEDPROBE_PARENT");
+    command.envs(gpu.map(|gpu| ("CUDA_VISIBLE_DEVICES", gpu)));
+    command
+}
 
 /// `python_path` is given if a Python in the trial is to load the agent.
-pub fn command(
+pub fn renderer(
     target: &Target,
     plan: &Plan,
     folder: &Path,
     python_path: Option<&OsStr>,
+    gpu: Option<&str>,
 ) -> Result<Command> {
-    let mut command = Command::new(&target.program);
-    command.current_dir(&target.folder).envs(plan.variables());
+    let mut command = command(target, &target.program, gpu);
+    command.envs(plan.variables());
     let Some(python_path) = python_path else { return Ok(command) };
     command.env("PYTHONPATH", python_path).env("SEEDPROBE_FOLDER", &target.folder);
     command.env_remove("SEEDPROBE_PROCESS");
@@ -27,12 +37,14 @@ pub fn command(
         command.env("CUDA_VISIBLE_DEVICES", "");
     }
     if let Renderer::Command(line) = &target.renderer {
-        if let Some(device) = target.device.as_ref().filter(|it| !it.is_cpu() && !has_gpu()) {
+        if let Some(device) =
+            target.device.as_ref().filter(|it| !it.is_cpu() && !target.may_have_gpu())
+        {
             return Err(Error::Input(format!(
                 "cannot run on {device}: no CUDA device found; pass `--device cpu`, or leave it out"
             )));
         }
-        let value = values(target, line, plan.seed(), folder);
+        let value = values(target, plan.seed(), folder);
         let (out, template) = (value(Placeholder::Out), value(Placeholder::Template));
         fs::create_dir(&out).on_file("create", Path::new(&out))?;
         if let Some((_, text)) = &line.template {
@@ -50,17 +62,13 @@ pub fn command(
 }
 
 /// What each placeholder stands for in the trial that is kept in `folder`.
-pub fn values(
-    target: &Target,
-    line: &CommandLine,
-    seed: Seed,
-    folder: &Path,
-) -> impl Fn(Placeholder) -> OsString {
+pub fn values(target: &Target, seed: Seed, folder: &Path) -> impl Fn(Placeholder) -> OsString {
     move |placeholder| match placeholder {
         Placeholder::Seed => seed.to_string().into(),
         Placeholder::Out => folder.join("out").into(),
         Placeholder::Template => {
-            let name = line.template.as_ref().map_or(Path::new(""), |template| &template.0);
+            let template = target.command().and_then(|line| line.template.as_ref());
+            let name = template.map_or(Path::new(""), |template| &template.0);
             folder.join("template").join(name).into()
         }
         Placeholder::Device => match &target.device {

@@ -12,15 +12,18 @@ mod reused;
 mod run_dir;
 mod runner;
 mod spec;
+mod stage;
 
 pub use flag::{Flag, Flags};
+pub use harvest::Stamp;
 pub use objections::Objections;
 pub use output::Output;
-pub use process::{catch_interrupts, interrupted};
+pub use process::{catch_interrupts, interrupted, stop_leftovers};
 pub use reused::Reused;
 pub use run_dir::{RunDir, read_json, write_json};
-pub use runner::Runner;
-pub use spec::{Ops, Perturbation, Pick, Spec};
+pub use runner::{CLOCK_TICK, Runner};
+pub use spec::{Ops, Perturbation, Pick, Pins, Spec};
+pub use stage::{Performance, Stage, read_trace};
 
 use crate::frames::{Fingerprint, FrameHash, FrameSet, Label};
 use crate::trace::Trace;

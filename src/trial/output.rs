@@ -88,13 +88,30 @@ impl Output {
             extent: Some(self.extent).filter(|it| it.low.is_finite()),
         };
         write_json(&folder.join(INDEX_FILE), &index)?;
-        let pictures = folder.join("frames");
-        std::fs::create_dir_all(&pictures).on_file("create", &pictures)?;
+        self.save_pictures(&folder.join("frames"))
+    }
+
+    /// Puts its files in one folder for a scoring command, and if wanted its frames as pictures.
+    pub fn lay_out(&self, folder: &Path, with_pictures: bool) -> Result<()> {
+        std::fs::create_dir_all(folder).on_file("create", folder)?;
+        for file in self.input.files() {
+            let link = folder.join(file.file_name().unwrap_or_default());
+            std::os::unix::fs::symlink(file, &link).on_file("create", &link)?;
+        }
+        if with_pictures { self.save_pictures(folder) } else { Ok(()) }
+    }
+
+    pub fn draw(&self, frame: &Frame) -> image::RgbImage {
+        draw(frame, self.extent)
+    }
+
+    fn save_pictures(&self, folder: &Path) -> Result<()> {
+        std::fs::create_dir_all(folder).on_file("create", folder)?;
         let saved = self.map(&FrameSet::all(self.len()), |number, frame| {
-            let path = Self::picture(folder, number);
+            let path = folder.join(format!("{number:04}.png"));
             match frame.form.kind {
                 Kind::Tensor => Ok(()),
-                _ => draw(frame, self.extent).save(&path).on_file("write", &path),
+                _ => self.draw(frame).save(&path).on_file("write", &path),
             }
         });
         saved.map(drop)

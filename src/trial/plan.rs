@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::Flag;
 use super::spec::{Ops, Pick, Spec};
-use crate::probe::{Device, Entry, Renderer, Seed, Target, has_gpu};
+use crate::probe::{Device, Entry, Renderer, Seed, Target};
 use crate::trace::{Id, Origin, PROTOCOL, Suspect};
 
 /// These give memory with no values in it, or none of their own.
@@ -124,7 +124,8 @@ impl<'a> Plan<'a> {
             describe: spec.describes_itself(),
             self_test: matches!(target.renderer, Renderer::SelfTest),
             inject_seed: target.command().is_some_and(|line| line.inject_seed),
-            fallback: (target.device.is_none() && !has_gpu()).then_some("no CUDA device found"),
+            fallback: (target.device.is_none() && !target.may_have_gpu())
+                .then_some("no CUDA device found"),
             probe_pid: std::process::id(),
             interventions: pins.chain(perturbations).collect(),
             flags: spec.flags.iter().collect(),

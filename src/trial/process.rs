@@ -18,6 +18,8 @@ const PLAN_VARIABLE: &str = "SEEDPROBE_PLAN";
 
 /// How long a renderer gets between being asked to stop and being killed.
 const GRACE: Duration = Duration::from_secs(2);
+/// A launcher has to reach its scheduler first, and if it is killed its job runs on.
+const LAUNCHERS_GRACE: Duration = Duration::from_secs(30);
 const POLL: Duration = Duration::from_millis(20);
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
@@ -61,7 +63,8 @@ pub fn run(
     mut command: Command,
     plan: &Path,
     [stdout, stderr]: [fs::File; 2],
-    limit: Duration,
+    limit: Option<Duration>,
+    is_launcher: bool,
 ) -> io::Result<Ending> {
     command.env(PLAN_VARIABLE, plan).process_group(0);
     let mut child = command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn()?;
@@ -74,23 +77,31 @@ pub fn run(
         match exited.recv_timeout(POLL) {
             Ok(status) => break status.map(Ending::Exited),
             Err(_) if interrupted() => break Ok(Ending::Interrupted),
-            Err(_) if started.elapsed() > limit => break Ok(Ending::TimedOut(limit)),
             Err(_) => {}
+        }
+        if let Some(limit) = limit.filter(|&limit| started.elapsed() > limit) {
+            break Ok(Ending::TimedOut(limit));
         }
     };
     // Each signal below fails only if its target is already gone, which is the aim.
     if !matches!(ending, Ok(Ending::Exited(_))) {
         let _ = killpg(group, Signal::SIGTERM);
-        let _ = exited.recv_timeout(GRACE);
+        let _ = exited.recv_timeout(if is_launcher { LAUNCHERS_GRACE } else { GRACE });
     }
     let _ = killpg(group, Signal::SIGKILL);
-    kill_strays(plan);
+    signal_strays(plan, Signal::SIGKILL);
     let _ = waiter.join();
     ending
 }
 
-/// Kills the descendants that left the process group, and waits until all are gone.
-fn kill_strays(plan: &Path) {
+/// Ends what is still running of a trial whose seedprobe was killed.
+pub fn stop_leftovers(plan: &Path) {
+    signal_strays(plan, Signal::SIGTERM);
+    signal_strays(plan, Signal::SIGKILL);
+}
+
+/// Signals all the trial's processes, in whatever group, and waits a little for them to go.
+fn signal_strays(plan: &Path, signal: Signal) {
     let mut mark = OsString::from(format!("{PLAN_VARIABLE}="));
     mark.push(plan);
     let is_marked = |entry: fs::DirEntry| {
@@ -102,7 +113,7 @@ fn kill_strays(plan: &Path) {
     let started = Instant::now();
     while started.elapsed() < GRACE {
         let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
-        let killed = processes.filter_map(is_marked).map(|pid| kill(pid, Signal::SIGKILL));
+        let killed = processes.filter_map(is_marked).map(|pid| kill(pid, signal));
         if killed.filter(Result::is_ok).count() == 0 {
             break;
         }

@@ -9,7 +9,7 @@ mod summary;
 
 pub use facts::{Cache, Culprit, Facts, Lapse, Test};
 pub use finding::{Finding, Level, Mark, Operation};
-pub use findings::{Code, findings};
+pub use findings::{Code, findings, is_regulariser};
 pub use located::Located;
 pub(crate) use name::named;
 pub use name::unknown;

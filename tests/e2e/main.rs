@@ -18,3 +18,4 @@ mod reports;
 mod run;
 mod samples;
 mod scene;
+mod sweep;

@@ -79,6 +79,21 @@ def packages() -> dict[str, str]:
     return found
 
 
+def users_modules() -> list[str]:
+    """The files of those that are neither installed nor the agent's, nor made while it ran."""
+    modules = (vars(it) for it in list(sys.modules.values()) if isinstance(it, type(sys)))
+    files = {
+        os.path.abspath(it) for module in modules if isinstance(it := module.get("__file__"), str)
+    }
+    agent, began = os.path.dirname(os.path.dirname(__file__)), os.path.getmtime(__file__)
+    own = (
+        it
+        for it in files
+        if not (chains.is_library(it) or chains.is_standard(it) or it.startswith(agent))
+    )
+    return sorted(it for it in own if os.path.isfile(it) and os.path.getmtime(it) <= began)
+
+
 def _distributions() -> Iterator[tuple[str, str, set[str]]]:
     """Each one's name, version and modules. `importlib.metadata` takes far longer over this."""
     for folder in sys.path:

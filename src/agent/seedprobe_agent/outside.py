@@ -71,7 +71,7 @@ def _wrappers() -> list[list[str]]:
     """The command lines of the processes between seedprobe and this one."""
     found, pid = [], os.getppid()
     try:
-        while pid not in (PLAN["probe_pid"], 0, 1):
+        while pid not in (int(os.environ.get("SEEDPROBE_PARENT", PLAN["probe_pid"])), 0, 1):
             with (
                 open(f"/proc/{pid}/cmdline", "rb") as words,
                 open(f"/proc/{pid}/stat", "rb") as stat,

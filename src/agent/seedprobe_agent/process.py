@@ -152,6 +152,7 @@ def finish() -> None:
         fallback=None if on_gpu else fallback or PLAN["fallback"],
         threads=torch.get_num_threads() if torch else 0,
         child=not is_root,
+        modules=environment.users_modules() if PLAN["describe"] else [],
         settings=environment.settings(on_gpu) if PLAN["describe"] else {},
         packages=environment.packages() if PLAN["describe"] and (is_root or has_drawn) else {},
     )

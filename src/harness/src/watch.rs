@@ -31,7 +31,8 @@ fn start(plan_file: &Path) -> Result<()> {
     events.emit(&Event::Hello { protocol: protocol::VERSION, recorder: trial::RECORDER });
     let (plan, choice) = trial::start(plan_file, &events, Language::Rust)
         .inspect_err(|error| events.emit(&Event::Refused { message: &error.to_string() }))?;
-    if std::os::unix::process::parent_id() != plan.probe_pid {
+    let launcher = std::env::var("SEEDPROBE_PARENT").ok().and_then(|pid| pid.parse().ok());
+    if std::os::unix::process::parent_id() != launcher.unwrap_or(plan.probe_pid) {
         events.emit(&Event::Unseen { what: "whatever started the tch program" });
     }
     if let Some(&seed) = plan.seeds.last().filter(|_| plan.inject_seed) {

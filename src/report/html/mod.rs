@@ -4,6 +4,7 @@ mod diagram;
 mod findings;
 mod pictures;
 mod strips;
+mod sweep;
 mod timeline;
 
 use minijinja::value::Serde;
@@ -15,13 +16,15 @@ use self::findings::Shown;
 use self::strips::Film;
 use self::timeline::Timeline;
 use super::drift::Tables;
-use super::{Brief, Failure, FlagsReport, Outcome, Run, flags};
+use super::{Brief, Failure, FlagsReport, Outcome, Run, SweepReport, flags};
 use crate::error::{Error, Exit, Result};
+use crate::trial::RunDir;
 
 /// For all the pictures on a page. As text they take a third more, which keeps it under 10 MB.
 const PICTURE_BYTES: usize = 6_000_000;
 
-const TEMPLATES: [(&str, &str); 5] = [
+const TEMPLATES: [(&str, &str); 6] = [
+    ("sweep.html", include_str!("sweep.html")),
     ("page.html", include_str!("page.html")),
     ("strips.html", include_str!("strips.html")),
     ("diagram.html", include_str!("diagram.html")),
@@ -39,6 +42,8 @@ struct Section<'a> {
     log: Option<&'a str>,
     facts: Vec<String>,
     tables: Vec<Table>,
+    plots: Vec<sweep::Plot>,
+    sheets: Vec<sweep::Sheet>,
     paste: String,
     notes: Vec<String>,
     changes: Option<Tables>,
@@ -53,17 +58,17 @@ struct Section<'a> {
 #[derive(Serialize)]
 struct Table {
     title: &'static str,
-    headings: Vec<&'static str>,
+    headings: Vec<String>,
     rows: Vec<Vec<String>>,
 }
 
 impl Table {
     fn new<const N: usize>(
         title: &'static str,
-        headings: [&'static str; N],
+        headings: [&str; N],
         rows: Vec<[String; N]>,
     ) -> Self {
-        let headings = headings.map(|it| it.trim_start_matches('>')).into();
+        let headings = headings.map(|it| it.trim_start_matches('>').to_owned()).into();
         Self { title, headings, rows: rows.into_iter().map(Vec::from).collect() }
     }
 }
@@ -92,6 +97,26 @@ pub fn flags(report: &FlagsReport) -> Result<String> {
     ];
     let (paste, notes) = (report.paste.text(), report.notes.clone());
     page(&[Section { tables, paste, notes, ..Section::of(report.brief()) }])
+}
+
+pub fn sweep(report: &SweepReport, dir: &RunDir) -> Result<String> {
+    use super::sweep::tables::{SOURCES, SPREADS, VARIANTS};
+    let remarks = report.remarks().into_iter().map(|(lead, text)| [lead.to_owned(), text]);
+    let spreads = report.shown_metrics().iter().map(|metric| metric.spread_row());
+    let tables = vec![
+        Table::new("Spreads", SPREADS, spreads.collect()),
+        Table::new(
+            "Extremes",
+            report.extreme_headings().each_ref().map(|it| &**it),
+            report.extreme_rows(),
+        ),
+        Table::new("By source", SOURCES, report.source_rows()),
+        Table::new("Variants", VARIANTS, report.variant_rows()),
+        Table::new("Remarks", ["", ""], remarks.collect()),
+    ];
+    let (plots, sheets, notes) =
+        (sweep::plots(report), sweep::sheets(report, dir), report.notes.clone());
+    page(&[Section { tables, plots, sheets, notes, ..Section::of(report.brief()) }])
 }
 
 impl<'a> Section<'a> {

@@ -21,6 +21,7 @@ mod weak_seed;
 mod wrong_generator;
 mod zero_seed;
 
+pub use self::train_mode::is_regulariser;
 use super::{Facts, Finding, name};
 
 pub struct Rule {

@@ -1,8 +1,8 @@
 //! `train-mode`: dropout or the like is on at inference, and escapes the seed.
 
 use super::{Code, Rule, blame};
-use crate::trace::Origin;
-use crate::verdict::{Culprit, Facts, Finding, Level};
+use crate::trace::{Origin, Source, Trace};
+use crate::verdict::{Facts, Finding, Level};
 
 pub const RULE: Rule = Rule {
     name: "train-mode",
@@ -20,15 +20,20 @@ const REGULARISERS: [&str; 6] = ["dropout", "rrelu", "attention", "lstm", "gru",
 /// Stochastic depth is no function of torch's, so it is known by the name of the one that draws.
 const STOCHASTIC_DEPTH: [&str; 2] = ["drop_path", "stochastic_depth"];
 
-pub fn is_regulariser(culprit: &Culprit) -> bool {
-    let api = culprit.trace.api_of(culprit.source());
+pub fn is_regulariser(trace: &Trace, source: &Source) -> bool {
+    let api = trace.api_of(source);
     REGULARISERS.iter().any(|name| api.contains(name))
-        || culprit.chain().site().is_some_and(|site| STOCHASTIC_DEPTH.contains(&&*site.function))
+        || trace
+            .chain_of(source)
+            .site()
+            .is_some_and(|site| STOCHASTIC_DEPTH.contains(&&*site.function))
 }
 
 fn find(facts: &Facts) -> Vec<Finding> {
-    let escaping = blame::blames(facts, Clone::clone)
-        .filter(|blame| blame.culprit.origin == Origin::Unseeded && is_regulariser(blame.culprit));
+    let escaping = blame::blames(facts, Clone::clone).filter(|blame| {
+        blame.culprit.origin == Origin::Unseeded
+            && is_regulariser(blame.culprit.trace, blame.culprit.source())
+    });
     let found = escaping.map(|blame| {
         let api = blame.culprit.trace.api_of(blame.culprit.source());
         let help = if api.contains("attention") {

@@ -20,11 +20,13 @@ pub const RULE: Rule = Rule {
 
 fn find(facts: &Facts) -> Vec<Finding> {
     let leaks = blame::beside_seed(facts, Origin::Unseeded).into_iter();
-    let leaks = leaks.filter(|blame| !train_mode::is_regulariser(blame.culprit)).map(|blame| {
-        blame
-            .at_draw(Code::UnseededDraw, Level::Error, "this draw escapes the seed")
-            .help(blame.help("pass it the seeded generator, or seed its generator before it draws"))
-    });
+    let leaks = leaks
+        .filter(|blame| !train_mode::is_regulariser(blame.culprit.trace, blame.culprit.source()))
+        .map(|blame| {
+            blame.at_draw(Code::UnseededDraw, Level::Error, "this draw escapes the seed").help(
+                blame.help("pass it the seeded generator, or seed its generator before it draws"),
+            )
+        });
     leaks.chain(idle_choices(facts)).collect()
 }
 

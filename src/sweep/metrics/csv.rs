@@ -1,0 +1,62 @@
+//! Metrics in CSV: a row of names above rows of values, or a name and a value on each row.
+
+use std::collections::HashSet;
+
+use ::csv::{ReaderBuilder, Trim};
+
+use super::{Reading, Row};
+
+pub fn rows(text: &str) -> Result<Vec<Row>, String> {
+    // Excel may name its separator on a line of its own.
+    let text =
+        text.strip_prefix("sep=").and_then(|rest| rest.get(1..)).unwrap_or(text).trim_start();
+    let separator = separator(text);
+    let mut reader = ReaderBuilder::new();
+    reader.has_headers(false).trim(Trim::All).delimiter(separator).comment(Some(b'#'));
+    let records = reader.from_reader(text.as_bytes()).into_records();
+    let table = records.map(|record| Ok(record?.iter().map(str::to_owned).collect()));
+    let table: Vec<Vec<String>> =
+        table.collect::<Result<_, _>>().map_err(|cause: ::csv::Error| {
+            let line = cause.position().map_or(1, ::csv::Position::line);
+            format!("line {line} has another number of fields than the first")
+        })?;
+    let Some((names, below)) = table.split_first() else { return Ok(Vec::new()) };
+    let value = |text: &String| reading(text, separator);
+
+    if let [_, second] = &names[..] {
+        let labels: HashSet<_> = below.iter().map(|row| &row[0]).collect();
+        let are_names = labels.len() == below.len()
+            && labels.iter().all(|it| !it.is_empty() && !value(it).is_meant_as_number());
+        let has_heading = !value(second).is_meant_as_number();
+        if are_names && (!has_heading || below.len() > 1 || second.eq_ignore_ascii_case("value")) {
+            let pairs = if has_heading { below } else { &table };
+            return Ok(vec![pairs.iter().map(|row| (row[0].clone(), value(&row[1]))).collect()]);
+        }
+    }
+    // In a log, each row may fill only some of the columns. pandas leaves its index unnamed.
+    let row = |(place, cells): (usize, &Vec<String>)| {
+        let cells = names.iter().zip(cells);
+        let filled =
+            cells.filter(|(name, cell)| !name.is_empty() && (place == 0 || !cell.is_empty()));
+        filled.map(|(name, cell)| (name.clone(), value(cell))).collect()
+    };
+    Ok(below.iter().enumerate().map(row).collect())
+}
+
+/// The first of the three that the first line has outside quotes.
+fn separator(text: &str) -> u8 {
+    let first = text.split(['\n', '\r']).find(|line| !line.starts_with('#')).unwrap_or_default();
+    let unquoted: String = first.split('"').step_by(2).collect();
+    [b'\t', b';', b','].into_iter().find(|&it| unquoted.contains(char::from(it))).unwrap_or(b';')
+}
+
+/// A comma in a number is a decimal one, unless it could as well be between thousands.
+fn reading(text: &str, separator: u8) -> Reading {
+    let could_group = text.split_once(',').is_some_and(|(whole, rest)| {
+        separator != b';' && rest.len() == 3 && whole.trim_start_matches('-') != "0"
+    });
+    match Reading::of(&text.replacen(',', ".", 1)) {
+        number @ Reading::Number(_) if !could_group => number,
+        _ => Reading::of(text),
+    }
+}

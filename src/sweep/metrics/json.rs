@@ -1,0 +1,52 @@
+//! Metrics in JSON: one object, a list of them, or one on each line. Nested keys are joined by dots.
+
+use serde_json::{Deserializer, Value};
+
+use super::{Reading, Row};
+
+pub fn rows(text: &str) -> Result<Vec<Row>, String> {
+    let quoted = with_bare_words_quoted(text);
+    let mut rows = Vec::new();
+    for value in Deserializer::from_str(&quoted).into_iter::<Value>() {
+        let value =
+            value.map_err(|cause| format!("it is not whole JSON at line {}", cause.line()))?;
+        let objects = match value {
+            Value::Array(items) if items.iter().all(Value::is_object) => items,
+            other => vec![other],
+        };
+        for object in objects {
+            let mut row = Row::new();
+            flatten("", &object, &mut row);
+            rows.push(row);
+        }
+    }
+    Ok(rows)
+}
+
+/// Python writes NaN and Infinity bare, which JSON does not allow. As strings, they and every
+/// number come through as they were written.
+fn with_bare_words_quoted(text: &str) -> String {
+    let mut quoted = String::with_capacity(text.len());
+    let (mut in_string, mut is_escaped, mut in_word) = (false, false, false);
+    for letter in text.chars().chain([' ']) {
+        let is_word = !in_string && !letter.is_whitespace() && !"{}[]:,\"".contains(letter);
+        if is_word != std::mem::replace(&mut in_word, is_word) {
+            quoted.push('"');
+        }
+        quoted.push(letter);
+        in_string ^= letter == '"' && !is_escaped;
+        is_escaped = in_string && letter == '\\' && !is_escaped;
+    }
+    quoted
+}
+
+fn flatten(name: &str, value: &Value, row: &mut Row) {
+    let below = |key: &str| if name.is_empty() { key.to_owned() } else { format!("{name}.{key}") };
+    match value {
+        Value::Object(map) => map.iter().for_each(|(key, it)| flatten(&below(key), it, row)),
+        Value::Array(items) => {
+            (0..).zip(items).for_each(|(i, it): (u32, _)| flatten(&below(&i.to_string()), it, row));
+        }
+        _ => row.push((name.to_owned(), Reading::of(value.as_str().unwrap_or_default()))),
+    }
+}

@@ -1,0 +1,174 @@
+//! Runs one trial's process and finds what it left. It keeps no history, so trials can share it.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::BufReader;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant, SystemTime};
+
+use super::failure::{Attempt, check_scorer};
+use super::harvest::{Harvest, STDOUT_FILE};
+use super::plan::Plan;
+use super::process::{self, Ending};
+use super::{RunDir, Spec, launch, write_json};
+use crate::agent::Agent;
+use crate::error::{Error, OnFile, Result};
+use crate::frames::Input;
+use crate::probe::{Placeholder, Renderer, Seed, Sink, Target};
+use crate::report::shown_path;
+use crate::trace::Trace;
+
+const OUTPUT_FILE: &str = "output.safetensors";
+pub const LOG_FILE: &str = "log.txt";
+
+pub struct Stage<'a> {
+    target: &'a Target,
+    dir: &'a RunDir,
+    agent: Option<Agent>,
+}
+
+/// A trial whose process has ended, in whatever way.
+pub struct Performance<'a> {
+    stage: &'a Stage<'a>,
+    spec: &'a Spec,
+    folder: &'a Path,
+    ending: Ending,
+    pub harvest: Option<Harvest<'a>>,
+    pub trace: Trace,
+    pub started: SystemTime,
+    pub took: Duration,
+}
+
+impl<'a> Stage<'a> {
+    pub fn new(target: &'a Target, dir: &'a RunDir) -> Result<Self> {
+        let runs_python = matches!(target.renderer, Renderer::Python(_) | Renderer::Command(_));
+        let agent = runs_python.then(|| Agent::install(&dir.path().join("agent"))).transpose()?;
+        Ok(Self { target, dir, agent })
+    }
+
+    pub fn target(&self) -> &'a Target {
+        self.target
+    }
+
+    pub fn dir(&self) -> &'a RunDir {
+        self.dir
+    }
+
+    pub fn values(&self, seed: Seed, folder: &Path) -> impl Fn(Placeholder) -> OsString {
+        launch::values(self.target, seed, folder)
+    }
+
+    /// Fails only if the process cannot be started. `gpu` is the only one that it is to see.
+    pub fn perform<'p>(
+        &'p self,
+        spec: &'p Spec,
+        folder: &'p Path,
+        limit: Option<Duration>,
+        gpu: Option<&str>,
+    ) -> Result<Performance<'p>> {
+        let (target, dir) = (self.target, self.dir.path());
+        if process::interrupted() {
+            return Err(Error::Interrupted(dir.to_owned()));
+        }
+        let (plan, plan_file) = (Plan::new(target, spec), folder.join("plan.json"));
+        fs::create_dir_all(folder).on_file("create", folder)?;
+        write_json(&plan_file, &plan)?;
+        let python_path = self.agent.as_ref().map(|agent| &*agent.python_path);
+        let command = launch::renderer(target, &plan, folder, python_path, gpu)?;
+        let harvest = target.command().map(|line| {
+            Harvest::prepare(line, &self.values(spec.seed, folder), [&target.folder, dir, folder])
+        });
+        let harvest = harvest.transpose()?;
+
+        let is_output = target.command().is_some_and(|it| matches!(it.sink, Sink::Stdout));
+        let streams = streams(&folder.join(LOG_FILE), is_output.then_some(STDOUT_FILE))?;
+        let (clock, started) = (Instant::now(), SystemTime::now());
+        let ending = process::run(command, &plan_file, streams, limit, target.launcher.is_some());
+        let ending = ending.map_err(|cause| self.cannot_start(&cause))?;
+        let took = clock.elapsed();
+        tracing::info!(folder = shown_path(folder), %spec, ?ending, ?took, "rendered");
+        let trace = read_trace(folder)?;
+        Ok(Performance { stage: self, spec, folder, ending, harvest, trace, started, took })
+    }
+
+    /// Runs a command where the renderer ran, unwatched. Returns the file of what it printed.
+    pub fn score(&self, words: &[OsString], folder: &Path, gpu: Option<&str>) -> Result<PathBuf> {
+        let (target, log) = (self.target, folder.join("score-log.txt"));
+        let mut command = launch::command(target, Path::new(&words[0]), gpu);
+        command.args(&words[1..]);
+        let streams = streams(&log, Some("score.txt"))?;
+        let ending = process::run(
+            command,
+            &folder.join("plan.json"),
+            streams,
+            target.timeout,
+            target.launcher.is_some(),
+        );
+        check_scorer(&ending.on_file("run", Path::new(&words[0]))?, target, self.dir.path(), &log)?;
+        Ok(folder.join("score.txt"))
+    }
+
+    fn cannot_start(&self, cause: &std::io::Error) -> Error {
+        let (program, advice) = match (&self.target.launcher, self.target.command()) {
+            (Some(launcher), _) => (launcher.program().into(), "; check `--launcher`"),
+            (None, Some(_)) => (
+                self.target.program.to_string_lossy(),
+                "; no shell runs a command, so give the program and each argument as a word",
+            ),
+            (None, None) => (self.target.program.to_string_lossy(), ""),
+        };
+        let program = shown_path(Path::new(program.split(' ').next().unwrap_or_default()));
+        Error::Input(format!("cannot run {program}: {cause}{advice}"))
+    }
+}
+
+impl Performance<'_> {
+    fn attempt(&self) -> Attempt<'_> {
+        let Self { stage, spec, ending, trace, .. } = self;
+        let (dir, log) = (stage.dir.path(), self.folder.join(LOG_FILE));
+        Attempt { target: stage.target, spec, ending, trace, dir, log }
+    }
+
+    /// Whether the process ended well.
+    pub fn ending(&self) -> Result<()> {
+        self.attempt().check()
+    }
+
+    /// Whether the recorder would not take the input, as it would not in any other trial.
+    pub fn is_refused(&self) -> bool {
+        self.trace.refusal.is_some()
+    }
+
+    /// As opposed to a crash or a hang.
+    pub fn is_error_exit(&self) -> bool {
+        self.ending.is_error_exit()
+    }
+
+    /// None for a command that is not expected to have any.
+    pub fn frames(&mut self) -> Result<Option<Input>> {
+        let returned = self.folder.join(OUTPUT_FILE);
+        match self.harvest.as_mut().map(Harvest::gather) {
+            Some(gathered) => gathered.map_err(|cause| {
+                Error::Input(format!("with {}, {cause}{}", self.spec, self.attempt().end_of_log()))
+            }),
+            None if returned.exists() => Input::open(&[returned]).map(Some),
+            None => Err(self.attempt().renderer_failed("ended without returning any frames")),
+        }
+    }
+}
+
+/// For stdout and stderr. Both go to the log, unless the first is given a file beside it.
+fn streams(log: &Path, stdout: Option<&str>) -> Result<[File; 2]> {
+    let stderr = File::create(log).on_file("create", log)?;
+    let stdout =
+        stdout.map_or_else(|| stderr.try_clone(), |it| File::create(log.with_file_name(it)));
+    Ok([stdout.on_file("create", log)?, stderr])
+}
+
+pub fn read_trace(folder: &Path) -> Result<Trace> {
+    let path = folder.join("events.jsonl");
+    if !path.exists() {
+        return Ok(Trace::default());
+    }
+    File::open(&path).and_then(|file| Trace::read(BufReader::new(file))).on_file("read", &path)
+}

@@ -1,0 +1,51 @@
+//! `sweep`: its statistics, its metrics, its journal and its launcher.
+
+mod metrics;
+mod resuming;
+mod slurm;
+mod statistics;
+
+use std::process::Command;
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use crate::run::Run;
+use crate::scene::Scene;
+
+const METRICS: [&str; 2] = ["--metrics", "{out}/m"];
+
+impl Scene {
+    /// Sweeps `train.sh SEED OUT`, whose metrics are in `OUT/m`.
+    fn sweeping(&self, options: &[&str]) -> Command {
+        let options = [&["sweep", "--json", "--repeats", "1"], &METRICS[..], options].concat();
+        self.probing(&options, &["sh", "train.sh", "{seed}", "{out}"])
+    }
+
+    fn sweep(&self, options: &[&str]) -> Run {
+        Run::of(&mut self.sweeping(options))
+    }
+
+    fn training(script: &str) -> Self {
+        let scene = Self::new();
+        scene.write("train.sh", script);
+        scene
+    }
+}
+
+fn metric(report: &Value, name: &str) -> Value {
+    report["metrics"].as_array().unwrap().iter().find(|it| it["name"] == name).unwrap().clone()
+}
+
+fn each(list: &Value, field: &str) -> Value {
+    list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
+}
+
+#[track_caller]
+fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let started = Instant::now();
+    while !holds() {
+        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
