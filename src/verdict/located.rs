@@ -26,6 +26,8 @@ pub enum Located<'e> {
 
 const ATOMIC_ADDS: &str = "threads add into one place with atomic adds, in whatever order they \
     arrive, and the sum of floats depends on their order";
+const ADDS_OR_WRITES: &str = "where an index occurs twice, threads make atomic adds or plain writes \
+    to one place, in whatever order they arrive";
 const LAST_WRITE: &str = "where an index occurs twice, threads write to one place, and whichever \
     is last wins";
 const ALGORITHM_CHOICE: &str = "the library chooses among algorithms, by timing if \
@@ -33,38 +35,35 @@ const ALGORITHM_CHOICE: &str = "the library chooses among algorithms, by timing 
 const REDUCTION_ORDER: &str = "the order of its reduction depends on how the work is split, or on \
     how memory is aligned, and the sum of floats depends on that order";
 
-/// Parts of ops' names, the more particular first.
-const CAUSES: [(&[&str], &str); 4] = [
+/// Words of ops' names, the more particular first.
+const CAUSES: [(&str, &str); 5] = [
+    ("put", ADDS_OR_WRITES),
     (
-        &[
-            "index_put",
-            "index_add",
-            "index_reduce",
-            "scatter_add",
-            "scatter_reduce",
-            "put",
-            "embedding",
-            "bincount",
-            "histc",
-            "attention",
-            "grid_sampler",
-            "upsample",
-            "pool",
-            "pad",
-            "nll_loss",
-            "ctc_loss",
-            "index_select_backward",
-            "gather_backward",
-            "unfold_backward",
-        ],
+        "index_add index_reduce scatter_add scatter_reduce embedding bincount histc attention \
+         grid_sampler upsample pool2d pool3d pad1d pad2d pad3d nll_loss2d ctc_loss unfold_backward",
         ATOMIC_ADDS,
     ),
-    (&["scatter", "index_copy"], LAST_WRITE),
-    (&["conv", "rnn", "lstm", "gru"], ALGORITHM_CHOICE),
-    (&["mm", "matmul", "linear", "dot", "mv", "sum", "mean", "norm", "prod"], REDUCTION_ORDER),
+    ("scatter index_copy", LAST_WRITE),
+    ("convolution conv1d conv2d conv3d conv rnn lstm gru", ALGORITHM_CHOICE),
+    ("mm addmm bmm baddbmm matmul linear dot mv sum cumsum mean norm prod", REDUCTION_ORDER),
 ];
 
-pub fn known_cause(op: &Op) -> Option<&'static str> {
-    let is_among = |parts: &[&str]| parts.iter().any(|part| op.name.contains(part));
-    CAUSES.iter().find(|(parts, _)| is_among(parts)).map(|(_, cause)| *cause)
+pub fn known_cause(op: &str) -> Option<&'static str> {
+    let name = format!("_{op}_");
+    let is_among = |words: &str| words.split(' ').any(|word| name.contains(&format!("_{word}_")));
+    let known = CAUSES.iter().find(|(words, _)| is_among(words));
+    // An op with a namespace is not torch's own.
+    known.map(|(_, cause)| *cause).filter(|_| !op.contains("::"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cause_goes_by_whole_words() {
+        let causes =
+            ["_index_put_impl_", "scatter_add_", "scatter_", "compute", "my::sum"].map(known_cause);
+        assert_eq!(causes, [Some(ADDS_OR_WRITES), Some(ATOMIC_ADDS), Some(LAST_WRITE), None, None]);
+    }
 }

@@ -131,6 +131,13 @@ fn where_nothing_suffices_an_op_without_a_deterministic_kernel_is_named() {
 }
 
 #[test]
+fn a_setting_under_which_the_program_skips_its_work_only_warns() {
+    let report = assert_outcome(&racing("skips_a_step_that_raises"), 0, "found");
+    assert_eq!(report["no_deterministic_kernel"], json!(["put_"]));
+    assert!(!report["notes"].to_string().contains("far from"), "{report:#}");
+}
+
+#[test]
 fn a_program_that_cannot_be_watched_is_given_the_variables() {
     let run = shell("[ $OMP_NUM_THREADS = 1 ] && echo steady || date +%N");
     let report = assert_outcome(&run, 0, "found");

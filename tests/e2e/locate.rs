@@ -49,6 +49,11 @@ fn a_backward_op_of_a_rust_renderer_is_given_its_forward_line() {
 }
 
 #[test]
+fn a_forward_pass_in_a_thread_is_not_taken_for_the_main_threads_and_a_cond_runs() {
+    assert_located(&racing(&python(), "trains_in_a_thread"), "index_put", "flatten()[places]");
+}
+
+#[test]
 fn stale_memory_and_runs_of_unequal_length_do_not_hide_the_op() {
     let run = racing(&oldest_python(), "races_after_a_varying_prelude");
     assert_located(&run, "index_put_", "accumulate=True");

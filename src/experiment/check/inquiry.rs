@@ -84,6 +84,10 @@ impl<'e> Inquiry<'e> {
             }
             return Ok(());
         }
+        // They are suspects only because the frames vary, which they still do with these pinned.
+        if only_bystanders && frames.is_empty() && !self.control.pinned.unsteady.is_empty() {
+            return Ok(());
+        }
         if !frames.is_empty() {
             let sources = wave.iter().map(|source| source.key).collect();
             facts.tests.push(Test { sources, frames: frames.clone() });

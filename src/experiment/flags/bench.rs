@@ -8,6 +8,9 @@ use crate::probe::Seed;
 use crate::stats::{self, Estimate};
 use crate::trial::{Flag, Flags, Spec, Trial};
 
+/// Times the distance between two plain runs.
+const FAR: f64 = 30.0;
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Effect {
     Repeats,
@@ -89,6 +92,16 @@ impl<'e> Bench<'e> {
     pub fn is_broken(&self, run: &Trial) -> bool {
         !run.spec.flags.is_empty()
             && (run.is_blank() || !self.first.void_frames().covers(&run.void_frames()))
+    }
+
+    /// Whether a kept run is visibly further from the first than rounding takes a plain one.
+    pub fn strays(&self, run: &Trial) -> Step<bool> {
+        if self.is_broken(run) {
+            return Ok(false);
+        }
+        let plain = self.evidence.distance(self.first, self.run(Flags::NONE, 1)?)?;
+        let apart = self.evidence.distance(self.first, run)?;
+        Ok(apart.is_visible() && apart.rms > FAR * plain.rms)
     }
 
     /// The sets take turns with the plain program, so that a machine that slows down is fair to all.

@@ -33,6 +33,8 @@ pub struct Study<'e> {
     pub scopes: [(Flag, Scope); 8],
     /// Two plain runs that differ, and how far apart each frame is if both were kept.
     pub unequal: Option<([&'e Trial; 2], &'e [Distance])>,
+    /// With every flag on, the output is far from any plain run's.
+    pub changes_the_result: bool,
     pub answer: Answer<'e>,
 }
 
@@ -52,7 +54,8 @@ pub fn study(evidence: &Evidence, design: Design) -> Step<Study<'_>> {
     let bench = Bench::new(evidence, design.seed)?;
     let environment = bench.first.trace.environment.as_ref();
     let scopes = Flag::ALL.map(|flag| (flag, Scope::of(flag, environment, design.has_gpu)));
-    let mut study = Study { bench, scopes, unequal: None, answer: Answer::Repeats };
+    let mut study =
+        Study { bench, scopes, unequal: None, changes_the_result: false, answer: Answer::Repeats };
     study.answer = study.answer(design.repeats)?;
     Ok(study)
 }
@@ -90,6 +93,8 @@ impl<'e> Study<'e> {
         let confirming = repeats.max(3 * rarity);
         let screening = LEAST_SCREENING.max(2 * self.bench.longest_luck()).min(confirming);
         let effect = self.turn_all_on(screening)?;
+        self.changes_the_result =
+            effect != Effect::Breaks && self.bench.strays(self.bench.run(self.bench.all, 0)?)?;
         let count = if let Effect::VariesAfter(equal) = effect { equal + 1 } else { 2 };
         // With the kernels quiet, even a faint leak stands out.
         let quiet = if effect == Effect::Breaks { Flags::NONE } else { self.bench.all };
@@ -128,7 +133,12 @@ impl<'e> Study<'e> {
     fn without_what_breaks(&mut self, screening: u32) -> Step<Effect> {
         let bench = &mut self.bench;
         let together = bench.run(bench.all, 0)?;
-        bench.warn_only |= together.frames.is_empty() && !together.objections.no_kernel.is_empty();
+        // A program may catch the error about an op with no kernel, and skip its work in silence.
+        bench.warn_only |= !together.objections.no_kernel.is_empty()
+            || (bench.all.has(Flag::DeterministicAlgorithms) && bench.strays(together)? && {
+                let lenient = Bench { warn_only: true, ..*bench };
+                !bench.strays(lenient.run(bench.all, 0)?)?
+            });
         if bench.all.has(Flag::DeterministicAlgorithms) && bench.all.has(Flag::CublasWorkspace) {
             let alone = bench.run(Flag::DeterministicAlgorithms.into(), 0)?;
             bench.wants_workspace = alone.frames.is_empty() && alone.objections.wants_workspace;

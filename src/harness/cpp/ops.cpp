@@ -88,10 +88,15 @@ void show(Use use, std::string_view argument, const c10::IValue& value) {
   });
 }
 
+// Each thread numbers its own autograd nodes. Negative for an op that makes none.
+int64_t sequence(uint64_t thread, const at::RecordFunction& call) {
+  return call.seqNr() < 0 ? -1 : static_cast<int64_t>(thread << 40) + call.seqNr();
+}
+
 std::unique_ptr<at::ObserverContext> began(const at::RecordFunction& call) {
   if (inside_op || inside_tap) return nullptr;
   if (call.scope() == at::RecordScope::BACKWARD_FUNCTION) {
-    op_hooks.node(bytes(call.name()), call.seqNr());
+    op_hooks.node(bytes(call.name()), sequence(call.forwardThreadId(), call));
     return nullptr;
   }
   const auto schema = call.operator_schema();
@@ -110,7 +115,8 @@ std::unique_ptr<at::ObserverContext> began(const at::RecordFunction& call) {
       }
     });
   }
-  running->is_shown = !opaque && op_hooks.began(bytes(schema->name()), call.seqNr());
+  running->is_shown =
+      !opaque && op_hooks.began(bytes(schema->name()), sequence(call.threadId(), call));
   for (size_t i = 0; running->is_shown && i < inputs.size(); ++i) {
     const c10::Argument& argument = schema->arguments()[i];
     if (argument.alias_info() && argument.alias_info()->isWrite()) {

@@ -135,11 +135,7 @@ impl FlagsReport {
             first_difference: study
                 .unequal
                 .and_then(|(pair, apart)| FirstDifference::of(pair, apart)),
-            no_deterministic_kernel: trials
-                .iter()
-                .flat_map(|it| &it.objections.no_kernel)
-                .cloned()
-                .collect(),
+            no_deterministic_kernel: ops_without_a_kernel(trials),
             paste: Paste::new(needed, bench),
             findings,
             notes: notes(study, needed),
@@ -204,6 +200,13 @@ impl FlagsReport {
     }
 }
 
+/// A program that prints the error may put its own words before the op's name.
+fn ops_without_a_kernel(trials: &[Trial]) -> BTreeSet<String> {
+    let all: BTreeSet<_> = trials.iter().flat_map(|it| &it.objections.no_kernel).collect();
+    let is_bare = |op: &&&String| all.iter().all(|other| !op.ends_with(&format!(" {other}")));
+    all.iter().filter(is_bare).map(|&op| op.clone()).collect()
+}
+
 fn notes(study: &Study, needed: Flags) -> Vec<String> {
     let (bench, mut notes) = (&study.bench, Vec::new());
     let (trace, trials) = (&bench.first.trace, bench.evidence.trials());
@@ -218,6 +221,11 @@ fn notes(study: &Study, needed: Flags) -> Vec<String> {
                 None => "with their start-up, as they cannot be watched",
             }
         ));
+    }
+    if study.changes_the_result {
+        let doubt = "with the settings on, the output is far from any plain run's; check that the \
+                     program still does its work";
+        notes.push(doubt.to_owned());
     }
     let fill = bench.with_needs(Flag::FillUninitializedMemory);
     let turns_to_nan = |run: &&Trial| !run.frames.is_empty() && bench.is_broken(run);

@@ -83,7 +83,7 @@ fn at_kernel(
     let message = format!("`{}` gives different outputs for the same inputs", op.name);
     let mut finding = placed(Finding { message, ..finding }, trace, op).proof(proof).help(FLAGS);
     if let Some(operation) = &mut finding.op {
-        (operation.difference, operation.cause) = (size, known_cause(op).map(str::to_owned));
+        (operation.difference, operation.cause) = (size, known_cause(&op.name).map(str::to_owned));
     }
     finding
 }

@@ -41,6 +41,8 @@ def _enter(torch: Any) -> None:
     from torch.utils._python_dispatch import TorchDispatchMode
 
     class Mode(TorchDispatchMode):
+        supports_higher_order_operators = True
+
         @classmethod
         def _should_skip_dynamo(cls) -> bool:
             return False
@@ -51,7 +53,8 @@ def _enter(torch: Any) -> None:
             # A tensor subclass turns its op into plain ones, which come back here.
             if any(kind is not torch.Tensor for kind in types):
                 return NotImplemented
-            if this_thread.is_inside or op.namespace in _IGNORED or is_capturing():
+            is_recorded = isinstance(op, torch._ops.OpOverload) and op.namespace not in _IGNORED
+            if this_thread.is_inside or not is_recorded or is_capturing():
                 return op(*args, **(kwargs or {}))
             with torch._C.DisableTorchFunction():
                 return _run(op, args, kwargs or {})
@@ -85,7 +88,7 @@ def _run(op: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     global _count, _has_captured
     name, wanted = op._schema.name.removeprefix("aten::"), PLAN["locate"]["capture"]
     if wanted:
-        inside(places.note_forward)()
+        inside(places.note_forward)(name)
     if op.is_view or name in PLAN["locate"]["ignored"]:
         result = op(*args, **kwargs)
         if "empty" in name and result.is_cuda and result.layout == sys.modules["torch"].strided:

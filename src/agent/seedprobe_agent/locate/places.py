@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import itertools
 import sys
+import threading
 from types import FrameType
 from typing import Any
 
@@ -16,18 +17,26 @@ _ENGINE = ("torch.autograd", "torch.autograd.graph")
 
 Place = tuple[str, "str | None"]
 
-# By the sequence number of the autograd node that each op made.
-_forward: collections.OrderedDict[int, Place] = collections.OrderedDict()
+# The name and the place of the op that made each autograd node, by its number and its thread.
+_forward: collections.OrderedDict[int, dict[int, tuple[str, Place]]] = collections.OrderedDict()
 _paths: dict[tuple[object, ...], str | None] = {}
 
 
-def note_forward() -> None:
+def note_forward(name: str) -> None:
     """Autograd has made an op's node by the time that a dispatch mode sees the op."""
     next_number = getattr(sys.modules["torch"]._C._autograd, "_get_sequence_nr", None)
-    if next_number and next_number() - 1 not in _forward:
-        _forward[next_number() - 1] = _place(chains.callers())
-        if len(_forward) > _MOST_NODES:
-            _forward.popitem(last=False)
+    makers = _forward.setdefault(next_number() - 1, {}) if next_number else {}
+    if threading.get_ident() not in makers:
+        makers[threading.get_ident()] = (name.replace("_", ""), _place(chains.callers()))
+    if len(_forward) > _MOST_NODES:
+        _forward.popitem(last=False)
+
+
+def _maker(node: str, number: int) -> tuple[str | None, str | None]:
+    """Each thread numbers its own nodes, and a node does not say which thread made it."""
+    makers = list(_forward.get(number, {}).values())
+    places = {place for op, place in makers if len(makers) == 1 or node.lower().startswith(op)}
+    return places.pop() if len(places) == 1 else (None, None)
 
 
 def current() -> dict[str, str | None]:
@@ -38,7 +47,7 @@ def current() -> dict[str, str | None]:
     name = node.name().rpartition("::")[2]
     # An op on a view is wrapped in this node, which is made just after the op's own.
     number = getattr(node, "_sequence_nr", lambda: -1)() - (name == "CopySlices")
-    forward_chain, forward_module = _forward.get(number, (None, None))
+    forward_chain, forward_module = _maker(name, number)
     in_node = itertools.takewhile(lambda it: chains.module_of(it) not in _ENGINE, frames)
     # A custom function's backward pass has lines of its own.
     is_written_out = not all(map(chains.is_machinery, in_node))
