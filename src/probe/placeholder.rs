@@ -58,11 +58,6 @@ impl Pattern {
         self.0.iter().any(|piece| piece.1 == Some(wanted))
     }
 
-    /// All of it, if it has no placeholder.
-    pub fn text(&self) -> Option<&str> {
-        if let [(text, None)] = &self.0[..] { Some(text) } else { None }
-    }
-
     pub fn fill(&self, value: &impl Fn(Placeholder) -> OsString) -> OsString {
         let pieces = self.0.iter().flat_map(|(text, then)| [Some(text.into()), then.map(value)]);
         pieces.flatten().collect()

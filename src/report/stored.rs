@@ -76,7 +76,9 @@ impl Stored {
         let dir = RunDir::open(path)?;
         let file = dir.report();
         if !file.is_file() {
-            let cause = if dir.trial(1).exists() {
+            let cause = if path.join("sweep.json").exists() {
+                "that sweep did not finish; run it again with this `--run-dir` to resume it"
+            } else if dir.trial(1).exists() {
                 "that run did not finish"
             } else {
                 "it is not a run directory; a report names its own after `evidence in`"

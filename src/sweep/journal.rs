@@ -26,8 +26,9 @@ pub struct Record {
     /// Of its folder.
     pub number: usize,
     pub seconds: f64,
-    /// A trial that failed is run again when the sweep is resumed.
+    /// A trial that failed is run again when the sweep is resumed, or with an output only measured.
     pub error: Option<String>,
+    pub has_output: bool,
     pub platform: Option<Platform>,
     pub metrics: Metrics,
     pub looks: Option<Looks>,
@@ -50,8 +51,8 @@ pub struct Journal {
 
 impl Record {
     pub fn new(key: Key, number: usize) -> Self {
-        let (seconds, error, platform, metrics, looks) = Default::default();
-        Self { schema: SCHEMA, key, number, seconds, error, platform, metrics, looks }
+        let (seconds, error, has_output, platform, metrics, looks) = Default::default();
+        Self { schema: SCHEMA, key, number, seconds, error, has_output, platform, metrics, looks }
     }
 }
 
@@ -82,7 +83,8 @@ impl Journal {
                 Err(_) => stop_leftovers(&folder.join("plan.json")),
             }
         }
-        self.records.retain(|_, record| record.error.is_none());
+        self.records.retain(|_, record| record.error.is_none() || record.has_output);
+        earlier.keep_what_was_used(self.records.values());
         // With nothing finished there is nothing to mix, and a mistake can be mended in place.
         if !self.records.is_empty() {
             std::mem::swap(&mut self.inputs, &mut earlier);

@@ -1,7 +1,6 @@
 //! Runs one trial of a sweep and measures it: by a file that it writes, by a scoring command, or by
 //! its frames.
 
-use std::ffi::OsString;
 use std::fs::{self, File};
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -15,6 +14,13 @@ use crate::report::{Platform, shown_path};
 use crate::trial::{Output, Performance, Stage, Stamp};
 
 const MOST_BYTES: u64 = 64 << 20;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Ownership {
+    ByFolder,
+    BySeed,
+    Shared,
+}
 
 pub struct Measure {
     file: Option<Pattern>,
@@ -46,19 +52,26 @@ impl Measure {
         Vec::from_iter(patterns.map(Pattern::to_string)).join("\0")
     }
 
-    pub(super) fn score_words(&self) -> impl Iterator<Item = &str> {
-        self.score.iter().flat_map(Pattern::text)
+    pub(super) fn score_text(&self) -> String {
+        Vec::from_iter(self.score.iter().map(Pattern::to_string)).join(" ")
     }
 
-    /// A path that is read after each trial, and is not that trial's alone. One without `{seed}`
-    /// either goes first.
-    pub fn shared_path<'a>(&'a self, target: &'a Target) -> Option<&'a Pattern> {
+    /// How what is read after a trial is told from what another trial wrote.
+    pub fn ownership(&self, target: &Target) -> Ownership {
         let globs = match target.command().map(|line| &line.sink) {
             Some(Sink::Files(globs)) => &globs[..],
             _ => &[],
         };
-        let shared = globs.iter().chain(&self.file).filter(|it| !it.has(Placeholder::Out));
-        shared.min_by_key(|path| path.has(Placeholder::Seed))
+        let of = |patterns: &[Pattern]| {
+            let has = |placeholder| patterns.iter().any(|it| it.has(placeholder));
+            match (patterns.is_empty() || has(Placeholder::Out), has(Placeholder::Seed)) {
+                (true, _) => Ownership::ByFolder,
+                (_, true) => Ownership::BySeed,
+                _ => Ownership::Shared,
+            }
+        };
+        let paths = globs.iter().chain(&self.file).map(std::slice::from_ref);
+        paths.map(of).fold(of(&self.score), Ownership::max)
     }
 
     /// With the user's modules that it imported. Only what would stop every trial is an error.
@@ -70,10 +83,7 @@ impl Measure {
         gpu: Option<&str>,
     ) -> Result<(Record, Vec<PathBuf>)> {
         let (folder, started) = (stage.dir().trial(number), Instant::now());
-        let value = stage.values(job.spec.seed, &folder);
-        let file = self.file.as_ref().map(|file| stage.target().folder.join(file.fill(&value)));
-        let before = file.as_deref().and_then(|file| Stamp::of(file).ok());
-
+        let before = self.path(stage, job, &folder).and_then(|file| Before::of(&file));
         let mut record = Record::new(job.key.clone(), number);
         let mut performance = stage.perform(&job.spec, &folder, stage.target().timeout, gpu)?;
         record.platform = Some(Platform::of(&performance.trace));
@@ -82,12 +92,9 @@ impl Measure {
         let measured = performance.ending().and_then(|()| {
             record.looks = self.look_at(&mut performance, stage.target(), &folder)?;
             check_intervention(job, &performance)?;
-            let printed = self.score(stage, &value, &folder, gpu)?;
-            match (file, printed) {
-                (Some(file), _) => read_file(&file, before),
-                (None, Some(printed)) => read(&printed, Metrics::parse_printed),
-                (None, None) => Ok(Metrics::default()),
-            }
+            record.has_output =
+                !self.is_of_frames() && self.ownership(stage.target()) == Ownership::ByFolder;
+            self.metrics(stage, job, (&folder, before), gpu)
         });
         match measured {
             Ok(metrics) => record.metrics = metrics,
@@ -97,6 +104,48 @@ impl Measure {
         }
         record.seconds = started.elapsed().as_secs_f64();
         Ok((record, modules))
+    }
+
+    /// For a trial that ran well and could not be measured, whose output is still in its folder.
+    pub(super) fn again(
+        &self,
+        stage: &Stage,
+        job: &Job,
+        mut record: Record,
+        gpu: Option<&str>,
+    ) -> Result<Record> {
+        match self.metrics(stage, job, (&stage.dir().trial(record.number), None), gpu) {
+            Ok(metrics) => (record.metrics, record.error) = (metrics, None),
+            Err(error @ Error::Interrupted(_)) => return Err(error),
+            Err(error) => record.error = Some(error.to_string()),
+        }
+        Ok(record)
+    }
+
+    fn path(&self, stage: &Stage, job: &Job, folder: &Path) -> Option<PathBuf> {
+        Some(
+            stage
+                .target()
+                .folder
+                .join(self.file.as_ref()?.fill(&stage.values(job.spec.seed, folder))),
+        )
+    }
+
+    fn metrics(
+        &self,
+        stage: &Stage,
+        job: &Job,
+        (folder, before): (&Path, Option<Before>),
+        gpu: Option<&str>,
+    ) -> Result<Metrics> {
+        let value = stage.values(job.spec.seed, folder);
+        let words: Vec<_> = self.score.iter().map(|word| word.fill(&value)).collect();
+        let printed = (!words.is_empty()).then(|| stage.score(&words, folder, gpu)).transpose()?;
+        match (self.path(stage, job, folder), printed) {
+            (Some(file), _) => read_file(&file, before),
+            (None, Some(printed)) => read(&printed, Metrics::parse_printed),
+            (None, None) => Ok(Metrics::default()),
+        }
     }
 
     /// A trial with metrics need have no frames.
@@ -124,18 +173,6 @@ impl Measure {
             looked => looked,
         }
     }
-
-    /// Returns the file of what the command printed.
-    fn score(
-        &self,
-        stage: &Stage,
-        value: &impl Fn(Placeholder) -> OsString,
-        folder: &Path,
-        gpu: Option<&str>,
-    ) -> Result<Option<PathBuf>> {
-        let words: Vec<_> = self.score.iter().map(|word| word.fill(value)).collect();
-        (!words.is_empty()).then(|| stage.score(&words, folder, gpu)).transpose()
-    }
 }
 
 /// A source that was never given its other values would seem to have no share in the swing.
@@ -148,20 +185,38 @@ fn check_intervention(job: &Job, performance: &Performance) -> Result<()> {
     }
 }
 
-fn read_file(file: &Path, before: Option<Stamp>) -> Result<Metrics> {
-    let name = shown_path(file);
-    match Stamp::of(file) {
-        Err(_) if !fs::exists(file).unwrap_or(true) => {
-            Err(Error::Renderer(format!("it ended without writing {name}")))
-        }
-        Ok(now) if Some(now) == before => {
-            Err(Error::Renderer(format!("{name} is stale: this trial did not write it")))
-        }
-        _ => read(file, Metrics::parse),
+/// A file of metrics as an earlier trial left it.
+struct Before {
+    stamp: Stamp,
+    bytes: Vec<u8>,
+}
+
+impl Before {
+    fn of(file: &Path) -> Option<Self> {
+        let is_small = file.metadata().is_ok_and(|it| it.is_file() && it.len() <= MOST_BYTES);
+        let bytes = is_small.then(|| fs::read(file).ok()).flatten().unwrap_or_default();
+        Some(Self { stamp: Stamp::of(file).ok()?, bytes })
     }
 }
 
-fn read(file: &Path, parse: fn(&[u8]) -> std::result::Result<Metrics, String>) -> Result<Metrics> {
+fn read_file(file: &Path, before: Option<Before>) -> Result<Metrics> {
+    let name = shown_path(file);
+    match (Stamp::of(file), before) {
+        (Err(_), _) if !fs::exists(file).unwrap_or(true) => {
+            Err(Error::Renderer(format!("it ended without writing {name}")))
+        }
+        (Ok(now), Some(before)) if now == before.stamp => {
+            Err(Error::Renderer(format!("{name} is stale: this trial did not write it")))
+        }
+        (_, Some(before)) => read(file, |bytes| Metrics::parse_after(&before.bytes, bytes)),
+        (_, None) => read(file, Metrics::parse),
+    }
+}
+
+fn read(
+    file: &Path,
+    parse: impl Fn(&[u8]) -> std::result::Result<Metrics, String>,
+) -> Result<Metrics> {
     let mut bytes = Vec::new();
     let opened = File::open(file).and_then(|it| it.take(MOST_BYTES + 1).read_to_end(&mut bytes));
     let parsed = match opened.on_file("read", file)? as u64 {

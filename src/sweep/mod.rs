@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::journal::{Journal, Record};
 pub use self::looks::{Crowd, Looks};
-pub use self::measure::Measure;
+pub use self::measure::{Measure, Ownership};
 pub use self::metrics::Reading;
 pub use self::pool::{Slots, Watcher};
 pub use self::seeds::SeedList;
@@ -141,7 +141,9 @@ impl Sweep {
             traces.push(read_trace(&journal.dir().trial(record.number))?);
         }
         if traces.iter().any(|trace| trace.sources.is_empty() || trace.is_damaged()) {
-            return Ok(Err("no draw was seen in the trials of the first two seeds"));
+            return Ok(Err(
+                "no draw was seen under the first two seeds, or the sweep began with two others",
+            ));
         }
         let (sources, pins) = Randomness::find([&traces[0], &traces[1]], &traces[2]);
         let job = |source: &Randomness, repeat| Job {

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Instant;
 
-use super::{Job, Journal, Record, Sweep};
+use super::{Job, Journal, Ownership, Record, Sweep};
 use crate::error::{Error, Result};
 use crate::trial::{CLOCK_TICK, Stage, interrupted};
 
@@ -83,15 +83,22 @@ impl Pool<'_> {
     fn work(&self, gpu: Option<&str>, watcher: &impl Watcher) -> Result<()> {
         while !interrupted() && !self.has_failed.load(Ordering::Relaxed) {
             let Some(job) = locked(&self.pending).next() else { break };
-            let stage = &self.stages[job.variant];
-            let is_shared = self.sweep.measure.shared_path(stage.target()).is_some();
+            let (stage, measure) = (&self.stages[job.variant], &self.sweep.measure);
+            let is_shared = measure.ownership(stage.target()) != Ownership::ByFolder;
             let _turn = self.turns.get(&job.key.seed.0).filter(|_| is_shared).map(locked);
             let first_ended = *locked(&self.first_ended);
             if let Some(ended) = first_ended.filter(|_| job.spec.repeat > 0) {
                 thread::sleep(CLOCK_TICK.saturating_sub(ended.elapsed()));
             }
-            let number = locked(&self.journal).next_number();
-            let (record, modules) = match self.sweep.measure.run(stage, job, number, gpu) {
+            let unmeasured = locked(&self.journal).take(&job.key).filter(|_| !is_shared);
+            let outcome = match unmeasured {
+                Some(record) => measure.again(stage, job, record, gpu).map(|it| (it, Vec::new())),
+                None => {
+                    let number = locked(&self.journal).next_number();
+                    measure.run(stage, job, number, gpu)
+                }
+            };
+            let (record, modules) = match outcome {
                 Err(Error::Interrupted(_)) => break,
                 outcome => outcome?,
             };

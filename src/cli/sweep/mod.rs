@@ -13,9 +13,9 @@ use self::variants::Recipe;
 use super::output::{self, OutputSettings};
 use super::publish::{self, Documents, Publisher, Spreadsheet};
 use crate::error::{Error, Exit, Result};
-use crate::probe::{CheckSettings, Placeholder, Probe, TargetSettings};
+use crate::probe::{CheckSettings, Probe, TargetSettings};
 use crate::report::{Limit, Precision, Questions, SweepReport, html, shown_path};
-use crate::sweep::{Measure, SeedList, Slots, Sweep};
+use crate::sweep::{Measure, Ownership, SeedList, Slots, Sweep};
 use crate::trial::RunDir;
 
 #[derive(Args)]
@@ -143,11 +143,10 @@ fn check(sweep: &Sweep, arguments: &Arguments) -> Result<()> {
                 |error| Error::Input(format!("{error}; or give `--metrics` or `--score`")),
             )?;
         }
-        let shared = sweep.measure.shared_path(target).filter(|it| !it.has(Placeholder::Seed));
-        if let Some(path) = shared.filter(|_| sweep.slots.len() > 1) {
-            return refuse(format!(
-                "trials that run at once would all write {path}; put {{out}} or {{seed}} in it"
-            ));
+        if sweep.slots.len() > 1 && sweep.measure.ownership(target) == Ownership::Shared {
+            let cause = "trials that run at once would read each other's files; put {out} or \
+                         {seed} in `--metrics`, `--score` and `--output`";
+            return refuse(cause.to_owned());
         }
         let device = target.device.as_ref().map(ToString::to_string);
         if let Some(device) = device.filter(|it| it != "cuda" && !arguments.gpus.is_empty()) {

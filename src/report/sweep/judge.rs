@@ -70,8 +70,9 @@ impl SweepReport {
             self.is_unfinished().then(|| {
                 (Exit::Inconclusive, format!("{} of {total} trials have not run", self.unfinished))
             }),
-            (self.metrics.is_empty() && failed < total)
-                .then(|| (Exit::Inconclusive, "no metric is a number".to_owned())),
+            (self.metrics.is_empty() && failed < total).then(|| {
+                (Exit::Inconclusive, "no metric is a number; write JSON or CSV".to_owned())
+            }),
             obstacle
                 .map(|cause| (Exit::Inconclusive, format!("`--by-source` was not done: {cause}"))),
         ];
@@ -88,20 +89,34 @@ impl SweepReport {
             Exit::Failed => Outcome::OverLimit,
             _ => Outcome::Incomplete,
         };
-        let sentences = faults
-            .into_iter()
-            .map(|fault| fault.1)
-            .chain((!self.metrics.is_empty()).then_some(finding));
+        let is_contrary = outcome == Outcome::TooFewSeeds && self.outcome == Outcome::OverLimit;
+        let has_finding = !self.metrics.is_empty() && !is_contrary;
+        let sentences =
+            faults.into_iter().map(|fault| fault.1).chain(has_finding.then_some(finding));
         self.summary = Vec::from_iter(sentences).join("; ");
+        self.notes.extend(self.cautions());
+    }
 
-        let is_noisy =
-            |it: &&Metric| it.noise_floor.zip(it.std).is_some_and(|(floor, std)| floor > std / 2.0);
-        let noisy: Vec<_> =
-            self.metrics.iter().filter(is_noisy).map(|it| format!("`{}`", it.name)).collect();
-        self.notes.extend((!noisy.is_empty()).then(|| format!(
-            "repeats of one seed differ about as much as the seeds do in {}; `seedprobe flags` finds why",
-            listed(&noisy, 4)
-        )));
+    fn cautions(&self) -> Vec<String> {
+        let those = |holds: fn(&Metric) -> bool| {
+            let names =
+                self.metrics.iter().filter(|it| holds(it)).map(|it| format!("`{}`", it.name));
+            Some(listed(&Vec::from_iter(names), 4)).filter(|list| !list.is_empty())
+        };
+        let noisy =
+            those(|it| it.noise_floor.zip(it.std).is_some_and(|(floor, std)| floor > std / 2.0));
+        let unexplained = those(|it| {
+            let most: Option<f64> = it.sources.iter().map(|source| Some(source.share?.high)).sum();
+            !it.sources.is_empty() && most.is_some_and(|most| most < 0.5)
+        });
+        let is_constant =
+            self.metrics.iter().all(|it| it.std == Some(0.0)) && !self.metrics.is_empty();
+        let cautions = [
+            noisy.map(|list| format!("repeats of one seed differ about as much as the seeds do in {list}; `seedprobe flags` finds why")),
+            unexplained.map(|list| format!("no source alone explains {list}: they may act together, or the seed may act by no draw")),
+            is_constant.then(|| "every seed gave exactly the same numbers, so the seed may be ignored; try `seedprobe check`".to_owned()),
+        ];
+        cautions.into_iter().flatten().collect()
     }
 
     /// The seeds that gave no number may be the very ones on which the metric collapsed.
@@ -142,6 +157,10 @@ impl SweepReport {
                     counted(metric.count, "value")
                 ),
             ),
+        };
+        let reason = match &self.variants[..] {
+            [first, _, ..] => format!("in {first}, {reason}"),
+            _ => reason,
         };
         Gate { metric: name.clone(), max_spread: *most, exit_code, reason }
     }

@@ -74,7 +74,7 @@ pub struct Comparison {
     pub std: Option<f64>,
     pub std_ratio: Option<Estimate>,
     pub mean_change: Option<Estimate>,
-    /// Null where the interval allows both, or from too few seeds.
+    /// Null where the interval allows both, or the change rests on too few seeds.
     pub spread: Option<Change>,
 }
 
@@ -170,6 +170,10 @@ impl Comparison {
             Some(ratio) if ratio.low > 1.0 && ratio.value > 1.0 + SLIGHT => Some(Change::Widens),
             _ => paired.as_ref().filter(|it| it.gains_a_spread()).map(|_| Change::Widens),
         };
+        let is_sturdy = |&it: &Change| {
+            paired.as_ref().is_some_and(|all| all.survives_swapping(it == Change::Narrows))
+        };
+        let spread = spread.filter(is_sturdy);
         let after = Sample::of(&Vec::from_iter(pairs.iter().map(|pair| pair.1)));
         Self {
             name: name.to_owned(),

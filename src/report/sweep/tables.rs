@@ -105,10 +105,12 @@ impl SweepReport {
     }
 
     pub fn variant_rows(&self) -> Vec<[String; 5]> {
+        let is_far_from_one = |ratio: Estimate| ratio.high < 0.95 || ratio.low > 1.05;
         let row = |it: &Comparison| {
             let spread = match (it.spread, it.mean_change) {
                 (Some(Change::Narrows), _) => "narrows",
                 (Some(Change::Widens), _) => "widens",
+                _ if it.std_ratio.is_some_and(is_far_from_one) => "rests on few seeds",
                 (None, Some(_)) => "no clear change",
                 (None, None) => "too few seeds",
             };

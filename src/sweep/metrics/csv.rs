@@ -33,11 +33,25 @@ pub fn rows(text: &str) -> Result<Vec<Row>, String> {
             return Ok(vec![pairs.iter().map(|row| (row[0].clone(), value(&row[1]))).collect()]);
         }
     }
-    // In a log, each row may fill only some of the columns. pandas leaves its index unnamed.
+    // pandas leaves its index unnamed, and a spreadsheet may leave columns empty.
+    let lacks_name = |column: usize| match names[column].as_str() {
+        "" => column > 0 && below.iter().any(|row| !row[column].is_empty()),
+        name => name.parse::<f64>().is_ok(),
+    };
+    if (0..names.len()).any(lacks_name) {
+        return Err("its first line does not name every column".to_owned());
+    }
+    // In a log whose rows each fill only some columns, an empty cell is no missing value.
+    let is_sparse = below
+        .iter()
+        .rev()
+        .skip(1)
+        .any(|row| row.iter().zip(names).any(|it| it.0.is_empty() && !it.1.is_empty()));
     let row = |(place, cells): (usize, &Vec<String>)| {
         let cells = names.iter().zip(cells);
-        let filled =
-            cells.filter(|(name, cell)| !name.is_empty() && (place == 0 || !cell.is_empty()));
+        let filled = cells.filter(|(name, cell)| {
+            !name.is_empty() && (place == 0 || !is_sparse || !cell.is_empty())
+        });
         filled.map(|(name, cell)| (name.clone(), value(cell))).collect()
     };
     Ok(below.iter().enumerate().map(row).collect())

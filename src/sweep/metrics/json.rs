@@ -1,8 +1,51 @@
 //! Metrics in JSON: one object, a list of them, or one on each line. Nested keys are joined by dots.
 
-use serde_json::{Deserializer, Value};
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{MapAccess, SeqAccess, Visitor};
+use serde_json::Deserializer;
 
 use super::{Reading, Row};
+
+/// Unlike serde_json's own, it keeps a key that comes twice.
+enum Value {
+    Text(String),
+    Array(Vec<Value>),
+    Object(Vec<(String, Value)>),
+}
+
+impl<'de> Deserialize<'de> for Value {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        from.deserialize_any(Builder)
+    }
+}
+
+struct Builder;
+
+impl<'de> Visitor<'de> for Builder {
+    type Value = Value;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("metrics")
+    }
+
+    fn visit_str<E>(self, text: &str) -> Result<Value, E> {
+        Ok(Value::Text(text.to_owned()))
+    }
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| items.next_element().transpose())
+            .collect::<Result<_, _>>()
+            .map(Value::Array)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
+        std::iter::from_fn(|| map.next_entry().transpose())
+            .collect::<Result<_, _>>()
+            .map(Value::Object)
+    }
+}
 
 pub fn rows(text: &str) -> Result<Vec<Row>, String> {
     let quoted = with_bare_words_quoted(text);
@@ -11,7 +54,7 @@ pub fn rows(text: &str) -> Result<Vec<Row>, String> {
         let value =
             value.map_err(|cause| format!("it is not whole JSON at line {}", cause.line()))?;
         let objects = match value {
-            Value::Array(items) if items.iter().all(Value::is_object) => items,
+            Value::Array(items) if items.iter().all(|it| matches!(it, Value::Object(_))) => items,
             other => vec![other],
         };
         for object in objects {
@@ -47,6 +90,6 @@ fn flatten(name: &str, value: &Value, row: &mut Row) {
         Value::Array(items) => {
             (0..).zip(items).for_each(|(i, it): (u32, _)| flatten(&below(&i.to_string()), it, row));
         }
-        _ => row.push((name.to_owned(), Reading::of(value.as_str().unwrap_or_default()))),
+        Value::Text(text) => row.push((name.to_owned(), Reading::of(text))),
     }
 }

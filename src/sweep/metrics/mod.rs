@@ -10,6 +10,9 @@ use serde::{Deserialize, Serialize};
 
 const MOST_METRICS: usize = 10_000;
 
+/// Lines of a scorer's chatter that may begin like JSON.
+const MOST_FALSE_STARTS: usize = 20;
+
 /// What stands where a metric's value should.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(untagged)]
@@ -45,21 +48,29 @@ impl Reading {
     pub fn is_meant_as_number(&self) -> bool {
         match self {
             Self::Number(_) => true,
-            Self::Other(text) => text == "null" || text.parse::<f64>().is_ok(),
+            Self::Other(text) => {
+                let bare = text.trim_start_matches("tensor(").trim_end_matches(['%', ')']);
+                text == "null" || bare.replace(',', "").parse::<f64>().is_ok()
+            }
         }
     }
 }
 
 impl Metrics {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        let text = crate::encoding::decode(bytes);
-        let text = text.trim();
-        let rows = match (text.chars().next(), Reading::of(text)) {
-            (None, _) => return Err("it is empty".to_owned()),
-            (Some('{' | '['), _) => json::rows(text)?,
-            (_, alone) if alone.is_meant_as_number() => vec![vec![("score".to_owned(), alone)]],
-            _ => csv::rows(text)?,
-        };
+        Self::of(rows(bytes)?)
+    }
+
+    /// Of a file that held `earlier`. If that is still its start, only the new rows count.
+    pub fn parse_after(earlier: &[u8], bytes: &[u8]) -> Result<Self, String> {
+        let mut found = rows(bytes)?;
+        let old =
+            if bytes.starts_with(earlier) { rows(earlier).map_or(0, |it| it.len()) } else { 0 };
+        Self::of(if old < found.len() { found.split_off(old) } else { found })
+    }
+
+    fn of(mut rows: Vec<Row>) -> Result<Self, String> {
+        name_by_labels(&mut rows);
         let mut metrics = Self { values: BTreeMap::new(), rows: rows.len() };
         for mut row in rows {
             row.sort_by(|a, b| a.0.cmp(&b.0));
@@ -79,20 +90,61 @@ impl Metrics {
 
     /// A scoring command may print other things before a line of JSON, or one number.
     pub fn parse_printed(bytes: &[u8]) -> Result<Self, String> {
-        let whole = Self::parse(bytes);
+        let mut whole = Self::parse(bytes);
+        // A line of chatter above one number is no heading.
+        if let Ok(Self { values, .. }) = &mut whole
+            && values.len() == 1
+            && let Some(entry) = values.first_entry().filter(|it| it.key().contains(' '))
+            && !bytes.contains(&b'{')
+        {
+            *values = BTreeMap::from([("score".to_owned(), entry.remove())]);
+        }
         if whole.as_ref().is_ok_and(|it| it.values.values().all(Reading::is_meant_as_number)) {
             return whole;
         }
         let text = crate::encoding::decode(bytes);
-        let start = text.match_indices("\n{").map(|(at, _)| at).last();
-        match (start, whole) {
-            (Some(start), _) => Self::parse(text[start..].as_bytes()),
-            (None, Ok(whole)) => Ok(whole),
-            (None, Err(cause)) => {
-                let last = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
-                Self::parse(last.as_bytes()).map_err(|_| cause)
-            }
+        let starts = text.match_indices('{').map(|(at, _)| at);
+        let starts: Vec<_> = starts.filter(|&at| at == 0 || text[..at].ends_with('\n')).collect();
+        let tried = starts.iter().take(MOST_FALSE_STARTS).chain(starts.last());
+        let from_json = tried.map(|&start| Self::parse(text[start..].as_bytes()));
+        let last = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
+        let found = from_json.reduce(Result::or).unwrap_or(whole);
+        found.or_else(|cause| Self::parse(last.as_bytes()).map_err(|_| cause))
+    }
+}
+
+fn rows(bytes: &[u8]) -> Result<Vec<Row>, String> {
+    let text = crate::encoding::decode(bytes);
+    let text = text.trim();
+    match (text.chars().next(), Reading::of(text)) {
+        (None, _) => Err("it is empty".to_owned()),
+        (Some('{' | '['), _) => json::rows(text),
+        (_, alone) if alone.is_meant_as_number() && !text.contains(',') => {
+            Ok(vec![vec![("score".to_owned(), alone)]])
         }
+        _ => csv::rows(text),
+    }
+}
+
+/// In a table with a row for each task, a later row must not stand for an earlier. So words that
+/// tell rows apart go into their metrics' names. A time or a path is no such word.
+fn name_by_labels(rows: &mut [Row]) {
+    let word = |row: &Row, column: &str| match row.iter().find(|cell| cell.0 == column) {
+        Some((_, cell @ Reading::Other(text))) if !cell.is_meant_as_number() => {
+            Some(text.clone()).filter(|it| it.starts_with(char::is_alphabetic) && !it.contains('/'))
+        }
+        _ => None,
+    };
+    let tells_apart = |column: &String| {
+        let words: Option<Vec<_>> = rows.iter().map(|row| word(row, column)).collect();
+        words.is_some_and(|words| words.iter().any(|it| *it != words[0]))
+    };
+    let columns = rows.first().into_iter().flatten().map(|cell| cell.0.clone());
+    let labels: Vec<_> = columns.filter(tells_apart).collect();
+    for row in rows {
+        let prefix: String = labels.iter().filter_map(|it| Some(word(row, it)? + ".")).collect();
+        row.retain(|cell| !labels.contains(&cell.0));
+        row.iter_mut().for_each(|cell| cell.0.insert_str(0, &prefix));
     }
 }
 
@@ -148,11 +200,34 @@ mod tests {
 
     #[test]
     fn a_file_that_is_cut_off_or_ambiguous_is_refused() {
-        for text in
-            ["", "{\"a\": 1", "{}", "a,b", "a,b\n1", "a,a\n1,2", r#"{"a.b": 1, "a": {"b": 2}}"#]
-        {
+        for text in [
+            "",
+            "{\"a\": 1",
+            "{}",
+            "a,b",
+            "a,b\n1",
+            "a,a\n1,2",
+            "Results,,\na,b,c\n1,2,3",
+            "1,2,3\n4,5,6",
+            r#"{"a": 1, "a": 2}"#,
+            r#"{"a.b": 1, "a": {"b": 2}}"#,
+        ] {
             assert!(Metrics::parse(text.as_bytes()).is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn no_row_stands_in_for_another_task_an_empty_last_cell_or_an_earlier_trial() {
+        let by_task = read(r#"{"rare.acc": 0.1, "common.acc": 0.9}"#);
+        assert_eq!(
+            read(r#"[{"task": "rare", "acc": 0.1}, {"task": "common", "acc": 0.9}]"#),
+            by_task
+        );
+        assert_eq!(read("epoch,acc\n1,0.9\n2,")[0].1, Reading::Other(String::new()));
+        let appended = Metrics::parse_after(b"{\"a\": 1}\n", b"{\"a\": 1}\n{\"b\": 2}\n").unwrap();
+        assert_eq!(Vec::from_iter(appended.values.keys()), ["b"]);
+        let printed = Metrics::parse_printed(b"hi\n{\"a\": 1}\n{\"b\": 2, \"c\": \"x\"}").unwrap();
+        assert_eq!(printed.values.len(), 3);
     }
 
     #[test]

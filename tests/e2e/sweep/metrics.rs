@@ -56,7 +56,8 @@ fn what_would_spoil_every_trial_is_refused_before_any() {
     for (options, word, cause) in [
         (&["--metrics=m"][..], "x", "no way to receive the seed"),
         (&[], "{seed}", "or give `--metrics`"),
-        (&["--metrics=m", "--jobs=2"], "{seed}", "would all write m"),
+        (&["--metrics=m", "--jobs=2"], "{seed}", "each other's files"),
+        (&["--score=cat m", "--jobs=2"], "{seed}", "each other's files"),
         (&["--metrics=m", "--variant=a=1", "--variant=a=2"], "{seed}", "two variants"),
         (&["--score=a 'b"], "{seed}", "quote"),
         (&["--metrics={out}/m", "--gpus=0", "--device=cpu"], "{seed}", "drop `--device cpu`"),

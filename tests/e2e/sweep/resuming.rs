@@ -95,3 +95,18 @@ fn each_gpu_has_one_trial_at_a_time_and_both_run_at_once() {
     let score = metric(&run.json(), "score");
     assert_eq!([&score["lowest"]["value"], &score["highest"]["value"]], [4.0, 6.0]);
 }
+
+#[test]
+fn a_mended_scorer_is_run_on_the_outputs_that_there_are_and_a_mended_trainer_is_refused() {
+    let scene = logging(":");
+    let sweep = || {
+        let options = ["sweep", "--repeats=1", "--score=sh score.sh", OPTIONS[0], OPTIONS[1]];
+        Run::of(&mut scene.probing(&options, &["sh", "-c", "sh train.sh {seed} '{out}'"]))
+    };
+    scene.write("score.sh", "exit 1");
+    assert_eq!(sweep().code, 3);
+    scene.write("score.sh", r#"cat "$1/m""#);
+    assert_eq!((sweep().code, &*scene.read("started")), (0, "12345"));
+    scene.write("train.sh", "");
+    sweep().assert_error(2, &["train.sh has changed"]);
+}

@@ -142,3 +142,14 @@ fn a_model_is_scored_on_the_pictures_that_it_returns() {
     assert_eq!(metric(&run.json(), "score")["mean"], 8.0, "{run:#?}");
     assert_eq!(run.json()["frames"]["collisions"], json!([[1, 2]]));
 }
+
+#[test]
+fn one_seed_that_collapses_does_not_prove_a_remedy() {
+    let scene = Scene::training(r#"[ "$1$3" = 3 ] && echo 0.1 > "$2/m" || echo 0.9$1 > "$2/m""#);
+    let report = scene.sweep(&["--seeds=1..9", "--variant=lucky=x"]).json();
+    let lucky = &metric(&report, "score")["variants"][0];
+    assert!(
+        lucky["std_ratio"]["high"].as_f64() < Some(1.0) && lucky["spread"].is_null(),
+        "{lucky:#}"
+    );
+}
