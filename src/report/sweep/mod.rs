@@ -88,7 +88,7 @@ impl SweepReport {
             trials.iter().flat_map(|it| Problem::of(it, &names, &sweep.variants[0].name));
         let problems = problems.collect();
         let names: Vec<_> = names.into_iter().map(|it| it.0).collect();
-        let platforms = results.trials.iter().flat_map(|it| &it.1).flat_map(|it| &it.platform);
+        let mut platforms = results.trials.iter().flat_map(|it| &it.1).flat_map(|it| &it.platform);
         let source = |it: &crate::sweep::Randomness| Source {
             name: it.name.clone(),
             draws: it.draws,
@@ -102,7 +102,7 @@ impl SweepReport {
             summary: String::new(),
             exit_code: Exit::Passed,
             seeds: sweep.seeds.clone(),
-            platform: platforms.cloned().next().unwrap_or_else(|| Platform::of(&Trace::default())),
+            platform: platforms.next().cloned().unwrap_or_else(|| Platform::of(&Trace::default())),
             metrics: Vec::new(),
             precision: questions.precision.to_string(),
             limits: Vec::new(),

@@ -101,9 +101,10 @@ impl SweepReport {
             };
             under(&metric.name, shares.into_iter().map(row).collect())
         };
-        self.shown_metrics().iter().flat_map(rows).collect()
+        self.shown_metrics().iter().filter(|it| it.std != Some(0.0)).flat_map(rows).collect()
     }
 
+    /// Of the metrics that are not one constant throughout.
     pub fn variant_rows(&self) -> Vec<[String; 5]> {
         let is_far_from_one = |ratio: Estimate| ratio.high < 0.95 || ratio.low > 1.05;
         let row = |it: &Comparison| {
@@ -126,7 +127,11 @@ impl SweepReport {
             ]
         };
         let rows = |metric: &Metric| under(&metric.name, metric.variants.iter().map(row).collect());
-        self.shown_metrics().iter().flat_map(rows).collect()
+        let is_constant = |metric: &Metric| {
+            let is_alike = |it: &Comparison| (it.mean, it.std) == (metric.mean, Some(0.0));
+            metric.std == Some(0.0) && metric.variants.iter().all(is_alike)
+        };
+        self.shown_metrics().iter().filter(|it| !is_constant(it)).flat_map(rows).collect()
     }
 
     /// Each with a word that leads it.

@@ -106,7 +106,7 @@ impl Metrics {
         let starts = text.match_indices('{').map(|(at, _)| at);
         let starts: Vec<_> = starts.filter(|&at| at == 0 || text[..at].ends_with('\n')).collect();
         let tried = starts.iter().take(MOST_FALSE_STARTS).chain(starts.last());
-        let from_json = tried.map(|&start| Self::parse(text[start..].as_bytes()));
+        let from_json = tried.map(|&start| Self::parse(&text.as_bytes()[start..]));
         let last = text.lines().rfind(|line| !line.trim().is_empty()).unwrap_or_default();
         let found = from_json.reduce(Result::or).unwrap_or(whole);
         found.or_else(|cause| Self::parse(last.as_bytes()).map_err(|_| cause))
