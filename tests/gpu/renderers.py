@@ -49,7 +49,8 @@ class HalfPrecision(nn.Module):
     def forward(self, generator: Generator, device: torch.device) -> list[Tensor]:
         size = [2, 3, 16, 16]
         seeded = torch.rand(size, generator=generator, device=device, dtype=torch.float16)
-        return [seeded, seeded.bfloat16() + torch.rand(size, device=device, dtype=torch.bfloat16)]
+        leaked = torch.rand(size, device=device, dtype=torch.bfloat16)
+        return [seeded, seeded.to(leaked) + leaked]
 
 
 def captured(seed, device):

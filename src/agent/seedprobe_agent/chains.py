@@ -7,7 +7,7 @@ import linecache
 import os
 import re
 import sys
-from types import FrameType
+from types import BuiltinFunctionType, FrameType, ModuleType
 from typing import NamedTuple
 
 from .protocol import digest, emit
@@ -111,10 +111,16 @@ def _api(frames: list[FrameType], sites: list[Site]) -> str | None:
         return module_of(frames[0]).rpartition(".")[2] if function == "forward" else function
     if not sites or not sites[0].text or not sites[0].column:
         return None
-    call = re.match(
-        rb"(?:torch|F)\.(?:\w+\.)*(\w+)\(", sites[0].text.encode()[sites[0].column - 1 :]
-    )
-    return call[1].decode() if call else None
+    call = re.match(rb"(\w+)(?:\.\w+)*\(", sites[0].text.encode()[sites[0].column - 1 :])
+    if not call:
+        return None
+    # A function or a module of torch's may have been imported under any name.
+    head = frames[0].f_globals.get(call[1].decode()) if frames else None
+    home = head.__module__ if isinstance(head, BuiltinFunctionType) else None
+    home = head.__name__ if isinstance(head, ModuleType) else home
+    is_torchs = call[1] in (b"torch", b"F") or (home or "").partition(".")[0] == "torch"
+    name = head.__name__ if isinstance(head, BuiltinFunctionType) else call[0][:-1].decode()
+    return name.rpartition(".")[2] if is_torchs else None
 
 
 def is_setup(frames: list[FrameType]) -> bool:

@@ -68,6 +68,7 @@ renderers! {
     noise_in_a_module: "seed-ignored", "never-applied" at "register_buffer";
     stateless_key: "seed-ignored", "never-applied" at "_philox_normal_";
     dropout_on: "seed-leaky", "train-mode" at "self.dropout(";
+    attention_dropout: "seed-leaky", "train-mode" at "dropout_p=0.5";
     layer_missing: "seed-leaky", "unseeded-draw" at "self.last = nn.Linear";
     brownian_tree: "seed-leaky", "unseeded-draw" at "entropy = torch.randint";
     compiled_leak: "seed-leaky", "unseeded-draw" at "torch.compile(lambda";
