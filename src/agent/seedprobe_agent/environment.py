@@ -80,18 +80,18 @@ def packages() -> dict[str, str]:
 
 
 def users_modules() -> list[str]:
-    """The files of those that are neither installed nor the agent's, nor made while it ran."""
-    modules = (vars(it) for it in list(sys.modules.values()) if isinstance(it, type(sys)))
-    files = {
-        os.path.abspath(it) for module in modules if isinstance(it := module.get("__file__"), str)
-    }
+    """The files of those that are neither installed, nor the agent's, nor generated."""
     agent, began = os.path.dirname(os.path.dirname(__file__)), os.path.getmtime(__file__)
-    own = (
-        it
-        for it in files
-        if not (chains.is_library(it) or chains.is_standard(it) or it.startswith(agent))
-    )
-    return sorted(it for it in own if os.path.isfile(it) and os.path.getmtime(it) <= began)
+
+    def is_users(file: str) -> bool:
+        is_installed = chains.is_library(file) or chains.is_standard(file)
+        if is_installed or file.startswith(agent) or "/torchinductor_" in file:
+            return False
+        return os.path.isfile(file) and os.path.getmtime(file) <= began
+
+    modules = (it for it in list(sys.modules.values()) if isinstance(it, type(sys)))
+    files = (vars(module).get("__file__") for module in modules)
+    return sorted(filter(is_users, {os.path.abspath(it) for it in files if isinstance(it, str)}))
 
 
 def _distributions() -> Iterator[tuple[str, str, set[str]]]:

@@ -8,11 +8,15 @@ use super::{Reading, Row};
 
 pub fn rows(text: &str) -> Result<Vec<Row>, String> {
     // Excel may name its separator on a line of its own.
-    let text =
+    let mut text =
         text.strip_prefix("sep=").and_then(|rest| rest.get(1..)).unwrap_or(text).trim_start();
+    // Further down, a line that starts so is a spreadsheet's error, and no comment.
+    while let Some((_, rest)) = text.strip_prefix('#').and_then(|it| it.split_once(['\n', '\r'])) {
+        text = rest.trim_start();
+    }
     let separator = separator(text);
     let mut reader = ReaderBuilder::new();
-    reader.has_headers(false).trim(Trim::All).delimiter(separator).comment(Some(b'#'));
+    reader.has_headers(false).trim(Trim::All).delimiter(separator);
     let records = reader.from_reader(text.as_bytes()).into_records();
     let table = records.map(|record| Ok(record?.iter().map(str::to_owned).collect()));
     let table: Vec<Vec<String>> =
@@ -59,7 +63,7 @@ pub fn rows(text: &str) -> Result<Vec<Row>, String> {
 
 /// The first of the three that the first line has outside quotes.
 fn separator(text: &str) -> u8 {
-    let first = text.split(['\n', '\r']).find(|line| !line.starts_with('#')).unwrap_or_default();
+    let first = text.split(['\n', '\r']).next().unwrap_or_default();
     let unquoted: String = first.split('"').step_by(2).collect();
     [b'\t', b';', b','].into_iter().find(|&it| unquoted.contains(char::from(it))).unwrap_or(b';')
 }

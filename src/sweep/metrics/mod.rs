@@ -50,7 +50,8 @@ impl Reading {
             Self::Number(_) => true,
             Self::Other(text) => {
                 let bare = text.trim_start_matches("tensor(").trim_end_matches(['%', ')']);
-                text == "null" || bare.replace(',', "").parse::<f64>().is_ok()
+                ["", "null", "n/a", "na", "#n/a"].contains(&&*text.to_lowercase())
+                    || bare.replace(',', "").parse::<f64>().is_ok()
             }
         }
     }
@@ -224,6 +225,7 @@ mod tests {
             by_task
         );
         assert_eq!(read("epoch,acc\n1,0.9\n2,")[0].1, Reading::Other(String::new()));
+        assert_eq!(read("# a log\nacc,epoch\n0.9,1\n#DIV/0!,2")[0].1, Reading::of("#DIV/0!"));
         let appended = Metrics::parse_after(b"{\"a\": 1}\n", b"{\"a\": 1}\n{\"b\": 2}\n").unwrap();
         assert_eq!(Vec::from_iter(appended.values.keys()), ["b"]);
         let printed = Metrics::parse_printed(b"hi\n{\"a\": 1}\n{\"b\": 2, \"c\": \"x\"}").unwrap();

@@ -21,6 +21,15 @@ fn a_bad_value_is_reported_for_its_seed_and_never_lets_a_limit_pass() {
 }
 
 #[test]
+fn a_metric_that_no_seed_has_a_value_for_is_no_label() {
+    let run = Scene::training(r#"printf 'a,b,c\n1,,n/a\n' > "$2/m""#).sweep(&["--seeds=1,2"]);
+    assert_eq!(
+        (run.code, each(&run.json()["problems"], "metric")),
+        (4, json!(["b", "c", "b", "c"]))
+    );
+}
+
+#[test]
 fn a_file_that_an_earlier_seed_wrote_is_not_taken_for_this_ones() {
     let options = ["sweep", "--json", "--seeds=1..3", "--repeats=1", "--metrics=m"];
     let run = Run::of(
