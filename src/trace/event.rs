@@ -142,6 +142,13 @@ pub struct Environment {
     pub modules: Vec<PathBuf>,
 }
 
+impl Environment {
+    /// torch 2.1 has no such switch, and always fills new memory under deterministic algorithms.
+    pub fn can_switch_fill(&self) -> bool {
+        self.torch.as_ref().is_some_and(|it| !it.starts_with("2.1."))
+    }
+}
+
 /// The one op that `--locate` asked about.
 #[derive(Clone, Debug, Deserialize)]
 pub struct Op {

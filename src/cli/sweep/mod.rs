@@ -108,6 +108,7 @@ pub fn publish(publisher: &Publisher, report: &SweepReport, dir: &RunDir) -> Res
 fn sweep(arguments: &Arguments) -> Result<(SweepReport, RunDir)> {
     let path = arguments.target.as_deref();
     let load = || Probe::load(path, arguments.renderer.clone(), CheckSettings::default());
+    let probe = load()?.file;
     let variants = variants::resolve(&arguments.variants, || Ok(load()?.target))?;
     let (metrics, score) = (arguments.metrics.as_deref(), arguments.score.as_deref());
     let sweep = Sweep {
@@ -126,7 +127,6 @@ fn sweep(arguments: &Arguments) -> Result<(SweepReport, RunDir)> {
     let results = sweep.run(&mut journal, &Progress::new(&dir, sweep.slots.len()));
     let questions = Questions { limits: &arguments.max_spread, precision: arguments.precision };
     let seconds = started.elapsed().as_secs_f64();
-    let probe = load()?.file;
     let report = results
         .map(|it| SweepReport::new((probe.as_deref(), &sweep), &it, &questions, &dir, seconds));
     publish::store(&dir, probe.as_deref(), report.as_ref())?;

@@ -15,7 +15,7 @@ pub enum Scope {
 impl Scope {
     /// `has_gpu` is all that is known of the device of a program that cannot be watched.
     pub fn of(flag: Flag, environment: Option<&Environment>, has_gpu: bool) -> Self {
-        let Some((found, torch)) = environment.and_then(|it| Some((it, it.torch.as_ref()?))) else {
+        let Some(found) = environment.filter(|it| it.torch.is_some()) else {
             return match flag {
                 Flag::SingleThread => Self::Applies,
                 Flag::CublasWorkspace if has_gpu => Self::Applies,
@@ -25,7 +25,7 @@ impl Scope {
         };
         let is = |name: &str, value: &str| found.settings.get(name).is_some_and(|it| it == value);
         let is_on = match flag {
-            Flag::FillUninitializedMemory if torch.starts_with("2.1.") => {
+            Flag::FillUninitializedMemory if !found.can_switch_fill() => {
                 return Self::NotApplicable("torch 2.1 has no such switch");
             }
             // A program's own deterministic algorithms may be set only to warn.

@@ -19,8 +19,8 @@ pub struct Paste {
 impl Paste {
     pub fn new(flags: Flags, bench: &Bench) -> Self {
         let environment = bench.first.trace.environment.clone().unwrap_or_default();
-        let has_switch = environment.torch.as_ref().is_some_and(|it| !it.starts_with("2.1."));
-        let fill = has_switch.then_some(flags.has(Flag::FillUninitializedMemory));
+        let fill =
+            environment.can_switch_fill().then_some(flags.has(Flag::FillUninitializedMemory));
         let mut paste = Self::default();
         for flag in flags.iter() {
             let variables = flag.variables().iter().map(|(name, value)| format!(" {name}={value}"));
