@@ -155,6 +155,10 @@ impl Measure {
         target: &Target,
         folder: &Path,
     ) -> Result<Option<Looks>> {
+        // A scorer would take what an earlier trial left there for this one's.
+        if !self.score.is_empty() && self.ownership(target) != Ownership::ByFolder {
+            performance.harvest.iter().try_for_each(|harvest| harvest.check_written())?;
+        }
         let looked = performance.frames().and_then(|input| {
             let Some(input) = input else { return Ok(None) };
             let (output, frames) = Output::read(input, false)?;

@@ -92,6 +92,14 @@ impl<'a> Harvest<'a> {
         Input::open(&files).map(Some).map_err(|cause| Error::Input(format!("{cause}; {advice}")))
     }
 
+    /// Fails if the command was to write files and wrote none, whatever they would have held.
+    pub fn check_written(&self) -> Result<()> {
+        match self.line.sink {
+            Sink::Files(_) => self.written().map(drop),
+            Sink::Stdout | Sink::Nowhere => Ok(()),
+        }
+    }
+
     /// What the user calls a file that was gathered.
     pub fn name_of(&self, file: &Path) -> String {
         let file = self.originals.get(file).map_or(file, |original| original);

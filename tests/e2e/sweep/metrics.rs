@@ -40,6 +40,15 @@ fn a_file_that_an_earlier_seed_wrote_is_not_taken_for_this_ones() {
 }
 
 #[test]
+fn an_output_that_an_earlier_seed_wrote_is_not_scored_again() {
+    let options = ["sweep", "--json", "--seeds=1..3", "--repeats=1", "--output=m", "--score=cat m"];
+    let words = ["sh", "-c", "[ {seed} = 2 ] || echo {seed} > m"];
+    let run = Run::of(&mut Scene::new().probing(&options, &words));
+    assert_eq!((run.code, each(&run.json()["problems"], "seed")), (3, json!([2])));
+    assert_eq!(metric(&run.json(), "score")["mean"], 2.0);
+}
+
+#[test]
 fn names_stay_text_in_the_page_and_the_table() {
     let name = "=1+1,\"<i>\"{{7}}";
     let scene = Scene::training(r#"cp clean "$2/m""#);
