@@ -8,7 +8,6 @@ if "SEEDPROBE_PLAN" in os.environ:
         import seedprobe_agent
 
         seedprobe_agent.start()
-        seedprobe_agent.run_hidden_sitecustomize()
     else:
         with open(os.path.dirname(os.environ["SEEDPROBE_PLAN"]) + "/events.jsonl", "a") as events:
             events.write('{"event": "unseen", "what": "a Python older than 3.9"}\n')

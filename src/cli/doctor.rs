@@ -27,7 +27,7 @@ fn examine_harness() -> Result<()> {
     let target = Target::self_test(dir.path().to_owned())?;
     let mut runner = Runner::new(&target, &dir)?;
     let spec = Spec::plain(Seeds::default().0);
-    let plain = runner.render(spec.clone())?;
+    let plain = runner.render(spec.clone(), &[])?;
 
     let recorder = plain.trace.recorder.clone().unwrap_or_default().1;
     say(Exit::Passed, "harness", &format!("{recorder} at {}", shown_path(&target.program)))?;
@@ -50,7 +50,7 @@ fn examine_harness() -> Result<()> {
     let sources: BTreeSet<_> = plain.trace.noise().map(|source| source.key).collect();
     let seen = sources.len() == 1 && plain.trace.gaps.is_empty();
     let change = Perturbation { sources, origin: Origin::Seeded, pick: Pick::Any, salt: 0 };
-    let changed = runner.render(Spec { perturbation: Some(change), ..spec })?;
+    let changed = runner.render(Spec { perturbation: Some(change), ..spec }, &[])?;
     if !seen || !changed.trace.gaps.is_empty() || plain.differs_from(&changed).is_empty() {
         return Err(Error::Renderer(format!(
             "a test draw on {} could not be watched and changed; do not trust verdicts on that \

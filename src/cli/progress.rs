@@ -30,7 +30,7 @@ impl<'a> Progress<'a> {
 }
 
 impl Lab for Progress<'_> {
-    fn render(&mut self, spec: Spec) -> Result<Trial> {
+    fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial> {
         self.renders += 1;
         let message = format!("{}: render {}, {spec}", self.name, self.renders);
         let mut stderr = std::io::stderr();
@@ -38,11 +38,11 @@ impl Lab for Progress<'_> {
             if self.started.elapsed() > QUIET {
                 let _ = writeln!(stderr, "{message}");
             }
-            return self.runner.render(spec);
+            return self.runner.render(spec, later);
         }
         let spinner = spinner("{spinner} {elapsed:>3} {wide_msg}").with_message(message);
         spinner.enable_steady_tick(Duration::from_millis(100));
-        let trial = self.runner.render(spec);
+        let trial = self.runner.render(spec, later);
         spinner.finish_and_clear();
         trial
     }

@@ -46,7 +46,7 @@ fn trace(arguments: &Arguments) -> Result<DrawReport> {
     let dir = RunDir::create(arguments.output.run_dir.as_deref())?;
     let runner = Runner::new(&probe.target, &dir)?;
     let spec = Spec::plain(arguments.seed.unwrap_or(probe.design.seeds.0));
-    let trial = Progress::new(runner, &probe.target.name()).render(spec)?;
+    let trial = Progress::new(runner, &probe.target.name()).render(spec, &[])?;
     let report = DrawReport::new(&probe.target, &trial, &dir);
     write_json(&dir.report(), &report)?;
     Ok(report)

@@ -9,7 +9,8 @@ use crate::trial::{Spec, Trial};
 /// What an experiment needs before it can go on.
 #[derive(Debug)]
 pub enum Need {
-    Render(Box<Spec>),
+    /// With those that are likely to be needed next.
+    Render(Box<Spec>, Vec<Spec>),
     Distances(usize, usize),
     Divergence(usize, usize),
     OpDifference(usize, usize),
@@ -28,10 +29,23 @@ pub struct Evidence {
 
 impl Evidence {
     pub fn trial(&self, spec: Spec) -> Step<&Trial> {
-        match self.by_spec.get(&spec) {
-            Some(&index) => Ok(&self.trials[index]),
-            None => Err(Need::Render(Box::new(spec))),
+        self.trial_before(spec, [])
+    }
+
+    /// The same, where `later` will probably follow. They may then start early.
+    pub fn trial_before(&self, spec: Spec, later: impl IntoIterator<Item = Spec>) -> Step<&Trial> {
+        if let Some(&index) = self.by_spec.get(&spec) {
+            return Ok(&self.trials[index]);
         }
+        let later = later.into_iter().filter(|it| *it != spec && !self.by_spec.contains_key(it));
+        let later = later.collect();
+        Err(Need::Render(Box::new(spec), later))
+    }
+
+    /// Each of `specs`, all of which are needed.
+    pub fn all(&self, specs: &[Spec]) -> Step<Vec<&Trial>> {
+        let each = |(at, spec): (_, &Spec)| self.trial_before(spec.clone(), specs[at..].iter().cloned());
+        specs.iter().enumerate().map(each).collect()
     }
 
     /// One for each frame that either trial has.

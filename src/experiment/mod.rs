@@ -19,7 +19,8 @@ use crate::trial::{Spec, Trial};
 
 /// Where evidence comes from.
 pub trait Lab {
-    fn render(&mut self, spec: Spec) -> Result<Trial>;
+    /// `later` are likely to be asked for next, in that order.
+    fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial>;
 
     /// Between the frames of two trials, given by their numbers.
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>>;
@@ -40,7 +41,7 @@ pub fn drive<T>(lab: &mut impl Lab, experiment: impl Fn(&Evidence) -> Step<T>) -
     loop {
         match experiment(&evidence) {
             Ok(result) => return Ok(result),
-            Err(Need::Render(spec)) => evidence.add_trial(lab.render(*spec)?),
+            Err(Need::Render(spec, later)) => evidence.add_trial(lab.render(*spec, &later)?),
             Err(Need::Distances(one, other)) => {
                 evidence.distances.insert((one, other), lab.distances(one, other)?);
             }

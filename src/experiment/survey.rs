@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::check::check;
+use super::check::{check, first_render};
 use super::{Evidence, Step};
 use crate::baseline::{Render, Snapshot};
 use crate::probe::{Design, Seeds};
@@ -41,6 +41,7 @@ pub fn survey<'e>(evidence: &'e Evidence, design: &Design, purpose: Purpose) -> 
         Purpose::Check => false,
         Purpose::Record => true,
         Purpose::Verify { baseline, update } => {
+            first_render(evidence, &Design { repeat_both: update, ..*design })?;
             let mut changed = false;
             for render in &baseline.renders {
                 changed |= evidence.trial(Spec::plain(render.seed))?.hashes() != render.frames;

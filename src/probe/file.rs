@@ -43,6 +43,8 @@ pub struct Keys {
     args: BTreeMap<String, toml::Value>,
     device: Option<Device>,
     timeout: Option<Timeout>,
+    #[serde(default, alias = "no-head-start")]
+    no_head_start: bool,
     seeds: Option<Seeds>,
     repeats: Option<Repeats>,
     #[serde(default)]
@@ -124,6 +126,7 @@ fn parse(text: &str) -> std::result::Result<Written, String> {
             timeout,
             command,
             launcher: None,
+            no_head_start: keys.no_head_start,
         },
         check: CheckSettings {
             seeds,

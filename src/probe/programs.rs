@@ -59,7 +59,7 @@ fn beside_or_on_path(name: &Path) -> Option<PathBuf> {
     beside.filter(|path| path.is_file()).or_else(|| on_path(name))
 }
 
-fn on_path(name: &Path) -> Option<PathBuf> {
+pub fn on_path(name: &Path) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let mut places =
         env::split_paths(&path).filter_map(|it| std::path::absolute(it.join(name)).ok());

@@ -53,6 +53,10 @@ pub struct TargetSettings {
     #[arg(long, value_name = "COMMAND")]
     pub launcher: Option<Launcher>,
 
+    /// Start each Python only when the one before has ended, and not while that one imports
+    #[arg(long)]
+    pub no_head_start: bool,
+
     #[command(flatten)]
     pub command: CommandSettings,
 }
@@ -132,6 +136,7 @@ impl TargetSettings {
             args: [fallback.args, self.args].concat(),
             device: self.device.or(fallback.device),
             launcher: self.launcher,
+            no_head_start: self.no_head_start || fallback.no_head_start,
             timeout: self.timeout.or(fallback.timeout),
         }
     }

@@ -29,6 +29,8 @@ pub struct Target {
     pub launcher: Option<Launcher>,
     /// For each render, if the user has set one.
     pub timeout: Option<Duration>,
+    /// Whether a Python may import its libraries before its turn.
+    pub head_start: bool,
 }
 
 #[derive(Debug)]
@@ -102,8 +104,8 @@ impl Target {
         let secrets = Secrets::among(words, variables.chain(how.args.iter().cloned()));
         let args = how.args.into_iter().collect();
         let TargetSettings { device, launcher, timeout, .. } = how;
-        let timeout = timeout.map(|limit| limit.0);
-        let target = Self { renderer, program, args, device, folder, secrets, launcher, timeout };
+        let (timeout, head_start) = (timeout.map(|limit| limit.0), !how.no_head_start);
+        let target = Self { renderer, program, args, device, folder, secrets, launcher, timeout, head_start };
         let needs_device = target.command().is_some_and(|line| line.has(Placeholder::Device));
         if needs_device && target.launcher.is_some() && target.device.is_none() {
             return refuse("this machine cannot tell what {device} is where `--launcher` runs the command; pass `--device`".into());
@@ -149,6 +151,7 @@ impl Target {
             secrets,
             launcher,
             timeout,
+            head_start: false,
         })
     }
 

@@ -30,7 +30,7 @@ pub struct Harvest<'a> {
     globs: Vec<PathBuf>,
     run_dir: &'a Path,
     /// The trial's own.
-    folder: &'a Path,
+    folder: PathBuf,
     before: HashMap<PathBuf, Stamp>,
     /// Of the copies.
     originals: HashMap<PathBuf, PathBuf>,
@@ -41,13 +41,15 @@ impl<'a> Harvest<'a> {
     pub fn prepare(
         line: &'a CommandLine,
         value: &impl Fn(Placeholder) -> OsString,
-        [start, run_dir, folder]: [&'a Path; 3],
+        start: &Path,
+        run_dir: &'a Path,
+        folder: &Path,
     ) -> Result<Self> {
         let globs = match &line.sink {
             Sink::Files(globs) => globs.iter().map(|glob| start.join(glob.fill(value))).collect(),
             Sink::Stdout | Sink::Nowhere => Vec::new(),
         };
-        let (before, originals) = Default::default();
+        let (folder, (before, originals)) = (folder.to_owned(), Default::default());
         let mut harvest = Self { line, globs, run_dir, folder, before, originals };
         harvest.before = harvest.present()?;
         Ok(harvest)
@@ -77,7 +79,7 @@ impl<'a> Harvest<'a> {
             Sink::Stdout => return printed(&self.folder.join(STDOUT_FILE)).map(Some),
             Sink::Files(_) => self.written()?,
         };
-        if files.iter().any(|file| !file.starts_with(self.folder)) {
+        if files.iter().any(|file| !file.starts_with(&self.folder)) {
             let copies = self.folder.join("copies");
             fs::create_dir(&copies).on_file("create", &copies)?;
             for (number, file) in files.iter_mut().enumerate() {

@@ -3,6 +3,7 @@
 mod failure;
 mod flag;
 mod harvest;
+mod head_start;
 mod launch;
 mod objections;
 mod output;

@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, mpsc};
@@ -59,39 +59,57 @@ pub fn interrupted() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }
 
-pub fn run(
-    mut command: Command,
-    plan: &Path,
-    [stdout, stderr]: [fs::File; 2],
-    limit: Option<Duration>,
-    is_launcher: bool,
-) -> io::Result<Ending> {
-    command.env(PLAN_VARIABLE, plan).process_group(0);
-    let mut child = command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn()?;
-    let group = Pid::from_raw(child.id().cast_signed());
-    let (send, exited) = mpsc::channel();
-    let waiter = thread::spawn(move || send.send(child.wait()));
+/// A process and its descendants, none of which outlives this.
+pub struct Family {
+    group: Pid,
+    plan: PathBuf,
+    exited: mpsc::Receiver<io::Result<ExitStatus>>,
+    status: Option<io::Result<ExitStatus>>,
+}
 
-    let started = Instant::now();
-    let ending = loop {
-        match exited.recv_timeout(POLL) {
-            Ok(status) => break status.map(Ending::Exited),
-            Err(_) if interrupted() => break Ok(Ending::Interrupted),
-            Err(_) => {}
-        }
-        if let Some(limit) = limit.filter(|&limit| started.elapsed() > limit) {
-            break Ok(Ending::TimedOut(limit));
-        }
-    };
-    // Each signal below fails only if its target is already gone, which is the aim.
-    if !matches!(ending, Ok(Ending::Exited(_))) {
-        let _ = killpg(group, Signal::SIGTERM);
-        let _ = exited.recv_timeout(if is_launcher { LAUNCHERS_GRACE } else { GRACE });
+impl Family {
+    pub fn start(
+        mut command: Command,
+        plan: &Path,
+        [stdout, stderr]: [fs::File; 2],
+    ) -> io::Result<Self> {
+        command.env(PLAN_VARIABLE, plan).process_group(0);
+        let mut child = command.stdin(Stdio::null()).stdout(stdout).stderr(stderr).spawn()?;
+        let group = Pid::from_raw(child.id().cast_signed());
+        let (send, exited) = mpsc::channel();
+        thread::spawn(move || send.send(child.wait()));
+        Ok(Self { group, plan: plan.to_owned(), exited, status: None })
     }
-    let _ = killpg(group, Signal::SIGKILL);
-    signal_strays(plan, Signal::SIGKILL);
-    let _ = waiter.join();
-    ending
+
+    /// Returns when `is_done` holds, the process exits, the time is up, or Ctrl-C is pressed.
+    pub fn wait_until(&mut self, limit: Option<Duration>, is_done: impl Fn() -> bool) {
+        let started = Instant::now();
+        let has_time = || limit.is_none_or(|limit| started.elapsed() <= limit);
+        while self.status.is_none() && has_time() && !interrupted() && !is_done() {
+            self.status = self.exited.recv_timeout(POLL).ok();
+        }
+    }
+
+    /// Waits for its end, and asks it to stop if that does not come.
+    pub fn finish(mut self, limit: Option<Duration>, is_launcher: bool) -> io::Result<Ending> {
+        self.wait_until(limit, || false);
+        if let Some(status) = self.status.take() {
+            return status.map(Ending::Exited);
+        }
+        let ending = limit.filter(|_| !interrupted()).map_or(Ending::Interrupted, Ending::TimedOut);
+        let _ = killpg(self.group, Signal::SIGTERM);
+        let _ = self.exited.recv_timeout(if is_launcher { LAUNCHERS_GRACE } else { GRACE });
+        Ok(ending)
+    }
+}
+
+impl Drop for Family {
+    fn drop(&mut self) {
+        // A signal fails only if its target is already gone, which is the aim.
+        let _ = killpg(self.group, Signal::SIGKILL);
+        signal_strays(&self.plan, Signal::SIGKILL);
+        let _ = self.exited.recv();
+    }
 }
 
 /// Ends what is still running of a trial whose seedprobe was killed.

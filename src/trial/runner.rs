@@ -1,12 +1,13 @@
 //! Runs the trials of one probe, one at a time, each in a fresh process.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::head_start::group_size;
 use super::output::Output;
 use super::run_dir::RunDir;
-use super::stage::{LOG_FILE, Stage};
+use super::stage::{LOG_FILE, Stage, Started};
 use super::{Objections, Pick, Reused, Spec, Trial};
 use crate::error::{Error, OnFile, Result};
 use crate::frames::{Difference, Distance, FrameSet, Input, Label};
@@ -27,27 +28,42 @@ pub struct Runner<'a> {
     ended: HashMap<Spec, Instant>,
     /// By the number of the trial.
     outputs: HashMap<usize, Output>,
+    /// Those that wait for their turn.
+    early: VecDeque<Started<'a>>,
+}
+
+impl Drop for Runner<'_> {
+    fn drop(&mut self) {
+        self.early.drain(..).for_each(Started::call_off);
+    }
 }
 
 impl<'a> Runner<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir) -> Result<Self> {
-        let (stage, (began, first_took, ended, outputs)) =
+        let (stage, (began, first_took, ended, outputs, early)) =
             (Stage::new(target, dir)?, Default::default());
-        Ok(Self { stage, is_for_flags: false, began, first_took, ended, outputs })
+        Ok(Self { stage, is_for_flags: false, began, first_took, ended, outputs, early })
     }
 
     /// For a job that may train for hours, and all of whose tensors count.
-    pub fn for_flags(self) -> Self {
-        Self { is_for_flags: true, ..self }
+    pub fn for_flags(mut self) -> Self {
+        self.is_for_flags = true;
+        self
     }
 
-    pub fn render(&mut self, spec: Spec) -> Result<Trial> {
-        if let Some(original) = self.ended.get(&spec.repeated(0)) {
-            std::thread::sleep(CLOCK_TICK.saturating_sub(original.elapsed()));
+    /// `later` are likely to be asked for next, in that order.
+    pub fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial> {
+        if self.early.front().is_some_and(|next| next.spec != spec) {
+            self.early.drain(..).for_each(Started::call_off);
         }
         let number = self.ended.len() + 1;
         let folder = self.stage.dir().trial(number);
-        let mut performance = self.stage.perform(&spec, &folder, self.limit_for(&spec), None)?;
+        let started = match self.early.pop_front() {
+            Some(started) => started,
+            None => self.start_group(number, &spec, later)?,
+        };
+        self.let_clock_tick(&spec);
+        let mut performance = self.stage.finish(started, self.limit_for(&spec))?;
         self.first_took.get_or_insert(performance.took);
         self.ended.insert(spec.clone(), Instant::now());
 
@@ -83,6 +99,28 @@ impl<'a> Runner<'a> {
             None => {}
         }
         Ok(trial)
+    }
+
+    /// Starts `spec`, and with it as many of `later` as may have a head start. None renders until
+    /// all have done their imports: on a busy machine, threads may take turns and hide their race.
+    fn start_group(&mut self, number: usize, spec: &Spec, later: &[Spec]) -> Result<Started<'a>> {
+        let (dir, limit) = (self.stage.dir(), self.limit_for(spec));
+        let later = &later[..later.len().min(group_size(self.stage.target()) - 1)];
+        self.let_clock_tick(spec);
+        let mut first = self.stage.start(spec, &dir.trial(number), None, !later.is_empty())?;
+        if first.will_wait() {
+            for (spec, number) in later.iter().zip(number + 1..) {
+                self.early.push_back(self.stage.start(spec, &dir.trial(number), None, true)?);
+            }
+            self.early.iter_mut().chain([&mut first]).for_each(|trial| trial.let_import(limit));
+        }
+        Ok(first)
+    }
+
+    fn let_clock_tick(&self, spec: &Spec) {
+        if let Some(original) = self.ended.get(&spec.repeated(0)) {
+            std::thread::sleep(CLOCK_TICK.saturating_sub(original.elapsed()));
+        }
     }
 
     fn limit_for(&self, spec: &Spec) -> Option<Duration> {

@@ -8,8 +8,9 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::failure::{Attempt, check_scorer};
 use super::harvest::{Harvest, STDOUT_FILE};
+use super::head_start::Turn;
 use super::plan::Plan;
-use super::process::{self, Ending};
+use super::process::{self, Ending, Family};
 use super::{RunDir, Spec, launch, write_json};
 use crate::agent::Agent;
 use crate::error::{Error, OnFile, Result};
@@ -21,17 +22,33 @@ use crate::trace::Trace;
 const OUTPUT_FILE: &str = "output.safetensors";
 pub const LOG_FILE: &str = "log.txt";
 
+const AGENT_STARTS_WITHIN: Duration = Duration::from_secs(5);
+
 pub struct Stage<'a> {
     target: &'a Target,
     dir: &'a RunDir,
     agent: Option<Agent>,
 }
 
+/// A trial whose process is running, or is waiting for its turn.
+pub struct Started<'a> {
+    pub spec: Spec,
+    folder: PathBuf,
+    family: Family,
+    turn: Option<Turn>,
+    harvest: Option<Harvest<'a>>,
+    clock: Instant,
+    started: SystemTime,
+    /// How long it took to reach its wait.
+    ready_after: Option<Duration>,
+}
+
 /// A trial whose process has ended, in whatever way.
 pub struct Performance<'a> {
-    stage: &'a Stage<'a>,
-    spec: &'a Spec,
-    folder: &'a Path,
+    target: &'a Target,
+    dir: &'a RunDir,
+    spec: Spec,
+    folder: PathBuf,
     ending: Ending,
     pub harvest: Option<Harvest<'a>>,
     pub trace: Trace,
@@ -59,36 +76,70 @@ impl<'a> Stage<'a> {
     }
 
     /// Fails only if the process cannot be started. `gpu` is the only one that it is to see.
-    pub fn perform<'p>(
-        &'p self,
-        spec: &'p Spec,
-        folder: &'p Path,
+    pub fn perform(
+        &self,
+        spec: &Spec,
+        folder: &Path,
         limit: Option<Duration>,
         gpu: Option<&str>,
-    ) -> Result<Performance<'p>> {
-        let (target, dir) = (self.target, self.dir.path());
+    ) -> Result<Performance<'a>> {
+        self.finish(self.start(spec, folder, gpu, false)?, limit)
+    }
+
+    /// If it `is_early`, and its Python loads the agent, it stops after its imports until `finish`.
+    pub fn start(
+        &self,
+        spec: &Spec,
+        folder: &Path,
+        gpu: Option<&str>,
+        is_early: bool,
+    ) -> Result<Started<'a>> {
+        let target = self.target;
         if process::interrupted() {
-            return Err(Error::Interrupted(dir.to_owned()));
+            return Err(Error::Interrupted(self.dir.path().to_owned()));
         }
         let (plan, plan_file) = (Plan::new(target, spec), folder.join("plan.json"));
         fs::create_dir_all(folder).on_file("create", folder)?;
         write_json(&plan_file, &plan)?;
         let python_path = self.agent.as_ref().map(|agent| &*agent.python_path);
         let command = launch::renderer(target, &plan, folder, python_path, gpu)?;
-        let harvest = target.command().map(|line| {
-            Harvest::prepare(line, &self.values(spec.seed, folder), [&target.folder, dir, folder])
-        });
-        let harvest = harvest.transpose()?;
+        let harvest = self.harvest(spec, folder)?;
+        let turn = is_early.then(|| Turn::withhold(folder)).flatten();
 
         let is_output = target.command().is_some_and(|it| matches!(it.sink, Sink::Stdout));
         let streams = streams(&folder.join(LOG_FILE), is_output.then_some(STDOUT_FILE))?;
         let (clock, started) = (Instant::now(), SystemTime::now());
-        let ending = process::run(command, &plan_file, streams, limit, target.launcher.is_some());
+        let family = Family::start(command, &plan_file, streams);
+        let family = family.map_err(|cause| self.cannot_start(&cause))?;
+        let (spec, folder) = (spec.clone(), folder.to_owned());
+        Ok(Started { spec, folder, family, turn, harvest, clock, started, ready_after: None })
+    }
+
+    pub fn finish(&self, trial: Started<'a>, limit: Option<Duration>) -> Result<Performance<'a>> {
+        let Started { spec, folder, family, turn, ready_after, .. } = trial;
+        let Started { mut harvest, mut clock, mut started, .. } = trial;
+        if ready_after.is_some() {
+            // What the renders before it wrote is not this one's output.
+            harvest = self.harvest(&spec, &folder)?;
+            (clock, started) = (Instant::now(), SystemTime::now());
+        }
+        turn.as_ref().map_or(Ok(()), Turn::give).on_file("write to", &folder)?;
+        let ending = family.finish(limit, self.target.launcher.is_some());
         let ending = ending.map_err(|cause| self.cannot_start(&cause))?;
-        let took = clock.elapsed();
-        tracing::info!(folder = shown_path(folder), %spec, ?ending, ?took, "rendered");
-        let trace = read_trace(folder)?;
-        Ok(Performance { stage: self, spec, folder, ending, harvest, trace, started, took })
+        if turn.is_some_and(|turn| turn.is_declined()) {
+            fs::remove_dir_all(&folder).on_file("remove", &folder)?;
+            return self.perform(&spec, &folder, limit, None);
+        }
+        let took = ready_after.unwrap_or_default() + clock.elapsed();
+        tracing::info!(folder = shown_path(&folder), %spec, ?ending, ?took, "rendered");
+        let (target, dir, trace) = (self.target, self.dir, read_trace(&folder)?);
+        Ok(Performance { target, dir, spec, folder, ending, harvest, trace, started, took })
+    }
+
+    fn harvest(&self, spec: &Spec, folder: &Path) -> Result<Option<Harvest<'a>>> {
+        let (target, value) = (self.target, self.values(spec.seed, folder));
+        let prepare = |line| Harvest::prepare(line, &value, &target.folder, self.dir.path(), folder);
+        target.command().map(prepare).transpose()
     }
 
     /// Runs a command where the renderer ran, unwatched. Returns the file of what it printed.
@@ -97,13 +148,8 @@ impl<'a> Stage<'a> {
         let mut command = launch::command(target, Path::new(&words[0]), gpu);
         command.args(&words[1..]);
         let streams = streams(&log, Some("score.txt"))?;
-        let ending = process::run(
-            command,
-            &folder.join("plan.json"),
-            streams,
-            target.timeout,
-            target.launcher.is_some(),
-        );
+        let ending = Family::start(command, &folder.join("plan.json"), streams)
+            .and_then(|family| family.finish(target.timeout, target.launcher.is_some()));
         check_scorer(&ending.on_file("run", Path::new(&words[0]))?, target, self.dir.path(), &log)?;
         Ok(folder.join("score.txt"))
     }
@@ -122,11 +168,34 @@ impl<'a> Stage<'a> {
     }
 }
 
+impl Started<'_> {
+    /// Whether it will wait for its turn. A Python that has not said so by now has no agent.
+    pub fn will_wait(&mut self) -> bool {
+        let Some(turn) = &self.turn else { return false };
+        self.family.wait_until(Some(AGENT_STARTS_WITHIN), || turn.is_awaited());
+        turn.is_awaited()
+    }
+
+    /// Returns once it waits for its turn, or has ended, or has had `limit` to get there.
+    pub fn let_import(&mut self, limit: Option<Duration>) {
+        let Some(turn) = &self.turn else { return };
+        let left = limit.map(|limit| limit.saturating_sub(self.clock.elapsed()));
+        self.family.wait_until(left, || turn.is_waiting());
+        self.ready_after = Some(self.clock.elapsed());
+    }
+
+    /// For one that turns out not to be needed, and so has rendered nothing.
+    pub fn call_off(self) {
+        drop(self.family);
+        let _ = fs::remove_dir_all(self.folder);
+    }
+}
+
 impl Performance<'_> {
     fn attempt(&self) -> Attempt<'_> {
-        let Self { stage, spec, ending, trace, .. } = self;
-        let (dir, log) = (stage.dir.path(), self.folder.join(LOG_FILE));
-        Attempt { target: stage.target, spec, ending, trace, dir, log }
+        let Self { target, spec, ending, trace, .. } = self;
+        let (dir, log) = (self.dir.path(), self.folder.join(LOG_FILE));
+        Attempt { target, spec, ending, trace, dir, log }
     }
 
     /// Whether the process ended well.

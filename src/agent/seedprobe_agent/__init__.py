@@ -11,7 +11,7 @@ import os
 import sys
 from types import ModuleType
 
-from . import outside, process, runtimes
+from . import head_start, outside, process, runtimes
 from .hooks import after_import, inside
 from .protocol import PLAN
 from .taps import entropy
@@ -38,6 +38,9 @@ def start() -> None:
     after_import("torch", lambda _: process.note_loading())
     if PLAN["watch"]:
         outside.install()
+    head_start.install()
+    with head_start.importing():
+        _run_hidden_sitecustomize()
 
 
 def seed_libraries(seed: int) -> None:
@@ -64,7 +67,7 @@ def _tap_of(library: ModuleType) -> ModuleType:
     return importlib.import_module(f"{__name__}.taps.{_TAPS[library.__name__]}")
 
 
-def run_hidden_sitecustomize() -> None:
+def _run_hidden_sitecustomize() -> None:
     own = os.path.dirname(os.path.dirname(__file__))
     spec = importlib.machinery.PathFinder.find_spec(
         "sitecustomize", [it for it in sys.path if it != own]

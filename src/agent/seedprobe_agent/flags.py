@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import chains, environment, process
-from .hooks import Function, after_import, inside, intercept
+from .hooks import Function, after_import, inside, intercept, on_audit
 from .protocol import PLAN, emit
 
 # Every function of `torch._C` through which a program can undo a setting starts with one of these.
@@ -43,7 +43,8 @@ _reported: set[tuple[str, str | None]] = set()
 
 def install() -> None:
     after_import("torch", inside(_apply))
-    sys.addaudithook(_audit)
+    for event in ("os.putenv", "os.unsetenv"):
+        on_audit(event, _sets_variable)
 
 
 def _switches(torch: Any) -> dict[str, _Switch]:
@@ -145,7 +146,7 @@ def _hold(chain: Callable[[], str] | None) -> None:
     for flag, switch in _held.items():
         if not switch.is_on():
             switch.turn_on()
-            # `_audit` has the line that changes a variable.
+            # `_sets_variable` has the line that changes a variable.
             if flag != "cublas-workspace":
                 _report(flag, chain() if chain else None)
 
@@ -156,14 +157,9 @@ def _report(flag: str, chain: str | None) -> None:
         emit("reset", flag=flag, chain=chain)
 
 
-def _audit(event: str, arguments: tuple[Any, ...]) -> None:
-    if event in ("os.putenv", "os.unsetenv") and arguments[0] in _VARIABLES:
-        _sets_variable(*arguments)
-
-
 @inside
 def _sets_variable(name: bytes, value: bytes | None = None) -> None:
-    flag, as_good = _VARIABLES[name]
+    flag, as_good = _VARIABLES.get(name, ("", ()))
     # Thread counts are read as torch is loaded, and cuBLAS's workspace when it is first used.
     is_read_later = flag == "cublas-workspace" or "torch" not in sys.modules
     if flag in PLAN["flags"] and value not in as_good and is_read_later:

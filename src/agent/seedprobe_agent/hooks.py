@@ -73,6 +73,26 @@ def replace(kind: type, name: str, value: object) -> None:
     ctypes.pythonapi.PyType_Modified(ctypes.py_object(kind))
 
 
+_audited: dict[str, list[Function]] = {}
+
+
+def on_audit(event: str, action: Function) -> None:
+    """All share one hook, since Python calls each hook for every event and none can be removed."""
+    if not _audited:
+        sys.addaudithook(_audit)
+    _audited.setdefault(event, []).append(action)
+
+
+def _audit(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in _audited and not this_thread.is_inside:
+        for action in _audited[event]:
+            try:
+                action(*arguments)
+            except Exception as error:
+                # An error here would become the program's own.
+                unseen(f"a call of {event} ({type(error).__name__})")
+
+
 _waiting: dict[str, list[Function]] = {}
 
 

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import itertools
 import os
-import sys
 from types import FrameType
 from typing import Any
 
 from . import chains, process, programs
-from .hooks import Function, inside, this_thread
+from .hooks import Function, inside, on_audit
 from .protocol import FOLDER, PLAN, emit, unseen
 
 _MOST_FILES = 10_000
@@ -54,17 +53,8 @@ def install() -> None:
         "os.posix_spawn": lambda program, words, env: _starts(words, env),
         "os.exec": lambda program, words, env: _becomes(words, env),
     }
-    guarded = {event: inside(handler) for event, handler in handlers.items()}
-
-    def audit(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in guarded and not this_thread.is_inside:
-            try:
-                guarded[event](*arguments)
-            except Exception as error:
-                # An error here would become the program's own.
-                unseen(f"a call of {event} ({type(error).__name__})")
-
-    sys.addaudithook(audit)
+    for event, handler in handlers.items():
+        on_audit(event, inside(handler))
 
 
 def _wrappers() -> list[list[str]]:

@@ -32,6 +32,7 @@ _reported_ranks: dict[str, int] = {}
 _children = 0
 _started = time.perf_counter()
 _has_ended = False
+_real_exit = os._exit
 _clock: dict[str, float] = {"loaded": time.time()}
 
 
@@ -46,11 +47,10 @@ def begin() -> None:
     os.register_at_fork(before=next_child, after_in_child=_forked)
     after_import("multiprocessing.process", _number_workers)
     atexit.register(finish)
-    real_exit = os._exit
 
     def _exit(status: int) -> NoReturn:
         finish()
-        real_exit(status)
+        _real_exit(status)
 
     _exit.__module__, _exit.__qualname__ = "os", "_exit"
     os._exit = _exit
@@ -105,6 +105,21 @@ def note_loading() -> None:
 def note_work(afresh: bool = False) -> None:
     if afresh or "began" not in _clock:
         _clock["began"] = time.time()
+
+
+@contextlib.contextmanager
+def paused() -> Iterator[None]:
+    """Around time that is no part of the render's."""
+    global _started
+    since = time.perf_counter()
+    yield
+    _started += time.perf_counter() - since
+    note_loading()
+
+
+def abandon() -> NoReturn:
+    """Ends a process that is not to render, and runs no handler of the program's."""
+    _real_exit(1)
 
 
 def report_rank() -> None:

@@ -26,12 +26,15 @@ pub struct Renders<'e> {
 }
 
 impl<'e> Renders<'e> {
+    /// The other seed goes second, to use the time that a repeat must wait anyway.
+    pub fn specs(spec: &Spec, other_seed: Seed, count: u32) -> Vec<Spec> {
+        let both = [spec.clone(), Spec { seed: other_seed, ..spec.clone() }];
+        both.into_iter().chain((1..count).map(|repeat| spec.repeated(repeat))).collect()
+    }
+
     fn get(evidence: &'e Evidence, spec: &Spec, other_seed: Seed, count: u32) -> Step<Self> {
-        let first = evidence.trial(spec.clone())?;
-        // The other seed goes second, to use the time that a repeat must wait anyway.
-        let other = evidence.trial(Spec { seed: other_seed, ..spec.clone() })?;
-        let repeats = (0..count).map(|repeat| evidence.trial(spec.repeated(repeat)));
-        let repeats = repeats.collect::<Step<Vec<_>>>()?;
+        let mut repeats = evidence.all(&Self::specs(spec, other_seed, count))?;
+        let (other, first) = (repeats.remove(1), repeats[0]);
         let traces: Vec<_> = repeats.iter().map(|trial| &trial.trace).collect();
         let unsteady = repeats.iter().flat_map(|trial| first.differs_from(trial)).collect();
         Ok(Self { origins: Origins::compare(&traces, &other.trace), repeats, other, unsteady })

@@ -14,7 +14,7 @@ mod thorough;
 
 use std::collections::{HashSet, VecDeque};
 
-use control::Control;
+use control::{Control, Renders};
 use inquiry::Inquiry;
 
 use super::{Evidence, Step};
@@ -57,9 +57,17 @@ pub fn repeatability<'e>(evidence: &'e Evidence, base: &Spec, count: u32) -> Ste
     Ok(facts)
 }
 
+/// Asks for it together with the others that a sound renderer needs.
+pub fn first_render<'e>(evidence: &'e Evidence, design: &Design) -> Step<&'e Trial> {
+    let Seeds(a, b) = design.seeds;
+    let last = design.repeat_both.then(|| Spec::plain(b).repeated(1));
+    let later = Renders::specs(&Spec::plain(a), b, design.repeats).into_iter().chain(last);
+    evidence.trial_before(Spec::plain(a), later)
+}
+
 fn seed_path<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
     let Seeds(a, b) = design.seeds;
-    let mut facts = Facts::new(evidence.trial(Spec::plain(a))?, design.seeds);
+    let mut facts = Facts::new(first_render(evidence, design)?, design.seeds);
     let Some(a) = usable_seed(evidence, a, b, &mut facts)? else { return Ok(facts) };
     let Some(b) = usable_seed(evidence, b, a, &mut facts)? else { return Ok(facts) };
     facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));

@@ -200,7 +200,7 @@ impl<'w> Simulator<'w> {
 }
 
 impl Lab for Simulator<'_> {
-    fn render(&mut self, spec: Spec) -> Result<Trial> {
+    fn render(&mut self, spec: Spec, _: &[Spec]) -> Result<Trial> {
         let (values, events) = self.draw(&spec);
         let blank = self.wiring.censors_one_in.is_some_and(|it| mix(&values).is_multiple_of(it));
         let mut output = Vec::new();

@@ -217,8 +217,8 @@ fn noise_from_a_gpu_is_noted_and_passes() {
 struct Tampered<'w, F>(Simulator<'w>, F);
 
 impl<F: FnMut(&mut Trial)> Lab for Tampered<'_, F> {
-    fn render(&mut self, spec: Spec) -> Result<Trial> {
-        let mut trial = self.0.render(spec)?;
+    fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial> {
+        let mut trial = self.0.render(spec, later)?;
         self.1(&mut trial);
         Ok(trial)
     }

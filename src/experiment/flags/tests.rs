@@ -22,7 +22,7 @@ struct Program {
 }
 
 impl Lab for Program {
-    fn render(&mut self, spec: Spec) -> Result<Trial> {
+    fn render(&mut self, spec: Spec, _: &[Spec]) -> Result<Trial> {
         self.runs += 1;
         let has = |flag| spec.flags.has(flag);
         let is_lucky = self.lucky.is_some_and(|(flag, runs)| has(flag) && spec.repeat < runs);

@@ -6,7 +6,7 @@ import json
 import os
 import sys
 
-from .. import process
+from .. import head_start, process
 from ..protocol import FOLDER, PLAN, RefusalError, emit
 from . import exported, function, output, pipeline
 
@@ -16,6 +16,7 @@ def main() -> None:
     load = {"call": function.load, "diffusers": pipeline.load, "export": exported.load}[kind]
     # An argument may be a token, so none is in the plan, which is kept.
     render = load(target, json.loads(os.environ.pop("SEEDPROBE_ARGS")))
+    head_start.wait()
     for seed in PLAN["seeds"]:
         emit("call")
         process.note_work(afresh=True)

@@ -6,7 +6,7 @@ import inspect
 import re
 from typing import Any
 
-from .. import chains, seed_libraries
+from .. import chains, head_start, seed_libraries
 from ..protocol import RefusalError
 from .arguments import Render, device, refuse_unknown, value
 
@@ -16,6 +16,7 @@ _FRAME = re.compile(r'File "(.*?)", line (\d+), in (\S+)')
 def load(path: str, texts: dict[str, str]) -> Render:
     import torch
 
+    head_start.wait()
     chosen = device()
     try:
         program = torch.export.load(path)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 
+from .. import head_start
 from ..protocol import RefusalError
 from .arguments import Render, bind, device, refuse_unknown
 
@@ -15,7 +16,9 @@ _LOADING = ("torch_dtype", "variant", "revision")
 def load(source: str, texts: dict[str, str]) -> Render:
     import diffusers
     import torch
+    from diffusers import DiffusionPipeline
 
+    head_start.wait()
     chosen = device()
     options: dict[str, object] = {name: texts.pop(name) for name in _LOADING if name in texts}
     if "torch_dtype" in options:
@@ -25,7 +28,7 @@ def load(source: str, texts: dict[str, str]) -> Render:
         if not isinstance(options["torch_dtype"], torch.dtype):
             raise RefusalError("`torch_dtype` is one of torch's types, such as float16")
     try:
-        pipeline = diffusers.DiffusionPipeline.from_pretrained(source, **options).to(chosen)
+        pipeline = DiffusionPipeline.from_pretrained(source, **options).to(chosen)
     except (OSError, ValueError) as error:
         cause = str(error).strip().partition("\n")[0]
         raise RefusalError(f"cannot load {source} as a diffusers pipeline: {cause}") from None

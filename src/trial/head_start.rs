@@ -1,0 +1,114 @@
+//! Starts Pythons together, so that they import their libraries at once and then render in turn.
+//!
+//! Each is a real process with a hash seed, entropy and threads of its own, which a fork would not
+//! be. `head_start.py` in the agent decides how far one may go before its turn.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::thread::available_parallelism;
+
+use crate::probe::{Renderer, Target, on_path};
+
+/// As many as `record` needs. More would only wait longer, and hold more memory meanwhile.
+const MOST: usize = 4;
+
+/// About twice what a Python holds once it has imported torch and diffusers.
+const BYTES_EACH: u64 = 3 << 29;
+
+/// How many of a target's processes may be started together.
+pub fn group_size(target: &Target) -> usize {
+    let has_cores = available_parallelism().is_ok_and(|count| count.get() > 1);
+    if !target.head_start || !has_cores || target.launcher.is_some() || !starts_python(target) {
+        return 1;
+    }
+    (free_memory().unwrap_or(0) / BYTES_EACH).clamp(1, MOST as u64) as usize
+}
+
+/// A wrapper could do anything before its Python stops to wait.
+fn starts_python(target: &Target) -> bool {
+    let program = match &target.renderer {
+        Renderer::Command(line) if target.program == Path::new("env") => {
+            let mut words = line.arguments.iter().map(ToString::to_string);
+            words.find(|word| !word.contains('=')).unwrap_or_default().into()
+        }
+        Renderer::Command(_) | Renderer::Python(_) => target.program.clone(),
+        _ => return false,
+    };
+    let is_bare = program.components().count() == 1;
+    let found = if is_bare { on_path(&program) } else { Some(target.folder.join(program)) };
+    found.is_some_and(|path| is_python(&path))
+}
+
+fn is_python(path: &Path) -> bool {
+    let mut head = Vec::new();
+    let _ = File::open(path).and_then(|file| file.take(256).read_to_end(&mut head));
+    let first_line = String::from_utf8_lossy(&head).lines().next().unwrap_or_default().to_owned();
+    let is_so_named = |path: &Path| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '.') == "python"
+    };
+    match first_line.strip_prefix("#!") {
+        // pyenv and its like put a script in front of each Python, which only chooses one.
+        Some(_) if is_so_named(path) => path.parent().is_some_and(|it| it.ends_with("shims")),
+        Some(interpreter) => {
+            let mut words = interpreter.split_whitespace().map(Path::new);
+            words.find(|word| !word.ends_with("env")).is_some_and(is_so_named)
+        }
+        None => is_so_named(path),
+    }
+}
+
+/// The machine's, or less within a container's limit.
+fn free_memory() -> Option<u64> {
+    let number = |file: &str| fs::read_to_string(file).ok()?.trim().parse::<u64>().ok();
+    let machine = fs::read_to_string("/proc/meminfo").ok()?;
+    let line = machine.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    let available = line.split_whitespace().next()?.parse::<u64>().ok()? << 10;
+    let limits = ["/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"];
+    limits.into_iter().filter_map(number).chain([available]).min()
+}
+
+/// A file in the trial's folder, locked until its process may render. Each side appends words.
+pub struct Turn {
+    file: File,
+    path: PathBuf,
+}
+
+impl Turn {
+    /// None on a file system that has no locks.
+    pub fn withhold(folder: &Path) -> Option<Self> {
+        let path = folder.join("turn");
+        let file = File::options().append(true).create_new(true).open(&path).ok()?;
+        Some(Self { file, path }).filter(|turn| turn.file.try_lock().is_ok())
+    }
+
+    /// A process that finds the lock gone without this word knows that seedprobe was killed.
+    pub fn give(&self) -> io::Result<()> {
+        (&self.file).write_all(b"go\n").and_then(|()| self.file.unlock())
+    }
+
+    /// Whether the agent is in the process, and will make it wait.
+    pub fn is_awaited(&self) -> bool {
+        self.has("loaded")
+    }
+
+    pub fn is_waiting(&self) -> bool {
+        self.has("waiting")
+    }
+
+    /// Whether the process gave up, because a file that it had imported changed while it waited.
+    pub fn is_declined(&self) -> bool {
+        self.has("stale")
+    }
+
+    fn has(&self, word: &str) -> bool {
+        fs::read_to_string(&self.path).is_ok_and(|text| text.lines().any(|line| line == word))
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
