@@ -1,28 +1,38 @@
 //! `seedprobe check`: the verdict, the streams and the findings.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Instant;
 
-use clap::Args;
+use clap::{Args, value_parser};
 
+use super::folder;
 use super::output::OutputSettings;
 use super::progress::Progress;
 use super::publish::{self, Documents, Publisher};
+use super::target::TargetArguments;
 use crate::baseline::Snapshot;
 use crate::error::{Error, Exit, Result};
 use crate::experiment::{self, Purpose, Steadiness, Survey};
-use crate::probe::{CheckSettings, Probe, TargetSettings};
-use crate::report::{Failure, Outcome, Report, Run, Stored, shown_path};
+use crate::probe::{CheckSettings, Probe};
+use crate::report::{Failure, Outcome, Report, Run};
 use crate::trial::{RunDir, Runner};
 
 #[derive(Args)]
-#[group(skip)]
 pub struct Arguments {
-    /// A TorchScript or .pt2 model, a probe file, or (for `check`) a folder of probe files
-    #[arg(required_unless_present_any = ["harness", "call", "diffusers", "command"])]
-    pub target: Option<PathBuf>,
     #[command(flatten)]
-    renderer: TargetSettings,
+    shared: Shared,
+
+    /// Check this many probes of a folder at once
+    #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u16).range(1..))]
+    #[arg(help_heading = "Check")]
+    jobs: u16,
+}
+
+/// What `record` and `verify` take too.
+#[derive(Args)]
+pub struct Shared {
+    #[command(flatten)]
+    pub target: TargetArguments,
     #[command(flatten)]
     pub check: CheckSettings,
     #[command(flatten)]
@@ -31,14 +41,14 @@ pub struct Arguments {
     documents: Documents,
 }
 
-impl Arguments {
+impl Shared {
     pub fn publisher(&self, baseline: Option<&Path>) -> Result<Publisher<'_>> {
-        let inputs = [self.target.as_deref(), baseline, self.renderer.command.template.as_deref()];
-        Publisher::new(self.output.json, &self.documents, &inputs)
+        let inputs = Vec::from_iter(self.target.inputs().into_iter().chain(baseline));
+        Publisher::new(self.output.json, &self.documents, None, &inputs)
     }
 
     pub fn load(&self, path: Option<&Path>) -> Result<Probe> {
-        let probe = Probe::load(path, self.renderer.clone(), self.check.clone())?;
+        let probe = self.target.load_from(path, self.check.clone())?;
         if let Some(line) = probe.target.command() {
             (!probe.design.locate).then(|| line.require_seed()).transpose()?;
             line.require_output()?;
@@ -47,32 +57,20 @@ impl Arguments {
     }
 }
 
-pub fn run(arguments: &Arguments) -> Result<Exit> {
-    let publisher = arguments.publisher(None)?;
-    let (path, run_dir) = (arguments.target.as_deref(), arguments.output.run_dir.as_deref());
-    let Some(folder) = path.filter(|path| path.is_dir()) else {
-        return publisher.only(outcome(path, check(arguments, path, run_dir))?);
+pub fn run(Arguments { shared, jobs }: &Arguments) -> Result<Exit> {
+    let publisher = shared.publisher(None)?;
+    let (path, run_dir) = (shared.target.path(), shared.output.run_dir.as_deref());
+    let check = |path: Option<&Path>, run_dir: Option<&Path>| {
+        examine(&shared.load(path)?, run_dir, Purpose::Check, |_, _, _| Ok(()))
     };
-    let (files, dir) =
-        match Probe::files_in(folder).and_then(|it| Ok((it, RunDir::create(run_dir)?))) {
-            Ok(found) => found,
-            Err(error) => return publisher.only(outcome(path, Err(error))?),
-        };
-    let width = files.iter().map(|file| shown_path(file).chars().count()).max();
-    let mut outcomes = Vec::new();
-    // A probe that cannot run does not stop the others.
-    for file in &files {
-        let own_dir = dir.path().join(file.strip_prefix(folder).unwrap_or(file));
-        let outcome = outcome(Some(file), check(arguments, Some(file), Some(&own_dir)))?;
-        publisher.print(&outcome, width)?;
-        outcomes.push(outcome);
+    match path.filter(|path| path.is_dir()) {
+        Some(path) => {
+            folder::run(path, run_dir, usize::from(*jobs), &publisher, |file, own_dir| {
+                check(Some(file), Some(own_dir))
+            })
+        }
+        None => publisher.only(outcome(path, check(path, run_dir))?),
     }
-    Stored::save_folder(&dir, &outcomes)?;
-    publisher.close_folder(&outcomes, dir.path())
-}
-
-fn check(arguments: &Arguments, path: Option<&Path>, run_dir: Option<&Path>) -> Result<Run> {
-    examine(&arguments.load(path)?, run_dir, Purpose::Check, |_, _, _| Ok(()))
 }
 
 /// Only Ctrl-C is not an outcome.
@@ -108,5 +106,6 @@ pub fn examine(
         conclude(&mut run, snapshot, steadiness).map(|()| run)
     });
     publish::store(&dir, probe.file.as_deref(), result.as_ref().map(|run| &run.report))?;
+    dir.close();
     result
 }

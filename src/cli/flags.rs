@@ -1,6 +1,5 @@
 //! `seedprobe flags`: which determinism settings are needed, and what they cost.
 
-use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::Args;
@@ -8,18 +7,15 @@ use clap::Args;
 use super::output::OutputSettings;
 use super::progress::Progress;
 use super::publish::{Documents, Publisher};
+use super::target::TargetArguments;
 use crate::error::{Exit, Result};
 use crate::experiment::{self, flags};
-use crate::probe::{CheckSettings, CommandLine, Probe, Repeats, Seed, TargetSettings};
+use crate::probe::{CommandLine, Repeats, Seed};
 use crate::report::{FlagsReport, html};
 use crate::trial::{RunDir, Runner};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A TorchScript or .pt2 model, or a probe file
-    #[arg(required_unless_present_any = ["harness", "call", "diffusers", "command"])]
-    target: Option<PathBuf>,
-
     /// The seed of every run, if the target takes one [default: the probe's first, or 1234]
     #[arg(long)]
     seed: Option<Seed>,
@@ -29,7 +25,7 @@ pub struct Arguments {
     repeats: Repeats,
 
     #[command(flatten)]
-    renderer: TargetSettings,
+    target: TargetArguments,
     #[command(flatten)]
     output: OutputSettings,
     #[command(flatten)]
@@ -37,9 +33,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
-    let target = arguments.target.as_deref();
-    let inputs = [target, arguments.renderer.command.template.as_deref()];
-    let publisher = Publisher::new(arguments.output.json, &arguments.documents, &inputs)?;
+    let (target, inputs) = (arguments.target.path(), arguments.target.inputs());
+    let publisher = Publisher::new(arguments.output.json, &arguments.documents, None, &inputs)?;
     match study(arguments) {
         Ok(report) => publish(&publisher, &report),
         Err(error) => publisher.failed(target, error),
@@ -51,8 +46,7 @@ pub fn publish(publisher: &Publisher, report: &FlagsReport) -> Result<Exit> {
 }
 
 fn study(arguments: &Arguments) -> Result<FlagsReport> {
-    let path = arguments.target.as_deref();
-    let probe = Probe::load(path, arguments.renderer.clone(), CheckSettings::default())?;
+    let probe = arguments.target.load()?;
     probe.target.command().map_or(Ok(()), CommandLine::require_output)?;
     let design = flags::Design {
         seed: arguments.seed.unwrap_or(probe.design.seeds.0),
@@ -66,5 +60,6 @@ fn study(arguments: &Arguments) -> Result<FlagsReport> {
         Ok(FlagsReport::new(&probe, &study, &dir, started.elapsed().as_secs_f64()))
     });
     super::publish::store(&dir, probe.file.as_deref(), report.as_ref())?;
+    dir.close();
     report
 }

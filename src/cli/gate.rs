@@ -23,17 +23,17 @@ pub struct Arguments {
     no_frames: bool,
 
     #[command(flatten)]
-    pub probe: check::Arguments,
+    pub probe: check::Shared,
 }
 
 impl Arguments {
     pub fn publish(&self, work: impl FnOnce() -> Result<Run>) -> Result<Exit> {
         let publisher = self.probe.publisher(Some(&self.baseline))?;
-        publisher.only(check::outcome(self.probe.target.as_deref(), work())?)
+        publisher.only(check::outcome(self.probe.target.path(), work())?)
     }
 
     pub fn load(&self) -> Result<Probe> {
-        let path = self.probe.target.as_deref();
+        let path = self.probe.target.path();
         if let Some(folder) = path.filter(|path| path.is_dir()).map(shown_path) {
             return Err(Error::Input(format!("{folder} is a folder; a baseline is of one probe")));
         }

@@ -1,10 +1,12 @@
 //! The command line: one file for each command, with arguments in and a report out.
 
 mod check;
+mod completions;
 mod diff;
 mod doctor;
 mod explain;
 mod flags;
+mod folder;
 mod gate;
 mod hash;
 mod output;
@@ -13,6 +15,7 @@ mod publish;
 mod record;
 mod report;
 mod sweep;
+mod target;
 mod trace;
 mod verify;
 
@@ -69,14 +72,19 @@ enum Command {
     Report(report::Arguments),
     /// Explain a verdict or a finding
     Explain(explain::Arguments),
-    /// Say what works on this machine
-    Doctor,
+    /// Say what works on this machine, and how to get what does not
+    #[command(after_help = "Exits 1 if a part is broken, and 0 if parts are only absent.")]
+    Doctor(doctor::Arguments),
+    /// Print a script that completes seedprobe's commands in a shell
+    Completions(completions::Arguments),
 }
 
 pub fn main() -> Exit {
     let cli = Cli::parse_from(arguments());
     let level = [Level::WARN, Level::INFO].get(usize::from(cli.verbose)).copied();
     let logs = tracing_subscriber::fmt().with_max_level(level.unwrap_or(Level::DEBUG));
+    // It would report a closed stderr to stderr, and panic.
+    let logs = logs.log_internal_errors(false);
     logs.with_target(false).with_ansi(false).with_writer(std::io::stderr).init();
     run(cli.command).unwrap_or_else(|error| {
         output::complain(&error);
@@ -127,6 +135,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Sweep(arguments) => sweep::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
-        Command::Doctor => doctor::run(),
+        Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Completions(arguments) => completions::run(&arguments, Cli::command()),
     }
 }

@@ -34,7 +34,9 @@ impl Lab for Progress<'_> {
         self.renders += 1;
         let message = format!("{}: render {}, {spec}", self.name, self.renders);
         let mut stderr = std::io::stderr();
-        if !stderr.is_terminal() || tracing::enabled!(tracing::Level::INFO) {
+        // Probes that run at once have threads of their own, and would fight over the line.
+        let is_alone = std::thread::current().name() == Some("main");
+        if !stderr.is_terminal() || !is_alone || tracing::enabled!(tracing::Level::INFO) {
             if self.started.elapsed() > QUIET {
                 let _ = writeln!(stderr, "{message}");
             }

@@ -44,14 +44,11 @@ pub struct Publisher<'a> {
 
 impl<'a> Publisher<'a> {
     /// No document may take the place of one of `inputs`, or of the other.
-    pub fn new(json: bool, documents: &'a Documents, inputs: &[Option<&Path>]) -> Result<Self> {
-        Self::with_csv(json, (documents, None), inputs)
-    }
-
-    pub fn with_csv(
+    pub fn new(
         json: bool,
-        (documents, csv): (&'a Documents, Option<&'a Path>),
-        inputs: &[Option<&Path>],
+        documents: &'a Documents,
+        csv: Option<&'a Path>,
+        inputs: &[&Path],
     ) -> Result<Self> {
         let checked =
             Self::check([documents.html.as_deref(), documents.junit.as_deref(), csv], inputs);
@@ -61,8 +58,8 @@ impl<'a> Publisher<'a> {
         checked.map(|()| Self { json, documents, csv })
     }
 
-    fn check(outputs: [Option<&Path>; 3], inputs: &[Option<&Path>]) -> Result<()> {
-        let mut taken: Vec<_> = inputs.iter().flatten().map(|path| identity(path)).collect();
+    fn check(outputs: [Option<&Path>; 3], inputs: &[&Path]) -> Result<()> {
+        let mut taken: Vec<_> = inputs.iter().map(|path| identity(path)).collect();
         for path in outputs.into_iter().flatten() {
             atomic::check_writable(path)?;
             if taken.contains(&identity(path)) {

@@ -27,8 +27,7 @@ pub struct Arguments {
 pub fn run(Arguments { run_dir, json, documents, spreadsheet }: &Arguments) -> Result<Exit> {
     let csv = spreadsheet.csv.as_deref();
     let own = ["report.json", "snapshot.toml"].map(|name| run_dir.join(name));
-    let publisher =
-        Publisher::with_csv(*json, (documents, csv), &own.each_ref().map(|it| Some(&**it)))?;
+    let publisher = Publisher::new(*json, documents, csv, &own.each_ref().map(PathBuf::as_path))?;
     let opened = Stored::open(run_dir).and_then(|stored| match stored {
         Stored::Trace(_) if documents.html.is_some() || documents.junit.is_some() => {
             Err("a trace has no verdict for a page or for JUnit; use `check`")

@@ -1,28 +1,24 @@
 //! `seedprobe trace`: one render, and which generator each draw came from.
 
-use std::path::PathBuf;
-
 use clap::Args;
 
 use super::output::{self, OutputSettings};
 use super::progress::Progress;
+use super::publish;
+use super::target::TargetArguments;
 use crate::error::{Exit, Result};
 use crate::experiment::Lab;
-use crate::probe::{CheckSettings, Probe, Seed, TargetSettings};
+use crate::probe::Seed;
 use crate::report::{DrawReport, Failure, terminal};
-use crate::trial::{RunDir, Runner, Spec, write_json};
+use crate::trial::{RunDir, Runner, Spec};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// A TorchScript or .pt2 model, or a probe file
-    #[arg(required_unless_present_any = ["harness", "call", "diffusers", "command"])]
-    target: Option<PathBuf>,
-
     /// The seed to render [default: the probe's first, or 1234]
     #[arg(long)]
     seed: Option<Seed>,
     #[command(flatten)]
-    renderer: TargetSettings,
+    target: TargetArguments,
     #[command(flatten)]
     output: OutputSettings,
 }
@@ -32,22 +28,20 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
     match (&outcome, arguments.output.json) {
         (Ok(report), true) => output::print_json(report)?,
         (Ok(report), false) => output::show(&terminal::draws(report))?,
-        (Err(error), true) => {
-            output::print_json(&Failure::new(arguments.target.as_deref(), error))?
-        }
+        (Err(error), true) => output::print_json(&Failure::new(arguments.target.path(), error))?,
         (Err(_), false) => {}
     }
     outcome.map(|_| Exit::Passed)
 }
 
 fn trace(arguments: &Arguments) -> Result<DrawReport> {
-    let path = arguments.target.as_deref();
-    let probe = Probe::load(path, arguments.renderer.clone(), CheckSettings::default())?;
+    let probe = arguments.target.load()?;
     let dir = RunDir::create(arguments.output.run_dir.as_deref())?;
     let runner = Runner::new(&probe.target, &dir)?;
     let spec = Spec::plain(arguments.seed.unwrap_or(probe.design.seeds.0));
-    let trial = Progress::new(runner, &probe.target.name()).render(spec, &[])?;
-    let report = DrawReport::new(&probe.target, &trial, &dir);
-    write_json(&dir.report(), &report)?;
-    Ok(report)
+    let trial = Progress::new(runner, &probe.target.name()).render(spec, &[]);
+    let report = trial.map(|trial| DrawReport::new(&probe.target, &trial, &dir));
+    publish::store(&dir, probe.file.as_deref(), report.as_ref())?;
+    dir.close();
+    report
 }

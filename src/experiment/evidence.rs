@@ -44,7 +44,8 @@ impl Evidence {
 
     /// Each of `specs`, all of which are needed.
     pub fn all(&self, specs: &[Spec]) -> Step<Vec<&Trial>> {
-        let each = |(at, spec): (_, &Spec)| self.trial_before(spec.clone(), specs[at..].iter().cloned());
+        let each =
+            |(at, spec): (_, &Spec)| self.trial_before(spec.clone(), specs[at..].iter().cloned());
         specs.iter().enumerate().map(each).collect()
     }
 

@@ -19,7 +19,7 @@ pub use file::Keys;
 pub use launcher::words;
 pub use placeholder::{Pattern, Placeholder};
 pub use policy::{Policy, Ruling};
-pub use programs::on_path;
+pub use programs::{find_python, on_path};
 pub use seed::{Seed, Seeds};
 pub use settings::{CheckSettings, Device, Ranks, Repeats, TargetSettings, has_gpu};
 pub use target::{Entry, Renderer, Target};

@@ -11,7 +11,7 @@ pub fn find_worker() -> Result<PathBuf> {
     beside_or_on_path(Path::new(WORKER)).ok_or_else(|| {
         Error::Input(format!(
             "TorchScript models run in {WORKER}, which is neither beside seedprobe nor on PATH; \
-             build it with `make build` in seedprobe's source, and copy it to either place"
+             `seedprobe doctor` gives the command that installs it"
         ))
     })
 }

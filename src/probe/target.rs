@@ -105,7 +105,17 @@ impl Target {
         let args = how.args.into_iter().collect();
         let TargetSettings { device, launcher, timeout, .. } = how;
         let (timeout, head_start) = (timeout.map(|limit| limit.0), !how.no_head_start);
-        let target = Self { renderer, program, args, device, folder, secrets, launcher, timeout, head_start };
+        let target = Self {
+            renderer,
+            program,
+            args,
+            device,
+            folder,
+            secrets,
+            launcher,
+            timeout,
+            head_start,
+        };
         let needs_device = target.command().is_some_and(|line| line.has(Placeholder::Device));
         if needs_device && target.launcher.is_some() && target.device.is_none() {
             return refuse("this machine cannot tell what {device} is where `--launcher` runs the command; pass `--device`".into());

@@ -35,6 +35,7 @@ impl Attempt<'_> {
                 let what = format!("ran past its limit of {limit} s (`--timeout` sets another)");
                 return Err(self.renderer_failed(&what));
             }
+            Ending::Overran(what) => return Err(self.renderer_failed(what)),
             Ending::Exited(status) => status,
         };
         self.check_recorder()?;
@@ -127,6 +128,7 @@ pub fn check_scorer(ending: &Ending, target: &Target, dir: &Path, log: &Path) ->
         Ending::Interrupted => return Err(Error::Interrupted(dir.to_owned())),
         Ending::Exited(status) if status.success() => return Ok(()),
         Ending::Exited(status) => format!("failed ({status})"),
+        Ending::Overran(what) => what.clone(),
         Ending::TimedOut(_) => "ran past `--timeout`".to_owned(),
     };
     Err(Error::Renderer(format!("the scoring command {what}{}", end_of(log, target))))

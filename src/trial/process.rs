@@ -13,6 +13,8 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::Pid;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
+use super::room;
+
 /// Names the plan for the recorder, and marks every descendant as part of that trial.
 const PLAN_VARIABLE: &str = "SEEDPROBE_PLAN";
 
@@ -28,6 +30,8 @@ static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 pub enum Ending {
     Exited(ExitStatus),
     TimedOut(Duration),
+    /// It was stopped for what this says that it did.
+    Overran(String),
     Interrupted,
 }
 
@@ -92,11 +96,13 @@ impl Family {
 
     /// Waits for its end, and asks it to stop if that does not come.
     pub fn finish(mut self, limit: Option<Duration>, is_launcher: bool) -> io::Result<Ending> {
-        self.wait_until(limit, || false);
+        let folder = self.plan.with_file_name("");
+        self.wait_until(limit, || room::excess(&folder).is_some());
         if let Some(status) = self.status.take() {
             return status.map(Ending::Exited);
         }
-        let ending = limit.filter(|_| !interrupted()).map_or(Ending::Interrupted, Ending::TimedOut);
+        let cause = room::excess(&folder).map(Ending::Overran).or(limit.map(Ending::TimedOut));
+        let ending = cause.filter(|_| !interrupted()).unwrap_or(Ending::Interrupted);
         let _ = killpg(self.group, Signal::SIGTERM);
         let _ = self.exited.recv_timeout(if is_launcher { LAUNCHERS_GRACE } else { GRACE });
         Ok(ending)

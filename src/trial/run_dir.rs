@@ -6,58 +6,81 @@ use std::{fs, io};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::retention;
+use crate::atomic;
 use crate::error::{Error, OnFile, Result};
 use crate::report::{SCHEMA, shown_path};
 
 const DEFAULT_PARENT: &str = ".seedprobe";
 
 #[derive(Clone, Debug)]
-pub struct RunDir(PathBuf);
+pub struct RunDir {
+    path: PathBuf,
+    /// Whether seedprobe chose the place, and so may clear it one day.
+    is_default: bool,
+}
 
 impl RunDir {
     /// Makes `chosen`, or a new folder named for the time. No earlier file is ever replaced.
     pub fn create(chosen: Option<&Path>) -> Result<Self> {
         let path = match chosen {
             Some(path) => empty_folder(path)?,
-            None => timestamped().map_err(|cause| {
-                Error::Input(format!(
-                    "cannot make a run directory in {DEFAULT_PARENT}: {cause}; name another place \
-                     with `--run-dir`"
-                ))
-            })?,
+            None => timestamped().map_err(no_default)?,
         };
         // Creating this file also claims the folder against a probe that starts at the same time.
         let ignore = path.join(".gitignore");
         let file = fs::File::create_new(&ignore).on_file("create", &ignore)?;
         io::Write::write_all(&mut &file, b"*\n").on_file("write", &ignore)?;
-        path.canonicalize().map(Self).on_file("enter", &path)
+        Ok(Self { is_default: chosen.is_none(), ..Self::open(&path)? })
+    }
+
+    /// Whether `create` could choose a place.
+    pub fn check_default() -> Result<()> {
+        let parent = Some(Path::new(DEFAULT_PARENT)).filter(|it| it.exists());
+        atomic::scratch_in(parent.unwrap_or(Path::new("."))).map(drop).map_err(no_default)
+    }
+
+    /// To be called when nothing more will be written. It lets the oldest runs make room.
+    pub fn close(&self) {
+        if self.is_default {
+            // A run that cannot be sealed is kept for good.
+            let _ = retention::seal(&self.path);
+            self.path.parent().into_iter().for_each(retention::prune);
+        }
     }
 
     /// One that an earlier command made.
     pub fn open(path: &Path) -> Result<Self> {
-        path.canonicalize().map(Self).on_file("open", path)
+        Ok(Self { path: path.canonicalize().on_file("open", path)?, is_default: false })
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        &self.path
     }
 
     pub fn trial(&self, number: usize) -> PathBuf {
-        self.0.join(format!("trials/{number:02}"))
+        self.path.join(format!("trials/{number:02}"))
     }
 
     pub fn report(&self) -> PathBuf {
-        self.0.join("report.json")
+        self.path.join("report.json")
     }
 
     pub fn snapshot(&self) -> PathBuf {
-        self.0.join("snapshot.toml")
+        self.path.join("snapshot.toml")
     }
 
     /// For the frames of a baseline that `verify` found changed.
     pub fn earlier_frames(&self) -> PathBuf {
-        self.0.join("baseline.frames")
+        self.path.join("baseline.frames")
     }
+}
+
+fn no_default(cause: io::Error) -> Error {
+    Error::Input(format!(
+        "cannot make a run directory in {DEFAULT_PARENT}: {cause}; name another place with \
+         `--run-dir`"
+    ))
 }
 
 fn empty_folder(path: &Path) -> Result<PathBuf> {

@@ -1,14 +1,16 @@
 //! Runs the trials of one probe, one at a time, each in a fresh process.
 
 use std::collections::{HashMap, VecDeque};
+use std::fs::File;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
+use super::harvest::claim_outputs;
 use super::head_start::group_size;
 use super::output::Output;
 use super::run_dir::RunDir;
-use super::stage::{LOG_FILE, Stage, Started};
-use super::{Objections, Pick, Reused, Spec, Trial};
+use super::stage::{Stage, Started};
+use super::{Pick, Reused, Spec, Trial};
 use crate::error::{Error, OnFile, Result};
 use crate::frames::{Difference, Distance, FrameSet, Input, Label};
 use crate::probe::Target;
@@ -30,6 +32,7 @@ pub struct Runner<'a> {
     outputs: HashMap<usize, Output>,
     /// Those that wait for their turn.
     early: VecDeque<Started<'a>>,
+    _claim: Option<File>,
 }
 
 impl Drop for Runner<'_> {
@@ -42,7 +45,8 @@ impl<'a> Runner<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir) -> Result<Self> {
         let (stage, (began, first_took, ended, outputs, early)) =
             (Stage::new(target, dir)?, Default::default());
-        Ok(Self { stage, is_for_flags: false, began, first_took, ended, outputs, early })
+        let _claim = claim_outputs(target, dir)?;
+        Ok(Self { stage, is_for_flags: false, began, first_took, ended, outputs, early, _claim })
     }
 
     /// For a job that may train for hours, and all of whose tensors count.
@@ -87,9 +91,7 @@ impl<'a> Runner<'a> {
                 |it: Label| Label { file: harvest.name_of(Path::new(&*it.file)).into(), ..it };
             trial.labels = labels.into_iter().map(named).collect();
         }
-        if !spec.flags.is_empty() {
-            trial.objections = Objections::in_log(&folder.join(LOG_FILE));
-        }
+        trial.objections = performance.objections;
         match output {
             Some(output) if spec.kept => {
                 output.save(&folder)?;

@@ -11,7 +11,7 @@ use super::harvest::{Harvest, STDOUT_FILE};
 use super::head_start::Turn;
 use super::plan::Plan;
 use super::process::{self, Ending, Family};
-use super::{RunDir, Spec, launch, write_json};
+use super::{Objections, RunDir, Spec, launch, room, write_json};
 use crate::agent::Agent;
 use crate::error::{Error, OnFile, Result};
 use crate::frames::Input;
@@ -20,6 +20,7 @@ use crate::report::shown_path;
 use crate::trace::Trace;
 
 const OUTPUT_FILE: &str = "output.safetensors";
+pub const EVENTS_FILE: &str = "events.jsonl";
 pub const LOG_FILE: &str = "log.txt";
 
 const AGENT_STARTS_WITHIN: Duration = Duration::from_secs(5);
@@ -52,6 +53,7 @@ pub struct Performance<'a> {
     ending: Ending,
     pub harvest: Option<Harvest<'a>>,
     pub trace: Trace,
+    pub objections: Objections,
     pub started: SystemTime,
     pub took: Duration,
 }
@@ -132,13 +134,31 @@ impl<'a> Stage<'a> {
         }
         let took = ready_after.unwrap_or_default() + clock.elapsed();
         tracing::info!(folder = shown_path(&folder), %spec, ?ending, ?took, "rendered");
-        let (target, dir, trace) = (self.target, self.dir, read_trace(&folder)?);
-        Ok(Performance { target, dir, spec, folder, ending, harvest, trace, started, took })
+        room::check_free(&folder)?;
+        let log = folder.join(LOG_FILE);
+        let is_whole = matches!(ending, Ending::Exited(_));
+        let objections = (is_whole && !spec.flags.is_empty()).then(|| Objections::in_log(&log));
+        let _ = room::shorten(&log);
+        let trace = if is_whole { read_trace(&folder)? } else { Trace::default() };
+        let (target, dir, objections) = (self.target, self.dir, objections.unwrap_or_default());
+        Ok(Performance {
+            target,
+            dir,
+            spec,
+            folder,
+            ending,
+            harvest,
+            trace,
+            objections,
+            started,
+            took,
+        })
     }
 
     fn harvest(&self, spec: &Spec, folder: &Path) -> Result<Option<Harvest<'a>>> {
         let (target, value) = (self.target, self.values(spec.seed, folder));
-        let prepare = |line| Harvest::prepare(line, &value, &target.folder, self.dir.path(), folder);
+        let prepare =
+            |line| Harvest::prepare(line, &value, &target.folder, self.dir.path(), folder);
         target.command().map(prepare).transpose()
     }
 
@@ -235,7 +255,7 @@ fn streams(log: &Path, stdout: Option<&str>) -> Result<[File; 2]> {
 }
 
 pub fn read_trace(folder: &Path) -> Result<Trace> {
-    let path = folder.join("events.jsonl");
+    let path = folder.join(EVENTS_FILE);
     if !path.exists() {
         return Ok(Trace::default());
     }

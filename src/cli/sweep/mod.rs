@@ -3,7 +3,6 @@
 mod progress;
 mod variants;
 
-use std::path::PathBuf;
 use std::time::Instant;
 
 use clap::{Args, value_parser};
@@ -12,8 +11,8 @@ use self::progress::Progress;
 use self::variants::Recipe;
 use super::output::{self, OutputSettings};
 use super::publish::{self, Documents, Publisher, Spreadsheet};
+use super::target::TargetArguments;
 use crate::error::{Error, Exit, Result};
-use crate::probe::{CheckSettings, Probe, TargetSettings};
 use crate::report::{Limit, Precision, Questions, SweepReport, html, shown_path};
 use crate::sweep::{Measure, Ownership, SeedList, Slots, Sweep};
 use crate::trial::RunDir;
@@ -21,11 +20,6 @@ use crate::trial::RunDir;
 #[derive(Args)]
 #[command(next_help_heading = "Sweep")]
 pub struct Arguments {
-    /// A TorchScript or .pt2 model, or a probe file
-    #[arg(required_unless_present_any = ["harness", "call", "diffusers", "command"])]
-    #[arg(help_heading = None)]
-    target: Option<PathBuf>,
-
     /// Seeds and ranges, with both ends included, such as 1..20 or 3,5,10..12
     #[arg(long, value_name = "LIST", default_value = "1..10")]
     seeds: SeedList,
@@ -67,7 +61,7 @@ pub struct Arguments {
     gpus: Vec<String>,
 
     #[command(flatten)]
-    renderer: TargetSettings,
+    target: TargetArguments,
     #[command(flatten)]
     output: OutputSettings,
     #[command(flatten)]
@@ -83,10 +77,9 @@ fn gpu(text: &str) -> std::result::Result<String, &'static str> {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
-    let target = arguments.target.as_deref();
-    let inputs = [target, arguments.renderer.command.template.as_deref()];
-    let documents = (&arguments.documents, arguments.spreadsheet.csv.as_deref());
-    let publisher = Publisher::with_csv(arguments.output.json, documents, &inputs)?;
+    let (target, inputs) = (arguments.target.path(), arguments.target.inputs());
+    let csv = arguments.spreadsheet.csv.as_deref();
+    let publisher = Publisher::new(arguments.output.json, &arguments.documents, csv, &inputs)?;
     match sweep(arguments) {
         Ok((report, dir)) if report.is_unfinished() => {
             output::complain(&format!(
@@ -106,8 +99,7 @@ pub fn publish(publisher: &Publisher, report: &SweepReport, dir: &RunDir) -> Res
 }
 
 fn sweep(arguments: &Arguments) -> Result<(SweepReport, RunDir)> {
-    let path = arguments.target.as_deref();
-    let load = || Probe::load(path, arguments.renderer.clone(), CheckSettings::default());
+    let load = || arguments.target.load();
     let probe = load()?.file;
     let variants = variants::resolve(&arguments.variants, || Ok(load()?.target))?;
     let (metrics, score) = (arguments.metrics.as_deref(), arguments.score.as_deref());

@@ -65,6 +65,8 @@ def _tensors(value: Any) -> Iterator[_Tensor]:
             list(value.shape),
             value.astype(value.dtype.newbyteorder("<")).tobytes(),
         )
+    elif _is(value, "array", "array") and value.typecode == "B":
+        yield _Tensor("uint8", [len(value)], value.tobytes())
     elif _is(value, "PIL.Image", "Image"):
         yield _picture(value)
     elif isinstance(value, Mapping):

@@ -1,0 +1,38 @@
+//! The arguments that name a renderer, which every command that renders takes.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use crate::error::Result;
+use crate::probe::{CheckSettings, Probe, TargetSettings};
+
+#[derive(Args)]
+pub struct TargetArguments {
+    /// A TorchScript or .pt2 model, a probe file, or (for `check`) a folder of probe files
+    #[arg(required_unless_present_any = ["harness", "call", "diffusers", "command"])]
+    #[arg(help_heading = None)]
+    target: Option<PathBuf>,
+    #[command(flatten)]
+    renderer: TargetSettings,
+}
+
+impl TargetArguments {
+    pub fn path(&self) -> Option<&Path> {
+        self.target.as_deref()
+    }
+
+    /// The files that a report must not take the place of.
+    pub fn inputs(&self) -> Vec<&Path> {
+        self.path().into_iter().chain(self.renderer.command.template.as_deref()).collect()
+    }
+
+    /// For a command that does not check.
+    pub fn load(&self) -> Result<Probe> {
+        self.load_from(self.path(), CheckSettings::default())
+    }
+
+    pub fn load_from(&self, path: Option<&Path>, check: CheckSettings) -> Result<Probe> {
+        Probe::load(path, self.renderer.clone(), check)
+    }
+}

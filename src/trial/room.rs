@@ -1,0 +1,64 @@
+//! Keeps what a renderer prints or draws from filling the disk, and notices a disk that is full.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::Path;
+
+use nix::sys::statvfs::statvfs;
+
+use super::harvest::STDOUT_FILE;
+use super::stage::{EVENTS_FILE, LOG_FILE};
+use crate::error::{Error, Result};
+use crate::report::shown_path;
+
+const MOST_GIB: u64 = 8;
+
+/// Of a longer log, this much is kept from each end.
+const END_BYTES: u64 = 4 << 20;
+
+/// With less than this left, a write has probably failed already.
+const LEAST_FREE_BYTES: u64 = 64 << 10;
+
+/// What a running trial has too much of, if anything.
+pub fn excess(folder: &Path) -> Option<String> {
+    let files = [
+        (LOG_FILE, "of log; make it print less"),
+        (STDOUT_FILE, "to its standard output; have it write files"),
+        (EVENTS_FILE, "of events, which is some 40 million draws; probe a shorter run"),
+    ];
+    let is_over = |name: &str| folder.join(name).metadata().is_ok_and(|it| it.len() > MOST_GIB << 30);
+    let (_, what) = files.into_iter().find(|(name, _)| is_over(name))?;
+    Some(format!("wrote more than {MOST_GIB} GiB {what}"))
+}
+
+/// Cuts the middle out of a long log, in place, so that it needs no room of its own.
+pub fn shorten(log: &Path) -> io::Result<()> {
+    let file = File::options().read(true).write(true).open(log)?;
+    let length = file.metadata()?.len();
+    if length <= 3 * END_BYTES {
+        return Ok(());
+    }
+    let note = format!("\n[seedprobe left out {} bytes here]\n", length - 2 * END_BYTES);
+    let mut rest = note.clone().into_bytes();
+    rest.resize(note.len() + END_BYTES as usize, 0);
+    file.read_exact_at(&mut rest[note.len()..], length - END_BYTES)?;
+    file.write_all_at(&rest, END_BYTES)?;
+    file.set_len(END_BYTES + rest.len() as u64)
+}
+
+/// A program may not notice that its output was cut short, and two such outputs can be equal.
+pub fn check_free(folder: &Path) -> Result<()> {
+    // Some file systems give no sizes at all. Root may use the blocks that others may not.
+    let Some(disk) = statvfs(folder).ok().filter(|disk| disk.blocks() > 0) else { return Ok(()) };
+    let is_root = Path::new("/proc/self").metadata().is_ok_and(|it| it.uid() == 0);
+    let blocks = if is_root { disk.blocks_free() } else { disk.blocks_available() };
+    if blocks.saturating_mul(disk.fragment_size()) < LEAST_FREE_BYTES {
+        return Err(Error::Input(format!(
+            "the disk that holds {} is full; free some space, or name another place with \
+             `--run-dir`",
+            shown_path(folder)
+        )));
+    }
+    Ok(())
+}
