@@ -8,7 +8,9 @@ SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 # Programs that tests/provide.sh has installed.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint bench bench-watching bench-frames bench-agent build models fixtures ffmpeg chromium slurmctld bench-sweep b3sum test-oldest-tch gpu-test
+.PHONY: demo test test-install test-head-start test-oldest-tch gpu-test lint build venv models fixtures \
+	bench bench-check bench-scale bench-frames bench-watching bench-agent bench-sweep \
+	ffmpeg chromium slurmctld b3sum
 
 demo: $(EXPORTED)/.samples
 	cargo build --locked
@@ -19,6 +21,12 @@ demo: $(EXPORTED)/.samples
 
 test: fixtures chromium slurmctld
 	cargo test --locked
+
+test-install: $(EXPORTED)/.samples
+	tests/install.sh
+
+test-head-start: fixtures
+	SEEDPROBE_TEST_ALL_FRESH=1 cargo test --locked -- python::faults
 
 # With BINARIES naming a folder of built ones, it needs only a PYTHON that has torch.
 ifdef BINARIES
@@ -38,7 +46,13 @@ lint: $(VENV)/.ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 
-bench: bench-frames bench-watching bench-agent bench-sweep
+bench: bench-check bench-scale bench-frames bench-watching bench-agent bench-sweep
+
+bench-check: build $(EXPORTED)/.ddpm
+	$(VENV)/bin/python tests/bench/checking.py target/release/seedprobe
+
+bench-scale: build
+	$(VENV)/bin/python tests/bench/scaling.py target/release/seedprobe
 
 bench-sweep: build
 	$(VENV)/bin/python tests/bench/sweeping.py target/release/seedprobe
@@ -54,6 +68,8 @@ bench-watching: build $(EXPORTED)/.ddpm
 
 build: $(VENV)/.ready
 	cargo build --locked --release
+
+venv: $(VENV)/.ready
 
 models: $(EXPORTED)/.samples $(EXPORTED)/.ddpm
 

@@ -11,3 +11,10 @@ pub fn decode(bytes: &[u8]) -> String {
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest).into_owned(),
     }
 }
+
+/// The same, for a file in which every character counts.
+pub fn decode_whole(bytes: &[u8]) -> Result<String, &'static str> {
+    let is_wide = matches!(bytes, [0xff, 0xfe, ..] | [0xfe, 0xff, ..]);
+    let is_text = is_wide || std::str::from_utf8(bytes).is_ok();
+    is_text.then(|| decode(bytes)).ok_or("it is not UTF-8 text; save it again as UTF-8")
+}

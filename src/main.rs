@@ -8,6 +8,8 @@ mod agent;
 mod atomic;
 mod baseline;
 mod cli;
+#[cfg(test)]
+mod damage;
 mod diff;
 mod encoding;
 mod error;

@@ -7,6 +7,7 @@ use serde::Deserialize;
 
 use super::{Snapshot, VERSION};
 use crate::atomic;
+use crate::encoding::decode_whole;
 use crate::error::{OnFile, Result};
 
 const HEADING: &str = "# A seedprobe baseline. `seedprobe verify --update` renews it.\n";
@@ -23,7 +24,7 @@ impl Snapshot {
                 return Err(NO_BASELINE.to_owned());
             }
             let bytes = fs::read(path).map_err(|cause| cause.to_string())?;
-            parse(&String::from_utf8(bytes).map_err(|_| "it is not UTF-8 text")?)
+            parse(&decode_whole(&bytes)?)
         };
         read().on_file("use the baseline", path)
     }
@@ -80,7 +81,12 @@ fn parse(text: &str) -> std::result::Result<Snapshot, String> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::baseline::Changes;
+    use crate::damage;
+    use crate::frames::FrameHash;
 
     /// Version 1, as users hold it. This text must never be edited.
     const STORED: &str = include_str!("../../tests/fixtures/stored/baseline-1.toml");
@@ -106,5 +112,23 @@ mod tests {
         let snapshot = parse(&STORED.replace("5681", &u64::MAX.to_string())).unwrap();
         assert_eq!(snapshot.seeds[1].0, u64::MAX);
         assert_eq!(parse(&toml::to_string_pretty(&snapshot).unwrap()), Ok(snapshot));
+    }
+
+    proptest! {
+        #![proptest_config(damage::seeded())]
+
+        #[test]
+        fn a_damaged_baseline_never_accepts_other_frames(bytes in damage::any_of(STORED.into())) {
+            let mut other = parse(STORED).unwrap();
+            for render in &mut other.renders {
+                render.frames.fill(FrameHash(blake3::hash(b"another frame")));
+            }
+            if let Ok(Ok(damaged)) = decode_whole(&bytes).map(|text| parse(&text)) {
+                let changes = Changes::between(&damaged, &other, Some(1e9));
+                prop_assert!(changes.renders.iter().all(|shift| shift.drift.is_some()));
+                let has_other_seeds = damaged.seeds != other.seeds;
+                prop_assert!(has_other_seeds || changes.renders.len() == 2);
+            }
+        }
     }
 }

@@ -112,7 +112,6 @@ fn explain(a: &[u32], b: &[u32], gaps: Gaps) -> Vec<Step> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::Step::*;
     use super::*;
@@ -144,7 +143,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 5000, ..Default::default() })]
+        #![proptest_config(ProptestConfig { cases: 5000, ..crate::damage::seeded() })]
 
         #[test]
         fn every_frame_is_accounted_for_and_only_equal_sides_have_no_change(

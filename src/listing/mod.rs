@@ -116,9 +116,19 @@ fn entry(hash: &str, type_name: &str, shape: Vec<usize>, label: Label) -> Parsed
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
+    use crate::damage;
+
+    /// Version 1, as users hold it. These texts must never be edited.
+    const STORED: &str = include_str!("../../tests/fixtures/stored/hashes-1.txt");
+    const STORED_JSON: &str = include_str!("../../tests/fixtures/stored/hashes-1.json");
+
+    #[test]
+    fn a_stored_listing_opens_whole() {
+        assert_eq!(text::parse(STORED).unwrap().to_string(), STORED);
+        assert_eq!(json::parse(STORED_JSON), text::parse(STORED));
+    }
 
     fn listing() -> impl Strategy<Value = Listing> {
         let name = "(?s)[ \"#\\[\\]0-9a\\\\]{0,4}|.{0,6}";
@@ -135,12 +145,20 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(damage::seeded())]
 
         #[test]
         fn a_listing_reads_back_whatever_its_names(listing in listing()) {
             prop_assert_eq!(&text::parse(&listing.to_string()).unwrap(), &listing);
             prop_assert_eq!(json::parse(&serde_json::to_string(&listing).unwrap()).unwrap(), listing);
+        }
+
+        #[test]
+        fn a_damaged_listing_never_loses_a_frame(bytes in damage::any_of(STORED.into()), json in damage::any_of(STORED_JSON.into())) {
+            let count = text::parse(STORED).unwrap().entries.len();
+            for listing in [text::parse(&decode(&bytes)), json::parse(&decode(&json))].iter().flatten() {
+                prop_assert_eq!(listing.entries.len(), count);
+            }
         }
 
         #[test]

@@ -10,6 +10,7 @@ use super::command::CommandSettings;
 use super::policy::Waiver;
 use super::seed::Seeds;
 use super::settings::{CheckSettings, Device, Ranks, Repeats, TargetSettings, Timeout};
+use crate::encoding::decode_whole;
 use crate::error::{Error, OnFile, Result};
 use crate::report::shown_path;
 use crate::verdict::{Code, Verdict};
@@ -79,8 +80,7 @@ pub fn is_probe_file(path: &Path) -> bool {
 
 pub fn read(path: &Path) -> Result<Written> {
     let bytes = std::fs::read(path).on_file("read", path)?;
-    let text = String::from_utf8(bytes).map_err(|_| "it is not UTF-8; save it again as UTF-8");
-    parse(&text.on_file("read", path)?)
+    parse(&decode_whole(&bytes).on_file("read", path)?)
         .map_err(|cause| Error::Input(format!("{}: {}", shown_path(path), cause.trim_end())))
 }
 
@@ -160,8 +160,11 @@ pub fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
-    use crate::probe::Seed;
+    use crate::damage;
+    use crate::probe::{Pattern, Seed};
 
     #[test]
     fn seeds_above_i64_survive_as_numbers_or_strings() {
@@ -198,6 +201,31 @@ mod tests {
         ] {
             let error = parse(text).unwrap_err();
             assert!(error.contains(cause), "{text}: {error}");
+        }
+    }
+
+    /// Version 1 with every key, as users hold it. This text must never be edited.
+    const STORED: &str = include_str!("../../tests/fixtures/stored/probe-1.toml");
+
+    #[test]
+    fn a_stored_probe_file_opens_whole() {
+        let Written { target, check, .. } = parse(STORED).unwrap();
+        assert_eq!((target.command.command.len(), target.args.len()), (6, 2));
+        assert_eq!((check.expect, check.allow.len()), (Some(Verdict::SeedSensitive), 1));
+    }
+
+    proptest! {
+        #![proptest_config(damage::seeded())]
+
+        #[test]
+        fn damage_never_makes_a_probe_expect_another_verdict(bytes in damage::any_of(STORED.into())) {
+            if let Ok(Ok(written)) = decode_whole(&bytes).map(|text| parse(&text)) {
+                prop_assert!(written.check.expect.is_none_or(|it| it == Verdict::SeedSensitive));
+                prop_assert!(written.check.seeds.is_none_or(|Seeds(a, b)| a != b));
+                for word in written.target.command.command.iter().filter(|it| !it.contains("{{")) {
+                    prop_assert!(Pattern::parse(word).map_or(true, |it| it.to_string() == *word));
+                }
+            }
         }
     }
 }

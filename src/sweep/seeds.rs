@@ -40,6 +40,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::probe::Seeds;
 
     #[test]
     fn both_ends_of_a_range_are_included_and_each_mistake_is_named() {
@@ -57,9 +58,18 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::damage::seeded())]
+
         #[test]
-        fn no_text_panics_or_gives_fewer_than_two_seeds(text in "[0-9.,= -]{0,12}") {
+        fn a_range_has_just_its_seeds(first in prop_oneof![0..9_u64, u64::MAX - 60..u64::MAX - 50], more in 1..50_u64) {
+            let list: SeedList = format!("{first}..{}", first + more).parse().unwrap();
+            prop_assert_eq!(list.0, Vec::from_iter((0..=more).map(|step| Seed(first + step))));
+        }
+
+        #[test]
+        fn no_text_panics_or_gives_fewer_than_two_seeds(text in "[0-9.,= -]{0,12}|[0-9]{18,21}[.,]{1,2}[0-9]{18,21}|.{0,6}") {
             prop_assert!(text.parse::<SeedList>().map_or(true, |list| list.0.len() >= 2));
+            prop_assert!(text.parse::<Seeds>().map_or(true, |Seeds(a, b)| a != b));
         }
     }
 }

@@ -252,5 +252,8 @@ pub enum Event {
     },
     End {
         seconds: f64,
+        /// How many events its process wrote before this one.
+        #[serde(default)]
+        lines: u64,
     },
 }

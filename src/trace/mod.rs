@@ -125,6 +125,7 @@ pub struct Trace {
     pub resets: Vec<(Flag, Option<Id>)>,
     pub op: Option<Op>,
     damaged: bool,
+    lines: u64,
     /// How many recorders have said hello, and have not reached their end.
     unfinished: usize,
     generators: HashMap<(Option<Id>, u64), u64>,

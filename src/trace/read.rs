@@ -13,6 +13,7 @@ impl Trace {
         for line in events.split(b'\n') {
             let added = serde_json::from_slice(&line?).ok().and_then(|event| trace.add(event));
             trace.damaged |= added.is_none();
+            trace.lines += 1;
         }
         Ok(trace)
     }
@@ -92,7 +93,8 @@ impl Trace {
             Event::Clock(one) => self.clock = Some(self.clock.map_or(one, |it| it.join(one))),
             Event::Untested { message } => self.untested.push(message),
             Event::Refused { message } => self.refusal = Some(message),
-            Event::End { seconds } => {
+            Event::End { seconds, lines } => {
+                self.damaged |= self.lines < lines;
                 self.seconds = Some(self.seconds.unwrap_or(0.0) + seconds);
                 self.unfinished = self.unfinished.saturating_sub(1);
             }
@@ -121,7 +123,11 @@ impl Trace {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
+    use crate::damage;
+    use crate::trace::Origins;
 
     const EVENTS: &str = r#"{"event":"stream","id":"a","generator":1,"name":"g","state":"1"}
 {"event":"chain","id":"c","role":"noise","sites":[]}
@@ -148,5 +154,34 @@ mod tests {
     fn a_draw_from_an_unknown_stream_damages_the_trace() {
         let without_stream = EVENTS.split_once('\n').unwrap().1;
         assert!(!Trace::read(without_stream.as_bytes()).unwrap().is_whole());
+    }
+
+    const STORED: &[u8] = include_bytes!("../../tests/fixtures/stored/events-1.jsonl");
+
+    /// All that a pass rests on.
+    fn counts(trace: &Trace) -> [usize; 5] {
+        let Trace { streams, draws, gaps, unseen, reads, .. } = trace;
+        [streams.len(), draws.len(), gaps.len(), unseen.len(), reads.len()]
+    }
+
+    proptest! {
+        #![proptest_config(damage::seeded())]
+
+        #[test]
+        fn a_record_that_has_lost_an_event_is_not_whole(bytes in damage::losses(STORED.into())) {
+            let (trace, whole) = (Trace::read(&*bytes).unwrap(), Trace::read(STORED).unwrap());
+            prop_assert!(whole.is_whole());
+            prop_assert!(!trace.is_whole() || counts(&trace) == counts(&whole));
+        }
+
+        #[test]
+        fn whatever_is_read_can_be_compared(bytes in damage::any_of(STORED.into())) {
+            let trace = Trace::read(&*bytes).unwrap();
+            let origins = Origins::compare(&[&trace, &trace], &Trace::read(STORED).unwrap());
+            for source in &trace.sources {
+                prop_assert!(origins.get(trace.stream_of(source).id).is_some());
+                prop_assert_eq!(trace.chain_of(source).id, source.key.chain);
+            }
+        }
     }
 }

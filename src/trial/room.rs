@@ -27,7 +27,8 @@ pub fn excess(folder: &Path) -> Option<String> {
         (STDOUT_FILE, "to its standard output; have it write files"),
         (EVENTS_FILE, "of events, which is some 40 million draws; probe a shorter run"),
     ];
-    let is_over = |name: &str| folder.join(name).metadata().is_ok_and(|it| it.len() > MOST_GIB << 30);
+    let is_over =
+        |name: &str| folder.join(name).metadata().is_ok_and(|it| it.len() > MOST_GIB << 30);
     let (_, what) = files.into_iter().find(|(name, _)| is_over(name))?;
     Some(format!("wrote more than {MOST_GIB} GiB {what}"))
 }

@@ -95,17 +95,21 @@ fn empty_folder(path: &Path) -> Result<PathBuf> {
 fn timestamped() -> io::Result<PathBuf> {
     fs::create_dir_all(DEFAULT_PARENT)?;
     let time = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H-%M-%S").to_string();
-    let mut path = Path::new(DEFAULT_PARENT).join(&time);
-    for copy in 2.. {
+    // It counts on from the highest, so that a run that has been removed has no namesake.
+    let names = fs::read_dir(DEFAULT_PARENT)?.flatten().map(|entry| entry.file_name());
+    let copies = names.filter_map(|name| match name.to_str()?.strip_prefix(&time)? {
+        "" => Some(1),
+        rest => rest.strip_prefix('-')?.parse::<u32>().ok(),
+    });
+    let mut copy = copies.max().map_or(1, |highest| u64::from(highest) + 1);
+    loop {
+        let name = if copy == 1 { time.clone() } else { format!("{time}-{copy}") };
+        let path = Path::new(DEFAULT_PARENT).join(name);
         match fs::create_dir(&path) {
-            Ok(()) => break,
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
-                path.set_file_name(format!("{time}-{copy}"));
-            }
-            Err(error) => return Err(error),
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => copy += 1,
+            made => return made.map(|()| path),
         }
     }
-    Ok(path)
 }
 
 pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {

@@ -79,9 +79,16 @@ fn a_missing_harness_says_where_it_was_looked_for() {
     let run = |arguments: &[&str]| {
         Run::of(Command::new(&alone).args(arguments).current_dir(ROOT).env("PATH", ""))
     };
-    run(&["check", &sample("global-seed")]).assert_error(2, &["nor on PATH", "make build"]);
+    run(&["check", &sample("global-seed")]).assert_error(2, &["nor on PATH", "seedprobe doctor"]);
     let doctor = run(&["doctor"]);
-    assert!(doctor.code == 1 && doctor.stdout.contains("broken  harness"), "{doctor:#?}");
+    assert_eq!(doctor.code, 0, "{doctor:#?}");
+    for part in ["absent  harness", "$ LIBTORCH=", "absent  ffmpeg", "conda-forge ffmpeg"] {
+        assert!(doctor.stdout.contains(part), "{part}: {}", doctor.stdout);
+    }
+    fs::hard_link(SEEDPROBE, folder.path().join("seedprobe-tch")).unwrap();
+    let doctor = run(&["doctor", "--python", "/bin/true"]);
+    assert_eq!(doctor.code, 1, "{doctor:#?}");
+    assert!(["broken  python", "broken  harness"].iter().all(|it| doctor.stdout.contains(it)));
     Run::check(&["--harness", "target/nothing"])
         .assert_error(2, &["target/nothing does not exist"]);
 }

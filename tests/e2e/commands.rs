@@ -2,10 +2,11 @@
 
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::{Value, json};
 
-use crate::run::{ROOT, Run, export_models, fixture, sample, seedprobe, source_line};
+use crate::run::{ROOT, Run, SEEDPROBE, export_models, fixture, sample, seedprobe, source_line};
 
 #[test]
 fn check_answers_first_and_shows_the_guilty_line() {
@@ -40,8 +41,27 @@ fn explain_covers_all_that_it_lists() {
 fn doctor_watches_a_real_draw() {
     let run = Run::of(seedprobe(&["doctor"]).env("CUDA_VISIBLE_DEVICES", ""));
     assert_eq!(run.code, 0);
-    assert!(run.stdout.contains("libtorch_cuda is loaded, but no CUDA device found"));
-    assert!(run.stdout.contains("a test draw on cpu was watched and changed"));
+    assert_eq!(run.stdout.matches("was watched and changed").count(), 3, "{}", run.stdout);
+    for part in ["ok      ffmpeg", "no CUDA device found", "$ unset CUDA_VISIBLE_DEVICES"] {
+        assert!(run.stdout.contains(part), "{part}: {}", run.stdout);
+    }
+}
+
+#[test]
+fn bash_completes_commands_options_and_verdicts() {
+    let complete = |line: &str| {
+        let script = format!(
+            r#"source <({SEEDPROBE} completions bash); COMP_WORDS=({line})
+            COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+            _seedprobe seedprobe "${{COMP_WORDS[-1]}}" "${{COMP_WORDS[-2]}}"; echo -n "${{COMPREPLY[*]}}""#
+        );
+        Run::of(Command::new("bash").args(["-c", &script])).stdout
+    };
+    assert_eq!(complete("seedprobe ver"), "verify");
+    assert_eq!(complete("seedprobe check --tho"), "--thorough");
+    assert_eq!(complete("seedprobe check --expect seed-i"), "seed-ignored");
+    assert_eq!(complete("seedprobe explain overw"), "overwritten");
+    Run::of(&mut seedprobe(&["completions", "cmd"])).assert_error(2, &["zsh", "fish"]);
 }
 
 #[test]
@@ -134,23 +154,10 @@ fn a_folder_runs_every_probe_and_exits_with_the_worst_outcome() {
     for (count, (name, model, more, code)) in probes.iter().enumerate() {
         let probe = format!("version = 1\nmodel = '{ROOT}/{}'\n{more}", fixture(model));
         fs::write(folder.path().join(name), probe).unwrap();
-        let run = Run::check(&[folder.path().to_str().unwrap()]);
+        let run = Run::check(&[folder.path().to_str().unwrap(), &format!("--jobs={}", count + 1)]);
         assert_eq!(run.code, *code, "{run:#?}");
         let reports = run.stdout.lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
         let codes: Vec<_> = reports.map(|report| report["exit_code"].clone()).collect();
         assert_eq!(codes, Vec::from_iter(probes[..=count].iter().rev().map(|probe| probe.3)));
     }
-}
-
-#[test]
-fn evidence_goes_to_a_new_folder_that_git_ignores() {
-    export_models();
-    let folder = tempfile::tempdir().unwrap();
-    let model = format!("{ROOT}/{}", fixture("seed-without-draws"));
-    let mut trace = seedprobe(&["trace", &model, "--json", "--device", "cpu"]);
-    let [one, other] = [(); 2].map(|()| Run::of(trace.current_dir(folder.path())).json());
-    assert_ne!(one["run_dir"], other["run_dir"]);
-    let run_dir = one["run_dir"].as_str().unwrap();
-    assert!(run_dir.starts_with(".seedprobe/"));
-    assert_eq!(fs::read_to_string(folder.path().join(run_dir).join(".gitignore")).unwrap(), "*\n");
 }

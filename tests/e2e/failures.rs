@@ -3,12 +3,11 @@
 use std::fs;
 use std::path::Path;
 use std::process::{Child, Stdio};
-use std::time::Duration;
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use crate::run::{Run, built, fixture, seedprobe};
+use crate::run::{Run, built, fixture, is_running, seedprobe, wait_until};
 
 #[test]
 fn a_renderer_that_fails_exits_3_with_the_end_of_its_log() {
@@ -34,18 +33,6 @@ fn pids(run_dir: &Path) -> Vec<String> {
     log.lines().filter_map(|line| Some(line.strip_prefix("pid ")?.to_owned())).collect()
 }
 
-fn is_running(pid: &str) -> bool {
-    fs::read(format!("/proc/{pid}/cmdline")).is_ok_and(|command| !command.is_empty())
-}
-
-fn wait_until(condition: impl Fn() -> bool) {
-    let came_true = (0..1200).any(|_| {
-        std::thread::sleep(Duration::from_millis(50));
-        condition()
-    });
-    assert!(came_true);
-}
-
 fn assert_stopped_with_evidence(run_dir: &Path) {
     let pids = pids(run_dir);
     assert_eq!(pids.len(), 3);
@@ -59,7 +46,7 @@ fn start_hanging(run_dir: &Path) -> Child {
     let mut command =
         seedprobe(&["check", "--harness", &harness, "--arg", "case=hang", "--run-dir"]);
     let child = command.arg(run_dir).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    wait_until(|| pids(run_dir).len() == 3);
+    wait_until("all three run", || pids(run_dir).len() == 3);
     child
 }
 

@@ -32,11 +32,11 @@ _LIBRARIES = """
 """
 # With these a script sets up its paths, its variables and its warnings.
 _PLAIN_CALLS = """
-    Path abspath append dirname filterwarnings getLogger getcwd getenv insert join realpath resolve
-    setdefault simplefilter str
+    Path abspath append dirname filterwarnings getLogger getcwd getenv insert join setdefault
+    simplefilter str
 """
 _PLAIN_NODES = (
-    *(ast.Assign, ast.Expr, ast.Call, ast.keyword, ast.Attribute, ast.Subscript, ast.BinOp),
+    *(ast.Assign, ast.Expr, ast.keyword, ast.Attribute, ast.Subscript, ast.BinOp),
     *(ast.Name, ast.Constant, ast.List, ast.Tuple, ast.expr_context, ast.operator),
 )
 
@@ -130,7 +130,9 @@ def _watch_import(
                 wait()
             elif _is_early:
                 builtins.__import__ = _watch_import
-    importer = sys._getframe(1).f_code.co_filename
+    # Python itself imports `runpy`, from no frame.
+    caller = sys._getframe().f_back
+    importer = caller.f_code.co_filename if caller else ""
     if importer in _imports_left:
         _imports_left[importer] -= 1
         if _imports_left[importer] <= 0:
@@ -189,9 +191,13 @@ def _leading_imports(file: str) -> int | None:
 
 
 def _is_plain(node: ast.AST) -> bool:
-    if isinstance(node, ast.Call):
-        return getattr(node.func, "attr", getattr(node.func, "id", "")) in _PLAIN_CALLS.split()
-    return isinstance(node, _PLAIN_NODES)
+    if not isinstance(node, ast.Call):
+        return isinstance(node, _PLAIN_NODES)
+    name = getattr(node.func, "attr", getattr(node.func, "id", ""))
+    if name in ("realpath", "resolve"):
+        # A render may point any other link elsewhere.
+        return any(getattr(part, "id", "") == "__file__" for part in ast.walk(node))
+    return name in _PLAIN_CALLS.split()
 
 
 def _stamp(file: str) -> object:

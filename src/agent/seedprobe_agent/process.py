@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
-from . import environment
+from . import environment, protocol
 from .hooks import after_import, inside
 from .protocol import FOLDER, PLAN, VERSION, digest, emit
 
@@ -172,4 +172,4 @@ def finish() -> None:
         packages=environment.packages() if PLAN["describe"] and (is_root or has_drawn) else {},
     )
     if is_root:
-        emit("end", seconds=time.perf_counter() - _started)
+        emit("end", seconds=time.perf_counter() - _started, lines=protocol.lines)

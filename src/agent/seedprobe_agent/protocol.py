@@ -16,6 +16,8 @@ with open(os.environ["SEEDPROBE_PLAN"], "rb") as _file:
 _EVENTS = os.path.join(FOLDER, "events.jsonl")
 _said: set[str] = set()
 _exit = os._exit
+# How many events this process has written.
+lines = 0
 
 
 def emit(event: str, **fields: object) -> None:
@@ -23,6 +25,7 @@ def emit(event: str, **fields: object) -> None:
 
     The file is opened each time: a program may close every descriptor, and reuse the number.
     """
+    global lines
     # A name that is not UTF-8 holds lone surrogates, which JSON has no room for.
     line = (
         json.dumps({"event": event, **fields}, ensure_ascii=False).encode(errors="replace") + b"\n"
@@ -38,6 +41,7 @@ def emit(event: str, **fields: object) -> None:
         # A record with holes could give a false pass.
         os.write(2, f"seedprobe: cannot write {_EVENTS}: {error}\n".encode())
         _exit(1)
+    lines += 1
 
 
 def unseen(what: str) -> None:

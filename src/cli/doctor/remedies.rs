@@ -35,7 +35,7 @@ pub fn harness(torch: Option<(&Path, &str)>) -> String {
         Some((python, TCH_FOR_TORCH.iter().position(|pair| pair.0 == release)?))
     });
     let Some((python, place)) = bound else {
-        return format!("make .venv/.ready\n{INSTALL_HARNESS}");
+        return format!("make venv\n{INSTALL_HARNESS}");
     };
     let folder = format!("$({} -c 'import torch; print(torch.__path__[0])')", quoted(python));
     let install = format!("LIBTORCH=\"{folder}\" {INSTALL_HARNESS}");

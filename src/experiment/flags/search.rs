@@ -58,6 +58,8 @@ mod tests {
     use super::*;
 
     proptest! {
+        #![proptest_config(crate::damage::seeded())]
+
         #[test]
         fn it_finds_what_trying_every_set_would_in_a_quarter_of_the_trials(
             remedies in prop::collection::vec(prop::collection::vec(0..8_usize, 1..4), 1..3)

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::{Deserialize, Serialize};
 
@@ -209,8 +210,12 @@ pub enum Event<'a> {
     },
     End {
         seconds: f64,
+        lines: u64,
     },
 }
+
+/// How many events this process has written.
+static LINES: AtomicU64 = AtomicU64::new(0);
 
 /// The events file. Each event is one unbuffered write, so a killed trial keeps all it reported.
 pub struct Events(File);
@@ -234,6 +239,11 @@ impl Events {
             eprintln!("seedprobe-tch: cannot write {EVENTS_FILE}: {error}");
             std::process::exit(1);
         }
+        LINES.fetch_add(1, Ordering::Release);
+    }
+
+    pub fn end(&self, seconds: f64) {
+        self.emit(&Event::End { seconds, lines: LINES.load(Ordering::Acquire) });
     }
 }
 

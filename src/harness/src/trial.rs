@@ -121,7 +121,7 @@ fn render(file: &Path, dir: &Path, events: &Events, language: Language, load: Lo
     }
     let named: Vec<_> = output.iter().enumerate().map(|(i, it)| (i.to_string(), it)).collect();
     Tensor::write_safetensors(&named, dir.join(OUTPUT_FILE))?;
-    events.emit(&Event::End { seconds });
+    events.end(seconds);
     Ok(())
 }
 

@@ -48,6 +48,6 @@ extern "C" fn finish() {
     if let Some((events, choice, started)) = RUNNING.get()
         && trial::finish(events, choice).is_ok()
     {
-        events.emit(&Event::End { seconds: started.elapsed().as_secs_f64() });
+        events.end(started.elapsed().as_secs_f64());
     }
 }

@@ -250,6 +250,8 @@ mod tests {
     }
 
     proptest! {
+        #![proptest_config(crate::damage::seeded())]
+
         #[test]
         fn no_text_panics_or_gives_a_number_that_is_not_finite(text in r#"[{}\[\]:,;"\\\n\r0-9eaN. é-]{0,40}"#) {
             let values = Metrics::parse_printed(text.as_bytes()).unwrap_or_default().values;

@@ -1,10 +1,26 @@
 //! Each fault gets its verdict at its line, and each sound renderer gets no finding.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{oldest_python, python, renderer, script};
 use crate::run::{ROOT, Run};
 use crate::scene::Scene;
+
+/// `make test-head-start` sets this. Without it, the slow renderers are not probed a second time.
+const ALL_FRESH: &str = "SEEDPROBE_TEST_ALL_FRESH";
+
+/// The frames of each seed that must be the same in every probe: with chance pinned, if it has a part.
+fn steady_frames(run: &Run) -> Vec<Value> {
+    let report = run.json();
+    let trials = report["trials"].as_array().unwrap().iter();
+    let is_pinned = |it: &&Value| it["description"].as_str().unwrap().ends_with("draws pinned");
+    let mut pinned: Vec<_> = trials.clone().filter(is_pinned).collect();
+    if pinned.is_empty() {
+        pinned = trials.take(2).collect();
+    }
+    let repeats = report["verdict"] != "nondeterministic" && report["verdict"] != "inconclusive";
+    pinned.iter().take(2).filter(|_| repeats).map(|trial| trial["frames"].clone()).collect()
+}
 
 macro_rules! renderers {
     ($module:ident, $file:literal, $python:ident: $($name:ident: $verdict:literal $(in $renders:literal)? $(, $code:literal at $line:literal)*;)*) => {
@@ -13,9 +29,17 @@ macro_rules! renderers {
             $(
                 #[test]
                 fn $name() {
-                    let run = Scene::new().check(&[], &renderer(&$python(), $file, stringify!($name)));
-                    run.assert_answer($verdict, &[$(($code, $line)),*]);
-                    $(assert_eq!(run.renders(), $renders);)?
+                    let words = renderer(&$python(), $file, stringify!($name));
+                    let check = |options| {
+                        let run = Scene::new().check(options, &words);
+                        run.assert_answer($verdict, &[$(($code, $line)),*]);
+                        $(assert_eq!(run.renders(), $renders);)?
+                        steady_frames(&run)
+                    };
+                    let with_head_start = check(&[]);
+                    if $file != "with_torch" || std::env::var_os(ALL_FRESH).is_some() {
+                        assert_eq!(check(&["--no-head-start"]), with_head_start);
+                    }
                 }
             )*
         }

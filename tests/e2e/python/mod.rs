@@ -3,6 +3,7 @@
 mod bad_input;
 mod calling;
 mod faults;
+mod head_start;
 mod pipelines;
 mod unwatched;
 mod watching;

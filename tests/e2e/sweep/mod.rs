@@ -6,11 +6,10 @@ mod slurm;
 mod statistics;
 
 use std::process::Command;
-use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use crate::run::Run;
+use crate::run::{Run, wait_until};
 use crate::scene::Scene;
 
 const METRICS: [&str; 2] = ["--metrics", "{out}/m"];
@@ -39,13 +38,4 @@ fn metric(report: &Value, name: &str) -> Value {
 
 fn each(list: &Value, field: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
-}
-
-#[track_caller]
-fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let started = Instant::now();
-    while !holds() {
-        assert!(started.elapsed() < Duration::from_secs(120), "gave up waiting until {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }

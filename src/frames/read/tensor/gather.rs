@@ -92,12 +92,11 @@ fn planes<T: Copy, const CHANNELS: usize>(from: &[T], stride: usize, to: &mut [T
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+        #![proptest_config(ProptestConfig { cases: 2000, ..crate::damage::seeded() })]
 
         #[test]
         fn gathering_agrees_with_indexing(axes in prop::collection::vec((1..5_usize, 0..9_usize), 0..4)) {

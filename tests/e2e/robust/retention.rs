@@ -1,0 +1,65 @@
+//! Which run directories stay.
+
+use std::fs;
+use std::process::Command;
+
+use crate::run::Run;
+use crate::scene::Scene;
+
+impl Scene {
+    /// Runs a line of shell once, and returns its run directory.
+    fn leave_run(&self, options: &[&str], line: &str) -> String {
+        let options = [&["trace", "--json", "--stdout"], options].concat();
+        let run = Run::of(&mut self.probing(&options, &["sh", "-c", &format!("{line}; echo")]));
+        run.json()["run_dir"].as_str().unwrap().to_owned()
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.path(".").join(name).exists()
+    }
+}
+
+#[test]
+fn the_newest_twenty_stay_and_so_does_all_that_a_user_has_touched_or_named() {
+    let scene = Scene::new();
+    scene.write("data/mine.txt", "mine");
+    let linked = scene.leave_run(&[], r#"echo 1; ln -s "$PWD/data" {out}/link"#);
+    let [noted, edited, renamed] = [(); 3].map(|()| scene.leave_run(&[], "echo 1"));
+    scene.write(format!("{noted}/trials/01/notes.txt"), "mine");
+    scene.write(format!("{edited}/trials/01/log.txt"), "mine");
+    fs::rename(scene.path(renamed), scene.path(".seedprobe/before")).unwrap();
+    scene.write(".seedprobe/2020-01-01T00-00-00/mine.txt", "mine");
+    let named = scene.leave_run(&["--run-dir=.seedprobe/2020-01-01T00-00-01"], "echo 1");
+    let options = ["sweep", "--json", "--seeds=1,2", "--repeats=1", "--metrics={out}/m"];
+    let sweep =
+        Run::of(&mut scene.probing(&options, &["sh", "-c", "echo {seed} > {out}/m"])).json();
+
+    let later = [(); 22].map(|()| scene.leave_run(&[], "echo 1"));
+    assert_eq!(later.iter().collect::<std::collections::HashSet<_>>().len(), 22);
+    assert!(!scene.has(&linked) && !scene.has(&later[0]) && !scene.has(&later[1]));
+    assert!(later[2..].iter().all(|run| scene.has(run)));
+    let others = [".seedprobe/before", ".seedprobe/2020-01-01T00-00-00", "data/mine.txt"];
+    for kept in [&*noted, &edited, &named, sweep["run_dir"].as_str().unwrap()].iter().chain(&others)
+    {
+        assert!(scene.has(kept), "{kept}");
+    }
+}
+
+#[test]
+fn large_runs_leave_room_for_fewer_but_never_for_less_than_two() {
+    let scene = Scene::new();
+    let runs = [(); 3].map(|()| scene.leave_run(&[], "echo 1; truncate -s 11G {out}/checkpoint"));
+    assert_eq!(runs.map(|run| scene.has(&run)), [false, true, true]);
+}
+
+#[test]
+fn git_sees_no_run_directory() {
+    let scene = Scene::new();
+    let git =
+        |words: &[&str]| Run::of(Command::new("git").args(words).current_dir(scene.path(".")));
+    assert_eq!(git(&["init", "--quiet"]).code, 0);
+    scene.leave_run(&[], "echo 1");
+    scene.leave_run(&["--run-dir=named"], "echo 1");
+    scene.write("mine.txt", "");
+    assert_eq!(git(&["status", "--porcelain"]).stdout, "?? mine.txt\n");
+}
