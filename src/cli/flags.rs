@@ -15,6 +15,7 @@ use crate::report::{FlagsReport, html};
 use crate::trial::{RunDir, Runner};
 
 #[derive(Args)]
+#[command(next_help_heading = "Flags")]
 pub struct Arguments {
     /// The seed of every run, if the target takes one [default: the probe's first, or 1234]
     #[arg(long)]

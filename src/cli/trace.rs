@@ -13,6 +13,7 @@ use crate::report::{DrawReport, Failure, terminal};
 use crate::trial::{RunDir, Runner, Spec};
 
 #[derive(Args)]
+#[command(next_help_heading = "Trace")]
 pub struct Arguments {
     /// The seed to render [default: the probe's first, or 1234]
     #[arg(long)]

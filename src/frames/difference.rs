@@ -149,19 +149,16 @@ impl Sums {
         let sum = |all: &[u8], power| {
             f64::from(all.iter().map(|&it| u32::from(it).pow(power)).sum::<u32>())
         };
-        let least = |all: &[u8]| f64::from(all.iter().copied().fold(u8::MAX, u8::min));
-        let most = |all: &[u8]| f64::from(all.iter().copied().fold(0, u8::max));
         let pixels = gaps.as_chunks::<CHANNELS>().0;
         self.values += a.len();
         self.pixels += pixels.len();
         self.changed_pixels += pixels.iter().filter(|&&pixel| pixel != [0; CHANNELS]).count();
-        self.largest = self.largest.max(most(&gaps));
+        self.largest = self.largest.max(Extent::in_bytes(&gaps).high);
         self.gaps += sum(&gaps, 1);
         self.squared_gaps += sum(&gaps, 2);
         self.total += sum(a, 1);
         self.squares += sum(a, 2);
-        let extent = Extent { low: least(a).min(least(b)), high: most(a).max(most(b)) };
-        self.extent = self.extent.join(extent);
+        self.extent = self.extent.join(Extent::in_bytes(a)).join(Extent::in_bytes(b));
     }
 
     fn into_difference(self, form: &Form, has_ulps: bool) -> Difference {

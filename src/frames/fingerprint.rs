@@ -21,31 +21,37 @@ pub struct Fingerprint {
 
 impl Fingerprint {
     pub fn of(frame: &Frame) -> Self {
-        let (values, hash, shape) = (frame.values(), frame.hash(), frame.form.grid());
-        let has_twin = |value: &f64| value.is_nan() || (*value == 0.0 && value.is_sign_negative());
-        let content = if values.iter().any(has_twin) {
-            let mut plain = frame.clone();
-            let slots = plain.bytes.chunks_exact_mut(frame.form.scalar.size());
-            for (slot, value) in slots.zip(&values).filter(|(_, value)| has_twin(value)) {
-                slot.fill(if value.is_nan() { 0xff } else { 0 });
-            }
-            plain.hash()
-        } else {
-            hash
-        };
-        let mut pixels = values.chunks_exact(shape[2].max(1));
+        let (hash, shape, scalar) = (frame.hash(), frame.form.grid(), frame.form.scalar);
+        let plain = without_twins(frame);
+        let bytes = &plain.as_ref().unwrap_or(frame).bytes;
+        let mut pixels = bytes.chunks_exact(shape[2].max(1) * scalar.size());
         let first = pixels.next();
         let flat = pixels.len() > 0 && pixels.all(|pixel| Some(pixel) == first);
-        let void = !values.iter().any(|value| value.is_finite());
+        let void = !frame.values_in_parts().flatten().any(f64::is_finite);
         Self {
             hash,
-            content,
+            content: plain.map_or(hash, |plain| plain.hash()),
             shape,
             void,
             blank: flat || void,
             lossy: frame.form.kind == Kind::Yuv,
         }
     }
+}
+
+/// None if it has neither a NaN nor a negative zero.
+fn without_twins(frame: &Frame) -> Option<Frame> {
+    let has_twin = |value: f64| value.is_nan() || (value == 0.0 && value.is_sign_negative());
+    let values = || frame.values_in_parts().flatten();
+    if !frame.form.scalar.is_float() || !values().any(has_twin) {
+        return None;
+    }
+    let mut plain = frame.clone();
+    let slots = plain.bytes.chunks_exact_mut(frame.form.scalar.size());
+    for (slot, value) in slots.zip(values()).filter(|&(_, value)| has_twin(value)) {
+        slot.fill(if value.is_nan() { 0xff } else { 0 });
+    }
+    Some(plain)
 }
 
 #[cfg(test)]
@@ -68,6 +74,7 @@ mod tests {
     fn flat_and_nan_frames_are_blank_and_a_single_number_is_not() {
         assert!(Fingerprint::of(&Frame::pixels(&[[9, 0, 0]; 2])).blank);
         assert!(row(&[f32::NAN, f32::INFINITY]).blank);
+        assert!(row(&[0.0, -0.0]).blank);
         assert!(!row(&[0.0, 0.1]).blank);
         assert!(!row(&[0.5]).blank);
     }

@@ -131,10 +131,13 @@ impl Frame {
         self.form.scalar.decode(&self.bytes)
     }
 
+    /// A few at a time, which stay in the processor's cache.
+    pub(super) fn values_in_parts(&self) -> impl Iterator<Item = Vec<f64>> {
+        self.bytes.chunks(1 << 13).map(|part| self.form.scalar.decode(part))
+    }
+
     pub fn has_nan(&self) -> bool {
-        let scalar = self.form.scalar;
-        let has_nan = |part| scalar.decode(part).iter().any(|value| value.is_nan());
-        scalar.is_float() && self.bytes.chunks(1 << 13).any(has_nan)
+        self.form.scalar.is_float() && self.values_in_parts().flatten().any(f64::is_nan)
     }
 
     #[cfg(test)]

@@ -4,6 +4,7 @@ use image::{Rgb, RgbImage};
 use serde::{Deserialize, Serialize};
 
 use super::frame::{Form, Frame, Kind};
+use super::scalar::Scalar;
 
 /// The least and the greatest finite value.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -22,6 +23,19 @@ impl Extent {
     pub fn of(values: &[f64]) -> Self {
         let finite = values.iter().filter(|value| value.is_finite());
         finite.fold(Self::default(), |all, &value| all.join(Self { low: value, high: value }))
+    }
+
+    pub fn in_frame(frame: &Frame) -> Self {
+        if frame.form.scalar == Scalar::U8 && !frame.bytes.is_empty() {
+            return Self::in_bytes(&frame.bytes);
+        }
+        frame.values_in_parts().map(|part| Self::of(&part)).fold(Self::default(), Self::join)
+    }
+
+    /// There must be at least one.
+    pub(super) fn in_bytes(bytes: &[u8]) -> Self {
+        let low = bytes.iter().copied().fold(u8::MAX, u8::min).into();
+        Self { low, high: bytes.iter().copied().fold(0, u8::max).into() }
     }
 
     pub fn join(self, other: Self) -> Self {
@@ -45,6 +59,11 @@ impl Extent {
 /// The first three channels as colour, or the first as grey. NaN and infinity are magenta.
 pub fn draw(frame: &Frame, extent: Extent) -> RgbImage {
     let [height, width, channels] = frame.form.grid();
+    if (frame.form.kind, frame.form.scalar, channels) == (Kind::Picture, Scalar::U8, 3)
+        && let Some(as_it_is) = RgbImage::from_raw(width as u32, height as u32, frame.bytes.clone())
+    {
+        return as_it_is;
+    }
     let (black, white) = extent.black_and_white(&frame.form);
     let values = frame.values();
     RgbImage::from_fn(width as u32, height as u32, |x, y| {
@@ -52,7 +71,8 @@ pub fn draw(frame: &Frame, extent: Extent) -> RgbImage {
         let colour = pixel.first_chunk().copied().unwrap_or([pixel[0]; 3]);
         let colour = if frame.form.kind == Kind::Yuv { from_yuv(colour, white) } else { colour };
         if colour.iter().all(|value| value.is_finite()) {
-            Rgb(colour.map(|value| ((value - black) / (white - black) * 255.0).round() as u8))
+            // The cast clamps, and is much faster than `round`.
+            Rgb(colour.map(|value| ((value - black) / (white - black) * 255.0 + 0.5) as u8))
         } else {
             Rgb([255, 0, 255])
         }
@@ -71,7 +91,7 @@ mod tests {
 
     fn reds(values: &[f32]) -> Vec<u8> {
         let frame = Frame::row(values);
-        draw(&frame, Extent::of(&frame.values())).pixels().map(|pixel| pixel[0]).collect()
+        draw(&frame, Extent::in_frame(&frame)).pixels().map(|pixel| pixel[0]).collect()
     }
 
     #[test]
@@ -79,5 +99,16 @@ mod tests {
         assert_eq!(reds(&[0.2, 0.6]), [51, 153]);
         assert_eq!(reds(&[-0.6, 1.0]), [51, 255]);
         assert_eq!(reds(&[-4.0, 6.0, f32::NAN]), [0, 255, 255]);
+    }
+
+    #[test]
+    fn bytes_keep_their_values_with_or_without_alpha() {
+        let colour = Frame::pixels(&[[3, 90, 200], [7, 8, 9]]);
+        let with_alpha = Frame::pixels(&[[3, 90, 200, 50], [7, 8, 9, 60]]);
+        for frame in [colour, with_alpha] {
+            let extent = Extent::in_frame(&frame);
+            assert_eq!(extent, Extent { low: 3.0, high: 200.0 });
+            assert_eq!(draw(&frame, extent).into_raw(), [3, 90, 200, 7, 8, 9]);
+        }
     }
 }

@@ -44,7 +44,7 @@ impl Output {
     pub fn read(input: Input, every_tensor: bool) -> Result<(Self, Vec<(Fingerprint, Label)>)> {
         let (mut frames, _) = input.map(|number, item| {
             let (label, frame) = (item.label.clone(), item.decode()?);
-            Ok((number, (Fingerprint::of(&frame), label), Extent::of(&frame.values()), frame.form))
+            Ok((number, (Fingerprint::of(&frame), label), Extent::in_frame(&frame), frame.form))
         })?;
         if !every_tensor && frames.iter().any(|(.., form)| form.kind != Kind::Tensor) {
             frames.retain(|(.., form)| form.shape.len() >= 2);
@@ -107,11 +107,15 @@ impl Output {
 
     fn save_pictures(&self, folder: &Path) -> Result<()> {
         std::fs::create_dir_all(folder).on_file("create", folder)?;
-        let saved = self.map(&FrameSet::all(self.len()), |number, frame| {
-            let path = folder.join(format!("{number:04}.png"));
-            match frame.form.kind {
-                Kind::Tensor => Ok(()),
-                _ => self.draw(frame).save(&path).on_file("write", &path),
+        let saved = self.input.map(|number, item| {
+            let Ok(place) = self.judged.binary_search(&number) else { return Ok(()) };
+            let path = folder.join(format!("{place:04}.png"));
+            if let Some(png) = item.as_png() {
+                return std::fs::copy(png, &path).map(drop).on_file("write", &path);
+            }
+            match item.decode()? {
+                frame if frame.form.kind == Kind::Tensor => Ok(()),
+                frame => self.draw(&frame).save(&path).on_file("write", &path),
             }
         });
         saved.map(drop)

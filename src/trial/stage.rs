@@ -6,20 +6,19 @@ use std::io::BufReader;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
-use super::failure::{Attempt, check_scorer};
+use super::failure::check_scorer;
 use super::harvest::{Harvest, STDOUT_FILE};
 use super::head_start::Turn;
+use super::performance::Performance;
 use super::plan::Plan;
 use super::process::{self, Ending, Family};
 use super::{Objections, RunDir, Spec, launch, room, write_json};
 use crate::agent::Agent;
 use crate::error::{Error, OnFile, Result};
-use crate::frames::Input;
 use crate::probe::{Placeholder, Renderer, Seed, Sink, Target};
 use crate::report::shown_path;
 use crate::trace::Trace;
 
-const OUTPUT_FILE: &str = "output.safetensors";
 pub const EVENTS_FILE: &str = "events.jsonl";
 pub const LOG_FILE: &str = "log.txt";
 
@@ -42,20 +41,6 @@ pub struct Started<'a> {
     started: SystemTime,
     /// How long it took to reach its wait.
     ready_after: Option<Duration>,
-}
-
-/// A trial whose process has ended, in whatever way.
-pub struct Performance<'a> {
-    target: &'a Target,
-    dir: &'a RunDir,
-    spec: Spec,
-    folder: PathBuf,
-    ending: Ending,
-    pub harvest: Option<Harvest<'a>>,
-    pub trace: Trace,
-    pub objections: Objections,
-    pub started: SystemTime,
-    pub took: Duration,
 }
 
 impl<'a> Stage<'a> {
@@ -208,41 +193,6 @@ impl Started<'_> {
     pub fn call_off(self) {
         drop(self.family);
         let _ = fs::remove_dir_all(self.folder);
-    }
-}
-
-impl Performance<'_> {
-    fn attempt(&self) -> Attempt<'_> {
-        let Self { target, spec, ending, trace, .. } = self;
-        let (dir, log) = (self.dir.path(), self.folder.join(LOG_FILE));
-        Attempt { target, spec, ending, trace, dir, log }
-    }
-
-    /// Whether the process ended well.
-    pub fn ending(&self) -> Result<()> {
-        self.attempt().check()
-    }
-
-    /// Whether the recorder would not take the input, as it would not in any other trial.
-    pub fn is_refused(&self) -> bool {
-        self.trace.refusal.is_some()
-    }
-
-    /// As opposed to a crash or a hang.
-    pub fn is_error_exit(&self) -> bool {
-        self.ending.is_error_exit()
-    }
-
-    /// None for a command that is not expected to have any.
-    pub fn frames(&mut self) -> Result<Option<Input>> {
-        let returned = self.folder.join(OUTPUT_FILE);
-        match self.harvest.as_mut().map(Harvest::gather) {
-            Some(gathered) => gathered.map_err(|cause| {
-                Error::Input(format!("with {}, {cause}{}", self.spec, self.attempt().end_of_log()))
-            }),
-            None if returned.exists() => Input::open(&[returned]).map(Some),
-            None => Err(self.attempt().renderer_failed("ended without returning any frames")),
-        }
     }
 }
 

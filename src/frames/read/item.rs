@@ -50,6 +50,11 @@ impl Item {
         frame.on_file("read", &self.path)
     }
 
+    /// The file, if it is a PNG of this frame alone.
+    pub fn as_png(&self) -> Option<&Path> {
+        matches!(self.content, Content::Still(Codec::Png)).then_some(&self.path)
+    }
+
     /// Where the file holds the values just as they are hashed, this does not load them.
     pub fn hash(self) -> Result<(Form, FrameHash)> {
         if let Content::Stored(view) = &self.content
