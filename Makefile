@@ -19,8 +19,9 @@ demo: $(EXPORTED)/.samples
 	@echo; echo '$$ seedprobe check $(EXPORTED)/overwritten.pt'
 	@target/debug/seedprobe check $(EXPORTED)/overwritten.pt; test $$? = 1
 
+# Tests often sleep until the clock ticks, so one more runs than there are cores.
 test: fixtures chromium slurmctld
-	cargo test --locked
+	cargo test --locked -- --test-threads=$$(($$(nproc) + 1))
 
 test-install: $(EXPORTED)/.samples
 	tests/install.sh

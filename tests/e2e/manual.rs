@@ -26,6 +26,13 @@ fn blocks(page: &str, language: &str) -> Vec<String> {
     fenced.filter_map(|block| Some(block.strip_prefix(&format!("{language}\n"))?.into())).collect()
 }
 
+/// Less those of the README that the page on Python has too, one of which is slow.
+fn commands(page: &str) -> String {
+    let elsewhere = if page == "README.md" { commands("docs/python.md") } else { String::new() };
+    let all = blocks(page, "sh").concat();
+    all.split_inclusive('\n').filter(|line| !elsewhere.contains(line)).collect()
+}
+
 fn workshop() -> Scene {
     let scene = Scene::new();
     let link =
@@ -72,7 +79,7 @@ macro_rules! pages {
         $(
             #[test]
             fn $name() {
-                let lines = blocks($page, "sh").concat();
+                let lines = commands($page);
                 let run = bash(&workshop(), &lines);
                 assert!(run.code == 0 && !lines.is_empty(), "{run:#?}");
             }

@@ -9,17 +9,17 @@ use crate::scene::Scene;
 /// `make test-head-start` sets this. Without it, the slow renderers are not probed a second time.
 const ALL_FRESH: &str = "SEEDPROBE_TEST_ALL_FRESH";
 
-/// The frames of each seed that must be the same in every probe: with chance pinned, if it has a part.
+/// The frames of both seeds once all chance is pinned, which must be the same in every probe.
 fn steady_frames(run: &Run) -> Vec<Value> {
     let report = run.json();
-    let trials = report["trials"].as_array().unwrap().iter();
-    let is_pinned = |it: &&Value| it["description"].as_str().unwrap().ends_with("draws pinned");
-    let mut pinned: Vec<_> = trials.clone().filter(is_pinned).collect();
-    if pinned.is_empty() {
-        pinned = trials.take(2).collect();
+    if report["verdict"] == "nondeterministic" || report["verdict"] == "inconclusive" {
+        return Vec::new();
     }
-    let repeats = report["verdict"] != "nondeterministic" && report["verdict"] != "inconclusive";
-    pinned.iter().take(2).filter(|_| repeats).map(|trial| trial["frames"].clone()).collect()
+    let trials = report["trials"].as_array().unwrap();
+    // Each round of pinning ends with the other seed and then this repeat.
+    let ends_round = |it: &Value| it["description"] == "seed 1234 again, unseeded draws pinned";
+    let last = trials.iter().rposition(ends_round).unwrap_or(1);
+    trials[last - 1..=last].iter().map(|trial| trial["frames"].clone()).collect()
 }
 
 macro_rules! renderers {
