@@ -61,7 +61,10 @@ pub fn run(Arguments { shared, jobs }: &Arguments) -> Result<Exit> {
     let publisher = shared.publisher(None)?;
     let (path, run_dir) = (shared.target.path(), shared.output.run_dir.as_deref());
     let check = |path: Option<&Path>, run_dir: Option<&Path>| {
-        examine(&shared.load(path)?, run_dir, Purpose::Check, |_, _, _| Ok(()))
+        let mut probe = shared.load(path)?;
+        // Probes that run at once have taken the cores and the memory that a head start needs.
+        probe.target.head_start &= *jobs == 1;
+        examine(&probe, run_dir, Purpose::Check, |_, _, _| Ok(()))
     };
     match path.filter(|path| path.is_dir()) {
         Some(path) => {
@@ -89,23 +92,25 @@ pub fn examine(
     purpose: Purpose,
     conclude: impl FnOnce(&mut Run, Snapshot, Steadiness) -> Result<()>,
 ) -> Result<Run> {
-    let dir = RunDir::create(run_dir)?;
-    let started = Instant::now();
-    let runner = Runner::new(&probe.target, &dir)?;
-    let found = experiment::drive(&mut Progress::new(runner, &probe.target.name()), |evidence| {
-        let Survey { facts, renders, steadiness } =
-            experiment::survey(evidence, &probe.design, purpose)?;
-        let seconds = started.elapsed().as_secs_f64();
-        let report = Report::new(probe, &facts, evidence.trials(), &dir, seconds);
-        let snapshot = Snapshot::new(&probe.target, report.verdict, &facts.first.trace, renders);
-        Ok((report, snapshot, steadiness))
-    });
-    let result = found.and_then(|(report, snapshot, steadiness)| {
-        snapshot.write(&dir.snapshot())?;
-        let mut run = Run { report, dir: dir.clone() };
-        conclude(&mut run, snapshot, steadiness).map(|()| run)
-    });
-    publish::store(&dir, probe.file.as_deref(), result.as_ref().map(|run| &run.report))?;
-    dir.close();
-    result
+    RunDir::fill(run_dir, |dir| {
+        let started = Instant::now();
+        let runner = Runner::new(&probe.target, dir)?;
+        let found =
+            experiment::drive(&mut Progress::new(runner, &probe.target.name()), |evidence| {
+                let Survey { facts, renders, steadiness } =
+                    experiment::survey(evidence, &probe.design, purpose)?;
+                let seconds = started.elapsed().as_secs_f64();
+                let report = Report::new(probe, &facts, evidence.trials(), dir, seconds);
+                let snapshot =
+                    Snapshot::new(&probe.target, report.verdict, &facts.first.trace, renders);
+                Ok((report, snapshot, steadiness))
+            });
+        let result = found.and_then(|(report, snapshot, steadiness)| {
+            snapshot.write(&dir.snapshot())?;
+            let mut run = Run { report, dir: dir.clone() };
+            conclude(&mut run, snapshot, steadiness).map(|()| run)
+        });
+        publish::store(dir, probe.file.as_deref(), result.as_ref().map(|run| &run.report))?;
+        result
+    })
 }

@@ -54,13 +54,15 @@ fn study(arguments: &Arguments) -> Result<FlagsReport> {
         repeats: arguments.repeats.0,
         has_gpu: probe.target.may_have_gpu(),
     };
-    let (dir, started) = (RunDir::create(arguments.output.run_dir.as_deref())?, Instant::now());
-    let runner = Runner::new(&probe.target, &dir)?.for_flags();
-    let report = experiment::drive(&mut Progress::new(runner, &probe.target.name()), |evidence| {
-        let study = flags::study(evidence, design)?;
-        Ok(FlagsReport::new(&probe, &study, &dir, started.elapsed().as_secs_f64()))
-    });
-    super::publish::store(&dir, probe.file.as_deref(), report.as_ref())?;
-    dir.close();
-    report
+    RunDir::fill(arguments.output.run_dir.as_deref(), |dir| {
+        let started = Instant::now();
+        let runner = Runner::new(&probe.target, dir)?.for_flags();
+        let report =
+            experiment::drive(&mut Progress::new(runner, &probe.target.name()), |evidence| {
+                let study = flags::study(evidence, design)?;
+                Ok(FlagsReport::new(&probe, &study, dir, started.elapsed().as_secs_f64()))
+            });
+        super::publish::store(dir, probe.file.as_deref(), report.as_ref())?;
+        report
+    })
 }

@@ -1,7 +1,7 @@
 //! `seedprobe check FOLDER`: every probe file in it, reported in order.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 use std::thread;
@@ -10,7 +10,7 @@ use super::check::outcome;
 use super::publish::Publisher;
 use crate::error::{Exit, Result};
 use crate::probe::Probe;
-use crate::report::{Run, Stored, shown_path};
+use crate::report::{Outcome, Run, Stored, shown_path};
 use crate::trial::RunDir;
 
 /// `check` is given a probe file and a folder for its evidence.
@@ -21,11 +21,26 @@ pub fn run(
     publisher: &Publisher,
     check: impl Fn(&Path, &Path) -> Result<Run> + Sync,
 ) -> Result<Exit> {
-    let found = Probe::files_in(folder).and_then(|files| Ok((files, RunDir::create(run_dir)?)));
-    let (files, dir) = match found {
-        Ok(found) => found,
-        Err(error) => return publisher.failed(Some(folder), error),
-    };
+    let checked = Probe::files_in(folder).and_then(|files| {
+        RunDir::fill(run_dir, |dir| {
+            let outcomes = check_all(folder, &files, dir, jobs, publisher, check)?;
+            Stored::save_folder(dir, &outcomes).map(|()| (outcomes, dir.clone()))
+        })
+    });
+    match checked {
+        Ok((outcomes, dir)) => publisher.close_folder(&outcomes, dir.path()),
+        Err(error) => publisher.failed(Some(folder), error),
+    }
+}
+
+fn check_all(
+    folder: &Path,
+    files: &[PathBuf],
+    dir: &RunDir,
+    jobs: usize,
+    publisher: &Publisher,
+    check: impl Fn(&Path, &Path) -> Result<Run> + Sync,
+) -> Result<Vec<Outcome>> {
     let width = files.iter().map(|file| shown_path(file).chars().count()).max();
     let mut outcomes = Vec::new();
     // A probe that cannot run does not stop the others.
@@ -43,9 +58,7 @@ pub fn run(
             Ok(())
         },
     );
-    let saved = ran.and_then(|()| Stored::save_folder(&dir, &outcomes));
-    dir.close();
-    saved.and_then(|()| publisher.close_folder(&outcomes, dir.path()))
+    ran.map(|()| outcomes)
 }
 
 /// Does `count` pieces of work on `jobs` threads, and stops at the first error.

@@ -51,7 +51,7 @@ impl Arguments {
         let conclude = |run: &mut Run, snapshot: Snapshot, steadiness: Steadiness| {
             let changes = compare(run, &snapshot)?;
             let (gate, exit) = Gate::rule(
-                (&self.baseline, purpose),
+                (&self.baseline, purpose, replaced.map(|it| it.verdict)),
                 (&run.report, &probe.policy),
                 &steadiness,
                 changes,

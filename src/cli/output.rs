@@ -17,8 +17,8 @@ pub struct OutputSettings {
     #[arg(long)]
     pub json: bool,
 
-    /// Keep the evidence for good in this new or empty folder, or resume the sweep in it [default:
-    /// .seedprobe/TIME]
+    /// Keep the evidence for good in this new or empty folder; `sweep` also resumes in one
+    /// [default: .seedprobe/TIME, of which the newest 20 stay]
     #[arg(long, value_name = "DIR")]
     pub run_dir: Option<PathBuf>,
 }

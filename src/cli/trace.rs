@@ -37,12 +37,12 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
 
 fn trace(arguments: &Arguments) -> Result<DrawReport> {
     let probe = arguments.target.load()?;
-    let dir = RunDir::create(arguments.output.run_dir.as_deref())?;
-    let runner = Runner::new(&probe.target, &dir)?;
-    let spec = Spec::plain(arguments.seed.unwrap_or(probe.design.seeds.0));
-    let trial = Progress::new(runner, &probe.target.name()).render(spec, &[]);
-    let report = trial.map(|trial| DrawReport::new(&probe.target, &trial, &dir));
-    publish::store(&dir, probe.file.as_deref(), report.as_ref())?;
-    dir.close();
-    report
+    RunDir::fill(arguments.output.run_dir.as_deref(), |dir| {
+        let runner = Runner::new(&probe.target, dir)?;
+        let spec = Spec::plain(arguments.seed.unwrap_or(probe.design.seeds.0));
+        let trial = Progress::new(runner, &probe.target.name()).render(spec, &[]);
+        let report = trial.map(|trial| DrawReport::new(&probe.target, &trial, dir));
+        publish::store(dir, probe.file.as_deref(), report.as_ref())?;
+        report
+    })
 }

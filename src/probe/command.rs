@@ -90,6 +90,12 @@ pub enum Sink {
 
 impl CommandLine {
     pub fn new(folder: &Path, settings: &CommandSettings) -> Result<Self> {
+        if let [word] = &settings.command[..]
+            && word.contains(' ')
+            && !folder.join(word).exists()
+        {
+            return refuse("the command is one word, and no shell will split it; drop its quotes");
+        }
         let parse = |texts: &[String]| -> Result<Vec<Pattern>> {
             texts.iter().map(|text| Pattern::parse(text).map_err(Error::Input)).collect()
         };

@@ -16,6 +16,7 @@ use crate::report::shown_path;
 use crate::verdict::{Code, Verdict};
 
 const VERSION: i64 = 1;
+const BASELINE_MARK: &str = "# A seedprobe baseline.";
 
 /// A probe file.
 #[derive(Deserialize, JsonSchema)]
@@ -31,7 +32,7 @@ pub struct Keys {
     python: Option<PathBuf>,
     #[serde(default)]
     command: Vec<String>,
-    #[serde(default, alias = "inject-seed")]
+    #[serde(default)]
     inject_seed: bool,
     template: Option<PathBuf>,
     output: Option<Globs>,
@@ -44,7 +45,7 @@ pub struct Keys {
     args: BTreeMap<String, toml::Value>,
     device: Option<Device>,
     timeout: Option<Timeout>,
-    #[serde(default, alias = "no-head-start")]
+    #[serde(default)]
     no_head_start: bool,
     seeds: Option<Seeds>,
     repeats: Option<Repeats>,
@@ -85,6 +86,9 @@ pub fn read(path: &Path) -> Result<Written> {
 }
 
 fn parse(text: &str) -> std::result::Result<Written, String> {
+    if text.starts_with(BASELINE_MARK) {
+        return Err("this is a baseline; give it to `verify` with `--baseline`".to_owned());
+    }
     // The version comes first: a newer file's unknown keys are not misspellings.
     #[derive(Deserialize)]
     struct Versioned {
@@ -142,6 +146,14 @@ fn parse(text: &str) -> std::result::Result<Written, String> {
     })
 }
 
+/// A baseline, or the manifest of a project.
+fn has_another_use(path: &Path) -> bool {
+    let text =
+        std::fs::read(path).ok().and_then(|bytes| Some(decode_whole(&bytes).ok()?.to_string()));
+    text.is_some_and(|text| text.starts_with(BASELINE_MARK))
+        || ["pyproject.toml", "Cargo.toml"].iter().any(|name| path.ends_with(name))
+}
+
 /// Skips hidden names, and does not follow links to folders, which could form a loop.
 pub fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
     for entry in folder.read_dir().on_file("list", folder)? {
@@ -151,7 +163,7 @@ pub fn collect(folder: &Path, files: &mut Vec<PathBuf>) -> Result<()> {
             continue;
         } else if entry.file_type().on_file("read", &path)?.is_dir() {
             collect(&path, files)?;
-        } else if is_probe_file(&path) {
+        } else if is_probe_file(&path) && !has_another_use(&path) {
             files.push(path);
         }
     }

@@ -31,7 +31,7 @@ pub struct TargetSettings {
     #[arg(long, value_name = "ID_OR_FOLDER")]
     pub diffusers: Option<String>,
 
-    /// The Python for those two and for a .pt2 file [default: the active environment's]
+    /// The Python for --call, --diffusers and .pt2 files [default: the active environment's]
     #[arg(long, value_name = "EXE")]
     pub python: Option<PathBuf>,
 
@@ -53,7 +53,7 @@ pub struct TargetSettings {
     #[arg(long, value_name = "COMMAND")]
     pub launcher: Option<Launcher>,
 
-    /// Start each Python only when the one before has ended, and not while that one imports
+    /// Start each Python only in its turn; by default several do their imports at once
     #[arg(long)]
     pub no_head_start: bool,
 

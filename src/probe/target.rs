@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use super::command::CommandLine;
+use super::command::{CommandLine, Sink};
 use super::launcher::Launcher;
 use super::placeholder::{Pattern, Placeholder};
 use super::programs::{find_harness, find_python, find_worker};
@@ -170,6 +170,14 @@ impl Target {
         self.launcher.is_some() || has_gpu()
     }
 
+    /// The globs of the files that hold its frames, if it is a command that writes them.
+    pub fn outputs(&self) -> &[Pattern] {
+        match self.command().map(|line| &line.sink) {
+            Some(Sink::Files(globs)) => globs,
+            _ => &[],
+        }
+    }
+
     pub fn command(&self) -> Option<&CommandLine> {
         if let Renderer::Command(line) = &self.renderer { Some(line) } else { None }
     }
@@ -202,6 +210,9 @@ fn existing_model(path: &Path) -> Result<PathBuf> {
             "is a Python program; probe it with `-- python FILE.py --seed {seed} --out {out}`, or \
              with `--call FILE.py:FUNCTION`",
         );
+    }
+    if base_name(path).to_lowercase().ends_with(".toml.txt") {
+        return refuse("has `.txt` after `.toml`; rename it if it is a probe file");
     }
     if path.try_exists().is_ok_and(|exists| !exists) {
         return refuse(

@@ -10,6 +10,7 @@ use crate::baseline::{Cause, Changes};
 use crate::error::Exit;
 use crate::experiment::{Purpose, Steadiness};
 use crate::probe::Policy;
+use crate::verdict::Verdict;
 
 #[derive(Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Gate {
@@ -36,15 +37,16 @@ pub enum Outcome {
 }
 
 impl Gate {
-    /// `report` is of the check alone. Where this says so, the caller must write the baseline.
+    /// `report` is of the check alone, and `earlier` is the verdict in the file, if it exists. Where
+    /// this says so, the caller must write the baseline.
     pub fn rule(
-        (file, purpose): (&Path, Purpose),
+        (file, purpose, earlier): (&Path, Purpose, Option<Verdict>),
         (report, policy): (&Report, &Policy),
         steadiness: &Steadiness,
         changes: Option<Changes>,
     ) -> (Self, Exit) {
         let baseline = shown_path(file);
-        let objection = objection(report, policy, purpose, steadiness);
+        let objection = objection(report, policy, earlier, steadiness);
         let writes = !matches!(purpose, Purpose::Verify { update: false, .. });
         let found = changes.as_ref().map(drift::summary);
         let has_drifted = changes.as_ref().is_some_and(|it| !it.are_acceptable());
@@ -52,7 +54,9 @@ impl Gate {
             (None, None) => {
                 let frames = counted(report.frame_verdicts.len(), "frame");
                 let [a, b] = report.seeds;
-                let reason = format!("{baseline} holds {frames} for each of seeds {a} and {b}");
+                let now = if earlier.is_some() { "was replaced, and now " } else { "" };
+                let reason =
+                    format!("{baseline} {now}holds {frames} for each of seeds {a} and {b}");
                 (Outcome::Recorded, Exit::Passed, reason)
             }
             (Some((exit, why)), None) => {
@@ -100,13 +104,10 @@ impl Gate {
 fn objection(
     report: &Report,
     policy: &Policy,
-    purpose: Purpose,
+    earlier: Option<Verdict>,
     steadiness: &Steadiness,
 ) -> Option<(Exit, String)> {
-    let is_known = match purpose {
-        Purpose::Verify { baseline, .. } => baseline.verdict == report.verdict,
-        _ => true,
-    };
+    let is_known = earlier.is_none_or(|verdict| verdict == report.verdict);
     let is_excused = is_known && !report.verdict.passes() && !policy.is_explicit();
     match steadiness {
         Steadiness::Varies => Some((Exit::Failed, "the renderer does not repeat".to_owned())),

@@ -9,7 +9,7 @@ use std::time::Instant;
 use super::metrics::Metrics;
 use super::{Job, Looks, Record};
 use crate::error::{Error, OnFile, Result};
-use crate::probe::{Pattern, Placeholder, Sink, Target, words};
+use crate::probe::{Pattern, Placeholder, Target, words};
 use crate::report::{Platform, shown_path};
 use crate::trial::{Output, Performance, Stage, Stamp};
 
@@ -23,7 +23,7 @@ pub enum Ownership {
 }
 
 pub struct Measure {
-    file: Option<Pattern>,
+    pub(super) file: Option<Pattern>,
     /// A command's words, or none.
     score: Vec<Pattern>,
 }
@@ -58,10 +58,6 @@ impl Measure {
 
     /// How what is read after a trial is told from what another trial wrote.
     pub fn ownership(&self, target: &Target) -> Ownership {
-        let globs = match target.command().map(|line| &line.sink) {
-            Some(Sink::Files(globs)) => &globs[..],
-            _ => &[],
-        };
         let of = |patterns: &[Pattern]| {
             let has = |placeholder| patterns.iter().any(|it| it.has(placeholder));
             match (patterns.is_empty() || has(Placeholder::Out), has(Placeholder::Seed)) {
@@ -70,7 +66,7 @@ impl Measure {
                 _ => Ownership::Shared,
             }
         };
-        let paths = globs.iter().chain(&self.file).map(std::slice::from_ref);
+        let paths = target.outputs().iter().chain(&self.file).map(std::slice::from_ref);
         paths.map(of).fold(of(&self.score), Ownership::max)
     }
 

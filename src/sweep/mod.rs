@@ -27,7 +27,7 @@ pub use self::seeds::SeedList;
 pub use self::sources::Randomness;
 use crate::error::Result;
 use crate::probe::{Seed, Target};
-use crate::trial::{Spec, Stage, read_trace};
+use crate::trial::{Claim, Spec, Stage, read_trace};
 
 /// What tells one trial of a sweep from the others.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -94,7 +94,9 @@ pub struct Results {
 impl Sweep {
     pub fn run(&self, journal: &mut Journal, watcher: &impl Watcher) -> Result<Results> {
         let dir = journal.dir().clone();
-        let stages = self.variants.iter().map(|variant| Stage::new(&variant.target, &dir));
+        let targets = Vec::from_iter(self.variants.iter().map(|variant| &variant.target));
+        let _claim = Claim::take(&targets, self.measure.file.as_ref(), &dir)?;
+        let stages = targets.iter().map(|target| Stage::new(target, &dir));
         let stages = stages.collect::<Result<Vec<_>>>()?;
         let mut jobs = self.by_seed();
         let mut resumed = pool::run(self, &stages, &jobs, journal, watcher)?;

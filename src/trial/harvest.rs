@@ -2,16 +2,14 @@
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs::{self, File, TryLockError};
+use std::fs;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use super::{RunDir, interrupted};
 use crate::error::{Error, OnFile, Result};
 use crate::frames::{Input, files_behind};
 use crate::natural::sort_paths;
-use crate::probe::{CommandLine, Placeholder, Sink, Target};
+use crate::probe::{CommandLine, Placeholder, Sink};
 use crate::report::{counted, shown_path};
 
 pub const STDOUT_FILE: &str = "stdout";
@@ -129,30 +127,6 @@ impl<'a> Harvest<'a> {
             ))),
         }
     }
-}
-
-/// Two probes that look for frames in one place would take each other's. So one whose frames are
-/// not in its own `{out}` locks the folder that it runs in, for as long as the result is kept.
-pub fn claim_outputs(target: &Target, dir: &RunDir) -> Result<Option<File>> {
-    let Some(CommandLine { sink: Sink::Files(globs), .. }) = target.command() else {
-        return Ok(None);
-    };
-    let is_shared = globs.iter().any(|glob| !glob.has(Placeholder::Out));
-    let Some(folder) = File::open(&target.folder).ok().filter(|_| is_shared) else {
-        return Ok(None);
-    };
-    let is_taken = || matches!(folder.try_lock(), Err(TryLockError::WouldBlock));
-    if is_taken() {
-        let place = shown_path(&target.folder);
-        tracing::warn!("waiting for another probe, which takes its frames from files in {place}");
-    }
-    while is_taken() {
-        if interrupted() {
-            return Err(Error::Interrupted(dir.path().to_owned()));
-        }
-        std::thread::sleep(Duration::from_millis(50));
-    }
-    Ok(Some(folder))
 }
 
 /// A picture or a video is decoded. Anything else is one frame of bytes.

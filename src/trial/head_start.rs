@@ -8,7 +8,8 @@ use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::thread::available_parallelism;
 
-use crate::probe::{Renderer, Target, on_path};
+use crate::probe::{Renderer, Seed, Target, on_path};
+use crate::trace::{Stream, Trace};
 
 /// As many as `record` needs. More would only wait longer, and hold more memory meanwhile.
 const MOST: usize = 4;
@@ -23,6 +24,20 @@ pub fn group_size(target: &Target) -> usize {
         return 1;
     }
     (free_memory().unwrap_or(0) / BYTES_EACH).clamp(1, MOST as u64) as usize
+}
+
+/// Whether no stream of noise can have had its seed from a clock that a library read as it loaded.
+/// Processes that start together would share that reading, and a repeat would hide the leak.
+pub fn has_plain_seeds(trace: &Trace, seed: Seed) -> bool {
+    let is_plain = |stream: &Stream| {
+        let Some(own) = stream.seed else { return false };
+        let line = trace.seeding_of(stream).and_then(|chain| chain.sites.first()?.text.as_deref());
+        let mut words = line.unwrap_or_default().split(|it: char| !it.is_alphanumeric());
+        // Renderers add the number of a frame or a rank to the seed.
+        own.0.wrapping_sub(seed.0) < 100 || words.any(|word| word.parse() == Ok(own.0))
+    };
+    let mut streams = trace.noise().map(|source| trace.stream_of(source));
+    streams.all(|stream| stream.by.is_none() || stream.entropy || is_plain(stream))
 }
 
 /// A wrapper could do anything before its Python stops to wait.
@@ -95,11 +110,6 @@ impl Turn {
 
     pub fn is_waiting(&self) -> bool {
         self.has("waiting")
-    }
-
-    /// Whether the process gave up, because a file that it had imported changed while it waited.
-    pub fn is_declined(&self) -> bool {
-        self.has("stale")
     }
 
     fn has(&self, word: &str) -> bool {

@@ -1,5 +1,6 @@
 //! Running one render: its plan, its process, and its folder in the run directory.
 
+mod claim;
 mod failure;
 mod flag;
 mod harvest;
@@ -18,6 +19,7 @@ mod runner;
 mod spec;
 mod stage;
 
+pub use claim::Claim;
 pub use flag::{Flag, Flags};
 pub use harvest::Stamp;
 pub use objections::Objections;

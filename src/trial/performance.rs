@@ -46,6 +46,11 @@ impl Performance<'_> {
         self.trace.refusal.is_some()
     }
 
+    /// Whether it ended by itself, with an error or a crash.
+    pub(super) fn has_failed(&self) -> bool {
+        matches!(self.ending, Ending::Exited(status) if !status.success())
+    }
+
     /// As opposed to a crash or a hang.
     pub fn is_error_exit(&self) -> bool {
         self.ending.is_error_exit()

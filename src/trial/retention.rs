@@ -1,21 +1,27 @@
 //! Which of the run directories in `.seedprobe` stay. `docs/formats.md` states the rule.
 //!
-//! A run is sealed as it ends, with a digest of its name and of every file's place, size and time.
-//! Only one that still matches its seal is known to hold nothing of the user's.
+//! A run that holds only its own files is sealed as it ends, with a digest of every file's place,
+//! size and time. Only one that still matches its seal is known to hold nothing of the user's.
 
 use std::cmp::Reverse;
 use std::fs;
 use std::path::Path;
+use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
-use walkdir::WalkDir;
 use walkdir::os::unix::MetadataExt;
+use walkdir::{DirEntry, WalkDir};
 
 use super::{read_json, write_json};
 use crate::error::{self, OnFile};
 use crate::report::{SCHEMA, shown_path};
 
 const SEAL_FILE: &str = "seal.json";
+
+/// The files of a run, and the folders in it whose files have no fixed names.
+const OWN_NAMES: &str = ".gitignore report.json snapshot.toml baseline.frames agent plan.json \
+    events.jsonl log.txt output.safetensors out template copies stdout stdout.safetensors \
+    output.json ops op.safetensors frames processes";
 
 const MOST_RUNS: usize = 20;
 const MOST_BYTES: u64 = 10 << 30;
@@ -25,6 +31,7 @@ const FEWEST_RUNS: usize = 2;
 #[derive(PartialEq, Deserialize, Serialize)]
 struct Seal {
     schema: u32,
+    name: String,
     bytes: u64,
     digest: String,
 }
@@ -32,7 +39,6 @@ struct Seal {
 impl Seal {
     fn of(run: &Path) -> Result<Self, walkdir::Error> {
         let (mut bytes, mut hasher) = (0, blake3::Hasher::new());
-        hasher.update(run.file_name().unwrap_or_default().as_encoded_bytes());
         for entry in WalkDir::new(run).min_depth(1).sort_by_file_name() {
             let (found, entry) = entry.and_then(|it| Ok((it.metadata()?, it)))?;
             let place = entry.path().strip_prefix(run).unwrap_or(entry.path());
@@ -43,11 +49,38 @@ impl Seal {
                 bytes = found.len().saturating_add(bytes);
             }
         }
-        Ok(Self { schema: SCHEMA, bytes, digest: hasher.finalize().to_string() })
+        Ok(Self {
+            schema: SCHEMA,
+            name: name_of(run),
+            bytes,
+            digest: hasher.finalize().to_string(),
+        })
     }
 }
 
+fn name_of(run: &Path) -> String {
+    run.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+/// Whether it was put there while the run went on: under a name that no run uses, or by moving an
+/// older file to `{out}`.
+fn is_foreign(entry: &DirEntry, run: &Path, born: Option<SystemTime>) -> bool {
+    let place = entry.path().strip_prefix(run).unwrap_or(entry.path());
+    let is_known = place.iter().any(|part| OWN_NAMES.split(' ').any(|name| part == name));
+    let is_moved = place.iter().any(|part| part == "out")
+        && birth(entry.path()).zip(born).is_some_and(|(file, run)| file < run);
+    entry.file_type().is_file() && (!is_known || is_moved)
+}
+
+fn birth(path: &Path) -> Option<SystemTime> {
+    path.symlink_metadata().and_then(|it| it.created()).ok()
+}
+
 pub fn seal(run: &Path) -> error::Result<()> {
+    let born = birth(run);
+    if WalkDir::new(run).into_iter().flatten().any(|entry| is_foreign(&entry, run, born)) {
+        return Ok(());
+    }
     write_json(&run.join(SEAL_FILE), &Seal::of(run).on_file("list", run)?)
 }
 
@@ -59,7 +92,7 @@ pub fn prune(parent: &Path) {
         let file = run.join(SEAL_FILE);
         Some((file.metadata().ok()?.modified().ok()?, run, read_json::<Seal>(&file).ok()?))
     });
-    let mut runs: Vec<_> = sealed.collect();
+    let mut runs: Vec<_> = sealed.filter(|(_, run, seal)| seal.name == name_of(run)).collect();
     runs.sort_by_key(|(ended, run, _)| Reverse((*ended, run.clone())));
 
     let mut bytes = 0_u64;

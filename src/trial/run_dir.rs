@@ -16,8 +16,6 @@ const DEFAULT_PARENT: &str = ".seedprobe";
 #[derive(Clone, Debug)]
 pub struct RunDir {
     path: PathBuf,
-    /// Whether seedprobe chose the place, and so may clear it one day.
-    is_default: bool,
 }
 
 impl RunDir {
@@ -31,7 +29,20 @@ impl RunDir {
         let ignore = path.join(".gitignore");
         let file = fs::File::create_new(&ignore).on_file("create", &ignore)?;
         io::Write::write_all(&mut &file, b"*\n").on_file("write", &ignore)?;
-        Ok(Self { is_default: chosen.is_none(), ..Self::open(&path)? })
+        Self::open(&path)
+    }
+
+    /// Makes one for `work` to fill. If none was `chosen`, the oldest runs then make room for it,
+    /// as it will for later ones.
+    pub fn fill<T>(chosen: Option<&Path>, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        let dir = Self::create(chosen)?;
+        let result = work(&dir);
+        if chosen.is_none() {
+            // A run that cannot be sealed is kept for good.
+            let _ = retention::seal(&dir.path);
+            dir.path.parent().into_iter().for_each(retention::prune);
+        }
+        result
     }
 
     /// Whether `create` could choose a place.
@@ -40,18 +51,9 @@ impl RunDir {
         atomic::scratch_in(parent.unwrap_or(Path::new("."))).map(drop).map_err(no_default)
     }
 
-    /// To be called when nothing more will be written. It lets the oldest runs make room.
-    pub fn close(&self) {
-        if self.is_default {
-            // A run that cannot be sealed is kept for good.
-            let _ = retention::seal(&self.path);
-            self.path.parent().into_iter().for_each(retention::prune);
-        }
-    }
-
     /// One that an earlier command made.
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.canonicalize().on_file("open", path)?, is_default: false })
+        Ok(Self { path: path.canonicalize().on_file("open", path)? })
     }
 
     pub fn path(&self) -> &Path {

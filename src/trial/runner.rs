@@ -1,16 +1,15 @@
 //! Runs the trials of one probe, one at a time, each in a fresh process.
 
 use std::collections::{HashMap, VecDeque};
-use std::fs::File;
+use std::fs;
 use std::path::Path;
 use std::time::{Duration, Instant, SystemTime};
 
-use super::harvest::claim_outputs;
-use super::head_start::group_size;
+use super::head_start::{group_size, has_plain_seeds};
 use super::output::Output;
 use super::run_dir::RunDir;
 use super::stage::{Stage, Started};
-use super::{Pick, Reused, Spec, Trial};
+use super::{Claim, Performance, Pick, Reused, Spec, Trial};
 use crate::error::{Error, OnFile, Result};
 use crate::frames::{Difference, Distance, FrameSet, Input, Label};
 use crate::probe::Target;
@@ -32,7 +31,9 @@ pub struct Runner<'a> {
     outputs: HashMap<usize, Output>,
     /// Those that wait for their turn.
     early: VecDeque<Started<'a>>,
-    _claim: Option<File>,
+    /// Which of the trials to come may have a head start.
+    may_be_early: fn(&Spec) -> bool,
+    _claim: Claim,
 }
 
 impl Drop for Runner<'_> {
@@ -43,10 +44,17 @@ impl Drop for Runner<'_> {
 
 impl<'a> Runner<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir) -> Result<Self> {
-        let (stage, (began, first_took, ended, outputs, early)) =
-            (Stage::new(target, dir)?, Default::default());
-        let _claim = claim_outputs(target, dir)?;
-        Ok(Self { stage, is_for_flags: false, began, first_took, ended, outputs, early, _claim })
+        Ok(Self {
+            stage: Stage::new(target, dir)?,
+            is_for_flags: false,
+            began: None,
+            first_took: None,
+            ended: HashMap::new(),
+            outputs: HashMap::new(),
+            early: VecDeque::new(),
+            may_be_early: |_| true,
+            _claim: Claim::take(&[target], None, dir)?,
+        })
     }
 
     /// For a job that may train for hours, and all of whose tensors count.
@@ -57,17 +65,9 @@ impl<'a> Runner<'a> {
 
     /// `later` are likely to be asked for next, in that order.
     pub fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial> {
-        if self.early.front().is_some_and(|next| next.spec != spec) {
-            self.early.drain(..).for_each(Started::call_off);
-        }
         let number = self.ended.len() + 1;
         let folder = self.stage.dir().trial(number);
-        let started = match self.early.pop_front() {
-            Some(started) => started,
-            None => self.start_group(number, &spec, later)?,
-        };
-        self.let_clock_tick(&spec);
-        let mut performance = self.stage.finish(started, self.limit_for(&spec))?;
+        let mut performance = self.perform(number, &spec, later)?;
         self.first_took.get_or_insert(performance.took);
         self.ended.insert(spec.clone(), Instant::now());
 
@@ -85,7 +85,7 @@ impl<'a> Runner<'a> {
             trial.trace.draws = Vec::new();
         }
         trial.files =
-            Reused::of(&trial.trace, &trial.frames, *self.began.get_or_insert(started)..started);
+            Reused::of(&trial.trace, &trial.frames, self.began.unwrap_or(started)..started);
         if let Some(harvest) = performance.harvest {
             let named =
                 |it: Label| Label { file: harvest.name_of(Path::new(&*it.file)).into(), ..it };
@@ -103,11 +103,48 @@ impl<'a> Runner<'a> {
         Ok(trial)
     }
 
+    /// A render that fails after a head start is made again without one, since the wait or the
+    /// others that wait may be the cause.
+    fn perform(&mut self, number: usize, spec: &Spec, later: &[Spec]) -> Result<Performance<'a>> {
+        if self.early.front().is_some_and(|next| next.spec != *spec) {
+            self.early.drain(..).for_each(Started::call_off);
+        }
+        let started = match self.early.pop_front() {
+            Some(started) => started,
+            None => self.start_group(number, spec, later)?,
+        };
+        self.let_clock_tick(spec);
+        let (was_early, limit) = (started.is_early(), self.limit_for(spec));
+        let performance = self.stage.finish(started, limit)?;
+        self.began.get_or_insert(performance.started);
+        if was_early && performance.has_failed() && !performance.is_refused() {
+            self.allow_early(|_| false);
+            let folder = self.stage.dir().trial(number);
+            fs::remove_dir_all(&folder).on_file("remove", &folder)?;
+            let again = self.stage.perform(spec, &folder, limit, None)?;
+            if !again.has_failed() {
+                tracing::warn!("{spec} failed after a head start, and then ran without one");
+            }
+            return Ok(again);
+        }
+        if was_early && !has_plain_seeds(&performance.trace, spec.seed) {
+            self.allow_early(|spec| spec.repeat == 0);
+        }
+        Ok(performance)
+    }
+
+    fn allow_early(&mut self, may_be_early: fn(&Spec) -> bool) {
+        self.may_be_early = may_be_early;
+        let kept = self.early.iter().take_while(|trial| may_be_early(&trial.spec)).count();
+        self.early.drain(kept..).for_each(Started::call_off);
+    }
+
     /// Starts `spec`, and with it as many of `later` as may have a head start. None renders until
     /// all have done their imports: on a busy machine, threads may take turns and hide their race.
     fn start_group(&mut self, number: usize, spec: &Spec, later: &[Spec]) -> Result<Started<'a>> {
         let (dir, limit) = (self.stage.dir(), self.limit_for(spec));
-        let later = &later[..later.len().min(group_size(self.stage.target()) - 1)];
+        let allowed = later.iter().take_while(|spec| (self.may_be_early)(spec)).count();
+        let later = &later[..allowed.min(group_size(self.stage.target()) - 1)];
         self.let_clock_tick(spec);
         let mut first = self.stage.start(spec, &dir.trial(number), None, !later.is_empty())?;
         if first.will_wait() {

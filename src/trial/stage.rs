@@ -23,6 +23,8 @@ pub const EVENTS_FILE: &str = "events.jsonl";
 pub const LOG_FILE: &str = "log.txt";
 
 const AGENT_STARTS_WITHIN: Duration = Duration::from_secs(5);
+/// A file that is written less than this after some moment may be dated before it.
+const FILE_TIMES_LAG: Duration = Duration::from_millis(10);
 
 pub struct Stage<'a> {
     target: &'a Target,
@@ -108,15 +110,13 @@ impl<'a> Stage<'a> {
         if ready_after.is_some() {
             // What the renders before it wrote is not this one's output.
             harvest = self.harvest(&spec, &folder)?;
-            (clock, started) = (Instant::now(), SystemTime::now());
+            started = SystemTime::now();
+            std::thread::sleep(FILE_TIMES_LAG);
+            clock = Instant::now();
         }
         turn.as_ref().map_or(Ok(()), Turn::give).on_file("write to", &folder)?;
         let ending = family.finish(limit, self.target.launcher.is_some());
         let ending = ending.map_err(|cause| self.cannot_start(&cause))?;
-        if turn.is_some_and(|turn| turn.is_declined()) {
-            fs::remove_dir_all(&folder).on_file("remove", &folder)?;
-            return self.perform(&spec, &folder, limit, None);
-        }
         let took = ready_after.unwrap_or_default() + clock.elapsed();
         tracing::info!(folder = shown_path(&folder), %spec, ?ending, ?took, "rendered");
         room::check_free(&folder)?;
@@ -174,6 +174,10 @@ impl<'a> Stage<'a> {
 }
 
 impl Started<'_> {
+    pub fn is_early(&self) -> bool {
+        self.ready_after.is_some()
+    }
+
     /// Whether it will wait for its turn. A Python that has not said so by now has no agent.
     pub fn will_wait(&mut self) -> bool {
         let Some(turn) = &self.turn else { return false };

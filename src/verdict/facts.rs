@@ -23,6 +23,8 @@ pub struct Facts<'e> {
     /// Those, and the frames that move with a seeded draw.
     pub with_seed: FrameSet,
     pub with_fixed: FrameSet,
+    /// The frames that move with the seed and with a fixed draw, and with no seeded one.
+    pub with_seed_by_no_draw: FrameSet,
     pub with_unseeded: FrameSet,
     /// The frames that differ although every draw is the same.
     pub unsteady: FrameSet,
@@ -131,6 +133,7 @@ impl<'e> Facts<'e> {
             between_seeds: FrameSet::default(),
             with_seed: FrameSet::default(),
             with_fixed: FrameSet::default(),
+            with_seed_by_no_draw: FrameSet::default(),
             with_unseeded: FrameSet::default(),
             unsteady: FrameSet::default(),
             void: FrameSet::default(),

@@ -11,7 +11,7 @@ const BOTH: [&str; 2] = ["deterministic-algorithms", "single-thread"];
 impl Scene {
     fn flags(&self, options: &[&str], words: &[impl AsRef<str>]) -> Run {
         let options = [&["flags", "--json", "--repeats", "3"], options].concat();
-        Run::of(&mut self.probing(&options, words))
+        Run::of(self.probing(&options, words).env_remove("OPENBLAS_NUM_THREADS"))
     }
 }
 

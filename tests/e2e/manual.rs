@@ -67,6 +67,8 @@ fn bash(scene: &Scene, lines: &str) -> Run {
     let mut bash = Command::new("bash");
     bash.args(["-c", &format!("{PRELUDE}{lines}")]).current_dir(scene.path("."));
     bash.env("PATH", format!("{}:{ROOT}/.venv/bin:{rest}:{ROOT}/.tools/bin", folders.display()));
+    // Threads that spin would slow the tests that run beside these.
+    bash.env("OMP_NUM_THREADS", "1");
     bash.env("ROOT", ROOT).env("CUDA_VISIBLE_DEVICES", "").env("PYTHONDONTWRITEBYTECODE", "1");
     Run::of(
         bash.env_remove("GITHUB_ACTIONS").env_remove("PYTHONHASHSEED").env_remove("VIRTUAL_ENV"),

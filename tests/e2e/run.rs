@@ -46,7 +46,8 @@ pub fn seedprobe(arguments: &[&str]) -> Command {
     command.args(arguments).current_dir(ROOT).env("OMP_NUM_THREADS", "2");
     command.env("PATH", format!("{}:{ROOT}/.tools/bin", std::env::var("PATH").unwrap()));
     command.env_remove("LD_LIBRARY_PATH").env("NO_COLOR", "1").env("RUST_BACKTRACE", "1");
-    command.env_remove("GITHUB_ACTIONS");
+    // numpy's idle threads spin for a tenth of a second in every process.
+    command.env_remove("GITHUB_ACTIONS").env("OPENBLAS_NUM_THREADS", "1");
     command
 }
 

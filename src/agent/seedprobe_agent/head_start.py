@@ -12,6 +12,7 @@ import builtins
 import contextlib
 import fcntl
 import gc
+import importlib
 import os
 import sys
 import threading
@@ -67,8 +68,13 @@ def install() -> None:
     on_audit("import", _loads)
     for event in ("cpython.run_command", "cpython.run_stdin", "os.fork"):
         on_audit(event, lambda *_: wait())
-    # A library that starts CUDA would take memory from the render whose turn it is.
-    after_import("torch", lambda torch: _is_early and torch.cuda._lazy_call(wait))
+    after_import("torch", _wait_before_cuda)
+
+
+def _wait_before_cuda(torch: Any) -> None:
+    """A library that starts CUDA would take memory from the render whose turn it is."""
+    if _is_early:
+        torch.cuda._lazy_call(wait)
 
 
 def wait() -> None:
@@ -93,8 +99,9 @@ def _wait() -> None:
         if "go" not in turn.read().split():
             process.abandon()
     if any(_stamp(file) != stamp for file, stamp in _stamps.items()):
-        _say("stale")
         process.abandon()
+    # An earlier render may have made a folder that was missing when imports looked for it.
+    importlib.invalidate_caches()
     _is_early = False
     if builtins.__import__ is _watch_import:
         builtins.__import__ = _import

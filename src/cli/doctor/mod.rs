@@ -15,7 +15,7 @@ use crate::report::{printable, shown_path, terminal};
 use crate::trace::{Environment, Origin};
 use crate::trial::{Perturbation, Pick, RunDir, Runner, Spec};
 
-const RENDERERS: &str = include_str!("renderers.py");
+const RENDERERS: &str = include_str!("noise.py");
 
 #[derive(Args)]
 pub struct Arguments {
@@ -72,10 +72,9 @@ impl Chart {
             return self.say(Health::Absent, "python", cause, &fix).map(|()| None);
         };
         let calling = |function: &str, folder: &Path| {
-            let file = folder.join("renderers.py");
+            let file = folder.join("noise.py");
             std::fs::write(&file, RENDERERS).on_file("write", &file)?;
-            let (call, python) =
-                (Some(format!("renderers.py:{function}")), Some(python.to_owned()));
+            let (call, python) = (Some(format!("noise.py:{function}")), Some(python.to_owned()));
             let how = TargetSettings { call, python, ..Default::default() };
             Target::resolve(folder.to_owned(), None, how)
         };

@@ -48,7 +48,8 @@ pub struct Arguments {
     #[arg(long)]
     by_source: bool,
 
-    /// Also run the same seeds with these arguments added; may be repeated
+    /// Also run the same seeds with these arguments added; may be repeated. One that is called plain,
+    /// base or baseline takes the place of the target as it is
     #[arg(long = "variant", value_name = "NAME=ARGS")]
     variants: Vec<Recipe>,
 

@@ -32,6 +32,7 @@ pub struct Inquiry<'e> {
     /// The frames that differ under the other seed for no reason that was seen.
     unexplained: FrameSet,
     with_unseeded: FrameSet,
+    with_seeded_noise: FrameSet,
 }
 
 impl<'e> Inquiry<'e> {
@@ -44,9 +45,17 @@ impl<'e> Inquiry<'e> {
                 || origins.is(id, Origin::Unseeded)
         };
         let leaking = reference.trace.streams.iter().map(|it| it.id).filter(is_leaking).collect();
-        let (leads, branches, unexplained, with_unseeded) = Default::default();
-        let mut inquiry =
-            Self { control, leads, branches, origins, leaking, unexplained, with_unseeded };
+        let (leads, branches, unexplained, with_unseeded, with_seeded_noise) = Default::default();
+        let mut inquiry = Self {
+            control,
+            leads,
+            branches,
+            origins,
+            leaking,
+            unexplained,
+            with_unseeded,
+            with_seeded_noise,
+        };
 
         facts.doubts.extend(inquiry.control.doubt.clone());
         if !inquiry.control.pinned.has_blank() {
@@ -112,14 +121,17 @@ impl<'e> Inquiry<'e> {
     }
 
     /// Two seeds can agree on a choice by luck, so a frame that they leave alone, or move only
-    /// faintly, is given other values of the seeded draws.
+    /// faintly, is given other values of the seeded draws. So is every frame if some noise is fixed.
     fn test_seeded(&mut self, facts: &mut Facts) -> Step<()> {
         let other = self.control.pinned.other;
         let between_seeds = self.control.moved(other)?;
         let mut distance = self.control.distance(other)?;
         let faint = !between_seeds.is_empty() && !distance.is_visible();
         let unmoved = &self.control.all_frames() - &between_seeds;
-        let until = if faint { Until::Exhausted } else { Until::Moved(&unmoved) };
+        let has_fixed =
+            !self.origins.noise(&self.control.reference().trace, Origin::Fixed).is_empty();
+        let wanted = if has_fixed { self.control.all_frames() } else { unmoved.clone() };
+        let until = if faint { Until::Exhausted } else { Until::Moved(&wanted) };
 
         let mut untested: Vec<_> = self.control.reference().trace.noise().collect();
         let is_seeded = |origins: &Origins, it: &Source| origins.is(it.key.stream, Origin::Seeded);
@@ -152,6 +164,7 @@ impl<'e> Inquiry<'e> {
         facts.seed_effect = Distance::worst([facts.seed_effect, distance]);
         facts.with_seed |= &(&between_seeds | &with_draws);
         facts.between_seeds |= &between_seeds;
+        self.with_seeded_noise = with_draws;
         Ok(())
     }
 
@@ -166,8 +179,27 @@ impl<'e> Inquiry<'e> {
         let frames = self.control.perturb(&sources, origin, Until::Moved(&all), facts)?.frames;
         facts.with_fixed |= &frames;
         if !frames.is_empty() {
+            self.test_for_a_caption(&frames, facts)?;
             self.leads.push(Lead { origin, sources, frames });
         }
+        Ok(())
+    }
+
+    /// A seed that is only written into `frames` moves them too, though all their noise is fixed.
+    fn test_for_a_caption(&self, frames: &FrameSet, facts: &mut Facts) -> Step<()> {
+        let reference = self.control.reference();
+        if reference.spec.held.is_some() || !self.control.pinned.unsteady.is_empty() {
+            return Ok(());
+        }
+        let mut left = &(frames - &(frames - &facts.with_seed)) - &self.with_seeded_noise;
+        let is_seeded = |it: &&Source| self.origins.is(it.key.stream, Origin::Seeded);
+        let mut weights: Vec<_> = reference.trace.sources.iter().filter(is_seeded).collect();
+        weights.retain(|source| source.role == Role::Weights);
+        if !left.is_empty() && !weights.is_empty() {
+            let until = Until::Moved(&left);
+            left = &left - &self.control.perturb(&weights, Origin::Seeded, until, facts)?.frames;
+        }
+        facts.with_seed_by_no_draw |= &left;
         Ok(())
     }
 

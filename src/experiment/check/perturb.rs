@@ -18,6 +18,9 @@ const ENDS: [u8; 2] = [0, 100];
 const BETWEEN: [u8; 6] = [44, 56, 31, 69, 19, 81];
 const MOST_VALUES_FOR_BETWEEN: u64 = 16;
 
+/// Each hash seed leaves a set of two in the same order half of the time.
+const TRIES_FOR_AN_ORDER: u32 = 12;
+
 /// When to stop trying further values.
 #[derive(Clone, Copy)]
 pub enum Until<'a> {
@@ -71,14 +74,18 @@ impl<'e> Control<'e> {
                 break;
             }
         }
-        facts.tests.push(Test { sources, frames: outcome.frames.clone() });
+        // Where the repeats differ visibly, a draw may do as much and not stand out.
+        if !outcome.frames.is_empty() || !self.noise.is_visible() {
+            facts.tests.push(Test { sources, frames: outcome.frames.clone() });
+        }
         Ok(outcome)
     }
 
     /// Whether some other values for these unseeded draws move the frames, and do so twice.
     pub fn has_a_steady_effect(&self, sources: &[&Source]) -> Step<bool> {
         let sources: BTreeSet<_> = sources.iter().map(|source| source.key).collect();
-        for salt in 0..=RETRIES {
+        let tries = if self.pinned.unsteady.is_empty() { TRIES_FOR_AN_ORDER } else { 1 + RETRIES };
+        for salt in 0..tries {
             let (sources, origin, pick) = (sources.clone(), Origin::Unseeded, Pick::Any);
             let change = Some(Perturbation { sources, origin, pick, salt });
             let trial = self.render(|spec| spec.perturbation = change)?;

@@ -76,6 +76,15 @@ impl Wiring {
         }
     }
 
+    /// Whether a draw that every seed makes reaches the frame, from a stream with such causes.
+    pub fn is_reached(&self, frame: usize, by: impl Fn(Causes) -> bool) -> bool {
+        let mut streams = self.streams.iter().enumerate();
+        streams.any(|(index, stream)| {
+            by(self.causes_of_stream(index))
+                && stream.draws.iter().any(|draw| draw.reaches >> frame & 1 == 1)
+        })
+    }
+
     /// The right answer, read off the wiring.
     pub fn verdict_of(&self, frame: usize) -> Verdict {
         let has = |mask: Mask| mask >> frame & 1 == 1;

@@ -108,7 +108,14 @@ proptest! {
     ) {
         let answer = probe(&mut Simulator::new(&wiring, entropy), thorough);
         prop_assert_eq!(&answer.frames, &truth(&wiring));
-        prop_assert_eq!(answer.errors.is_empty(), answer.verdict.passes(), "{:?}", answer.errors);
+        let has_fault = answer.errors.iter().any(|&code| code != Code::FixedNoise);
+        prop_assert_eq!(has_fault, !answer.verdict.passes(), "{:?}", answer.errors);
+        let mut undrawn = (0..wiring.frames).filter(|&frame| !wiring.is_reached(frame, |it| it.seed));
+        if answer.errors.contains(&Code::FixedNoise) {
+            prop_assert!(undrawn.next().is_some());
+        } else if answer.verdict.passes() && wiring.streams.iter().all(|it| it.branch.is_none()) {
+            prop_assert!(!undrawn.any(|frame| wiring.is_reached(frame, |it| it.fixed)));
+        }
         for (origin, key) in answer.culprits {
             let (stream, draw) = simulation::place_of(key);
             let wired = &wiring.streams[stream];

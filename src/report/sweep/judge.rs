@@ -114,7 +114,7 @@ impl SweepReport {
         let cautions = [
             noisy.map(|list| format!("repeats of one seed differ about as much as the seeds do in {list}; `seedprobe flags` finds why")),
             unexplained.map(|list| format!("no source alone explains {list}: they may act together, or the seed may act by no draw")),
-            is_constant.then(|| "every seed gave exactly the same numbers, so the seed may be ignored; try `seedprobe check`".to_owned()),
+            is_constant.then(|| "every seed gave exactly the same numbers, so the seed may be ignored; `seedprobe check` tells, given the frames, a checkpoint or `--stdout`".to_owned()),
         ];
         cautions.into_iter().flatten().collect()
     }

@@ -8,7 +8,8 @@ pub const RULE: Rule = Rule {
     name: "fixed-noise",
     summary: "the seed moves the frames, but some noise in them ignores it",
     explanation: "The output repeats and changes with the seed, yet part of its noise is the same \
-        for every seed, so the seeds vary less than they appear to.\n\n\
+        for every seed, so the seeds vary less than they appear to. It is an error if no \
+        seeded draw reaches those frames, as when the seed only shows in a caption or a log.\n\n\
         Derive that generator's seed from the caller's. If the noise is fixed on purpose, waive \
         the finding with `--allow fixed-noise@FILE:LINE`.",
     find,
@@ -16,8 +17,16 @@ pub const RULE: Rule = Rule {
 
 fn find(facts: &Facts) -> Vec<Finding> {
     let found = blame::beside_seed(facts, Origin::Fixed).into_iter().map(|blame| {
+        let frames = &blame.culprit.frames;
+        let is_all_fixed = facts.sees_all() && (frames - &facts.with_seed_by_no_draw) != *frames;
+        let (level, message) = match is_all_fixed {
+            true => {
+                (Level::Error, "this noise is fixed, and the seed acts by no draw, as in a caption")
+            }
+            false => (Level::Warning, "this noise is the same for every seed"),
+        };
         blame
-            .at_draw(Code::FixedNoise, Level::Warning, "this noise is the same for every seed")
+            .at_draw(Code::FixedNoise, level, message)
             .help("derive its generator's seed from the caller's")
     });
     found.collect()

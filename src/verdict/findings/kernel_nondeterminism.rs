@@ -44,6 +44,9 @@ fn find(facts: &Facts) -> Vec<Finding> {
                 Match::Index(_) => at_entry(finding, (trace, op), &among),
             }];
         }
+        None if facts.first.trace.environment.as_ref().is_some_and(|it| it.torch.is_none()) => {
+            "look for the clock, or for work whose order among threads or processes varies".into()
+        }
         None if facts.noise.is_visible() => {
             format!("look for randomness from outside torch; `--locate` finds the op, and {FLAGS}")
         }

@@ -45,6 +45,21 @@ fn a_renderer_that_fails_or_does_not_repeat_leaves_the_baseline_alone() {
 }
 
 #[test]
+fn a_sound_baseline_gives_way_to_a_fault_only_if_that_is_expected() {
+    let scene = Scene::recorded();
+    let before = scene.read(BASELINE);
+    scene.change("default_rng(seed)", "default_rng(3)");
+    assert_outcome(&scene.gate("record", &["--json"]).json(), 1, "refused", None);
+    assert_eq!(scene.read(BASELINE), before);
+    let run = scene.gate("record", &["--expect=seed-ignored"]);
+    assert!(run.code == 0 && run.stdout.contains("was replaced"), "{run:#?}");
+
+    scene.write("pyproject.toml", "[project]");
+    scene.run(&["check", "."]).assert_error(2, &["holds no probe file"]);
+    scene.run(&["check", BASELINE]).assert_error(2, &["this is a baseline"]);
+}
+
+#[test]
 fn a_real_race_is_refused_and_an_ignored_seed_is_recorded_with_its_verdict() {
     let scene = Scene::new();
     let record = |name, more: &[&str]| {

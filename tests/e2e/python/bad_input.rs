@@ -35,10 +35,12 @@ fn a_command_that_cannot_be_probed_says_what_to_change() {
         ("--call with_numpy:latents --python absent", "", &["cannot find absent"]),
         ("--call with_torch:with_generator --device cuda", "", &["cannot run on cuda"]),
         ("infer.py", "", &["is a Python program"]),
+        ("probe.toml.txt", "", &["rename it"]),
     ] {
         let [options, words] = [options, words].map(|it| Vec::from_iter(it.split_whitespace()));
         scene.check(&options, &words).assert_error(2, parts);
     }
+    scene.check(&[], &["python render.py {seed} {out}"]).assert_error(2, &["drop its quotes"]);
 }
 
 #[test]

@@ -190,3 +190,45 @@ fn ranks_same_and_distinct_each_pass_only_their_own_wiring() {
         Scene::new().check(&["--ranks", "same"], &renderer(&python(), "with_numpy", "global_seed"));
     assert_eq!(alone.code, 4);
 }
+
+fn check_printing(options: &[&str], code: &str) -> Run {
+    let code = format!("import random, sys\nseed = int(sys.argv[1])\n{code}");
+    Scene::new().check(&[&["--stdout"], options].concat(), &[&python(), "-c", &code, "{seed}"])
+}
+
+#[test]
+fn fixed_noise_fails_where_the_seed_is_only_echoed() {
+    let noise = "random.Random(1).randbytes(999)";
+    for (beside, code) in [
+        ("seed", 1),
+        ("seed, random.Random(seed).randbytes(999)[:0]", 1),
+        ("seed, random.Random(seed).randbytes(999)", 0),
+    ] {
+        let run = check_printing(&[], &format!("print({beside}, {noise})"));
+        assert_eq!(run.json()["findings"][0]["code"], "fixed-noise");
+        assert_eq!(run.code, code, "{beside}: {run:#?}");
+    }
+}
+
+#[test]
+fn the_order_of_a_set_of_two_is_traced_to_the_hash_seed() {
+    let code = "print(random.Random(seed).randbytes(999), {'flip', 'crop'})";
+    check_printing(&["--repeats=20"], code).assert_answer("seed-leaky", &[("unseeded-draw", "")]);
+}
+
+#[test]
+fn a_draw_that_the_renderers_own_variation_drowns_is_not_called_idle() {
+    let code = "import hashlib, time\n\
+        print(hashlib.sha512(f'{seed} {time.time()} {random.random()}'.encode()).hexdigest())";
+    let run = check_printing(&[], code);
+    run.assert_answer("nondeterministic", &[("kernel-nondeterminism", "")]);
+    let report = run.json();
+    assert!(report["findings"][0]["help"].as_str().unwrap().contains("the clock"));
+    assert!(
+        report["streams"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|it| it["draws"] == 0 || it["reaches"].is_null())
+    );
+}

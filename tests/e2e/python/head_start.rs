@@ -6,7 +6,7 @@ use super::python;
 use crate::run::{Run, is_running, wait_until};
 use crate::scene::Scene;
 
-const SOUND: &str = "random.Random(sys.argv[1]).randbytes(999)";
+const SOUND: &str = "random.Random(int(sys.argv[1])).randbytes(999)";
 
 /// Its renderer is `start`, and then a line that prints `more` beside some seeded noise.
 fn scene_with(start: &str, more: &str) -> Scene {
@@ -56,6 +56,7 @@ fn a_clock_that_is_read_during_imports_is_still_a_leak() {
             "site-packages/noise/__init__.py",
         ),
         ("from yaml import rng", "yaml.py"),
+        ("sys.path.append('site-packages')\nfrom timm import rng", "site-packages/timm.py"),
         (&format!("import numpy; {}", clock.replace('\n', "; ")), "unused.py"),
     ] {
         let scene = scene_with(start, "rng.randbytes(999)");
@@ -76,10 +77,29 @@ fn a_module_that_an_earlier_render_rewrote_is_imported_anew() {
 }
 
 #[test]
+fn a_folder_of_modules_that_an_earlier_render_made_is_found() {
+    let start = "sys.path.insert(0, 'build')\nimport colorsys\n\
+        if not os.path.exists('build'):\n    \
+        os.mkdir('build'); open('build/table.py', 'w').close(); sys.path_importer_cache.clear()\n\
+        import table";
+    let run = check(&scene_with(start, ""), &[], &[&python()]);
+    assert_eq!((run.code, &*run.stderr), (0, ""), "{run:#?}");
+}
+
+#[test]
+fn a_renderer_that_must_run_alone_is_rendered_again_without_one() {
+    let start = "import subprocess\n\
+        assert len(subprocess.check_output(['pgrep', '-P', str(os.getppid())]).split()) == 1";
+    let run = check(&scene_with(start, ""), &[], &[&python()]);
+    run.assert_answer("seed-sensitive", &[]);
+    assert_eq!(run.stderr.matches("failed after a head start").count(), 1);
+}
+
+#[test]
 fn those_that_are_not_needed_render_nothing_and_leave_nothing() {
     let scene = scene_with("open('runs', 'a').write('x')", "1 / 0");
     check(&scene, &[], &[&python()]).assert_error(3, &["ZeroDivisionError"]);
-    assert_eq!(scene.read("runs"), "x");
+    assert_eq!(scene.read("runs"), "xx", "once with a head start, and once without");
     assert_eq!(scene.path("run/trials").read_dir().unwrap().count(), 1);
 }
 

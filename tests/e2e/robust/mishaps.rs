@@ -105,6 +105,27 @@ fn two_probes_that_write_to_one_place_do_not_take_each_others_frames() {
 }
 
 #[test]
+fn probes_and_sweeps_take_turns_at_one_place_from_whatever_folder() {
+    let scene = Scene::new();
+    scene.frames("all", [0, 1, 2]);
+    let write = |frame, then| {
+        format!("mkdir -p ../../out; cp ../../all/{frame}.png ../../out/0.png; {then}")
+    };
+    for (name, line, expect) in [
+        ("a", write("$(({seed} % 2))", "sleep 0.5"), "seed-sensitive"),
+        ("b", write("2", "sleep 0.3 # {seed}"), "inconclusive"),
+    ] {
+        let command = format!("command = ['sh', '-c', '{line}']\noutput = '../../out/*.png'");
+        let probe = format!("version = 1\n{command}\nexpect = '{expect}'");
+        scene.write(format!("probes/{name}/probe.toml"), probe);
+    }
+    let line = "mkdir -p out; cp all/$(({seed} % 3)).png out/0.png; sleep 0.1";
+    let sweep = scene.probing(&["sweep", "--output=out/*.png"], &["sh", "-c", line]);
+    let runs = at_once([scene.command(&["check", "probes", "--jobs=2"]), sweep]);
+    assert!(runs.iter().all(|run| run.code == 0), "{runs:#?}");
+}
+
+#[test]
 fn grandchildren_that_a_renderer_leaves_behind_are_ended() {
     let scene = Scene::new();
     let stray = "sh -c 'echo $$ >> pids; exec sleep 600' &";

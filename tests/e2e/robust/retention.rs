@@ -3,7 +3,8 @@
 use std::fs;
 use std::process::Command;
 
-use crate::run::Run;
+use crate::python::python;
+use crate::run::{ROOT, Run, sample};
 use crate::scene::Scene;
 
 impl Scene {
@@ -24,6 +25,9 @@ fn the_newest_twenty_stay_and_so_does_all_that_a_user_has_touched_or_named() {
     let scene = Scene::new();
     scene.write("data/mine.txt", "mine");
     let linked = scene.leave_run(&[], r#"echo 1; ln -s "$PWD/data" {out}/link"#);
+    let watched = scene
+        .leave_run(&[], "echo 1; echo mine | tee inbox.txt > {out}/../../../notes.txt; sleep 0.1");
+    let moved = scene.leave_run(&[], "echo 1; mv inbox.txt {out}");
     let [noted, edited, renamed] = [(); 3].map(|()| scene.leave_run(&[], "echo 1"));
     scene.write(format!("{noted}/trials/01/notes.txt"), "mine");
     scene.write(format!("{edited}/trials/01/log.txt"), "mine");
@@ -39,10 +43,47 @@ fn the_newest_twenty_stay_and_so_does_all_that_a_user_has_touched_or_named() {
     assert!(!scene.has(&linked) && !scene.has(&later[0]) && !scene.has(&later[1]));
     assert!(later[2..].iter().all(|run| scene.has(run)));
     let others = [".seedprobe/before", ".seedprobe/2020-01-01T00-00-00", "data/mine.txt"];
-    for kept in [&*noted, &edited, &named, sweep["run_dir"].as_str().unwrap()].iter().chain(&others)
-    {
+    let sweep = sweep["run_dir"].as_str().unwrap();
+    for kept in [&*noted, &edited, &moved, &watched, &named, sweep].iter().chain(&others) {
         assert!(scene.has(kept), "{kept}");
     }
+}
+
+#[test]
+fn copies_of_a_run_take_no_place_from_the_newest() {
+    let scene = Scene::new();
+    let first = scene.leave_run(&[], "echo 1");
+    scene.leave_run(
+        &[],
+        &format!("for n in $(seq 20); do cp -r {first} .seedprobe/$n; done; echo 1"),
+    );
+    assert!(scene.has(&first) && scene.has(".seedprobe/1"));
+}
+
+#[test]
+fn every_kind_of_run_but_a_sweep_can_make_room_later() {
+    let scene = Scene::new();
+    scene.frames("all", [0, 1]);
+    scene.write("seed.txt", "{seed}");
+    let line = "cp all/$(($(cat {template}) % 2)).png frame.png";
+    let keys = "template = '../seed.txt'\noutput = '../frame.png'";
+    scene.write(
+        "probes/a.toml",
+        format!("version = 1\n{keys}\ncommand = ['sh', '-c', 'cd ..; {line}']"),
+    );
+    let is_sealed = |words: &[&str]| {
+        let _ = fs::remove_dir_all(scene.path(".seedprobe"));
+        let run = scene.run(words);
+        let dir = scene.path(".seedprobe").read_dir().unwrap().next().unwrap().unwrap().path();
+        assert!(run.code < 2 && dir.join("seal.json").exists(), "{words:?}: {run:#?}");
+    };
+    is_sealed(&["check", "probes"]);
+    is_sealed(&["flags", "probes/a.toml", "--repeats=2"]);
+    is_sealed(&["record", "probes/a.toml", "--baseline=b.toml"]);
+    scene.frames("all", [2, 3]);
+    is_sealed(&["verify", "probes/a.toml", "--baseline=b.toml"]);
+    is_sealed(&["trace", &format!("{ROOT}/{}", sample("overwritten")), "--device=cpu"]);
+    is_sealed(&["trace", "--stdout", "--", &python(), "-c", "print(1)"]);
 }
 
 #[test]
