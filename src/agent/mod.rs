@@ -21,8 +21,8 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = &files! {
-    "__init__.py" "chains.py" "environment.py" "flags.py" "head_start.py" "hooks.py" "outside.py"
-    "picks.py" "process.py" "programs.py" "protocol.py" "recorder.py" "runtimes.py"
+    "__init__.py" "chains.py" "environment.py" "flags.py" "garbage.py" "head_start.py" "hooks.py"
+    "outside.py" "picks.py" "process.py" "programs.py" "protocol.py" "recorder.py" "runtimes.py"
     "locate/__init__.py" "locate/operands.py" "locate/places.py"
     "taps/__init__.py" "taps/entropy.py" "taps/numpy_random.py" "taps/python_random.py"
     "taps/torch_generators.py" "taps/torch_ops.py"

@@ -11,7 +11,6 @@ import ast
 import builtins
 import contextlib
 import fcntl
-import gc
 import importlib
 import os
 import sys
@@ -20,7 +19,7 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
-from . import chains, process
+from . import chains, garbage, process
 from .hooks import after_import, inside, on_audit
 from .protocol import FOLDER, PLAN
 
@@ -60,8 +59,7 @@ def install() -> None:
         return
     _is_early = True
     _say("loaded")
-    # Imports make many objects and little garbage. Collecting it takes a fifth of their time.
-    gc.disable()
+    garbage.postpone()
     builtins.__import__ = _watch_import
     on_audit("exec", _runs_code)
     on_audit("cpython.run_file", _runs_file)
@@ -89,10 +87,7 @@ def _wait() -> None:
     # Another thread may have waited while this one was kept out.
     if not _is_early:
         return
-    # This makes all objects old, as the collections that were skipped would have.
-    gc.freeze()
-    gc.unfreeze()
-    gc.enable()
+    garbage.set_aside()
     with open(_TURN) as turn, process.paused():
         _say("waiting")
         fcntl.flock(turn, fcntl.LOCK_SH)

@@ -87,6 +87,22 @@ fn a_folder_of_modules_that_an_earlier_render_made_is_found() {
 }
 
 #[test]
+fn output_that_is_written_only_as_python_shuts_down_is_whole() {
+    let noise = format!("NOISE = {SOUND}\ndef keeps_the_globals_in_a_cycle(): pass");
+    for ending in [
+        "out = open(1, 'wb', closefd=False); out.write(NOISE)",
+        "class Writer:\n    def __del__(self, write=os.write, data=NOISE): write(1, data)\n\
+         writer = Writer()",
+    ] {
+        let scene = Scene::new();
+        scene.write("render.py", format!("import os, random, sys\n{noise}\n{ending}"));
+        let run = check(&scene, &[], &[&python()]);
+        run.assert_answer("seed-sensitive", &[]);
+        assert_eq!(std::fs::read(scene.path("run/trials/03/stdout")).unwrap().len(), 999);
+    }
+}
+
+#[test]
 fn a_renderer_that_must_run_alone_is_rendered_again_without_one() {
     let start = "import subprocess\n\
         assert len(subprocess.check_output(['pgrep', '-P', str(os.getppid())]).split()) == 1";
