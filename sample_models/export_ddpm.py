@@ -1,6 +1,7 @@
 """Exports `google/ddpm-cifar10-32` from the Hugging Face hub with a DDPM sampler, twice.
 
 `ddpm.pt` is sound. `ddpm-overwritten.pt` is a copy whose seed is replaced before the first draw.
+`ddpm-pipeline` holds the same weights for diffusers, as a peer that no change on the hub can move.
 The model is by Ho, Jain and Abbeel, "Denoising Diffusion Probabilistic Models" (2020).
 """
 
@@ -9,7 +10,7 @@ import warnings
 from typing import Any
 
 import torch
-from diffusers import DDPMScheduler, UNet2DModel
+from diffusers import DDPMPipeline
 from torch import Tensor, nn
 
 from export import output_folder, save
@@ -96,8 +97,7 @@ class PortableUnet(nn.Module):
         return predicted
 
 
-def traced_unet(training_steps: int) -> nn.Module:
-    unet = UNet2DModel.from_pretrained(MODEL, low_cpu_mem_usage=False).requires_grad_(False)
+def traced_unet(unet: Any, training_steps: int) -> nn.Module:
     example = torch.randn(1, 3, 32, 32), torch.tensor([500])
     expected = unet(*example).sample
     traced = torch.jit.trace(PortableUnet(unet, training_steps), example, check_trace=False)
@@ -112,8 +112,10 @@ def main() -> None:
     folder = output_folder(__doc__)
     # The tracer warns of each check on a shape, and the shapes here never change.
     warnings.simplefilter("ignore")
-    alphas_cumprod = DDPMScheduler.from_pretrained(MODEL).alphas_cumprod
-    unet = traced_unet(len(alphas_cumprod))
+    pipeline = DDPMPipeline.from_pretrained(MODEL, low_cpu_mem_usage=False)
+    pipeline.save_pretrained(folder / "ddpm-pipeline")
+    alphas_cumprod = pipeline.scheduler.alphas_cumprod
+    unet = traced_unet(pipeline.unet.requires_grad_(False), len(alphas_cumprod))
     save(Ddpm(unet, alphas_cumprod), folder / "ddpm.pt")
     save(DdpmOverwritten(unet, alphas_cumprod), folder / "ddpm-overwritten.pt")
 

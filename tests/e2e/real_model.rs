@@ -16,6 +16,7 @@ fn ddpm_is_seed_sensitive_with_one_draw_a_step_and_renders_what_diffusers_does()
     );
     in_python(&[
         "same_as_diffusers",
+        "sample_models/exported/ddpm-pipeline",
         run.evidence("trials/01/output.safetensors").to_str().unwrap(),
     ]);
 
