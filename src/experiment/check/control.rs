@@ -15,6 +15,11 @@ const ROUNDS: usize = 6;
 /// Where frames do not repeat, a change counts only if it is this many times their own noise.
 const ABOVE_NOISE: f64 = 4.0;
 
+/// Two repeats can be close by luck, so a change of less than this many times their noise has to
+/// stand out from more of them.
+const BEYOND_LUCK: f64 = 200.0;
+const MOST_REPEATS: u32 = 8;
+
 /// One seed several times and another seed once, all under the same pins.
 #[derive(Clone)]
 pub struct Renders<'e> {
@@ -156,14 +161,35 @@ impl<'e> Control<'e> {
         let unsteady = &self.pinned.unsteady;
         if !unsteady.is_empty() && !differing.is_empty() {
             let distances = self.evidence.distances(one, other)?;
-            // A frame may have repeated by luck, so a faint change proves nothing there either.
-            let counts = |&frame: &usize| {
-                distances[frame].rms > ABOVE_NOISE * self.noise.rms
-                    || (!unsteady.contains(frame) && distances[frame].is_visible())
-            };
-            differing = differing.into_iter().filter(counts).collect();
+            let mut counted = Vec::new();
+            for frame in differing {
+                // A frame may have repeated by luck, so a faint change proves nothing there either.
+                let is_plain = !unsteady.contains(frame) && distances[frame].is_visible();
+                if is_plain || self.stands_out(distances[frame])? {
+                    counted.push(frame);
+                }
+            }
+            differing = counted.into_iter().collect();
         }
         Ok(self.within_output(differing))
+    }
+
+    /// Renders further repeats only for as long as they could change the answer.
+    fn stands_out(&self, change: Distance) -> Step<bool> {
+        if change.rms > BEYOND_LUCK * self.noise.rms {
+            return Ok(true);
+        }
+        let exceeds = |noise: Distance| change.rms > ABOVE_NOISE * noise.rms;
+        if !exceeds(self.noise) {
+            return Ok(false);
+        }
+        for repeat in self.pinned.repeats.len() as u32..MOST_REPEATS {
+            let again = self.render(|spec| *spec = spec.repeated(repeat))?;
+            if !again.is_blank() && !exceeds(self.distance(again)?) {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 
     pub fn distance(&self, trial: &Trial) -> Step<Distance> {

@@ -22,6 +22,8 @@ pub struct Wiring {
     pub stamped: Mask,
     /// Frames with a kernel's noise in them.
     pub racy: Mask,
+    /// That noise is one number, as a clock's is, so two renders can be close by luck.
+    pub has_scalar_noise: bool,
     /// A safety checker blanks one output in this many.
     pub censors_one_in: Option<u64>,
 }
@@ -229,7 +231,9 @@ impl Lab for Simulator<'_> {
 
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {
         let distance = |(a, b): (&(u64, u64), &(u64, u64))| {
-            let size = if a.0 != b.0 { 0.5 } else { f64::from(u8::from(a.1 != b.1)) * 1e-7 };
+            let apart = a.1.abs_diff(b.1) as f64 / u64::MAX as f64;
+            let noise = if self.wiring.has_scalar_noise { apart } else { apart.ceil() };
+            let size = if a.0 != b.0 { 0.5 } else { noise * 1e-7 };
             Distance { largest: size, rms: size }
         };
         Ok(self.outputs[one - 1].iter().zip(&self.outputs[other - 1]).map(distance).collect())

@@ -86,7 +86,7 @@ fn wiring() -> impl Strategy<Value = Wiring> {
         streams,
         stamped,
         racy,
-        censors_one_in: None,
+        ..Wiring::default()
     })
 }
 
@@ -209,6 +209,21 @@ fn a_seed_that_does_no_more_than_the_kernels_is_explained_only_if_there_is_noise
         let wiring = Wiring { racy: Mask::MAX, ..of_streams(streams) };
         let answer = probe(&mut Simulator::new(&wiring, 0), false);
         assert_eq!((answer.verdict, &answer.errors[..]), (Verdict::Nondeterministic, errors));
+    }
+}
+
+#[test]
+fn repeats_that_are_close_by_luck_seldom_get_an_innocent_draw_blamed() {
+    for origin in [Origin::Unseeded, Origin::Fixed] {
+        let blamed = |reaches| {
+            let streams = vec![one_draw(Origin::Seeded, Mask::MAX), one_draw(origin, reaches)];
+            let wiring =
+                Wiring { frames: 1, racy: 1, has_scalar_noise: true, ..of_streams(streams) };
+            let answers = (0..1000).map(|it| probe(&mut Simulator::new(&wiring, it), false));
+            answers.filter(|it| !it.culprits.is_empty()).count()
+        };
+        let (innocent, guilty) = (blamed(0), blamed(1));
+        assert!(innocent <= 15 && guilty == 1000, "{origin}: {innocent} and {guilty} of 1,000");
     }
 }
 
