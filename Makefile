@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 OLDEST := target/oldest-python
+MIDDLE := target/middle-python
 EXPORTED := sample_models/exported
 SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 	sample_models/weights.safetensors
@@ -74,7 +75,7 @@ venv: $(VENV)/.ready
 
 models: $(EXPORTED)/.samples $(EXPORTED)/.ddpm
 
-fixtures: models target/fixtures/.ready target/fixtures/frames/.ready $(OLDEST)/.ready
+fixtures: models target/fixtures/.ready target/fixtures/frames/.ready $(OLDEST)/.ready $(MIDDLE)/.ready
 
 ffmpeg chromium slurmctld b3sum:
 	@tests/provide.sh $@
@@ -114,4 +115,10 @@ $(OLDEST)/.ready: tests/fixtures/python/oldest.txt | $(VENV)/.ready
 		$(VENV)/bin/uv venv --quiet --clear --python $$version $(OLDEST) 2>/dev/null && break; \
 	done
 	$(VENV)/bin/uv pip install --quiet --python $(OLDEST) --compile-bytecode -r $<
+	touch $@
+
+# A release of torch whose compiler treats Python's `random` as neither the oldest nor the newest does.
+$(MIDDLE)/.ready: tests/fixtures/python/middle.txt | $(VENV)/.ready
+	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(MIDDLE)
+	$(VENV)/bin/uv pip install --quiet --python $(MIDDLE) --compile-bytecode -r $<
 	touch $@

@@ -2,7 +2,7 @@
 //!
 //! `docs/architecture.md` says how the modules fit together.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod agent;
 mod atomic;

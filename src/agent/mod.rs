@@ -21,11 +21,15 @@ macro_rules! files {
 }
 
 const FILES: &[(&str, &str)] = &files! {
-    "__init__.py" "chains.py" "environment.py" "flags.py" "garbage.py" "head_start.py" "hooks.py"
-    "outside.py" "picks.py" "process.py" "programs.py" "protocol.py" "recorder.py" "runtimes.py"
+    "__init__.py" "chains.py" "environment.py" "flags.py" "forwarding.py" "garbage.py"
+    "head_start.py" "hooks.py" "injection.py" "installed.py" "outside.py" "picks.py" "process.py"
+    "protocol.py" "recorder.py"
+    "steering/__init__.py" "steering/bands.py" "steering/clock.py" "steering/set_order.py"
+    "unwatched/__init__.py" "unwatched/libraries.py" "unwatched/native.py" "unwatched/onnx_graph.py"
+    "unwatched/pages.py" "unwatched/programs.py"
     "locate/__init__.py" "locate/operands.py" "locate/places.py"
     "taps/__init__.py" "taps/entropy.py" "taps/numpy_random.py" "taps/python_random.py"
-    "taps/torch_generators.py" "taps/torch_ops.py"
+    "taps/torch_generators.py" "taps/torch_ops.py" "taps/followed_tensors.py" "taps/weights.py"
     "render/__init__.py" "render/__main__.py" "render/arguments.py" "render/exported.py"
     "render/function.py" "render/output.py" "render/pipeline.py"
 };

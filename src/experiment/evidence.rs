@@ -42,6 +42,11 @@ impl Evidence {
         Err(Need::Render(Box::new(spec), later))
     }
 
+    /// The trial, if it has run.
+    pub fn known(&self, spec: &Spec) -> Option<&Trial> {
+        self.by_spec.get(spec).map(|&index| &self.trials[index])
+    }
+
     /// Each of `specs`, all of which are needed.
     pub fn all(&self, specs: &[Spec]) -> Step<Vec<&Trial>> {
         let each =

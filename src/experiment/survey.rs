@@ -7,8 +7,8 @@ use super::{Evidence, Step};
 use crate::baseline::{Render, Snapshot};
 use crate::probe::{Design, Seeds};
 use crate::trace::{Origin, Origins, Role, Source};
-use crate::trial::{Perturbation, Pick, Spec, Trial};
-use crate::verdict::Facts;
+use crate::trial::{Perturbation, Pick, Spec, Subject, Trial};
+use crate::verdict::{Culprit, Facts};
 
 #[derive(Clone, Copy)]
 pub enum Purpose<'b> {
@@ -81,13 +81,13 @@ pub fn survey<'e>(evidence: &'e Evidence, design: &Design, purpose: Purpose) -> 
 /// An unseeded draw counts only if it may reach the frames, and then no baseline is written.
 fn origin_to_record(source: &Source, origins: &Origins, facts: &Facts) -> Option<Origin> {
     let is_culprit = || {
-        let mut culprits = facts.culprits.iter().flat_map(|culprit| &culprit.sources);
+        let mut culprits = facts.culprits.iter().flat_map(Culprit::all_sources);
         culprits.any(|culprit| culprit.key == source.key)
     };
     match origins.get(source.key.stream).unwrap_or(Origin::Unseeded) {
         Origin::Unseeded => {
             let is_suspect = facts.culprits.is_empty() && !facts.with_unseeded.is_empty();
-            (is_culprit() || (is_suspect && source.role == Role::Noise)).then_some(Origin::Unseeded)
+            (is_culprit() || (is_suspect && source.is_noise())).then_some(Origin::Unseeded)
         }
         origin => (source.role != Role::Setup).then_some(origin),
     }
@@ -103,7 +103,7 @@ fn weights_matter(evidence: &Evidence, plain: &Trial, origins: &Origins) -> Step
     if sources.is_empty() {
         return Ok(false);
     }
-    let change = Perturbation { sources, origin: Origin::Fixed, pick: Pick::Any, salt: 0 };
+    let change = Perturbation { sources, subject: Subject::SetAside, pick: Pick::Any, salt: 0 };
     let spec = Spec { perturbation: Some(change), may_fail: true, ..plain.spec.clone() };
     Ok(!plain.differs_from(evidence.trial(spec)?).is_empty())
 }

@@ -20,6 +20,6 @@ pub use frame::{Form, Frame, Kind};
 pub use hash::{FrameHash, HASH_VERSION};
 pub use heatmap::heat_map;
 pub use picture::{Extent, draw};
-pub use read::{Input, Item, Label, files_behind};
+pub use read::{Input, Item, Label, files_behind, is_text_file};
 pub use set::FrameSet;
 pub use sketch::Sketch;

@@ -47,6 +47,8 @@ pub struct Keys {
     timeout: Option<Timeout>,
     #[serde(default)]
     no_head_start: bool,
+    #[serde(default)]
+    trust: Vec<String>,
     seeds: Option<Seeds>,
     repeats: Option<Repeats>,
     #[serde(default)]
@@ -131,6 +133,7 @@ fn parse(text: &str) -> std::result::Result<Written, String> {
             command,
             launcher: None,
             no_head_start: keys.no_head_start,
+            trust: keys.trust,
         },
         check: CheckSettings {
             seeds,

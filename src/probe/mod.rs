@@ -50,6 +50,8 @@ pub struct Design {
     pub locate: bool,
     /// False for a command that is given none, of which only `--locate` can make anything.
     pub has_seed: bool,
+    /// Whether the seed reaches the command only because the recorder seeds it.
+    pub injects_seed: bool,
 }
 
 impl Probe {
@@ -87,6 +89,7 @@ impl Probe {
             can_call_twice: target.command().is_none(),
             ranks: check.ranks,
             locate: check.locate,
+            injects_seed: target.command().is_some_and(|line| line.inject_seed),
             has_seed: target.command().is_none_or(CommandLine::has_seed),
         };
         let policy = Policy::new(check)?;

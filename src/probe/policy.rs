@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::settings::CheckSettings;
 use crate::error::{Error, Exit, Result};
 use crate::trace::Site;
-use crate::verdict::{Code, Finding, Level, Verdict};
+use crate::verdict::{Code, Finding, HELPERS_DRAW, Level, Verdict};
 
 /// `CODE`, or `CODE@FILE:LINE`.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -48,7 +48,9 @@ impl Waiver {
     fn covers(&self, finding: &Finding) -> bool {
         let at_place = |(file, line): &(PathBuf, u32)| {
             let is_here = |site: &Site| site.line == *line && Path::new(&site.file).ends_with(file);
-            finding.site.iter().chain(&finding.called_from).any(is_here)
+            let helper =
+                finding.related.iter().filter(|it| it.label == HELPERS_DRAW).map(|it| &it.site);
+            finding.site.iter().chain(&finding.called_from).chain(helper).any(is_here)
         };
         self.code == finding.code && self.place.as_ref().is_none_or(at_place)
     }
@@ -149,6 +151,7 @@ mod tests {
             text: None,
             library: false,
             has_generator: false,
+            forwards_none: false,
         };
         Finding { site: Some(site), ..Finding::new(code, level, "") }
     }

@@ -57,6 +57,10 @@ pub struct TargetSettings {
     #[arg(long)]
     pub no_head_start: bool,
 
+    /// Take it that this program or library, which cannot be watched, adds no noise; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub trust: Vec<String>,
+
     #[command(flatten)]
     pub command: CommandSettings,
 }
@@ -136,6 +140,7 @@ impl TargetSettings {
             args: [fallback.args, self.args].concat(),
             device: self.device.or(fallback.device),
             launcher: self.launcher,
+            trust: [fallback.trust, self.trust].concat(),
             no_head_start: self.no_head_start || fallback.no_head_start,
             timeout: self.timeout.or(fallback.timeout),
         }

@@ -31,6 +31,8 @@ pub struct Target {
     pub timeout: Option<Duration>,
     /// Whether a Python may import its libraries before its turn.
     pub head_start: bool,
+    /// The names of the programs and libraries that the user vouches for.
+    pub trust: Vec<String>,
 }
 
 #[derive(Debug)]
@@ -115,6 +117,7 @@ impl Target {
             launcher,
             timeout,
             head_start,
+            trust: how.trust.iter().map(|name| base_name(Path::new(name))).collect(),
         };
         let needs_device = target.command().is_some_and(|line| line.has(Placeholder::Device));
         if needs_device && target.launcher.is_some() && target.device.is_none() {
@@ -162,6 +165,7 @@ impl Target {
             launcher,
             timeout,
             head_start: false,
+            trust: Vec::new(),
         })
     }
 

@@ -12,7 +12,7 @@ use super::{Brief, Diagnostic, Gate, SCHEMA, drift, shown_path, terminal};
 use crate::error::{Error, Exit};
 use crate::frames::{Distance, FrameHash, FrameSet};
 use crate::probe::{Probe, Ruling, Seed};
-use crate::trace::Trace;
+use crate::trace::{Site, Trace};
 use crate::trial::{RunDir, Trial};
 use crate::verdict::{self, Facts, Finding, Verdict};
 
@@ -41,6 +41,18 @@ pub struct Report {
     pub watched: bool,
     pub repeats: Repeats,
     pub files_read: Vec<String>,
+    /// The outputs that were compared as bytes, and not decoded into frames.
+    #[serde(default)]
+    pub undecoded: Vec<String>,
+    /// The programs and libraries that were used unwatched, and that `--trust` cleared.
+    #[serde(default)]
+    pub trusted: Vec<String>,
+    /// The names that `--trust` would take for the others.
+    #[serde(default)]
+    pub untrusted: Vec<String>,
+    /// Present if the seed was `--inject-seed`'s, so that the program repeats only once it is seeded.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub injected_seed: Option<InjectedSeed>,
     pub findings: Vec<Finding>,
     pub allowed: Vec<Finding>,
     pub streams: Vec<StreamRow>,
@@ -52,6 +64,15 @@ pub struct Report {
     pub working_dir: String,
     #[serde(flatten)]
     pub gate: Option<Gate>,
+}
+
+/// The seeding that the user must add for the verdict to hold without seedprobe.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct InjectedSeed {
+    /// The functions to call with the seed.
+    pub calls: Vec<String>,
+    /// The first line that draws from a generator which they seed.
+    pub before: Option<Site>,
 }
 
 /// Of the first seed, with no intervention.
@@ -124,6 +145,18 @@ impl Report {
             )
             .into_iter()
             .collect(),
+            undecoded: facts.first.undecoded.iter().map(|file| file.name.clone()).collect(),
+            trusted: facts.trusted.iter().cloned().collect(),
+            untrusted: BTreeSet::from_iter(facts.unseen.values().flatten().cloned())
+                .into_iter()
+                .collect(),
+            injected_seed: facts.is_injected.then(|| {
+                let (before, calls) = facts.injection().unwrap_or_default();
+                InjectedSeed {
+                    calls: calls.into_iter().map(str::to_owned).collect(),
+                    before: before.cloned(),
+                }
+            }),
             findings,
             allowed,
             streams: streams::rows(facts),
@@ -179,7 +212,7 @@ impl Report {
         changes.filter_map(drift::diagnostic).chain(findings).collect()
     }
 
-    /// With what a deterministic renderer may have stored.
+    /// With what was trusted or not decoded, and what a deterministic renderer may have stored.
     pub fn limits(&self) -> Vec<String> {
         const MOST_FILES: usize = 6;
         let files = match &self.files_read[..] {
@@ -188,7 +221,16 @@ impl Report {
         };
         let stored = (self.verdict == Verdict::Deterministic)
             .then(|| format!("what is stored in {}{files}", self.target));
-        stored.into_iter().chain(self.not_tested.iter().cloned()).collect()
+        let trusted = (!self.trusted.is_empty())
+            .then(|| format!("any draws by what is trusted: {}", self.trusted.join(", ")));
+        let undecoded = (!self.undecoded.is_empty()).then(|| {
+            format!("what was only compared as bytes: {}", listed(&self.undecoded, MOST_FILES))
+        });
+        [trusted, undecoded, stored]
+            .into_iter()
+            .flatten()
+            .chain(self.not_tested.iter().cloned())
+            .collect()
     }
 }
 

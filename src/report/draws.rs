@@ -93,17 +93,19 @@ impl DrawReport {
                 calls,
             })
         });
+        let mut streams: Vec<_> = streams.collect();
+        streams.sort_by_key(|stream| !stream.is_setup);
         Self {
             schema: SCHEMA,
             target: target.name(),
             seed: trial.spec.seed,
             platform: Platform::of(trace),
-            streams: streams.collect(),
+            streams,
             frames: trial.hashes(),
             complete: trace.is_whole() && trace.gaps.is_empty() && trace.unseen.is_empty(),
             unseen: trace
                 .unseen
-                .iter()
+                .keys()
                 .cloned()
                 .chain(
                     (!trace.is_watched()).then(|| format!("no recorder started: {WHY_NO_AGENT}")),

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::probe::Seed;
 use crate::report::base_name;
 use crate::trace::{Id, Origin, Origins, Role, Site, Source, SourceKey, Trace};
-use crate::trial::{Perturbation, Pick, Pins, Spec};
+use crate::trial::{Perturbation, Pick, Pins, Spec, Subject};
 use crate::verdict::is_regulariser;
 
 /// Each costs as many trials as there are seeds.
@@ -60,8 +60,9 @@ impl Randomness {
 
     /// The seed's own render, but for other values of these draws.
     pub fn spec(&self, seed: Seed, pins: &Pins, salt: u32) -> Spec {
-        let (sources, origin, pick) = (self.keys.clone(), Origin::Seeded, Pick::Any);
-        let perturbation = Some(Perturbation { sources, origin, pick, salt });
+        let (sources, subject, pick) =
+            (self.keys.clone(), Subject::Noise(Origin::Seeded), Pick::Any);
+        let perturbation = Some(Perturbation { sources, subject, pick, salt });
         Spec { pins: pins.clone(), perturbation, ..Spec::plain(seed) }
     }
 }

@@ -24,6 +24,8 @@ pub struct Id(pub u64);
 impl Id {
     /// The stream, and the chain, of the salt in Python's string hashes.
     pub const HASH_SEED: Self = Self(u64::MAX);
+    /// The stream, and the chain, of bash's `$RANDOM`.
+    pub const SHELL_RANDOM: Self = Self(u64::MAX - 1);
 
     /// Another id, which depends on both.
     pub fn with(self, text: &str) -> Self {
@@ -57,7 +59,7 @@ pub enum Seeder {
 #[serde(rename_all = "lowercase")]
 pub enum Role {
     Noise,
-    /// Initialises a parameter, which a checkpoint usually replaces.
+    /// Its values end in a module's parameter, which a checkpoint usually replaces.
     Weights,
     /// Made by a library for its own ends, as it is imported or while it compiles.
     Setup,
@@ -80,6 +82,10 @@ pub struct Site {
     #[serde(default, skip_serializing)]
     #[schemars(skip)]
     pub has_generator: bool,
+    /// The line only passes on the `generator=None` that its function was given.
+    #[serde(default, skip_serializing)]
+    #[schemars(skip)]
+    pub forwards_none: bool,
 }
 
 fn as_shown<S: serde::Serializer>(file: &str, to: S) -> Result<S::Ok, S::Error> {
@@ -114,6 +120,30 @@ impl Chain {
     pub fn site(&self) -> Option<&Site> {
         self.sites.first()
     }
+}
+
+/// Something that the agent saw happen to the values of a draw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fate {
+    /// They became a parameter after they were drawn.
+    Adopted,
+    /// The parameter belongs to none of torch's own layers, so it may be noise to start from.
+    Bare,
+    /// A state dict was loaded over the parameter.
+    Replaced,
+    /// An optimiser was given the parameter.
+    Optimised,
+    /// The parameter was applied to other data, as a layer applies its weights.
+    Applied,
+}
+
+/// The order in which the renderer's own code went through a set of strings.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+pub struct SetOrder {
+    pub chain: Id,
+    pub members: Id,
+    pub order: Id,
 }
 
 /// A file of data that the renderer opened.
@@ -222,6 +252,44 @@ pub enum Event {
     Read(Read),
     Unseen {
         what: String,
+        /// What `--trust` calls it, if it can be trusted.
+        name: Option<String>,
+    },
+    /// A process that has a recorder in it.
+    Process {
+        pid: u32,
+        program: PathBuf,
+    },
+    /// An executable that the agent saw started, where the trial is not traced.
+    Program {
+        path: PathBuf,
+        /// As it was called.
+        name: Option<String>,
+    },
+    Parameter {
+        stream: Id,
+        chain: Id,
+        fate: Fate,
+    },
+    Choice {
+        stream: Id,
+        chain: Id,
+        #[serde(default)]
+        points: Vec<u8>,
+        #[serde(default)]
+        banded: bool,
+    },
+    Order(SetOrder),
+    /// A second thread drew from a generator here.
+    Shared {
+        chain: Id,
+    },
+    /// The renderer's own code read the clock, and was told an earlier time.
+    Time {},
+    Optimiser {},
+    /// A process that was still running when its time was up.
+    Abandoned {
+        name: String,
     },
     Draw {
         stream: Id,
@@ -232,6 +300,8 @@ pub enum Event {
         state: Id,
         altered: bool,
         noise: Option<Id>,
+        /// The hash that `noise` would be for a weight, if that is another.
+        head: Option<Id>,
         #[serde(default)]
         aside: bool,
     },

@@ -5,9 +5,12 @@ mod ops;
 mod origin;
 mod read;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::PathBuf;
 
-pub use event::{Chain, Clock, Environment, Id, Op, PROTOCOL, Read, Role, Seeder, Site, Start};
+pub use event::{
+    Chain, Clock, Environment, Fate, Id, Op, PROTOCOL, Read, Role, Seeder, SetOrder, Site, Start,
+};
 pub use ops::{Divergence, Match, Suspect};
 pub use origin::{Origin, Origins, reseeded};
 use serde::Serialize;
@@ -74,9 +77,39 @@ pub struct Source {
     /// The call of the renderer that made the last draw.
     pub call: usize,
     pub altered: bool,
+    /// What became of its values, if they ended in a parameter.
+    pub fates: BTreeSet<Fate>,
+    /// Known only from a trial that sent it to a point of its range, and only to the agent.
+    pub middle: Option<Middle>,
+    /// How many of its draws became parameters afterwards.
+    adopted: u64,
+}
+
+/// What lies between the ends of a small draw's range.
+#[derive(Clone, Debug, Default)]
+pub struct Middle {
+    /// A percentile for each outcome between the first and the last, if there are only a few.
+    pub points: BTreeSet<u8>,
+    /// The renderer cut the value into bands, so one in the middle may do what the ends do not.
+    pub banded: bool,
 }
 
 impl Source {
+    /// Whether it is tested as noise. A parameter that is optimised is where the output starts.
+    pub fn is_noise(&self) -> bool {
+        self.role == Role::Noise || self.had(Fate::Optimised) && !self.had(Fate::Replaced)
+    }
+
+    /// Whether it takes as much entropy as a UUID has, which makes a name or a key and not a choice.
+    pub fn is_key(&self) -> bool {
+        ["urandom", "getrandom", "randbytes", "getrandbits"].contains(&&*self.op)
+            && self.fewest >= 16
+    }
+
+    pub fn had(&self, fate: Fate) -> bool {
+        self.fates.contains(&fate)
+    }
+
     /// A draw of so few values may be a choice that two runs agree on by luck. Recorders can send
     /// draws up to this size to a chosen point of their range.
     pub fn may_be_a_choice(&self) -> bool {
@@ -91,6 +124,8 @@ pub struct Draw {
     pub values: u64,
     /// A hash of the values. Where they depend on the renderer's data, of the op and the state.
     pub noise: Id,
+    /// The hash to use instead if the draw turns out to be a weight.
+    head: Option<Id>,
     /// Made in another thread or process than the first, so in no fixed order with the others.
     pub aside: bool,
 }
@@ -113,7 +148,22 @@ pub struct Trace {
     /// What the recorder knows that this render says nothing about.
     pub untested: Vec<String>,
     /// What may have drawn where the recorder cannot see: other programs, servers, native code.
-    pub unseen: BTreeSet<String>,
+    /// With each is the name that `--trust` takes for it, if there is one.
+    pub unseen: BTreeMap<String, Option<String>>,
+    /// The names of those that the user has cleared.
+    pub trusted: BTreeSet<String>,
+    /// The programs that were still running, and were killed, when the trial ended.
+    pub abandoned: BTreeSet<String>,
+    /// The process and the executable of each recorder.
+    pub recorders: Vec<(u32, PathBuf)>,
+    /// The executables that the agent saw started, and their names, where the trial is not traced.
+    pub programs: Vec<(PathBuf, Option<String>)>,
+    pub set_orders: Vec<SetOrder>,
+    /// Where a thread drew from a generator that another thread had drawn from.
+    pub shared_draws: Vec<Id>,
+    pub reads_time: bool,
+    /// Whether the renderer made an optimiser.
+    pub trains: bool,
     pub reads: Vec<Read>,
     /// Of each process that has one.
     pub ranks: HashMap<Id, u32>,
@@ -137,6 +187,14 @@ pub struct Trace {
 impl Trace {
     pub fn is_whole(&self) -> bool {
         self.seconds.is_some() && self.unfinished == 0 && !self.damaged
+    }
+
+    /// Stops counting as unseen or abandoned whatever has one of these names.
+    pub fn trust(&mut self, names: &[String]) {
+        let is_trusted =
+            |_: &_, name: &mut Option<String>| names.iter().any(|it| Some(it) == name.as_ref());
+        self.trusted.extend(self.unseen.extract_if(.., is_trusted).filter_map(|it| it.1));
+        self.trusted.extend(self.abandoned.extract_if(.., |name| names.contains(name)));
     }
 
     pub fn is_damaged(&self) -> bool {
@@ -181,9 +239,9 @@ impl Trace {
         self.chains.get(&stream.chain?)
     }
 
-    /// The sources that are neither weights nor made during an import.
+    /// The sources that are not set aside as weights or as a library's set-up.
     pub fn noise(&self) -> impl Iterator<Item = &Source> {
-        self.sources.iter().filter(|source| source.role == Role::Noise)
+        self.sources.iter().filter(|source| source.is_noise())
     }
 
     /// The function that the renderer called, or failing that the op that it ended in.

@@ -4,18 +4,39 @@ use std::cmp::Reverse;
 use std::io::{self, BufRead};
 
 use super::event::Event;
-use super::{Draw, Environment, Id, Source, SourceKey, Stream, Trace};
+use super::{Draw, Environment, Fate, Id, Role, Source, SourceKey, Stream, Trace};
 
 impl Trace {
     /// A line that makes no sense marks the trace as damaged, and a damaged trace never passes.
     pub fn read(events: impl BufRead) -> io::Result<Self> {
         let mut trace = Self::default();
-        for line in events.split(b'\n') {
-            let added = serde_json::from_slice(&line?).ok().and_then(|event| trace.add(event));
-            trace.damaged |= added.is_none();
-            trace.lines += 1;
-        }
+        trace.read_more(events)?;
+        trace.settle_weights();
         Ok(trace)
+    }
+
+    pub fn read_more(&mut self, events: impl BufRead) -> io::Result<()> {
+        for line in events.split(b'\n') {
+            let added = serde_json::from_slice(&line?).ok().and_then(|event| self.add(event));
+            self.damaged |= added.is_none();
+            self.lines += 1;
+        }
+        Ok(())
+    }
+
+    /// A source is weights once every one of its draws has ended in a parameter.
+    fn settle_weights(&mut self) {
+        for source in self.sources.iter_mut().filter(|it| it.adopted >= it.draws) {
+            source.role = Role::Weights;
+        }
+        for draw in self.draws.iter_mut().filter(|it| self.sources[it.source].role == Role::Weights)
+        {
+            draw.noise = draw.head.unwrap_or(draw.noise);
+        }
+    }
+
+    fn source_mut(&mut self, stream: Id, chain: Id) -> Option<&mut Source> {
+        self.sources.get_mut(*self.source_index.get(&SourceKey { stream, chain })?)
     }
 
     fn add(&mut self, event: Event) -> Option<()> {
@@ -27,7 +48,24 @@ impl Trace {
             Event::Environment(environment) => self.add_environment(environment),
             Event::Rank { process, rank } => drop(self.ranks.insert(process, rank)),
             Event::Read(read) => self.reads.push(read),
-            Event::Unseen { what } => drop(self.unseen.insert(what)),
+            Event::Unseen { what, name } => drop(self.unseen.insert(what, name)),
+            Event::Process { pid, program } => self.recorders.push((pid, program)),
+            Event::Program { path, name } => self.programs.push((path, name)),
+            Event::Parameter { stream, chain, fate } => {
+                let source = self.source_mut(stream, chain)?;
+                source.adopted += u64::from(fate == Fate::Adopted);
+                source.fates.insert(fate);
+            }
+            Event::Choice { stream, chain, points, banded } => {
+                let middle = self.source_mut(stream, chain)?.middle.get_or_insert_default();
+                middle.points.extend(points.into_iter().filter(|&it| it < 100));
+                middle.banded |= banded;
+            }
+            Event::Order(order) => self.set_orders.push(order),
+            Event::Shared { chain } => self.shared_draws.push(chain),
+            Event::Optimiser {} => self.trains = true,
+            Event::Time {} => self.reads_time = true,
+            Event::Abandoned { name } => drop(self.abandoned.insert(name)),
             Event::Call {} => self.calls += 1,
             Event::Chain(chain) => drop(self.chains.insert(chain.id, chain)),
             Event::Stream { id, generator, name, state, seed, by, chain, process, entropy } => {
@@ -58,7 +96,18 @@ impl Trace {
                 };
                 self.streams.push(stream);
             }
-            Event::Draw { stream, chain, op, values, device, state, altered, noise, aside } => {
+            Event::Draw {
+                stream,
+                chain,
+                op,
+                values,
+                device,
+                state,
+                altered,
+                noise,
+                head,
+                aside,
+            } => {
                 self.stream(stream)?;
                 let noise = noise.unwrap_or_else(|| state.with(&op));
                 let role = self.chains.get(&chain)?.role;
@@ -77,6 +126,9 @@ impl Trace {
                         position: self.draws.len() as u64,
                         call: self.calls,
                         altered,
+                        fates: Default::default(),
+                        middle: None,
+                        adopted: 0,
                     });
                 }
                 let source = &mut self.sources[index];
@@ -85,7 +137,7 @@ impl Trace {
                 source.fewest = source.fewest.min(values);
                 source.call = self.calls;
                 source.altered &= altered;
-                self.draws.push(Draw { source: index, values, noise, aside });
+                self.draws.push(Draw { source: index, values, noise, head, aside });
             }
             Event::Gap { stream } => self.gaps.push(self.stream(stream)?.id),
             Event::Reset { flag, chain } => self.resets.push((flag, chain)),

@@ -1,9 +1,9 @@
 //! The process for one trial: its arguments, its environment and its copy of the template.
 
 use std::ffi::{OsStr, OsString};
-use std::fs;
 use std::path::Path;
 use std::process::Command;
+use std::{env, fs};
 
 use super::plan::Plan;
 use crate::agent;
@@ -30,9 +30,20 @@ pub fn renderer(
     let mut command = command(target, &target.program, gpu);
     command.envs(plan.variables());
     let Some(python_path) = python_path else { return Ok(command) };
-    command.env("PYTHONPATH", python_path).env("SEEDPROBE_FOLDER", &target.folder);
+    command.env("PYTHONPATH", python_path);
     command.env_remove("SEEDPROBE_PROCESS");
     command.envs(plan.hash_seed().map(|seed| ("PYTHONHASHSEED", seed.to_string())));
+    if let Some(value) = plan.shell_random() {
+        // Once it is unset, RANDOM can stand for the next number in a list.
+        let (file, users) = (folder.join("bash-env"), env::var_os("BASH_ENV").unwrap_or_default());
+        let text = format!(
+            "unset RANDOM; _seedprobe=({{{value}..32767}}); _seedprobe_next=0\n\
+             declare -n RANDOM='_seedprobe[(_seedprobe_next++ + 7 * BASHPID) % 9973]'\n\
+             if [ -f \"$SEEDPROBE_BASH_ENV\" ]; then . \"$SEEDPROBE_BASH_ENV\"; fi\n"
+        );
+        fs::write(&file, text).on_file("write", &file)?;
+        command.env("BASH_ENV", file).env("SEEDPROBE_BASH_ENV", users);
+    }
     if target.device.as_ref().is_some_and(|device| device.is_cpu()) {
         command.env("CUDA_VISIBLE_DEVICES", "");
     }

@@ -1,15 +1,19 @@
 //! The frames that a trial left: their fingerprints, their pictures, and how far they are from
 //! another trial's.
 
+use std::collections::BTreeMap;
 use std::ffi::OsString;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
 use super::{read_json, write_json};
 use crate::error::{OnFile, Result};
-use crate::frames::{Distance, Extent, Fingerprint, Frame, FrameSet, Input, Kind, Label, draw};
-use crate::report::SCHEMA;
+use crate::frames::{
+    Distance, Extent, Fingerprint, Frame, FrameSet, Input, Kind, Label, draw, is_text_file,
+};
+use crate::report::{SCHEMA, base_name};
 
 const INDEX_FILE: &str = "output.json";
 
@@ -18,6 +22,30 @@ pub struct Output {
     /// The numbers, within `input`, of the frames that are judged.
     judged: Vec<usize>,
     extent: Extent,
+    /// For each frame of the first trial, its place among the judged. None if they are in one order.
+    pub(super) places: Option<Vec<usize>>,
+    pub(super) undecoded: Vec<Undecoded>,
+}
+
+/// A part of the output that is not judged as frames, and so is only hashed.
+#[derive(Debug)]
+pub struct Undecoded {
+    pub name: String,
+    pub hash: blake3::Hash,
+    /// Not text, and not a container of frames, either of which may well have the time in it.
+    pub is_opaque: bool,
+}
+
+impl Undecoded {
+    /// None for what is not a file, such as a hidden folder.
+    fn of_file(path: &Path, name: String, is_opaque: bool) -> Result<Option<Self>> {
+        if !path.is_file() {
+            return Ok(None);
+        }
+        let hash = File::open(path)
+            .and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
+        Ok(Some(Self { name, hash: hash.on_file("read", path)?, is_opaque }))
+    }
 }
 
 /// What it takes to open an output again.
@@ -42,17 +70,47 @@ impl Output {
     /// A seed or a list of time steps that is saved beside pictures must not vouch for them, so
     /// it is left out unless `every_tensor` is wanted.
     pub fn read(input: Input, every_tensor: bool) -> Result<(Self, Vec<(Fingerprint, Label)>)> {
-        let (mut frames, _) = input.map(|number, item| {
+        Self::read_naming(input, every_tensor, base_name)
+    }
+
+    /// The same, where `name_of` says what the user calls a file.
+    pub(super) fn read_naming(
+        input: Input,
+        every_tensor: bool,
+        name_of: impl Fn(&Path) -> String,
+    ) -> Result<(Self, Vec<(Fingerprint, Label)>)> {
+        let (mut frames, left_out) = input.map(|number, item| {
             let (label, frame) = (item.label.clone(), item.decode()?);
             Ok((number, (Fingerprint::of(&frame), label), Extent::in_frame(&frame), frame.form))
         })?;
+        let mut undecoded = Vec::new();
+        for file in &left_out.files {
+            undecoded.extend(Undecoded::of_file(file, name_of(file), !is_text_file(file))?);
+        }
+        for file in input.files_with_more(&left_out) {
+            undecoded.extend(Undecoded::of_file(
+                file,
+                format!("the rest of {}", name_of(file)),
+                false,
+            )?);
+        }
         if !every_tensor && frames.iter().any(|(.., form)| form.kind != Kind::Tensor) {
-            frames.retain(|(.., form)| form.shape.len() >= 2);
+            let flat = frames.extract_if(.., |(.., form)| form.shape.len() < 2);
+            undecoded.extend(flat.map(|(_, (frame, label), _, form)| {
+                let tensor =
+                    label.name.map(|name| format!("tensor {name} in ")).unwrap_or_default();
+                let name = tensor + &name_of(Path::new(&*label.file));
+                Undecoded {
+                    name,
+                    hash: frame.content.0,
+                    is_opaque: form.shape.iter().any(|&size| size > 1),
+                }
+            }));
         }
         frames.retain(|(.., form)| !form.is_empty());
         let extent = frames.iter().map(|frame| frame.2).fold(Extent::default(), Extent::join);
         let (judged, found) = frames.into_iter().map(|frame| (frame.0, frame.1)).unzip();
-        Ok((Self { input, judged, extent }, found))
+        Ok((Self { input, judged, extent, places: None, undecoded }, found))
     }
 
     /// Deletes the files, all of which lie in `folder`, the trial's own.
@@ -137,7 +195,8 @@ impl Output {
         if files.is_empty() || !judged.is_sorted() {
             return Err("it is damaged").on_file("read", &folder.join(INDEX_FILE));
         }
-        Ok(Self { input: Input::open(&files)?, judged, extent: extent.unwrap_or_default() })
+        let (input, extent) = (Input::open(&files)?, extent.unwrap_or_default());
+        Ok(Self { input, judged, extent, places: None, undecoded: Vec::new() })
     }
 
     /// Calls `each`, in parallel, with those of `frames` that it has.
@@ -160,9 +219,18 @@ impl Output {
         frames: &FrameSet,
         each: impl Fn(usize, &Frame, &Frame) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let shared: Vec<_> = frames.iter().filter(|&it| it < self.len().min(other.len())).collect();
-        let pairs: Vec<_> = shared.iter().map(|&it| (self.judged[it], other.judged[it])).collect();
-        self.input.map_pairs(&other.input, &pairs, |pair, a, b| each(shared[pair], a, b))
+        let mut shared: Vec<_> =
+            frames.iter().filter(|&it| it < self.len().min(other.len())).collect();
+        shared.sort_by_key(|&frame| self.number_of(frame));
+        let pairs: Vec<_> =
+            shared.iter().map(|&it| (self.number_of(it), other.number_of(it))).collect();
+        let results =
+            self.input.map_pairs(&other.input, &pairs, |pair, a, b| each(shared[pair], a, b))?;
+        Ok(BTreeMap::from_iter(shared.iter().zip(results)).into_values().collect())
+    }
+
+    fn number_of(&self, frame: usize) -> usize {
+        self.judged[self.places.as_ref().map_or(frame, |places| places[frame])]
     }
 
     /// One distance for each frame that either has.

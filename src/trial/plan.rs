@@ -6,7 +6,7 @@ use std::path::Path;
 use serde::Serialize;
 
 use super::Flag;
-use super::spec::{Ops, Pick, Spec};
+use super::spec::{Ops, Pick, Spec, Subject};
 use crate::probe::{Device, Entry, Renderer, Seed, Target};
 use crate::trace::{Id, Origin, PROTOCOL, Suspect};
 
@@ -42,6 +42,12 @@ const SCRATCH_ARGUMENTS: &[&str] = &[
     "workspace",
 ];
 
+/// A repeat's clock is set back by about twenty years, and by a further step for each repeat. With
+/// the first step, that is a prime number of days, of hours and of minutes, so that a choice by the
+/// clock's remainder changes too.
+const YEARS_AGO: u64 = 645_422_767;
+const A_WHILE: u64 = 954_420;
+
 #[derive(Serialize)]
 pub struct Plan<'a> {
     protocol: u32,
@@ -54,6 +60,12 @@ pub struct Plan<'a> {
     describe: bool,
     self_test: bool,
     inject_seed: bool,
+    /// Whether threads that share a generator are made to draw in another order.
+    reorder_threads: bool,
+    /// How many seconds earlier the renderer's own code is told that it is.
+    clock_shift: u64,
+    watch_parameters: bool,
+    watch_sets: bool,
     /// Why a command is not expected to use CUDA.
     fallback: Option<&'static str>,
     probe_pid: u32,
@@ -101,7 +113,11 @@ impl<'a> Plan<'a> {
         let perturbations = spec.held.iter().chain(&spec.perturbation).flat_map(|change| {
             // Two generators that are seeded alike may cancel out. Values taken from the state keep
             // them alike, as every real seed does. An unseeded state does not repeat, so it cannot.
-            let from = if change.origin == Origin::Unseeded { Basis::Key } else { Basis::State };
+            let from = if change.subject == Subject::Noise(Origin::Unseeded) {
+                Basis::Key
+            } else {
+                Basis::State
+            };
             let values = Values { from, salt: 2 * change.salt + 1, pick: change.pick };
             let sources = change.sources.iter();
             sources.map(move |it| Intervention { stream: it.stream, chain: Some(it.chain), values })
@@ -124,6 +140,22 @@ impl<'a> Plan<'a> {
             describe: spec.describes_itself(),
             self_test: matches!(target.renderer, Renderer::SelfTest),
             inject_seed: target.command().is_some_and(|line| line.inject_seed),
+            reorder_threads: spec.repeat % 2 == 1,
+            clock_shift: if spec.repeat == 0 {
+                0
+            } else {
+                YEARS_AGO + u64::from(spec.repeat) * A_WHILE
+            },
+            watch_parameters: spec
+                .perturbation
+                .as_ref()
+                .is_some_and(|it| it.subject == Subject::Parameters),
+            watch_sets: spec.ops.is_none()
+                && spec
+                    .perturbation
+                    .iter()
+                    .flat_map(|it| &it.sources)
+                    .all(|it| it.stream == Id::HASH_SEED),
             fallback: (target.device.is_none() && !target.may_have_gpu())
                 .then_some("no CUDA device found"),
             probe_pid: std::process::id(),
@@ -139,6 +171,10 @@ impl<'a> Plan<'a> {
         }
     }
 
+    pub fn with_true_clock(self) -> Self {
+        Self { clock_shift: 0, ..self }
+    }
+
     pub fn seed(&self) -> Seed {
         self.seeds[self.seeds.len() - 1]
     }
@@ -147,6 +183,12 @@ impl<'a> Plan<'a> {
     pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
         let uncompiled = self.locate.as_ref().map(|_| ("TORCHDYNAMO_DISABLE", "1"));
         self.flags.iter().flat_map(|flag| flag.variables()).copied().chain(uncompiled)
+    }
+
+    /// The least that bash's `$RANDOM` is to be, if it is given other values.
+    pub fn shell_random(&self) -> Option<u32> {
+        let last = self.interventions.iter().rfind(|it| it.stream == Id::SHELL_RANDOM);
+        last.map(|intervention| 20_011 + intervention.values.salt)
     }
 
     /// Python reads its hash seed before any recorder can run, so that one is set from outside.

@@ -21,7 +21,7 @@ const SEAL_FILE: &str = "seal.json";
 /// The files of a run, and the folders in it whose files have no fixed names.
 const OWN_NAMES: &str = ".gitignore report.json snapshot.toml baseline.frames agent plan.json \
     events.jsonl log.txt output.safetensors out template copies stdout stdout.safetensors \
-    output.json ops op.safetensors frames processes";
+    output.json ops op.safetensors frames processes bash-env";
 
 const MOST_RUNS: usize = 20;
 const MOST_BYTES: u64 = 10 << 30;

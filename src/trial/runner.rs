@@ -9,9 +9,9 @@ use super::head_start::{group_size, has_plain_seeds};
 use super::output::Output;
 use super::run_dir::RunDir;
 use super::stage::{Stage, Started};
-use super::{Claim, Performance, Pick, Reused, Spec, Trial};
+use super::{Claim, Performance, Pick, Reused, Spec, Trial, pairing};
 use crate::error::{Error, OnFile, Result};
-use crate::frames::{Difference, Distance, FrameSet, Input, Label};
+use crate::frames::{Difference, Distance, FrameHash, FrameSet, Input, Label};
 use crate::probe::Target;
 use crate::trace::Divergence;
 
@@ -29,6 +29,8 @@ pub struct Runner<'a> {
     ended: HashMap<Spec, Instant>,
     /// By the number of the trial.
     outputs: HashMap<usize, Output>,
+    /// Those of the first trial, which every other trial's are paired with.
+    first_frames: Vec<(Label, FrameHash)>,
     /// Those that wait for their turn.
     early: VecDeque<Started<'a>>,
     /// Which of the trials to come may have a head start.
@@ -51,6 +53,7 @@ impl<'a> Runner<'a> {
             first_took: None,
             ended: HashMap::new(),
             outputs: HashMap::new(),
+            first_frames: Vec::new(),
             early: VecDeque::new(),
             may_be_early: |_| true,
             _claim: Claim::take(&[target], None, dir)?,
@@ -76,8 +79,11 @@ impl<'a> Runner<'a> {
             Err(Error::Renderer(_)) if spec.may_fail && performance.is_error_exit() => None,
             Err(error) => return Err(error),
         };
-        let read = input.map(|input| Output::read(input, self.is_for_flags));
-        let (output, found) = read.transpose()?.unzip();
+        let harvest = performance.harvest;
+        let name_of =
+            |file: &Path| harvest.as_ref().map_or("the result".to_owned(), |it| it.name_of(file));
+        let read = input.map(|input| Output::read_naming(input, self.is_for_flags, name_of));
+        let (mut output, found) = read.transpose()?.unzip();
         let (frames, labels): (Vec<_>, Vec<_>) = found.into_iter().flatten().unzip();
         let (started, seconds) = (performance.started, performance.took.as_secs_f64());
         let mut trial = Trial::new(number, spec.clone(), performance.trace, frames, seconds);
@@ -86,11 +92,17 @@ impl<'a> Runner<'a> {
         }
         trial.files =
             Reused::of(&trial.trace, &trial.frames, self.began.unwrap_or(started)..started);
-        if let Some(harvest) = performance.harvest {
-            let named =
-                |it: Label| Label { file: harvest.name_of(Path::new(&*it.file)).into(), ..it };
+        if harvest.is_some() {
+            let named = |it: Label| Label { file: name_of(Path::new(&*it.file)).into(), ..it };
             trial.labels = labels.into_iter().map(named).collect();
+            trial.places = self.pair_with_first(&trial);
         }
+        if let Some(output) = &mut output {
+            output.places.clone_from(&trial.places);
+            trial.undecoded = std::mem::take(&mut output.undecoded);
+        }
+        trial.caveat =
+            self.stage.has_true_clock.then_some("another date, at which the renderer fails");
         trial.objections = performance.objections;
         match output {
             Some(output) if spec.kept => {
@@ -101,6 +113,16 @@ impl<'a> Runner<'a> {
             None => {}
         }
         Ok(trial)
+    }
+
+    fn pair_with_first(&mut self, trial: &Trial) -> Option<Vec<usize>> {
+        let own: Vec<_> =
+            trial.labels.iter().zip(trial.frames.iter().map(|it| it.content)).collect();
+        if self.first_frames.is_empty() {
+            self.first_frames =
+                own.iter().map(|&(label, content)| (label.clone(), content)).collect();
+        }
+        pairing::places(&Vec::from_iter(self.first_frames.iter().map(|it| (&it.0, it.1))), &own)
     }
 
     /// A render that fails after a head start is made again without one, since the wait or the
@@ -115,13 +137,17 @@ impl<'a> Runner<'a> {
         };
         self.let_clock_tick(spec);
         let (was_early, limit) = (started.is_early(), self.limit_for(spec));
-        let performance = self.stage.finish(started, limit)?;
+        let mut performance = self.stage.finish(started, limit)?;
         self.began.get_or_insert(performance.started);
+        // A signed request or a licence may need the true date.
+        if performance.has_failed() && performance.trace.reads_time {
+            self.stage.has_true_clock = true;
+            self.early.drain(..).for_each(Started::call_off);
+            performance = self.perform_again(number, spec, limit)?;
+        }
         if was_early && performance.has_failed() && !performance.is_refused() {
             self.allow_early(|_| false);
-            let folder = self.stage.dir().trial(number);
-            fs::remove_dir_all(&folder).on_file("remove", &folder)?;
-            let again = self.stage.perform(spec, &folder, limit, None)?;
+            let again = self.perform_again(number, spec, limit)?;
             if !again.has_failed() {
                 tracing::warn!("{spec} failed after a head start, and then ran without one");
             }
@@ -131,6 +157,17 @@ impl<'a> Runner<'a> {
             self.allow_early(|spec| spec.repeat == 0);
         }
         Ok(performance)
+    }
+
+    fn perform_again(
+        &self,
+        number: usize,
+        spec: &Spec,
+        limit: Option<Duration>,
+    ) -> Result<Performance<'a>> {
+        let folder = self.stage.dir().trial(number);
+        fs::remove_dir_all(&folder).on_file("remove", &folder)?;
+        self.stage.perform(spec, &folder, limit, None)
     }
 
     fn allow_early(&mut self, may_be_early: fn(&Spec) -> bool) {

@@ -60,9 +60,34 @@ impl Pins {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Perturbation {
     pub sources: BTreeSet<SourceKey>,
-    pub origin: Origin,
+    pub subject: Subject,
     pub pick: Pick,
     pub salt: u32,
+}
+
+/// Which kind of draws a perturbation is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    Noise(Origin),
+    /// Unseeded draws that are not pinned, and that the repeats showed no effect of.
+    Loose,
+    /// Weights, and the set-up of libraries.
+    SetAside,
+    /// The same, while the agent watches what is done with each bare parameter.
+    Parameters,
+    /// Draws of several kinds, none of which is expected to matter.
+    Remaining,
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Noise(origin) => origin.fmt(f),
+            Self::Loose => Origin::Unseeded.fmt(f),
+            Self::SetAside | Self::Parameters => f.write_str("set-aside"),
+            Self::Remaining => f.write_str("remaining"),
+        }
+    }
 }
 
 /// Which new values: ordinary ones, or those at a percentile of many redraws.
@@ -153,10 +178,13 @@ impl fmt::Display for Spec {
             f.write_str(" in a branch")?;
         }
         match &self.perturbation {
-            Some(Perturbation { origin, pick, .. }) => match pick {
-                Pick::Any => write!(f, ", {origin} draws perturbed"),
+            Some(change) if change.sources.iter().all(|it| it.stream == Id::HASH_SEED) => {
+                f.write_str(", another hash seed")
+            }
+            Some(Perturbation { subject, pick, .. }) => match pick {
+                Pick::Any => write!(f, ", {subject} draws perturbed"),
                 Pick::EachValue(at) | Pick::WholeDraw(at) => {
-                    write!(f, ", {origin} draws at {at}% of their range")
+                    write!(f, ", {subject} draws at {at}% of their range")
                 }
             },
             None if self.pins.is_empty() => Ok(()),

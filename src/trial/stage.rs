@@ -2,9 +2,11 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::BufReader;
+use std::io::{BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
+
+use serde_json::{Value, json};
 
 use super::failure::check_scorer;
 use super::harvest::{Harvest, STDOUT_FILE};
@@ -12,7 +14,7 @@ use super::head_start::Turn;
 use super::performance::Performance;
 use super::plan::Plan;
 use super::process::{self, Ending, Family};
-use super::{Objections, RunDir, Spec, launch, room, write_json};
+use super::{Objections, RunDir, Spec, launch, programs, room, write_json};
 use crate::agent::Agent;
 use crate::error::{Error, OnFile, Result};
 use crate::probe::{Placeholder, Renderer, Seed, Sink, Target};
@@ -30,6 +32,8 @@ pub struct Stage<'a> {
     target: &'a Target,
     dir: &'a RunDir,
     agent: Option<Agent>,
+    /// Whether repeats are told the true time, for a renderer that fails at any other.
+    pub has_true_clock: bool,
 }
 
 /// A trial whose process is running, or is waiting for its turn.
@@ -49,7 +53,7 @@ impl<'a> Stage<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir) -> Result<Self> {
         let runs_python = matches!(target.renderer, Renderer::Python(_) | Renderer::Command(_));
         let agent = runs_python.then(|| Agent::install(&dir.path().join("agent"))).transpose()?;
-        Ok(Self { target, dir, agent })
+        Ok(Self { target, dir, agent, has_true_clock: false })
     }
 
     pub fn target(&self) -> &'a Target {
@@ -88,6 +92,7 @@ impl<'a> Stage<'a> {
             return Err(Error::Interrupted(self.dir.path().to_owned()));
         }
         let (plan, plan_file) = (Plan::new(target, spec), folder.join("plan.json"));
+        let plan = if self.has_true_clock { plan.with_true_clock() } else { plan };
         fs::create_dir_all(folder).on_file("create", folder)?;
         write_json(&plan_file, &plan)?;
         let python_path = self.agent.as_ref().map(|agent| &*agent.python_path);
@@ -98,14 +103,14 @@ impl<'a> Stage<'a> {
         let is_output = target.command().is_some_and(|it| matches!(it.sink, Sink::Stdout));
         let streams = streams(&folder.join(LOG_FILE), is_output.then_some(STDOUT_FILE))?;
         let (clock, started) = (Instant::now(), SystemTime::now());
-        let family = Family::start(command, &plan_file, streams);
+        let family = Family::start(command, &plan_file, streams, target.launcher.is_none());
         let family = family.map_err(|cause| self.cannot_start(&cause))?;
         let (spec, folder) = (spec.clone(), folder.to_owned());
         Ok(Started { spec, folder, family, turn, harvest, clock, started, ready_after: None })
     }
 
     pub fn finish(&self, trial: Started<'a>, limit: Option<Duration>) -> Result<Performance<'a>> {
-        let Started { spec, folder, family, turn, ready_after, .. } = trial;
+        let Started { spec, folder, mut family, turn, ready_after, .. } = trial;
         let Started { mut harvest, mut clock, mut started, .. } = trial;
         if ready_after.is_some() {
             // What the renders before it wrote is not this one's output.
@@ -116,7 +121,12 @@ impl<'a> Stage<'a> {
         }
         turn.as_ref().map_or(Ok(()), Turn::give).on_file("write to", &folder)?;
         let ending = family.finish(limit, self.target.launcher.is_some());
-        let ending = ending.map_err(|cause| self.cannot_start(&cause))?;
+        let has_succeeded = matches!(ending, Ending::Exited(status) if status.success());
+        let Target { timeout, trust, .. } = self.target;
+        let abandoned =
+            if has_succeeded { family.wait_for_descendants(*timeout) } else { Vec::new() };
+        let programs = family.take_programs();
+        drop(family);
         let took = ready_after.unwrap_or_default() + clock.elapsed();
         tracing::info!(folder = shown_path(&folder), %spec, ?ending, ?took, "rendered");
         room::check_free(&folder)?;
@@ -124,7 +134,16 @@ impl<'a> Stage<'a> {
         let is_whole = matches!(ending, Ending::Exited(_));
         let objections = (is_whole && !spec.flags.is_empty()).then(|| Objections::in_log(&log));
         let _ = room::shorten(&log);
-        let trace = if is_whole { read_trace(&folder)? } else { Trace::default() };
+        let mut trace = Trace::default();
+        if is_whole {
+            trace = read_trace(&folder)?;
+            let alters_shell = Plan::new(self.target, &spec).shell_random().is_some();
+            let mut events = programs::events(programs, &trace, &folder, alters_shell);
+            events.retain(|_| spec.watched);
+            events.extend(abandoned.iter().map(|name| json!({"event": "abandoned", "name": name})));
+            add_events(&mut trace, &folder, &events)?;
+            trace.trust(trust);
+        }
         let (target, dir, objections) = (self.target, self.dir, objections.unwrap_or_default());
         Ok(Performance {
             target,
@@ -153,8 +172,8 @@ impl<'a> Stage<'a> {
         let mut command = launch::command(target, Path::new(&words[0]), gpu);
         command.args(&words[1..]);
         let streams = streams(&log, Some("score.txt"))?;
-        let ending = Family::start(command, &folder.join("plan.json"), streams)
-            .and_then(|family| family.finish(target.timeout, target.launcher.is_some()));
+        let ending = Family::start(command, &folder.join("plan.json"), streams, false)
+            .map(|mut family| family.finish(target.timeout, target.launcher.is_some()));
         check_scorer(&ending.on_file("run", Path::new(&words[0]))?, target, self.dir.path(), &log)?;
         Ok(folder.join("score.txt"))
     }
@@ -206,6 +225,17 @@ fn streams(log: &Path, stdout: Option<&str>) -> Result<[File; 2]> {
     let stdout =
         stdout.map_or_else(|| stderr.try_clone(), |it| File::create(log.with_file_name(it)));
     Ok([stdout.on_file("create", log)?, stderr])
+}
+
+/// Adds what was seen from outside the processes to their own record, on disk too.
+fn add_events(trace: &mut Trace, folder: &Path, events: &[Value]) -> Result<()> {
+    let (path, lines) =
+        (folder.join(EVENTS_FILE), String::from_iter(events.iter().map(|it| format!("{it}\n"))));
+    if !lines.is_empty() {
+        let file = File::options().create(true).append(true).open(&path);
+        file.and_then(|mut file| file.write_all(lines.as_bytes())).on_file("write", &path)?;
+    }
+    trace.read_more(lines.as_bytes()).on_file("read", &path)
 }
 
 pub fn read_trace(folder: &Path) -> Result<Trace> {

@@ -1,6 +1,6 @@
 //! What an experiment established, and the verdict that follows from it.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::{Located, Verdict};
 use crate::frames::{Distance, FrameSet};
@@ -28,6 +28,8 @@ pub struct Facts<'e> {
     pub with_unseeded: FrameSet,
     /// The frames that differ although every draw is the same.
     pub unsteady: FrameSet,
+    /// The undecoded outputs that differ between repeats and are not text, beside frames that pass.
+    pub unsteady_files: Vec<String>,
     /// The frames with no finite value, which could hide any amount of noise.
     pub void: FrameSet,
 
@@ -37,6 +39,7 @@ pub struct Facts<'e> {
     pub noise: Distance,
     pub tests: Vec<Test>,
     pub culprits: Vec<Culprit<'e>>,
+    pub random_weights: Option<RandomWeights<'e>>,
     pub lapses: Vec<Lapse<'e>>,
     /// A render whose draws repeat and whose frames do not, and what `--locate` made of it.
     pub racing: Option<&'e Trial>,
@@ -44,12 +47,17 @@ pub struct Facts<'e> {
 
     pub cache: Option<Cache<'e>>,
     pub ranks: Option<Ranks>,
+    /// Whether the recorder did the seeding, for a command that takes no seed.
+    pub is_injected: bool,
     /// How often the first seed was rendered as it is, and how many different outputs that gave.
     pub renders: usize,
     pub outputs: usize,
 
     /// Other programs, servers and native code. They leave a frame that nothing moves unproved.
-    pub unseen: BTreeSet<String>,
+    /// With each is the name that `--trust` takes for it, if there is one.
+    pub unseen: BTreeMap<String, Option<String>>,
+    /// The names of those that were used, and that the user has cleared.
+    pub trusted: BTreeSet<String>,
     /// Generators that moved unobserved. They rule out `deterministic`.
     pub blind_spots: BTreeSet<String>,
     /// Missing evidence, with the way to get it. It rules out any pass.
@@ -60,6 +68,13 @@ pub struct Facts<'e> {
 /// Some draws were given other values, and these frames moved.
 pub struct Test {
     pub sources: BTreeSet<SourceKey>,
+    pub frames: FrameSet,
+}
+
+/// Weights that keep their random initial values, and the frames that they move.
+pub struct RandomWeights<'e> {
+    /// The first that no checkpoint was seen to replace.
+    pub chain: &'e Chain,
     pub frames: FrameSet,
 }
 
@@ -77,8 +92,12 @@ pub struct Culprit<'e> {
     pub trace: &'e Trace,
     /// Never empty.
     pub sources: Vec<&'e Source>,
+    /// Draws at other places that the same fix mends. They were not tested by themselves.
+    pub same_cause: Vec<&'e Source>,
     pub origin: Origin,
     pub frames: FrameSet,
+    /// The undecoded outputs that it moves, if it moves those and no frame.
+    pub files: Vec<String>,
     /// False if the frames moved only when other culprits changed too.
     pub alone: bool,
     /// How many culprits, this among them, make the frames repeat when only they are pinned.
@@ -88,6 +107,10 @@ pub struct Culprit<'e> {
 impl<'e> Culprit<'e> {
     pub fn source(&self) -> &'e Source {
         self.sources[0]
+    }
+
+    pub fn all_sources(&self) -> impl Iterator<Item = &'e Source> {
+        self.sources.iter().chain(&self.same_cause).copied()
     }
 
     pub fn stream(&self) -> &'e Stream {
@@ -136,19 +159,23 @@ impl<'e> Facts<'e> {
             with_seed_by_no_draw: FrameSet::default(),
             with_unseeded: FrameSet::default(),
             unsteady: FrameSet::default(),
+            unsteady_files: Vec::new(),
             void: FrameSet::default(),
             seed_effect: Distance::default(),
             noise: Distance::default(),
             tests: Vec::new(),
             culprits: Vec::new(),
+            random_weights: None,
             lapses: Vec::new(),
             racing: None,
             located: None,
             cache: None,
             ranks: None,
+            is_injected: false,
             renders: 0,
             outputs: 0,
-            unseen: BTreeSet::new(),
+            unseen: BTreeMap::new(),
+            trusted: BTreeSet::new(),
             blind_spots: BTreeSet::new(),
             doubts: Vec::new(),
             untested: Vec::new(),
@@ -156,12 +183,22 @@ impl<'e> Facts<'e> {
     }
 
     pub fn count_outputs(&mut self, repeats: &[&Trial]) {
-        let contents = |trial: &&Trial| Vec::from_iter(trial.frames.iter().map(|it| it.content));
+        let contents = |trial: &&Trial| trial.contents();
         (self.renders, self.outputs) =
             (repeats.len(), repeats.iter().map(contents).collect::<HashSet<_>>().len());
     }
 
+    /// The undecoded outputs that hold fixed noise, if the seed moves no frame either.
+    pub fn files_without_seed(&self) -> Vec<&str> {
+        let culprits = self.culprits.iter().filter(|_| self.with_seed.is_empty());
+        let files = culprits.flat_map(|culprit| &culprit.files).map(String::as_str);
+        BTreeSet::from_iter(files).into_iter().collect()
+    }
+
     pub fn verdict(&self) -> Verdict {
+        if !self.files_without_seed().is_empty() {
+            return Verdict::SeedIgnored;
+        }
         // Where nothing more can be known of them, unproved frames get a warning beside the others.
         let excused = if self.with_seed.is_empty() { FrameSet::default() } else { self.unproved() };
         let frames = (0..self.frames).filter(|&frame| !excused.contains(frame));
@@ -206,7 +243,8 @@ impl<'e> Facts<'e> {
     }
 
     pub fn sees_all(&self) -> bool {
-        self.first.trace.is_watched() && self.unseen.is_empty()
+        let trace = &self.first.trace;
+        (trace.is_watched() || !trace.trusted.is_empty()) && self.unseen.is_empty()
     }
 
     /// Whether other values for it are known to move nothing.

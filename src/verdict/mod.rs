@@ -7,12 +7,13 @@ mod located;
 mod name;
 mod summary;
 
-pub use facts::{Cache, Culprit, Facts, Lapse, Test};
+pub use facts::{Cache, Culprit, Facts, Lapse, RandomWeights, Test};
 pub use finding::{Finding, Level, Mark, Operation};
-pub use findings::{Code, findings, is_regulariser};
+pub use findings::{Code, HELPERS_DRAW, findings, is_regulariser};
 pub use located::Located;
 pub(crate) use name::named;
 pub use name::unknown;
+pub use summary::trust_option;
 
 use crate::error::Exit;
 
@@ -77,7 +78,8 @@ impl Verdict {
         match self {
             Self::Deterministic => {
                 "Either the renderer draws nothing, or its draws were given other values and no \
-                 frame changed. Equal hashes under two seeds are then what is to be expected.\n\n\
+                 frame changed. Equal hashes under two seeds are then what is to be expected. \
+                 Random weights that never change get the note `random-weights`.\n\n\
                  Noise that is stored in the model or in an input file is data, and is not seen."
             }
             Self::SeedSensitive => {
@@ -89,8 +91,8 @@ impl Verdict {
             }
             Self::Inconclusive => {
                 "Nothing was found to be wrong, and a pass could not be proved: the output was \
-                 blank, a render skipped its draws, a generator moved unobserved, or the record \
-                 is damaged. The report says which, and how to get the missing evidence."
+                 blank, a render skipped its draws, a program or library that cannot be watched was \
+                 used, or the record is damaged. The report says which, and how to get the missing evidence."
             }
             Self::Nondeterministic => {
                 "Two renders drew the same numbers and gave different frames, so no seed can make \

@@ -1,10 +1,18 @@
 //! The sentence that follows the verdict, and the list of what the verdict does not cover.
 
+use std::collections::BTreeSet;
+
 use super::{Facts, Verdict};
 use crate::frames::FrameSet;
 use crate::probe::Seeds;
 use crate::stats;
-use crate::trace::WHY_NO_AGENT;
+use crate::trace::{Fate, Role, Seeder, Site, Source, WHY_NO_AGENT};
+
+/// The option that clears a program or a library, as a shell would take it.
+pub fn trust_option(name: &str) -> String {
+    let quoted = shlex::try_quote(name).unwrap_or_default();
+    format!("--trust{}{quoted}", if name.starts_with('-') { '=' } else { ' ' })
+}
 
 impl Facts<'_> {
     pub fn summary(&self) -> String {
@@ -17,10 +25,17 @@ impl Facts<'_> {
             count => format!("seeds {a} and {b} give the same {count} frames"),
         };
         match verdict {
+            Verdict::Deterministic if self.random_weights.is_some() => {
+                format!("{same}, and the only draws that reach the output are random weights")
+            }
             Verdict::Deterministic if self.draws_noise() => {
                 format!("{same}, and none of the noise that is drawn reaches the output")
             }
             Verdict::Deterministic => format!("{same}, and no noise is drawn"),
+            Verdict::SeedSensitive if self.is_injected => format!(
+                "it repeats only once it is seeded, as `--inject-seed` did; {}",
+                self.seeding_to_add()
+            ),
             Verdict::SeedSensitive if self.between_seeds.is_empty() => {
                 format!("{same} by chance: other values of the seeded draws move {frames}")
             }
@@ -30,12 +45,14 @@ impl Facts<'_> {
             }
             Verdict::Inconclusive => match self.doubts.first() {
                 Some(doubt) => doubt.clone(),
-                None if !self.first.trace.is_watched() => format!(
-                    "{same}, and the program cannot be watched, so it may be deterministic or may ignore its seed"
+                None if !self.first.trace.is_watched() && !self.sees_all() => format!(
+                    "{same}, and the program cannot be watched, so it may be deterministic or may ignore its seed{}",
+                    self.how_to_trust()
                 ),
                 None if !self.unproved().is_empty() => format!(
-                    "{same}, but there may be noise from what cannot be watched: {}",
-                    Vec::from_iter(self.unseen.iter().cloned()).join(", ")
+                    "{same}, but there may be noise from what cannot be watched: {}{}",
+                    Vec::from_iter(self.unseen.keys().cloned()).join(", "),
+                    self.how_to_trust()
                 ),
                 None if self.blind_spots.is_empty() => {
                     format!("there is only NaN or infinity in {frames}; mend that first")
@@ -66,8 +83,15 @@ impl Facts<'_> {
     }
 
     fn ignored(&self, ignored: &FrameSet, same: &str) -> String {
-        let frames = ignored.among(self.frames);
-        if !(ignored & &self.with_unseeded).is_empty() {
+        let (frames, files) = (ignored.among(self.frames), self.files_without_seed());
+        if ignored.is_empty() {
+            format!(
+                "seeds {} and {} give the same output, but there is noise in {}",
+                self.seeds.0,
+                self.seeds.1,
+                files.join(" and ")
+            )
+        } else if !(ignored & &self.with_unseeded).is_empty() {
             format!(
                 "unseeded noise changes {frames} from run to run, and the seed changes nothing there"
             )
@@ -79,8 +103,51 @@ impl Facts<'_> {
         }
     }
 
+    fn how_to_trust(&self) -> String {
+        let names: BTreeSet<_> = self.unseen.values().flatten().collect();
+        let options: Vec<_> = names.into_iter().map(|name| trust_option(name)).collect();
+        match options.len() {
+            0 => String::new(),
+            1 => format!("; if it adds none, pass `{}`", options[0]),
+            _ => format!("; if they add none, pass `{}`", options.join(" ")),
+        }
+    }
+
+    /// The first draw that the injected seed reached, and the calls that would do the same seeding.
+    pub fn injection(&self) -> Option<(Option<&Site>, Vec<&'static str>)> {
+        let trace = &self.first.trace;
+        let is_injected = |it: &&Source| {
+            it.role != Role::Setup
+                && !it.had(Fate::Replaced)
+                && trace.stream_of(it).by == Some(Seeder::Harness)
+        };
+        let sources: Vec<_> = trace.sources.iter().filter(is_injected).collect();
+        let sites = &trace.chain_of(sources.first()?).sites;
+        let libraries = [
+            ("python", "random.seed"),
+            ("numpy", "numpy.random.seed"),
+            ("torch", "torch.manual_seed"),
+        ];
+        let drew = |library| sources.iter().any(|it| trace.stream_of(it).name.starts_with(library));
+        let calls = libraries.into_iter().filter(|it| drew(it.0)).map(|it| it.1);
+        Some((sites.iter().find(|site| !site.library).or(sites.first()), calls.collect()))
+    }
+
+    fn seeding_to_add(&self) -> String {
+        let Some((site, calls)) = self.injection() else {
+            return "seed the global generators at its start".to_owned();
+        };
+        let calls: Vec<_> = calls.iter().map(|call| format!("`{call}(seed)`")).collect();
+        let place = site.map_or("its first draw".to_owned(), Site::to_string);
+        format!("add {} before {place}", calls.join(" and "))
+    }
+
     pub fn draws_noise(&self) -> bool {
         self.references.iter().any(|trace| trace.noise().next().is_some())
+    }
+
+    fn has_injected_ranks(&self) -> bool {
+        self.is_injected && self.first.trace.ranks.values().any(|&rank| rank > 0)
     }
 
     /// What equal renders do not prove, where they are much of the evidence or were asked for.
@@ -101,10 +168,15 @@ impl Facts<'_> {
             "the ops within compiled code: `--locate` is slow, and turns compilation off".to_owned()
         });
         let always = "noise stored in a file, a rare race, a branch that these inputs do not take";
-        let unseen = self.unseen.iter().map(|what| format!("any draws by {what}"));
+        let unseen = self.unseen.keys().map(|what| format!("any draws by {what}"));
         let unwatched = (!self.first.trace.is_watched())
             .then(|| format!("any draws, as no recorder started ({WHY_NO_AGENT})"));
-        let unobserved = unwatched.into_iter().chain(unseen).chain(unobserved).chain(self.luck());
+        let ranks = self.has_injected_ranks().then(|| {
+            "whether ranks draw alike or apart, as `--inject-seed` gave each the same seed"
+                .to_owned()
+        });
+        let unobserved =
+            unwatched.into_iter().chain(unseen).chain(unobserved).chain(ranks).chain(self.luck());
         for item in unobserved
             .chain(self.untested.iter().cloned())
             .chain(located)

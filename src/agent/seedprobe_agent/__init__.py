@@ -11,10 +11,12 @@ import os
 import sys
 from types import ModuleType
 
-from . import head_start, outside, process, runtimes
+from . import head_start, injection, outside, process
 from .hooks import after_import, inside
 from .protocol import PLAN
+from .steering import clock, set_order
 from .taps import entropy
+from .unwatched import libraries, native, programs
 
 _TAPS = {"random": "python_random", "numpy.random": "numpy_random", "torch": "torch_generators"}
 
@@ -25,11 +27,13 @@ _injected: list[int] = []
 
 def start() -> None:
     process.begin()
-    if PLAN["inject_seed"] and not process.is_worker():
+    os.register_at_fork(after_in_child=_injected.clear)
+    if PLAN["inject_seed"] and injection.is_due():
         _injected.append(PLAN["seeds"][-1])
     if PLAN["watch"]:
         entropy.install()
-        runtimes.install()
+        for watcher in (native, libraries, programs, clock, set_order):
+            watcher.install()
     for library in _TAPS:
         after_import(library, _tap)
     for part in ("flags", "locate"):

@@ -10,6 +10,8 @@ import sys
 from types import BuiltinFunctionType, FrameType, ModuleType
 from typing import NamedTuple
 
+from . import forwarding
+from .installed import is_library, is_standard
 from .protocol import digest, emit
 
 
@@ -22,18 +24,16 @@ class Site(NamedTuple):
     text: str | None
     library: bool
     has_generator: bool = False
+    # Whether it only passes on the `generator=None` that its function was given.
+    forwards_none: bool = False
 
 
 # The lines of an exported program, which has no frames of its own. Innermost first.
 recorded: tuple[Site, ...] = ()
 
-_STANDARD = os.path.dirname(os.__file__) + os.sep
 _OWN = os.path.dirname(__file__) + os.sep
 # Code that torch generates has no module of its own.
 _GENERATED = re.compile(r"<frozen|<eval_with_key|.*-packages/torch/")
-_INITIALISER = re.compile(r"__init__|reset_param.*|.*(init|initialize)_?weights?|weights?_init")
-# These draw for reasons of their own, and put back the state that they found.
-_COMPILERS = ("torch._dynamo.convert_frame", "torch._inductor.compile_fx")
 
 _known: dict[object, str] = {}
 roles: dict[str, str] = {}
@@ -54,14 +54,6 @@ def module_of(frame: FrameType) -> str:
     return str(frame.f_globals.get("__name__"))
 
 
-def is_library(file: str) -> bool:
-    return "/site-packages/" in file or "/dist-packages/" in file
-
-
-def is_standard(file: str) -> bool:
-    return file.startswith(_STANDARD) and not is_library(file)
-
-
 def is_machinery(frame: FrameType) -> bool:
     """Whether it is of torch, numpy or the standard library, which are never to blame."""
     file = frame.f_code.co_filename
@@ -73,12 +65,23 @@ def is_users(frame: FrameType) -> bool:
     return not is_machinery(frame) and not is_library(frame.f_code.co_filename)
 
 
-def current(frames: list[FrameType], api: str | None = None) -> str:
-    """The id of a chain, which is the same in every trial. It is reported when it is first seen."""
-    key = (api, recorded, *[(it.f_code.co_filename, it.f_lineno, it.f_lasti) for it in frames])
+def current(frames: list[FrameType], api: str | None = None, role: str | None = None) -> str:
+    """The id of a chain, which is the same in every trial. It is reported when it is first seen.
+
+    `role` is given where the values are known to be weights, or to be a library's own business.
+    """
+    key = (
+        api,
+        role,
+        recorded,
+        *[(it.f_code.co_filename, it.f_lineno, it.f_lasti) for it in frames],
+    )
     if key not in _known:
-        sites = [*recorded, *(_site(frame) for frame in frames if not is_machinery(frame))]
-        api, role = api or _api(frames, sites), _role(frames, sites)
+        own = [frame for frame in frames if not is_machinery(frame)]
+        helpers = forwarding.count_helpers(own) if own and own[0] is frames[0] else 0
+        sites = [*recorded, *(site_of(frame, at < helpers) for at, frame in enumerate(own))]
+        api, usual = api or _api(frames, sites), _role(frames)
+        role = usual if usual == "setup" else role or usual
         _known[key] = digest([site[:3] for site in sites], api, role)
         roles[_known[key]] = role
         emit("chain", id=_known[key], api=api, role=role, sites=[site._asdict() for site in sites])
@@ -91,7 +94,7 @@ def site_at(file: str, line: int, function: str, column: int | None = None) -> S
     return Site(file, line, column, function, text, is_library(file))
 
 
-def _site(frame: FrameType) -> Site:
+def site_of(frame: FrameType, forwards_none: bool = False) -> Site:
     code, column = frame.f_code, None
     if hasattr(code, "co_positions"):
         place = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None), None)
@@ -99,7 +102,8 @@ def _site(frame: FrameType) -> Site:
             column = place[2] + 1
     site = site_at(code.co_filename, frame.f_lineno or 0, code.co_name, column)
     takes_one = "generator" in code.co_varnames + code.co_cellvars
-    return site._replace(has_generator=takes_one and frame.f_locals.get("generator") is not None)
+    has_generator = takes_one and frame.f_locals.get("generator") is not None
+    return site._replace(has_generator=has_generator, forwards_none=forwards_none)
 
 
 def _api(frames: list[FrameType], sites: list[Site]) -> str | None:
@@ -132,30 +136,13 @@ def is_setup(frames: list[FrameType]) -> bool:
 
 
 def is_compiling(frames: list[FrameType]) -> bool:
-    return any(module_of(it) in _COMPILERS for it in frames)
+    """Compilers draw for reasons of their own, and put back the state that they found."""
+    context = getattr(sys.modules.get("torch._guards"), "TracingContext", None)
+    is_tracing = getattr(context, "try_get", bool)()
+    return bool(is_tracing) or any(module_of(it) == "torch._dynamo.convert_frame" for it in frames)
 
 
-def _role(frames: list[FrameType], sites: list[Site]) -> str:
-    inner = list(itertools.takewhile(is_machinery, frames))
+def _role(frames: list[FrameType]) -> str:
     # A DataLoader always draws a seed for its workers. If they use it, their draws are noise.
-    is_loader = bool(inner) and module_of(inner[0]) == "torch.utils.data.dataloader"
-    if is_loader or is_setup(frames):
-        return "setup"
-
-    # Noise can be drawn in a module's `__init__` too, and must not pass for weights.
-    names_weights = bool(sites and re.search(r"Parameter|weight|bias", sites[0].text or ""))
-    by_init = any(module_of(it) == "torch.nn.init" for it in inner)
-    is_plain = not sites or sites[0].library or names_weights
-    is_weights = (
-        any(map(_builds_module, inner))
-        or (by_init and names_weights)
-        or (is_plain and any(map(_builds_module, frames)))
-    )
-    return "weights" if is_weights else "noise"
-
-
-def _builds_module(frame: FrameType) -> bool:
-    if not _INITIALISER.fullmatch(frame.f_code.co_name):
-        return False
-    module = getattr(sys.modules.get("torch.nn"), "Module", ())
-    return frame.f_code.co_name != "__init__" or isinstance(frame.f_locals.get("self"), module)
+    is_loader = bool(frames) and module_of(frames[0]) == "torch.utils.data.dataloader"
+    return "setup" if is_loader or is_setup(frames) else "noise"

@@ -6,10 +6,9 @@ import contextlib
 import functools
 import os
 import sys
-from collections.abc import Iterator
 from typing import Any
 
-from . import chains
+from .installed import distributions, is_library, is_standard
 
 # Each is an attribute or a function of torch. The harness reports them under the same names.
 _SETTINGS = {
@@ -68,13 +67,13 @@ def packages() -> dict[str, str]:
     }
     found: dict[str, str] = {}
     installed: set[str] = set()
-    for name, version, tops in _distributions():
+    for name, version, tops in (it for folder in sys.path for it in distributions(folder)):
         if tops & modules.keys():
             found.setdefault(name, version)
             installed |= tops
     for name in modules.keys() - installed:
         own, file = modules[name].get("__version__"), modules[name].get("__file__")
-        if isinstance(own, str) and isinstance(file, str) and not chains.is_standard(file):
+        if isinstance(own, str) and isinstance(file, str) and not is_standard(file):
             found.setdefault(name, own)
     return found
 
@@ -84,7 +83,7 @@ def users_modules() -> list[str]:
     agent, began = os.path.dirname(os.path.dirname(__file__)), os.path.getmtime(__file__)
 
     def is_users(file: str) -> bool:
-        is_installed = chains.is_library(file) or chains.is_standard(file)
+        is_installed = is_library(file) or is_standard(file)
         if is_installed or file.startswith(agent) or "/torchinductor_" in file:
             return False
         return os.path.isfile(file) and os.path.getmtime(file) <= began
@@ -92,24 +91,3 @@ def users_modules() -> list[str]:
     modules = (it for it in list(sys.modules.values()) if isinstance(it, type(sys)))
     files = (vars(module).get("__file__") for module in modules)
     return sorted(filter(is_users, {os.path.abspath(it) for it in files if isinstance(it, str)}))
-
-
-def _distributions() -> Iterator[tuple[str, str, set[str]]]:
-    """Each one's name, version and modules. `importlib.metadata` takes far longer over this."""
-    for folder in sys.path:
-        try:
-            entries = sorted(os.listdir(folder or "."))
-        except (OSError, TypeError):
-            continue
-        for entry in (it for it in entries if it.endswith(".dist-info")):
-            name, _, version = entry.removesuffix(".dist-info").rpartition("-")
-            tops = {name.lower(), *_modules_of(os.path.join(folder, entry))}
-            yield name.lower().replace("_", "-"), version, tops
-
-
-def _modules_of(info: str) -> set[str]:
-    for listing in ("top_level.txt", "RECORD"):
-        path = os.path.join(info, listing)
-        with contextlib.suppress(OSError), open(path, errors="replace") as lines:
-            return {line.split("/")[0].split(".")[0].strip() for line in lines}
-    return set()

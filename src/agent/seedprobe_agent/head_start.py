@@ -19,7 +19,7 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import Any
 
-from . import chains, garbage, process
+from . import garbage, installed, process
 from .hooks import after_import, inside, on_audit
 from .protocol import FOLDER, PLAN
 
@@ -143,10 +143,10 @@ def _watch_import(
 
 
 def _is_trusted(file: str) -> bool:
-    is_standard = file.startswith("<") or chains.is_standard(file)
+    is_standard = file.startswith("<") or installed.is_standard(file)
     return (
         file.startswith(_AGENT)
-        or (_is_in_library and chains.is_library(file))
+        or (_is_in_library and installed.is_library(file))
         or (_depth > 0 and is_standard)
     )
 

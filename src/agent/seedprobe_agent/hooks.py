@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
+from types import CodeType
 from typing import Any
 
 from .protocol import unseen
@@ -29,7 +30,15 @@ this_thread = _Thread()
 _lock = threading.RLock()
 os.register_at_fork(after_in_child=_lock._at_fork_reinit)  # type: ignore[attr-defined]
 
+# Waiting on it lets other threads draw.
+other_threads = threading.Condition(_lock)
+
+# Each is called once, when the program first asks for something to be compiled.
+before_compiling: list[Callable[[], object]] = []
+
 _set_eval_frame: Function | None = None
+_skip_code: Function | None = None
+_uncompiled: list[CodeType] = []
 
 
 def intercept(original: Function, watch: Function) -> Function:
@@ -58,11 +67,58 @@ def inside(action: Function) -> Function:
     return intercept(action, action)
 
 
+def uncompiled(function: Function) -> Function:
+    """Marks a function of the agent's that the program may call in the middle of compiled code."""
+    _uncompiled.append(function.__code__)
+    if _skip_code:
+        _skip_code(function.__code__)
+    return function
+
+
 def hide_from_dynamo(eval_frame: Any) -> None:
     """If Dynamo compiled the agent's frames, it would break the program's graphs elsewhere."""
-    global _set_eval_frame
-    eval_frame.skip_code(inside(replace).__code__)
+    global _set_eval_frame, _skip_code
+    _skip_code = eval_frame.skip_code
+    for code in (inside(replace).__code__, *_uncompiled):
+        eval_frame.skip_code(code)
     _set_eval_frame = sys.modules["torch"]._C._dynamo.eval_frame.set_eval_frame
+    real = eval_frame._TorchDynamoContext.__init__
+
+    @functools.wraps(real)
+    def __init__(context: object, *args: Any, **kwargs: Any) -> None:
+        real(context, *args, **kwargs)
+        if isinstance(context, eval_frame.OptimizeContext):
+            while before_compiling:
+                before_compiling.pop()()
+
+    eval_frame._TorchDynamoContext.__init__ = __init__
+
+
+def guarded(action: Function, name: str) -> Function:
+    """Makes `action` the agent's own work, so that a failure in it is only a doubt."""
+
+    def attempt(*args: Any, **kwargs: Any) -> None:
+        try:
+            action(*args, **kwargs)
+        except Exception as error:
+            unseen(f"a call of {name} ({type(error).__name__})")
+
+    return inside(attempt)
+
+
+def before_call(owner: object, name: str, action: Function) -> None:
+    """Calls `action` with the arguments of each call of a function or a method, if there is one."""
+    real: Any = getattr(owner, name, None)
+    watch = guarded(action, name)
+
+    @functools.wraps(real)
+    @uncompiled
+    def stand_in(*args: Any, **kwargs: Any) -> Any:
+        watch(*args, **kwargs)
+        return real(*args, **kwargs)
+
+    if real:
+        setattr(owner, name, stand_in)
 
 
 def replace(kind: type, name: str, value: object) -> None:
@@ -99,16 +155,16 @@ _waiting: dict[str, list[Function]] = {}
 def after_import(name: str, action: Callable[[Any], None]) -> None:
     """Calls `action` with a module once it is loaded, before whoever imports it can use it."""
 
-    def guarded(module: object) -> None:
+    def attempt(module: object) -> None:
         try:
             action(module)
         except Exception as error:
             unseen(f"this release of {name} ({type(error).__name__}: {error})")
 
     if name in sys.modules:
-        guarded(sys.modules[name])
+        attempt(sys.modules[name])
         return
-    _waiting.setdefault(name, []).append(guarded)
+    _waiting.setdefault(name, []).append(attempt)
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
 

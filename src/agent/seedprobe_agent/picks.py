@@ -16,6 +16,8 @@ class Redraw(NamedTuple):
     percentile: int | None = None
     # Whether to pick each value by itself, where they are independent.
     each_value: bool = False
+    stream: str = ""
+    chain: str = ""
 
     def pool(self, draw: Callable[[], T]) -> list[T]:
         return [draw() for _ in range(1 if self.percentile is None else REDRAWS)]
@@ -28,9 +30,14 @@ class Redraw(NamedTuple):
         """One redraw as it is. `options` are those that the draw chose among, if it did."""
         if self.percentile is None:
             return pool[0]
-        is_listed = isinstance(options, (list, tuple))
-        places = {id(it): at for at, it in enumerate(options)} if is_listed else {}  # type: ignore[arg-type, var-annotated]
-        return sorted(pool, key=lambda result: _order(result, places))[self.place()]
+        return sorted(pool, key=ordering(options))[self.place()]
+
+
+def ordering(options: object = None) -> Callable[[Any], list[tuple[float, str]]]:
+    """A key to sort results by. `options` are those that the draw chose among, if it did."""
+    is_listed = isinstance(options, (list, tuple))
+    places = {id(it): at for at, it in enumerate(options)} if is_listed else {}  # type: ignore[arg-type, var-annotated]
+    return lambda result: _order(result, places)
 
 
 def _order(result: Any, places: dict[int, int]) -> list[tuple[float, str]]:

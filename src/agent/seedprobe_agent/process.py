@@ -44,6 +44,8 @@ def begin() -> None:
     next_child()
     if is_root:
         emit("hello", protocol=VERSION, recorder="the Python agent")
+    with contextlib.suppress(OSError):
+        emit("process", pid=os.getpid(), program=os.readlink("/proc/self/exe"))
     os.register_at_fork(before=next_child, after_in_child=_forked)
     after_import("multiprocessing.process", _number_workers)
     atexit.register(finish)

@@ -14,7 +14,7 @@ with open(os.environ["SEEDPROBE_PLAN"], "rb") as _file:
     PLAN: dict[str, Any] = json.load(_file)
 
 _EVENTS = os.path.join(FOLDER, "events.jsonl")
-_said: set[str] = set()
+_said: set[object] = set()
 _exit = os._exit
 # How many events this process has written.
 lines = 0
@@ -44,11 +44,16 @@ def emit(event: str, **fields: object) -> None:
     lines += 1
 
 
-def unseen(what: str) -> None:
-    """Names something that may draw where the agent cannot see."""
-    if what not in _said:
-        _said.add(what)
-        emit("unseen", what=what)
+def unseen(what: str, name: str | None = None) -> None:
+    """Names something that may draw where the agent cannot see. `name` is what `--trust` takes."""
+    emit_once("unseen", what=what, name=name)
+
+
+def emit_once(event: str, **fields: object) -> None:
+    key = (event, *fields.values())
+    if key not in _said:
+        _said.add(key)
+        emit(event, **fields)
 
 
 def digest(*parts: object) -> str:

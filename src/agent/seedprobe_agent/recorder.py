@@ -6,13 +6,12 @@ import collections
 import hashlib
 import threading
 from collections.abc import Callable
-from types import FrameType
 from typing import NamedTuple
 
 from . import chains, process
-from .hooks import this_thread
+from .hooks import other_threads, this_thread
 from .picks import Redraw
-from .protocol import PLAN, digest, emit
+from .protocol import PLAN, digest, emit, emit_once
 
 # A draw of up to this many values may be a choice, so it can be sent to a point in its range.
 _MOST_VALUES_IN_A_CHOICE = 256
@@ -20,6 +19,9 @@ _MOST_VALUES_IN_A_CHOICE = 256
 _MOST_PICKS_IN_A_CHAIN = 256
 # Of a weight, only this much is hashed: a model has gigabytes, which a checkpoint then replaces.
 _BYTES_OF_A_WEIGHT = 1 << 14
+# How long the first thread to reach a generator waits for another, and at how many generators.
+_SECONDS_TO_GIVE_WAY = 0.3
+_MOST_WAITS = 8
 
 
 class Engine(NamedTuple):
@@ -52,6 +54,8 @@ class Tracked:
         self.stream = self.state = self.process = ""
         self.seeding = NEVER
         self.threads: set[int] = set()
+        # The thread that began its stream.
+        self.owner = 0
         # The stream that each state belonged to when the program saved it.
         self.saved: dict[str, str] = {}
 
@@ -82,6 +86,7 @@ def begin(
     place = (process.name, tracked.engine.name, seeding.by, seeding.chain, place)
     tracked.stream = digest(place, _next_occurrence(place))
     tracked.state, tracked.process, tracked.seeding = state or engine.state(), process.name, seeding
+    tracked.owner = threading.get_ident()
     emit(
         "stream",
         id=tracked.stream,
@@ -122,6 +127,24 @@ def ever_changing(engine: Engine) -> Tracked:
     return begin(engine, NEVER, entropy=True)
 
 
+def give_way(key: object) -> None:
+    """In a repeat, makes the first thread that reaches another's generator let a second go first.
+
+    Threads tend to start in the same order, so a race for one generator would seldom show.
+    """
+    tracked = _tracked.get(key)
+    if not PLAN["reorder_threads"] or not tracked or tracked.owner == threading.get_ident():
+        return
+    is_worker = threading.current_thread() is not threading.main_thread()
+    if (
+        is_worker
+        and not _next_occurrence(("wait", key))
+        and _next_occurrence("waits") < _MOST_WAITS
+    ):
+        state = tracked.state
+        other_threads.wait_for(lambda: tracked.state != state, _SECONDS_TO_GIVE_WAY)
+
+
 def before_seeding(engine: Engine) -> None:
     if knows(engine.key):
         seen(engine)
@@ -155,9 +178,12 @@ def drew(
     `noise` gives the values, unless they depend on an array that the program has computed.
     """
     before, tracked.state = tracked.state, tracked.engine.state()
-    if threading.get_ident() not in tracked.threads:
+    is_shareable = tracked.engine.key != ENTROPY and chains.roles[chain] != "setup"
+    if is_shareable and threading.get_ident() not in tracked.threads:
         tracked.threads.add(threading.get_ident())
+        other_threads.notify_all()
         if len(tracked.threads) == 2:
+            emit_once("shared", chain=chain)
             message = f"the order in which several threads draw from {tracked.engine.name}"
             emit("untested", message=f"{message} (try more --repeats)")
     if not _next_occurrence((process.name, "draws from", chain)):
@@ -185,15 +211,18 @@ def _describe(chain: str, noise: Callable[[], bytes | None]) -> dict[str, object
     if data is not None and chains.roles[chain] != "noise":
         data = data[:_BYTES_OF_A_WEIGHT]
     is_main = process.is_root and threading.current_thread() is threading.main_thread()
-    digits = None if data is None else hashlib.sha256(data).hexdigest()[:16]
-    return {"noise": digits, "aside": not is_main}
+    found: dict[str, object] = {
+        "noise": None if data is None else _hash(data),
+        "aside": not is_main,
+    }
+    if data is not None and len(data) > _BYTES_OF_A_WEIGHT:
+        # It may yet become a weight.
+        found["head"] = _hash(data[:_BYTES_OF_A_WEIGHT])
+    return found
 
 
-def is_for_scratch_name(frames: list[FrameType]) -> bool:
-    """Whether the standard library is drawing a name, which is no part of any frame."""
-    caller = next((it for it in frames if chains.module_of(it) not in ("random", "secrets")), None)
-    package = caller and chains.module_of(caller).partition(".")[0]
-    return package in ("tempfile", "uuid", "email", "multiprocessing")
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def _redraw(stream: str, chain: str, state: str, size: int) -> Redraw | None:
@@ -204,12 +233,13 @@ def _redraw(stream: str, chain: str, state: str, size: int) -> Redraw | None:
     seed = int(digest(values["salt"], key if values["from"] == "key" else state), 16)
     if (
         values["pick"] == "any"
+        or chains.roles[chain] != "noise"
         or not 0 < size <= _MOST_VALUES_IN_A_CHOICE
         or _next_occurrence(("picks", chain)) >= _MOST_PICKS_IN_A_CHAIN
     ):
         return Redraw(seed)
     [(kind, percentile)] = values["pick"].items()
-    return Redraw(seed, percentile, each_value=kind == "each_value")
+    return Redraw(seed, percentile, kind == "each_value", stream, chain)
 
 
 def _next_occurrence(key: object) -> int:

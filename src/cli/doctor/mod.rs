@@ -13,7 +13,7 @@ use crate::error::{Error, Exit, OnFile, Result};
 use crate::probe::{Seeds, Target, TargetSettings, find_python};
 use crate::report::{printable, shown_path, terminal};
 use crate::trace::{Environment, Origin};
-use crate::trial::{Perturbation, Pick, RunDir, Runner, Spec};
+use crate::trial::{Perturbation, Pick, RunDir, Runner, Spec, Subject};
 
 const RENDERERS: &str = include_str!("noise.py");
 
@@ -191,7 +191,8 @@ fn change_a_draw(target: &Target) -> Result<Environment> {
     let plain = runner.render(spec.clone(), &[])?;
     let sources: BTreeSet<_> = plain.trace.noise().map(|source| source.key).collect();
     let is_seen = sources.len() == 1 && plain.trace.gaps.is_empty();
-    let change = Perturbation { sources, origin: Origin::Seeded, pick: Pick::Any, salt: 0 };
+    let change =
+        Perturbation { sources, subject: Subject::Noise(Origin::Seeded), pick: Pick::Any, salt: 0 };
     let changed = runner.render(Spec { perturbation: Some(change), ..spec }, &[])?;
     let is_changed = changed.trace.gaps.is_empty() && !plain.differs_from(&changed).is_empty();
     let found = plain.trace.environment.unwrap_or_default();

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
-use super::RETRIES;
+use super::renders::Renders;
+use super::screen::Screen;
+use super::{RETRIES, set_order};
 use crate::experiment::{Evidence, Step};
 use crate::frames::{Distance, FrameSet};
 use crate::probe::Seed;
-use crate::trace::{Id, Origin, Origins, Role, Source};
+use crate::trace::{Id, Origin, Role, Source};
 use crate::trial::{Spec, Trial};
 
 /// Each round of pinning costs three renders, so the last one pins all that is still loose.
@@ -15,112 +17,174 @@ const ROUNDS: usize = 6;
 /// Where frames do not repeat, a change counts only if it is this many times their own noise.
 const ABOVE_NOISE: f64 = 4.0;
 
-/// Two repeats can be close by luck, so a change of less than this many times their noise has to
-/// stand out from more of them.
-const BEYOND_LUCK: f64 = 200.0;
-const MOST_REPEATS: u32 = 8;
+/// Repeats can be close by luck. If the noise is one number, n of them are all within 1/R of a
+/// change about once in R^(n-1) checks, and a change counts once that is rarer than this.
+const BEYOND_LUCK: f64 = 3e4;
+/// The same for the seed's effect, which blames no line.
+const BEYOND_LUCK_FOR_A_SEED: f64 = 200.0;
+const MOST_REPEATS: u32 = 9;
 
-/// One seed several times and another seed once, all under the same pins.
+/// With this many unseeded call chains, the search among them is likely to repeat the reference.
+const CHAINS_FOR_A_SEARCH: usize = 3;
+
+/// What a control is asked for.
+#[derive(Clone, Copy)]
+pub struct Setting {
+    pub other_seed: Seed,
+    pub repeats: u32,
+    pub thorough: bool,
+    /// Whether the screening may be done with the other seed, and so speak for both.
+    pub covers_other: bool,
+}
+
 #[derive(Clone)]
-pub struct Renders<'e> {
-    pub repeats: Vec<&'e Trial>,
-    pub other: &'e Trial,
-    pub origins: Origins,
-    /// The frames that differ among the repeats.
-    pub unsteady: FrameSet,
-}
-
-impl<'e> Renders<'e> {
-    /// The other seed goes second, to use the time that a repeat must wait anyway.
-    pub fn specs(spec: &Spec, other_seed: Seed, count: u32) -> Vec<Spec> {
-        let both = [spec.clone(), Spec { seed: other_seed, ..spec.clone() }];
-        both.into_iter().chain((1..count).map(|repeat| spec.repeated(repeat))).collect()
-    }
-
-    fn get(evidence: &'e Evidence, spec: &Spec, other_seed: Seed, count: u32) -> Step<Self> {
-        let mut repeats = evidence.all(&Self::specs(spec, other_seed, count))?;
-        let (other, first) = (repeats.remove(1), repeats[0]);
-        let traces: Vec<_> = repeats.iter().map(|trial| &trial.trace).collect();
-        let unsteady = repeats.iter().flat_map(|trial| first.differs_from(trial)).collect();
-        Ok(Self { origins: Origins::compare(&traces, &other.trace), repeats, other, unsteady })
-    }
-
-    pub fn first(&self) -> &'e Trial {
-        self.repeats[0]
-    }
-
-    /// Weights and a library's own draws are suspects only where the frames do not repeat.
-    pub fn suspects(&self, source: &Source) -> bool {
-        source.role == Role::Noise || !self.unsteady.is_empty()
-    }
-
-    /// The unseeded streams to pin next: those that no other loose draw can have seeded, and their
-    /// families. Pinning an effect with its cause would hide a seed that flows through it.
-    fn loose_causes(&self, effects_too: bool) -> HashSet<Id> {
-        let pins = &self.first().spec.pins;
-        let mut causes = HashSet::new();
-        for trace in self.repeats.iter().map(|trial| &trial.trace) {
-            let is_loose = |source: &&Source| {
-                let stream = source.key.stream;
-                self.origins.is(stream, Origin::Unseeded) && !pins.holds(stream)
-            };
-            let loose: Vec<_> =
-                trace.sources.iter().filter(is_loose).filter(|it| self.suspects(it)).collect();
-            let Some(earliest) = loose.first().map(|source| source.position) else { continue };
-            let streams = || loose.iter().map(|source| trace.stream_of(source));
-            let roots = streams()
-                .filter(|stream| effects_too || stream.entropy || stream.position <= earliest);
-            let families: HashSet<_> = roots.map(|stream| stream.family()).collect();
-            causes.extend(streams().filter(|it| families.contains(&it.family())).map(|it| it.id));
-        }
-        causes
-    }
-
-    pub fn has_blank(&self) -> bool {
-        self.first().is_blank() || self.other.is_blank()
-    }
-}
-
 pub struct Control<'e> {
-    evidence: &'e Evidence,
+    pub evidence: &'e Evidence,
+    pub setting: Setting,
     /// As the renderer's users run it.
     pub plain: Renders<'e>,
-    /// With the unseeded draws pinned; the same as `plain` if there are none.
+    /// With the unseeded draws pinned; the same as `plain` if none of them matters.
     pub pinned: Renders<'e>,
+    pub screen: Screen,
     /// How far the pinned repeats are from each other.
     pub noise: Distance,
     /// Why the control cannot be trusted, if it cannot.
     pub doubt: Option<String>,
+    /// The hashes of undecoded outputs. If there are any, they are compared in place of the frames.
+    pub files: Vec<blake3::Hash>,
 }
 
 impl<'e> Control<'e> {
-    pub fn settle(evidence: &'e Evidence, base: &Spec, other: Seed, count: u32) -> Step<Self> {
-        let plain = Renders::get(evidence, base, other, count)?;
-        let mut pinned = plain.clone();
+    pub fn settle(evidence: &'e Evidence, base: &Spec, setting: Setting) -> Step<Self> {
+        let mut plain = Renders::get(evidence, base, setting.other_seed, setting.repeats)?;
+        set_order::vary(evidence, &mut plain)?;
+        let (pinned, (screen, noise, doubt, files)) = (plain.clone(), Default::default());
+        let mut control = Self { evidence, setting, plain, pinned, screen, noise, doubt, files };
+        control.screen = Screen::run(&control)?;
+        if control.screen.cleared.is_empty() {
+            control.pin(base)?;
+            control.doubt = control.doubt_about_pins().map(str::to_owned);
+        }
+        let pinned = &control.pinned;
+        let apart = pinned.repeats.iter().map(|trial| evidence.distance(pinned.first(), trial));
+        control.noise = Distance::worst(apart.collect::<Step<Vec<_>>>()?);
+        Ok(control)
+    }
+
+    fn pin(&mut self, base: &Spec) -> Step<()> {
+        let (evidence, Setting { other_seed, repeats, .. }) = (self.evidence, self.setting);
         let mut pins = base.pins.clone();
         for round in 1..=ROUNDS {
-            let causes = pinned.loose_causes(round == ROUNDS);
+            let causes = self.pinned.loose_causes(round == ROUNDS);
             if causes.is_empty() {
                 break;
             }
+            let may_wait = round == 1 && self.repeat_can_wait(&causes)?;
             pins.draws.extend(causes.into_iter().map(|stream| (stream, None)));
             loop {
                 let spec = Spec { pins: pins.clone(), ..base.clone() };
-                pinned = Renders::get(evidence, &spec, other, count)?;
-                if !pinned.has_blank() || pins.salt >= RETRIES {
+                if may_wait && evidence.known(&spec.repeated(1)).is_none() {
+                    let mut once = Renders::get(evidence, &spec, other_seed, 1)?;
+                    once.origins.absorb(&self.plain.origins);
+                    if !once.has_blank() && self.plain.has_the_streams_of(once.first()) {
+                        self.pinned = once;
+                        return Ok(());
+                    }
+                }
+                self.pinned = Renders::get(evidence, &spec, other_seed, repeats)?;
+                if !self.pinned.has_blank() || pins.salt >= RETRIES {
                     break;
                 }
                 pins.salt += 1;
             }
         }
-        let apart = pinned.repeats.iter().map(|trial| evidence.distance(pinned.first(), trial));
-        let noise = Distance::worst(apart.collect::<Step<Vec<_>>>()?);
-        let doubt = doubt_about(&pinned).map(str::to_owned);
-        Ok(Self { evidence, plain, pinned, noise, doubt })
+        Ok(())
+    }
+
+    /// Whether to go on as if the pinned render repeated, since some other trial is likely to show
+    /// that it does. A faint difference is more often a kernel's, which needs the repeat at once.
+    fn repeat_can_wait(&self, causes: &HashSet<Id>) -> Step<bool> {
+        let (plain, Setting { other_seed, repeats, thorough, .. }) = (&self.plain, self.setting);
+        let first = plain.first();
+        let is_suspect = |it: &&Source| plain.is_loose(it) && it.role != Role::Setup;
+        let chains: HashSet<_> =
+            first.trace.sources.iter().filter(is_suspect).map(|it| it.key.chain).collect();
+        let is_usual = repeats == 2 && !thorough && other_seed != first.spec.seed;
+        Ok(is_usual
+            && *causes == plain.loose_causes(true)
+            && (plain.unsteady.is_empty()
+                || ((chains.len() >= CHAINS_FOR_A_SEARCH || plain.unsteady.len() < self.frames())
+                    && self.evidence.distance(first, plain.repeats[1])?.is_visible())))
+    }
+
+    /// Whether the reference has not been repeated yet.
+    pub fn is_provisional(&self) -> bool {
+        self.pinned.repeats.len() < 2
+    }
+
+    /// Repeats a provisional reference. The experiment then starts again, and finds that trial.
+    pub fn require_repeat(&self) -> Step<()> {
+        if self.is_provisional() {
+            self.render(|spec| spec.repeat = 1)?;
+        }
+        Ok(())
+    }
+
+    /// The same, unless another trial has given the reference's frames, or one that has its pins
+    /// has repeated.
+    pub fn require_witness(&self) -> Step<()> {
+        let reference = self.reference();
+        let is_witness = |it: &Trial| {
+            let is_repeat = it.spec.repeat > 0 && it.spec.pins == reference.spec.pins;
+            let original = self.evidence.known(&it.spec.repeated(0)).filter(|_| is_repeat);
+            it.number != reference.number
+                && (it.spec.seed, &it.spec.held) == (reference.spec.seed, &reference.spec.held)
+                && original.unwrap_or(reference).differs_from(it).is_empty()
+        };
+        if self.evidence.trials().iter().any(is_witness) { Ok(()) } else { self.require_repeat() }
+    }
+
+    fn doubt_about_pins(&self) -> Option<&'static str> {
+        if self.pinned.has_blank() {
+            Some(
+                "the output is blank once the unseeded draws are pinned; turn off any safety checker",
+            )
+        } else if !self.pinned.loose_causes(true).is_empty() {
+            Some(
+                "each render brings new unseeded generators, so not all could be pinned; seed them",
+            )
+        } else if !self.pinned.draw_alike() {
+            Some("one seed made different draws in two renders, as a cache would; turn it off")
+        } else {
+            None
+        }
+    }
+
+    /// The draws that are not taken for noise, and that the plain renders have not varied already.
+    pub fn set_aside(&self) -> Vec<&'e Source> {
+        let is_varied = |source: &Source| {
+            let is = |origin| self.plain.origins.is(source.key.stream, origin);
+            source.key.stream == Id::HASH_SEED
+                || (self.reference().spec.pins.holds(source.key.stream)
+                    && self.plain.suspects(source))
+                || ((is(Origin::Unseeded) || is(Origin::Seeded))
+                    && (source.is_key() || !source.may_be_a_choice()))
+        };
+        self.reference()
+            .trace
+            .sources
+            .iter()
+            .filter(|it| !it.is_noise() && !is_varied(it))
+            .collect()
     }
 
     pub fn reference(&self) -> &'e Trial {
         self.pinned.first()
+    }
+
+    /// Whether both seeds give the same frames.
+    pub fn is_still(&self) -> bool {
+        self.reference().differs_from(self.pinned.other).is_empty()
     }
 
     /// How many frames there are to judge.
@@ -157,15 +221,20 @@ impl<'e> Control<'e> {
     }
 
     pub fn moved_between(&self, one: &Trial, other: &Trial) -> Step<FrameSet> {
+        if !self.files.is_empty() {
+            return Ok(FrameSet::all(usize::from(!self.files.iter().all(|it| other.wrote(it)))));
+        }
         let mut differing = one.differs_from(other);
         let unsteady = &self.pinned.unsteady;
         if !unsteady.is_empty() && !differing.is_empty() {
             let distances = self.evidence.distances(one, other)?;
+            let odds =
+                if one.spec.seed == other.spec.seed { BEYOND_LUCK } else { BEYOND_LUCK_FOR_A_SEED };
             let mut counted = Vec::new();
             for frame in differing {
                 // A frame may have repeated by luck, so a faint change proves nothing there either.
                 let is_plain = !unsteady.contains(frame) && distances[frame].is_visible();
-                if is_plain || self.stands_out(distances[frame])? {
+                if is_plain || self.stands_out(distances[frame], odds)? {
                     counted.push(frame);
                 }
             }
@@ -175,18 +244,19 @@ impl<'e> Control<'e> {
     }
 
     /// Renders further repeats only for as long as they could change the answer.
-    fn stands_out(&self, change: Distance) -> Step<bool> {
-        if change.rms > BEYOND_LUCK * self.noise.rms {
-            return Ok(true);
-        }
-        let exceeds = |noise: Distance| change.rms > ABOVE_NOISE * noise.rms;
-        if !exceeds(self.noise) {
-            return Ok(false);
-        }
-        for repeat in self.pinned.repeats.len() as u32..MOST_REPEATS {
-            let again = self.render(|spec| *spec = spec.repeated(repeat))?;
-            if !again.is_blank() && !exceeds(self.distance(again)?) {
+    fn stands_out(&self, change: Distance, odds: f64) -> Step<bool> {
+        let mut noise = self.noise.rms;
+        for repeats in self.pinned.repeats.len() as u32.. {
+            if change.rms <= ABOVE_NOISE * noise {
                 return Ok(false);
+            }
+            let needed = odds.powf(1.0 / f64::from(repeats - 1));
+            if repeats >= MOST_REPEATS || change.rms > needed * noise {
+                break;
+            }
+            let again = self.render(|spec| *spec = spec.repeated(repeats))?;
+            if !again.is_blank() {
+                noise = noise.max(self.distance(again)?.rms);
             }
         }
         Ok(true)
@@ -201,18 +271,5 @@ impl<'e> Control<'e> {
         let mut spec = self.reference().spec.clone();
         change(&mut spec);
         self.evidence.trial(spec)
-    }
-}
-
-fn doubt_about(pinned: &Renders) -> Option<&'static str> {
-    let draws = |trial: &Trial| trial.trace.noise().map(|source| source.draws).sum::<u64>();
-    if pinned.has_blank() {
-        Some("the output is blank once the unseeded draws are pinned; turn off any safety checker")
-    } else if !pinned.loose_causes(true).is_empty() {
-        Some("each render brings new unseeded generators, so not all could be pinned; seed them")
-    } else if pinned.repeats.iter().any(|trial| draws(trial) != draws(pinned.first())) {
-        Some("one seed made different draws in two renders, as a cache would; turn it off")
-    } else {
-        None
     }
 }

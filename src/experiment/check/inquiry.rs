@@ -3,26 +3,21 @@
 //! Draws are perturbed in waves. A stream that changes when a wave does is seeded by it, and its
 //! own draws make the next wave.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
 use super::control::Control;
-use super::perturb::Until;
+use super::culprit::{self, Lead};
+use super::perturb::{Outcome, Until, keys_of};
+use super::set_aside;
 use crate::experiment::Step;
 use crate::frames::{Distance, FrameSet};
-use crate::trace::{Id, Origin, Origins, Role, Source};
-use crate::trial::Trial;
-use crate::verdict::{Facts, Test};
-
-/// Fixed or unseeded draws that move frames, among which the culprits are still to be found.
-pub struct Lead<'e> {
-    pub origin: Origin,
-    pub sources: Vec<&'e Source>,
-    pub frames: FrameSet,
-}
+use crate::trace::{Id, Origin, Origins, Source};
+use crate::trial::{Subject, Trial};
+use crate::verdict::Facts;
 
 pub struct Inquiry<'e> {
     pub control: Control<'e>,
-    pub leads: Vec<Lead<'e>>,
+    leads: Vec<Lead<'e>>,
     /// Trials in which other values of the seeded draws led to draws that neither seed makes.
     pub branches: Vec<&'e Trial>,
     /// Origins with the unseeded draws held still.
@@ -33,6 +28,8 @@ pub struct Inquiry<'e> {
     unexplained: FrameSet,
     with_unseeded: FrameSet,
     with_seeded_noise: FrameSet,
+    /// The frames that stayed as they were while the set-aside draws were perturbed with others.
+    free_of_set_aside: FrameSet,
 }
 
 impl<'e> Inquiry<'e> {
@@ -55,6 +52,7 @@ impl<'e> Inquiry<'e> {
             unexplained,
             with_unseeded,
             with_seeded_noise,
+            free_of_set_aside: FrameSet::default(),
         };
 
         facts.doubts.extend(inquiry.control.doubt.clone());
@@ -66,6 +64,7 @@ impl<'e> Inquiry<'e> {
             }
             if facts.has_seed() {
                 inquiry.test_fixed(facts)?;
+                inquiry.test_set_aside(facts)?;
             }
         }
         inquiry.report(facts);
@@ -75,45 +74,64 @@ impl<'e> Inquiry<'e> {
     /// Causes go first, so that a generator which one of them seeds is blamed only if it must be.
     fn test_unseeded(&mut self, facts: &mut Facts) -> Step<()> {
         let origin = Origin::Unseeded;
-        let Control { plain, pinned, .. } = &self.control;
+        let Control { plain, pinned, screen, .. } = &self.control;
         let reference = self.control.reference();
+        if !screen.cleared.is_empty() {
+            self.control.note_test(screen.cleared.clone(), &FrameSet::default(), facts);
+        }
         let mut untested: Vec<_> = reference.trace.sources.iter().collect();
         untested.retain(|source| plain.suspects(source) || pinned.suspects(source));
         let mut wave: Vec<_> =
             untested.extract_if(.., |it| reference.spec.pins.holds(it.key.stream)).collect();
 
         // The plain renders were perturbations of the pinned draws already.
-        let mut frames = self.control.moved_by_unpinning()?;
+        let mut frames = &self.control.moved_by_unpinning()? | &screen.moved;
+        let mut first_move = None;
         // Every Python has an unseeded hash seed, which a rare race must not be blamed on.
-        let only_bystanders = wave.iter().all(|source| source.role != Role::Noise);
-        if only_bystanders && !frames.is_empty() && !self.control.has_a_steady_effect(&wave)? {
-            facts.unsteady |= &frames;
-            for trial in &self.control.plain.repeats {
-                facts.noise = Distance::worst([facts.noise, self.control.distance(trial)?]);
+        let only_bystanders = wave.iter().all(|source| !source.is_noise());
+        if only_bystanders && !frames.is_empty() {
+            first_move = self.control.steady_effect(&wave)?;
+            if first_move.is_none() {
+                self.control.require_repeat()?;
+                facts.unsteady |= &frames;
+                for trial in &self.control.plain.repeats {
+                    facts.noise = Distance::worst([facts.noise, self.control.distance(trial)?]);
+                }
+                return Ok(());
             }
-            return Ok(());
         }
         // They are suspects only because the frames vary, which they still do with these pinned.
         if only_bystanders && frames.is_empty() && !self.control.pinned.unsteady.is_empty() {
             return Ok(());
         }
         if !frames.is_empty() {
-            let sources = wave.iter().map(|source| source.key).collect();
-            facts.tests.push(Test { sources, frames: frames.clone() });
+            self.control.note_test(keys_of(&wave), &frames, facts);
         }
+        // A screen that went as planned has shown that the other frames are free of these draws.
+        let is_screened = screen.is_complete
+            && plain.has_the_streams_of(reference)
+            && reference.trace.noise().all(|it| plain.first().trace.source(it.key).is_some());
+        let doubtful =
+            if is_screened { screen.moved_with_other.clone() } else { self.control.all_frames() };
         facts.with_unseeded |= &frames;
         while !wave.is_empty() {
-            let unmoved = &(&self.control.all_frames() - &frames) - &self.with_unseeded;
+            let unmoved = &(&doubtful - &frames) - &self.with_unseeded;
             if !unmoved.is_empty() {
-                let outcome = self.control.perturb(&wave, origin, Until::Moved(&unmoved), facts)?;
+                let outcome = self.control.perturb(
+                    &wave,
+                    Subject::Noise(origin),
+                    Until::Moved(&unmoved),
+                    facts,
+                )?;
                 self.leaking.extend(self.control.streams_changed_in(&outcome));
                 frames |= &outcome.frames;
+                first_move = first_move.or(outcome.first_move);
             }
             if !self.with_unseeded.covers(&frames) {
                 self.with_unseeded |= &frames;
-                self.leads.push(Lead { origin, sources: wave, frames });
+                self.leads.push(Lead { origin, sources: wave, frames, first_move });
             }
-            frames = FrameSet::default();
+            (frames, first_move) = Default::default();
             wave = untested.extract_if(.., |it| self.leaking.contains(&it.key.stream)).collect();
         }
         facts.with_unseeded |= &self.with_unseeded;
@@ -128,8 +146,7 @@ impl<'e> Inquiry<'e> {
         let mut distance = self.control.distance(other)?;
         let faint = !between_seeds.is_empty() && !distance.is_visible();
         let unmoved = &self.control.all_frames() - &between_seeds;
-        let has_fixed =
-            !self.origins.noise(&self.control.reference().trace, Origin::Fixed).is_empty();
+        let has_fixed = !self.fixed_noise().is_empty();
         let wanted = if has_fixed { self.control.all_frames() } else { unmoved.clone() };
         let until = if faint { Until::Exhausted } else { Until::Moved(&wanted) };
 
@@ -139,7 +156,14 @@ impl<'e> Inquiry<'e> {
         let plainly_seeded = !wave.is_empty() && !faint && unmoved.is_empty();
         let mut with_draws = FrameSet::default();
         while !wave.is_empty() && !until.is_met(&with_draws) {
-            let outcome = self.control.perturb(&wave, Origin::Seeded, until, facts)?;
+            let jointly = if has_fixed || faint {
+                None
+            } else {
+                self.with_set_aside(&wave, &unmoved, facts)?
+            };
+            let subject = Subject::Noise(Origin::Seeded);
+            let outcome =
+                jointly.map_or_else(|| self.control.perturb(&wave, subject, until, facts), Ok)?;
             for stream in self.control.streams_changed_in(&outcome) {
                 if self.origins.is(stream, Origin::Fixed) {
                     self.origins.set(stream, Origin::Seeded);
@@ -168,19 +192,64 @@ impl<'e> Inquiry<'e> {
         Ok(())
     }
 
-    fn test_fixed(&mut self, facts: &mut Facts) -> Step<()> {
-        let origin = Origin::Fixed;
-        let mut sources = self.origins.noise(&self.control.reference().trace, origin);
+    /// Perturbs the set-aside draws in the same trials as `seeded`, which saves one. None if that
+    /// moved any of `unmoved`, since the two must then be told apart.
+    fn with_set_aside(
+        &mut self,
+        seeded: &[&Source],
+        unmoved: &FrameSet,
+        facts: &mut Facts,
+    ) -> Step<Option<Outcome<'e>>> {
+        let all = [seeded, &self.control.set_aside()].concat();
+        if all.len() == seeded.len() {
+            return Ok(None);
+        }
+        let until = Until::Touched(unmoved);
+        let outcome = self.control.perturb(&all, Subject::Remaining, until, facts)?;
+        if until.is_met(&outcome.frames) {
+            return Ok(None);
+        }
+        self.free_of_set_aside = unmoved.clone();
+        Ok(Some(outcome))
+    }
+
+    fn test_set_aside(&mut self, facts: &mut Facts<'e>) -> Step<()> {
+        let settled = [&facts.with_seed, &facts.with_fixed, &facts.with_unseeded, &facts.unsteady];
+        let settled =
+            settled.into_iter().chain([&self.control.pinned.unsteady, &self.free_of_set_aside]);
+        let open = settled.fold(self.control.all_frames(), |open, frames| &open - frames);
+        if self.control.reference().spec.held.is_none() {
+            self.leads.extend(set_aside::test(&self.control, &open, facts)?);
+        }
+        Ok(())
+    }
+
+    pub fn find_culprits(&mut self, facts: &mut Facts<'e>) -> Step<()> {
+        for lead in std::mem::take(&mut self.leads) {
+            culprit::search(&self.control, lead, facts)?;
+        }
+        self.control.require_witness()
+    }
+
+    /// A stream that is seeded from a pinned draw only seems to be fixed.
+    fn fixed_noise(&self) -> Vec<&'e Source> {
+        let mut sources = self.origins.noise(&self.control.reference().trace, Origin::Fixed);
         sources.retain(|source| !self.leaking.contains(&source.key.stream));
+        sources
+    }
+
+    fn test_fixed(&mut self, facts: &mut Facts) -> Step<()> {
+        let (origin, sources) = (Origin::Fixed, self.fixed_noise());
         if sources.is_empty() {
             return Ok(());
         }
         let all = self.control.all_frames();
-        let frames = self.control.perturb(&sources, origin, Until::Moved(&all), facts)?.frames;
+        let Outcome { frames, first_move, .. } =
+            self.control.perturb(&sources, Subject::Noise(origin), Until::Moved(&all), facts)?;
         facts.with_fixed |= &frames;
         if !frames.is_empty() {
             self.test_for_a_caption(&frames, facts)?;
-            self.leads.push(Lead { origin, sources, frames });
+            self.leads.push(Lead { origin, sources, frames, first_move });
         }
         Ok(())
     }
@@ -193,11 +262,15 @@ impl<'e> Inquiry<'e> {
         }
         let mut left = &(frames - &(frames - &facts.with_seed)) - &self.with_seeded_noise;
         let is_seeded = |it: &&Source| self.origins.is(it.key.stream, Origin::Seeded);
-        let mut weights: Vec<_> = reference.trace.sources.iter().filter(is_seeded).collect();
-        weights.retain(|source| source.role == Role::Weights);
-        if !left.is_empty() && !weights.is_empty() {
+        let mut aside: Vec<_> = reference.trace.sources.iter().filter(is_seeded).collect();
+        aside.retain(|source| !source.is_noise());
+        if !left.is_empty() && !aside.is_empty() {
             let until = Until::Moved(&left);
-            left = &left - &self.control.perturb(&weights, Origin::Seeded, until, facts)?.frames;
+            left = &left
+                - &self
+                    .control
+                    .perturb(&aside, Subject::Noise(Origin::Seeded), until, facts)?
+                    .frames;
         }
         facts.with_seed_by_no_draw |= &left;
         Ok(())
@@ -238,13 +311,14 @@ impl<'e> Inquiry<'e> {
         let Control { plain, pinned, .. } = &self.control;
         let reference = &self.control.reference().trace;
         let leaks = self.control.moved_between(pinned.other, plain.other)?;
+        let leaks = &leaks | &self.control.screen.moved_with_other;
         Ok(!self.unexplained.is_empty()
             || pinned.other.trace.noise().any(|source| reference.source(source.key).is_none())
             || !self.with_unseeded.covers(&leaks))
     }
 
     pub fn drop_leads_known_to(&mut self, earlier: &Self) {
-        let keys = |lead: &Lead| lead.sources.iter().map(|it| it.key).collect::<BTreeSet<_>>();
+        let keys = |lead: &Lead| keys_of(&lead.sources);
         self.leads.retain(|lead| {
             let is_same = |it: &Lead| it.frames.covers(&lead.frames) && keys(it) == keys(lead);
             !earlier.leads.iter().any(is_same)

@@ -6,22 +6,28 @@ mod culprit;
 mod inquiry;
 mod locate;
 mod perturb;
+mod renders;
+mod screen;
+mod set_aside;
+mod set_order;
 #[cfg(test)]
 mod simulation;
 #[cfg(test)]
 mod tests;
 mod thorough;
+mod undecoded;
 
 use std::collections::{HashSet, VecDeque};
 
-use control::{Control, Renders};
+use control::{Control, Setting};
 use inquiry::Inquiry;
+use renders::Renders;
 
 use super::{Evidence, Step};
 use crate::probe::{Design, Seed, Seeds};
 use crate::trace::{Id, Origin};
 use crate::trial::{Spec, Trial};
-use crate::verdict::Facts;
+use crate::verdict::{Facts, trust_option};
 
 /// How often a blank output is tried again, with another seed or other replacement values.
 const RETRIES: u32 = 3;
@@ -50,9 +56,11 @@ pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
 /// Whether `base` repeats, and which unseeded draws move it. It says nothing about the seed.
 pub fn repeatability<'e>(evidence: &'e Evidence, base: &Spec, count: u32) -> Step<Facts<'e>> {
     let mut facts = Facts::new(evidence.trial(base.clone())?, Seeds(base.seed, base.seed));
-    let control = Control::settle(evidence, base, base.seed, count)?;
+    let setting =
+        Setting { other_seed: base.seed, repeats: count, thorough: false, covers_other: false };
+    let control = Control::settle(evidence, base, setting)?;
     facts.count_outputs(&control.plain.repeats);
-    culprit::search(&mut Inquiry::run(control, &mut facts)?, &mut facts)?;
+    Inquiry::run(control, &mut facts)?.find_culprits(&mut facts)?;
     note_missing_evidence(evidence, &mut facts);
     Ok(facts)
 }
@@ -72,12 +80,14 @@ fn seed_path<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
     let Some(b) = usable_seed(evidence, b, a, &mut facts)? else { return Ok(facts) };
     facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
 
-    facts.ranks = design.ranks;
+    (facts.ranks, facts.is_injected) = (design.ranks, design.injects_seed);
     if cache::look_for(evidence, &mut facts)? {
         return Ok(facts);
     }
 
-    let control = Control::settle(evidence, &Spec::plain(a), b, design.repeats)?;
+    let (repeats, thorough) = (design.repeats, design.thorough);
+    let setting = Setting { other_seed: b, repeats, thorough, covers_other: true };
+    let control = Control::settle(evidence, &Spec::plain(a), setting)?;
     facts.count_outputs(&control.plain.repeats);
     let mut first = Inquiry::run(control, &mut facts)?;
     // Each of these is a render that may hold a fault which the first does not.
@@ -86,18 +96,22 @@ fn seed_path<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
         (design.thorough && facts.verdict().passes()) || (design.repeat_both && !facts.varies());
     if first.other_seed_needs_its_own()? || is_wanted {
         further.push_back((Spec::plain(b), a));
-    } else {
+    } else if evidence.known(&Spec::plain(b).repeated(1)).is_none() {
         facts.untested.push(format!("whether seed {b} repeats"));
     }
     further.extend(first.branches.iter().map(|trial| (trial.spec.holding(), b)));
     while let Some((base, other)) = further.pop_front() {
-        let mut inquiry = Inquiry::run(Control::settle(evidence, &base, other, 2)?, &mut facts)?;
+        let setting = Setting { other_seed: other, repeats: 2, thorough, covers_other: false };
+        let mut inquiry = Inquiry::run(Control::settle(evidence, &base, setting)?, &mut facts)?;
         // An inquiry into a branch opens none of its own, so this ends.
         further.extend(inquiry.branches.iter().map(|trial| (trial.spec.holding(), other)));
         inquiry.drop_leads_known_to(&first);
-        culprit::search(&mut inquiry, &mut facts)?;
+        inquiry.find_culprits(&mut facts)?;
     }
-    culprit::search(&mut first, &mut facts)?;
+    first.find_culprits(&mut facts)?;
+    if facts.verdict().passes() {
+        undecoded::test(&first.control, &mut facts)?;
+    }
     cache::behind_discarded_noise(evidence, &mut facts);
 
     if design.thorough && facts.verdict().passes() {
@@ -119,11 +133,21 @@ fn note_missing_evidence(evidence: &Evidence, facts: &mut Facts) {
     let counts = |it: &&Trial| it.spec.watched && it.spec.ops.is_none() && !it.frames.is_empty();
     for trial in evidence.trials().iter().filter(counts) {
         let (trace, number) = (&trial.trace, trial.number);
-        facts.unseen.extend(trace.unseen.iter().cloned());
+        facts.unseen.extend(trace.unseen.clone());
+        facts.trusted.extend(trace.trusted.iter().cloned());
+        facts.untested.extend(trace.untested.iter().cloned());
+        facts.untested.extend(trial.caveat.map(str::to_owned));
+        if let Some(name) = trace.abandoned.first() {
+            facts.doubts.push(format!(
+                "{name} was still running long after render {number} had ended, and may have had \
+                 more to write; wait for it, or pass `{}` if it adds no noise",
+                trust_option(name)
+            ));
+        }
         if trace.is_damaged() {
             facts.doubts.push(format!("the record of render {number} is damaged or cut short; check the disk and run it again"));
         } else if facts.first.trace.is_watched() && !trace.is_whole() {
-            facts.unseen.insert("a process that ended before it could report".to_owned());
+            facts.unseen.insert("a process that ended before it could report".to_owned(), None);
         }
     }
     let trace = &facts.first.trace;

@@ -2,36 +2,52 @@
 
 use std::collections::BTreeSet;
 
-use super::RETRIES;
 use super::control::Control;
+use super::{RETRIES, set_order};
 use crate::experiment::Step;
 use crate::frames::FrameSet;
 use crate::trace::{Id, Origin, Source, SourceKey, reseeded};
-use crate::trial::{Perturbation, Pick, Trial};
+use crate::trial::{Perturbation, Pick, Spec, Subject, Trial};
 use crate::verdict::{Facts, Test};
 
-/// The percentiles that a possible choice is sent to.
-const ENDS: [u8; 2] = [0, 100];
+/// The points that a possible choice is sent to first.
+pub const ENDS: [Pick; 2] = [Pick::EachValue(100), Pick::EachValue(0)];
 
-/// With the ends, these fall one in each eighth of the range, so they reach every option of a
-/// choice among up to six. They cost six renders, so only the smallest draws get them.
+/// With the ends, these percentiles fall one in each eighth of the range, so they reach every option
+/// of a choice among up to six. They cost six renders, so only the smallest draws get them.
 const BETWEEN: [u8; 6] = [44, 56, 31, 69, 19, 81];
 const MOST_VALUES_FOR_BETWEEN: u64 = 16;
-
-/// Each hash seed leaves a set of two in the same order half of the time.
-const TRIES_FOR_AN_ORDER: u32 = 12;
 
 /// When to stop trying further values.
 #[derive(Clone, Copy)]
 pub enum Until<'a> {
-    /// Once these frames have moved.
+    /// Once all of these frames have moved.
     Moved(&'a FrameSet),
+    /// Once any of them has.
+    Touched(&'a FrameSet),
     Exhausted,
 }
 
 impl Until<'_> {
     pub fn is_met(self, moved: &FrameSet) -> bool {
-        matches!(self, Self::Moved(wanted) if moved.covers(wanted))
+        match self {
+            Self::Moved(wanted) => moved.covers(wanted),
+            Self::Touched(wanted) => !(moved & wanted).is_empty(),
+            Self::Exhausted => false,
+        }
+    }
+}
+
+/// One way of choosing the other values.
+#[derive(Clone, Copy, PartialEq)]
+pub struct Attempt {
+    pub pick: Pick,
+    pub salt: u32,
+}
+
+impl Attempt {
+    pub fn first(pick: Pick) -> Self {
+        Self { pick, salt: 0 }
     }
 }
 
@@ -39,82 +55,159 @@ impl Until<'_> {
 pub struct Outcome<'e> {
     pub frames: FrameSet,
     pub trials: Vec<&'e Trial>,
+    /// The first attempt that moved any frame, and the frames that it moved.
+    pub first_move: Option<(Attempt, FrameSet)>,
+}
+
+pub fn keys_of(sources: &[&Source]) -> BTreeSet<SourceKey> {
+    sources.iter().map(|source| source.key).collect()
 }
 
 impl<'e> Control<'e> {
-    /// Tries ordinary values, and then points across the range of any draw that may be a choice.
+    /// The picks to try first: ordinary values, or the ends of the range if a draw may be a choice.
+    /// A larger draw gets ordinary values under any pick.
+    pub fn first_picks(&self, sources: &[&Source]) -> Vec<Pick> {
+        if !sources.iter().any(|source| source.may_be_a_choice()) {
+            return vec![Pick::Any];
+        }
+        let hint = self.screen.pick.filter(|_| self.plain.is_loose(sources[0]));
+        hint.into_iter().chain(ENDS.into_iter().filter(|&it| Some(it) != hint)).collect()
+    }
+
+    /// The points between the ends that could do what the ends did not, going by `trials` of those.
+    pub fn middle_picks(&self, sources: &[&Source], trials: &[&Trial]) -> Vec<Pick> {
+        let reference = self.reference();
+        let (mut points, mut needs_all) = (BTreeSet::new(), false);
+        let is_tiny = |it: &&&Source| it.may_be_a_choice() && it.fewest <= MOST_VALUES_FOR_BETWEEN;
+        for source in sources.iter().filter(is_tiny).filter(|it| it.is_noise()) {
+            let seen = trials.iter().filter_map(|it| it.trace.source(source.key)?.middle.as_ref());
+            let seen: Vec<_> = seen.collect();
+            points.extend(seen.iter().flat_map(|middle| &middle.points));
+            // The harness, which has no processes to tell apart, does not count a draw's outcomes.
+            let may_have_options = reference.trace.stream_of(source).process.is_none()
+                && !["uniform_", "normal_"].iter().any(|op| source.op.ends_with(op));
+            needs_all |= self.setting.thorough
+                || seen.iter().any(|middle| middle.banded)
+                || (seen.is_empty() && (self.is_still() || may_have_options));
+        }
+        if points.len() > 2 * BETWEEN.len() {
+            (points, needs_all) = (BTreeSet::new(), true);
+        }
+        let grid = BETWEEN.into_iter().filter(|it| needs_all && !points.contains(it));
+        points.iter().copied().chain(grid).map(Pick::EachValue).collect()
+    }
+
+    /// Tries other values for `sources` until `until` is met or none are left to try.
     pub fn perturb(
         &self,
         sources: &[&Source],
-        origin: Origin,
+        subject: Subject,
         until: Until,
         facts: &mut Facts,
     ) -> Step<Outcome<'e>> {
-        let mut picks = vec![Pick::Any];
-        if sources.iter().any(|source| source.may_be_a_choice()) {
-            picks.extend(ENDS.map(Pick::EachValue));
+        let (keys, mut outcome) = (keys_of(sources), Outcome::default());
+        if self.files.is_empty() && keys.is_subset(&self.screen.cleared) {
+            return Ok(outcome);
         }
-        if sources.iter().any(|it| it.may_be_a_choice() && it.fewest <= MOST_VALUES_FOR_BETWEEN) {
-            picks.extend(BETWEEN.map(Pick::EachValue));
-        }
-        let sources: BTreeSet<_> = sources.iter().map(|source| source.key).collect();
-        let mut outcome = Outcome::default();
-        for pick in picks {
-            match self.try_values(&sources, origin, pick)? {
-                Ok(trial) => {
-                    outcome.frames |= &self.moved(trial)?;
-                    outcome.trials.push(trial);
-                }
-                Err(doubt) => {
-                    facts.doubts.push(doubt);
-                    return Ok(outcome);
-                }
+        let mut picks = self.first_picks(sources);
+        let first_count = picks.len();
+        while let Some(attempt) = picks.get(outcome.trials.len()).copied().map(Attempt::first) {
+            let Some((trial, moved)) = self.attempt(&keys, subject, attempt, facts)? else {
+                return Ok(outcome);
+            };
+            outcome.frames |= &moved;
+            outcome.trials.push(trial);
+            if !moved.is_empty() {
+                outcome.first_move.get_or_insert((attempt, moved));
             }
             if until.is_met(&outcome.frames) {
                 break;
             }
+            // Fixed noise in an undecoded output has settled the verdict already.
+            let is_settled = subject == Subject::Noise(Origin::Fixed)
+                && self.is_still()
+                && self.changes_a_file(trial);
+            if outcome.trials.len() == first_count && !is_settled {
+                let middle = self.middle_picks(sources, &outcome.trials);
+                picks.extend(Vec::from_iter(middle.into_iter().filter(|it| !picks.contains(it))));
+            }
         }
-        // Where the repeats differ visibly, a draw may do as much and not stand out.
-        if !outcome.frames.is_empty() || !self.noise.is_visible() {
-            facts.tests.push(Test { sources, frames: outcome.frames.clone() });
-        }
+        self.note_test(keys, &outcome.frames, facts);
         Ok(outcome)
     }
 
-    /// Whether some other values for these unseeded draws move the frames, and do so twice.
-    pub fn has_a_steady_effect(&self, sources: &[&Source]) -> Step<bool> {
-        let sources: BTreeSet<_> = sources.iter().map(|source| source.key).collect();
-        let tries = if self.pinned.unsteady.is_empty() { TRIES_FOR_AN_ORDER } else { 1 + RETRIES };
-        for salt in 0..tries {
-            let (sources, origin, pick) = (sources.clone(), Origin::Unseeded, Pick::Any);
-            let change = Some(Perturbation { sources, origin, pick, salt });
-            let trial = self.render(|spec| spec.perturbation = change)?;
-            if !self.moved(trial)?.is_empty() {
-                let again = self.render(|spec| *spec = trial.spec.repeated(1))?;
-                return Ok(self.moved_between(trial, again)?.is_empty());
-            }
-        }
-        Ok(false)
+    /// Whether `trial` lacks an undecoded output that every plain render wrote alike.
+    fn changes_a_file(&self, trial: &Trial) -> bool {
+        let is_constant =
+            |hash| self.plain.repeats.iter().chain([&self.plain.other]).all(|it| it.wrote(hash));
+        self.reference()
+            .undecoded
+            .iter()
+            .any(|file| is_constant(&file.hash) && !trial.wrote(&file.hash))
     }
 
-    /// A trial that really had the other values and is not blank, or the reason that there is none.
-    fn try_values(
+    pub fn note_test(&self, sources: BTreeSet<SourceKey>, frames: &FrameSet, facts: &mut Facts) {
+        // Where the repeats differ visibly, a draw may do as much and not stand out.
+        if self.files.is_empty() && (!frames.is_empty() || !self.noise.is_visible()) {
+            facts.tests.push(Test { sources, frames: frames.clone() });
+        }
+    }
+
+    /// One trial and the frames that it moved. If there can be none, `facts` is told why.
+    pub fn attempt(
         &self,
         sources: &BTreeSet<SourceKey>,
-        origin: Origin,
-        mut pick: Pick,
+        subject: Subject,
+        attempt: Attempt,
+        facts: &mut Facts,
+    ) -> Step<Option<(&'e Trial, FrameSet)>> {
+        match self.try_values(self.reference(), sources, subject, attempt)? {
+            Ok(trial) => Ok(Some((trial, self.moved(trial)?))),
+            Err(doubt) => {
+                facts.doubts.push(doubt);
+                Ok(None)
+            }
+        }
+    }
+
+    /// Other values for these unseeded draws that move the frames, and do so twice alike.
+    pub fn steady_effect(&self, sources: &[&Source]) -> Step<Option<(Attempt, FrameSet)>> {
+        let tries = if self.pinned.unsteady.is_empty() { set_order::TRIES } else { 1 + RETRIES };
+        for salt in 0..tries {
+            let (subject, pick) = (Subject::Noise(Origin::Unseeded), Pick::Any);
+            let change = Some(Perturbation { sources: keys_of(sources), subject, pick, salt });
+            let trial = self.render(|spec| spec.perturbation = change)?;
+            let moved = self.moved(trial)?;
+            if !moved.is_empty() {
+                let again = self.render(|spec| *spec = trial.spec.repeated(1))?;
+                let is_steady = self.moved_between(trial, again)?.is_empty();
+                return Ok(is_steady.then_some((Attempt { pick, salt }, moved)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// `base` again with the other values and a picture that is not blank, or why there is none.
+    pub fn try_values(
+        &self,
+        base: &Trial,
+        sources: &BTreeSet<SourceKey>,
+        subject: Subject,
+        Attempt { mut pick, salt }: Attempt,
     ) -> Step<Result<&'e Trial, String>> {
-        for salt in 0..=RETRIES {
-            let trial = self.render(|spec| {
-                spec.perturbation =
-                    Some(Perturbation { sources: sources.clone(), origin, pick, salt });
-                // No real seed sends every value of a draw to one point, so a renderer may balk.
-                spec.may_fail = matches!(pick, Pick::EachValue(_));
-            })?;
+        for salt in salt..=salt + RETRIES {
+            let perturbation = Some(Perturbation { sources: sources.clone(), subject, pick, salt });
+            // No real seed sends every value of a draw to one point, so a renderer may balk.
+            let may_fail = matches!(pick, Pick::EachValue(_));
+            let trial =
+                self.evidence.trial(Spec { perturbation, may_fail, ..base.spec.clone() })?;
             let made: Vec<_> = sources.iter().filter_map(|&key| trial.trace.source(key)).collect();
-            if made.is_empty() || !made.iter().all(|source| source.altered) {
+            // A library may set itself up only once, and keep the result in a cache of its own.
+            let is_noise = |&key: &SourceKey| base.trace.source(key).is_some_and(Source::is_noise);
+            let is_missing = made.is_empty() && sources.iter().any(is_noise);
+            if is_missing || !made.iter().all(|source| source.altered) {
                 return Ok(Err(format!(
-                    "render {} did not make the {origin} draws that it was to change, as if a \
+                    "render {} did not make the {subject} draws that it was to change, as if a \
                      cache had answered; turn it off",
                     trial.number
                 )));
@@ -127,7 +220,7 @@ impl<'e> Control<'e> {
             }
         }
         Ok(Err(format!(
-            "the output is blank or NaN for some values of the {origin} draws; turn off any \
+            "the output is blank or NaN for some values of the {subject} draws; turn off any \
              safety checker"
         )))
     }

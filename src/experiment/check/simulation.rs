@@ -2,13 +2,13 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::error::Result;
 use crate::experiment::Lab;
 use crate::frames::{Distance, Fingerprint, FrameHash};
 use crate::trace::{Id, Origin, SourceKey, Trace};
-use crate::trial::{Pick, Spec, Trial};
+use crate::trial::{Pick, Spec, Subject, Trial};
 use crate::verdict::Verdict;
 
 /// A set of frames, one to a bit.
@@ -24,6 +24,8 @@ pub struct Wiring {
     pub racy: Mask,
     /// That noise is one number, as a clock's is, so two renders can be close by luck.
     pub has_scalar_noise: bool,
+    /// The renderer starts a program that cannot be watched, which adds fixed noise to these frames.
+    pub program: Option<Mask>,
     /// A safety checker blanks one output in this many.
     pub censors_one_in: Option<u64>,
 }
@@ -49,6 +51,14 @@ pub struct WiredDraw {
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
     Tensor,
+    /// A layer's parameter.
+    Weights,
+    /// A parameter of the renderer's own, which it applies to data or else starts from.
+    Bare {
+        is_applied: bool,
+    },
+    /// Made by a library as it is imported.
+    Setup,
     Choice(u64),
     /// A choice among this many, of which only the second does anything.
     Second(u64),
@@ -78,12 +88,11 @@ impl Wiring {
         }
     }
 
-    /// Whether a draw that every seed makes reaches the frame, from a stream with such causes.
-    pub fn is_reached(&self, frame: usize, by: impl Fn(Causes) -> bool) -> bool {
-        let mut streams = self.streams.iter().enumerate();
-        streams.any(|(index, stream)| {
-            by(self.causes_of_stream(index))
-                && stream.draws.iter().any(|draw| draw.reaches >> frame & 1 == 1)
+    /// Whether a draw that every seed makes reaches the frame, with such causes and of such a kind.
+    pub fn is_reached(&self, frame: usize, by: impl Fn(Causes, Kind) -> bool) -> bool {
+        self.streams.iter().enumerate().any(|(index, stream)| {
+            let mut reaching = stream.draws.iter().filter(|draw| draw.reaches >> frame & 1 == 1);
+            reaching.any(|draw| by(self.causes_of_stream(index), draw.kind))
         })
     }
 
@@ -96,7 +105,8 @@ impl Wiring {
             if in_branch || stream.draws.iter().any(|draw| has(draw.reaches)) {
                 let causes = self.causes_of_stream(index);
                 all.seed |= causes.seed || in_branch;
-                all.fixed |= causes.fixed;
+                let is_noise = |draw: &WiredDraw| has(draw.reaches) && !draw.kind.is_weights();
+                all.fixed |= causes.fixed && (in_branch || stream.draws.iter().any(is_noise));
                 all.unseeded |= causes.unseeded;
             }
         }
@@ -104,6 +114,9 @@ impl Wiring {
             _ if has(self.racy) => Verdict::Nondeterministic,
             Causes { seed: true, unseeded: true, .. } => Verdict::SeedLeaky,
             Causes { seed: true, .. } => Verdict::SeedSensitive,
+            Causes { fixed: false, unseeded: false, .. } if self.program.is_some() => {
+                Verdict::Inconclusive
+            }
             Causes { fixed: false, unseeded: false, .. } => Verdict::Deterministic,
             Causes { .. } => Verdict::SeedIgnored,
         }
@@ -131,12 +144,14 @@ pub fn place_of(key: SourceKey) -> (usize, usize) {
 /// The value that the spec gives a draw in place of its own.
 fn replacement(spec: &Spec, key: SourceKey, state: u64, kind: Kind) -> Option<u64> {
     if let Some(change) = spec.perturbation.as_ref().filter(|it| it.sources.contains(&key)) {
-        return Some(match (kind, change.pick) {
-            (Kind::Tensor, _) | (_, Pick::Any) if change.origin == Origin::Unseeded => {
+        return Some(match change.pick {
+            Pick::EachValue(at) | Pick::WholeDraw(at) if !kind.is_large() => {
+                u64::MAX / 100 * u64::from(at)
+            }
+            _ if change.subject == Subject::Noise(Origin::Unseeded) => {
                 mix(("perturbed", change.salt, key))
             }
-            (Kind::Tensor, _) | (_, Pick::Any) => mix(("perturbed", change.salt, state)),
-            (_, Pick::EachValue(at) | Pick::WholeDraw(at)) => u64::MAX / 100 * u64::from(at),
+            _ => mix(("perturbed", change.salt, state)),
         });
     }
     let pins = &spec.pins;
@@ -145,10 +160,49 @@ fn replacement(spec: &Spec, key: SourceKey, state: u64, kind: Kind) -> Option<u6
 }
 
 impl Kind {
+    pub fn is_weights(self) -> bool {
+        matches!(self, Self::Weights | Self::Bare { is_applied: true })
+    }
+
+    pub fn is_large(self) -> bool {
+        matches!(self, Self::Tensor | Self::Weights | Self::Bare { .. } | Self::Setup)
+    }
+
+    pub fn role(self) -> &'static str {
+        match self {
+            Self::Weights | Self::Bare { .. } => "weights",
+            Self::Setup => "setup",
+            _ => "noise",
+        }
+    }
+
+    /// What the agent would report of such a draw, beside the draw itself.
+    fn observations(self, key: SourceKey, spec: &Spec) -> Vec<Value> {
+        let SourceKey { stream, chain } = key;
+        let fate =
+            |fate| json!({"event": "parameter", "stream": stream, "chain": chain, "fate": fate});
+        let choice = |points: Vec<u64>| json!({"event": "choice", "stream": stream, "chain": chain, "points": points});
+        let change = spec.perturbation.as_ref().filter(|it| it.sources.contains(&key));
+        let is_picked = change.is_some_and(|it| it.pick != Pick::Any);
+        match self {
+            Self::Bare { is_applied: true }
+                if change.is_some_and(|it| it.subject == Subject::Parameters) =>
+            {
+                vec![fate("bare"), fate("applied")]
+            }
+            Self::Bare { .. } => vec![fate("bare")],
+            Self::Choice(options) | Self::Second(options) if is_picked => {
+                vec![choice((1..options - 1).map(|option| (100 * option + 50) / options).collect())]
+            }
+            Self::Blink { .. } if is_picked => vec![choice(Vec::new())],
+            _ => Vec::new(),
+        }
+    }
+
     fn outcome(self, value: u64) -> u64 {
         let among = |options: u64| ((u128::from(value) * u128::from(options)) >> 64) as u64;
         match self {
-            Self::Tensor => value,
+            Self::Tensor | Self::Weights | Self::Bare { .. } | Self::Setup => value,
             Self::Choice(options) => among(options),
             Self::Second(options) => u64::from(among(options) == 1),
             Self::Blink { low } => u64::from(among(20) == if low { 0 } else { 19 }),
@@ -190,11 +244,12 @@ impl<'w> Simulator<'w> {
             {
                 let key = SourceKey { stream: id, chain: Id((index * 100 + number) as u64) };
                 let other = replacement(spec, key, state, draw.kind);
-                let values = if matches!(draw.kind, Kind::Tensor) { 4096 } else { 1 };
+                let values = if draw.kind.is_large() { 4096 } else { 1 };
                 events
-                    .push(json!({"event": "chain", "id": key.chain, "role": "noise", "sites": []}));
+                    .push(json!({"event": "chain", "id": key.chain, "role": draw.kind.role(), "sites": []}));
                 events.push(json!({"event": "draw", "stream": id, "chain": key.chain, "op": "normal_",
                     "values": values, "device": "cpu", "state": Id(state), "altered": other.is_some()}));
+                events.extend(draw.kind.observations(key, spec));
                 state = mix(state);
                 let outcome = draw.kind.outcome(other.unwrap_or(state));
                 if number == 0 {
@@ -203,6 +258,12 @@ impl<'w> Simulator<'w> {
                 for frame in (0..wiring.frames).filter(|frame| draw.reaches >> frame & 1 == 1) {
                     frames[frame] = mix((frames[frame], key, outcome));
                 }
+            }
+        }
+        if let Some(reaches) = wiring.program {
+            events.push(json!({"event": "unseen", "what": "the program grain", "name": "grain"}));
+            for frame in (0..wiring.frames).filter(|frame| reaches >> frame & 1 == 1) {
+                frames[frame] = mix((frames[frame], "grain"));
             }
         }
         events.push(json!({"event": "end", "seconds": 0.0}));

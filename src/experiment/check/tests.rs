@@ -3,9 +3,10 @@
 use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use rayon::prelude::*;
 
 use super::simulation::{self, Kind, Mask, Simulator, WiredDraw, WiredStream, Wiring};
-use crate::error::Result;
+use crate::error::{Exit, Result};
 use crate::experiment::check::check;
 use crate::experiment::{Lab, drive};
 use crate::frames::Distance;
@@ -26,6 +27,7 @@ struct Answer {
 fn probe(lab: &mut impl Lab, thorough: bool) -> Answer {
     let design = Design {
         has_seed: true,
+        injects_seed: false,
         locate: false,
         seeds: Seeds::default(),
         repeats: 2,
@@ -70,24 +72,40 @@ fn draw() -> impl Strategy<Value = WiredDraw> {
     (kind, mask(4)).prop_map(|(kind, reaches)| WiredDraw { kind, reaches })
 }
 
+/// One in four is a draw that is not taken for noise.
+fn any_draw() -> impl Strategy<Value = WiredDraw> {
+    let bare = any::<bool>().prop_map(|is_applied| Kind::Bare { is_applied });
+    let kind = prop_oneof![Just(Kind::Weights), bare, Just(Kind::Setup)];
+    let set_aside = (kind, mask(4)).prop_map(|(kind, reaches)| WiredDraw { kind, reaches });
+    prop_oneof![3 => draw(), 1 => set_aside]
+}
+
 fn wiring() -> impl Strategy<Value = Wiring> {
     let base = prop_oneof![3 => Just(Origin::Seeded), 2 => Just(Origin::Fixed), 1 => Just(Origin::Unseeded)];
     let parent = proptest::option::weighted(0.4, any::<prop::sample::Index>());
     let branch = proptest::option::weighted(0.15, (0..2_u64, draw()));
-    let streams = vec((base, parent, vec(draw(), 1..4), branch), 0..6).prop_map(|streams| {
+    let streams = vec((base, parent, vec(any_draw(), 1..4), branch), 0..6).prop_map(|streams| {
         let numbered = streams.into_iter().enumerate();
-        Vec::from_iter(numbered.map(|(index, (base, parent, draws, branch))| {
+        Vec::from_iter(numbered.map(|(index, (base, parent, mut draws, branch))| {
             let parent = parent.filter(|_| index > 0).map(|it| it.index(index));
+            // Weights whose seed comes from noise are as much the one as the other.
+            for draw in draws.iter_mut().filter(|it| parent.is_some() && it.kind.is_weights()) {
+                draw.kind = Kind::Tensor;
+            }
             WiredStream { base, parent, draws, branch }
         }))
     });
-    (1..=4_usize, streams, mask(60), mask(60)).prop_map(|(frames, streams, stamped, racy)| Wiring {
-        frames,
-        streams,
-        stamped,
-        racy,
-        ..Wiring::default()
-    })
+    let program = proptest::option::weighted(0.1, mask(4));
+    (1..=4_usize, streams, mask(60), mask(60), program).prop_map(
+        |(frames, streams, stamped, racy, program)| Wiring {
+            frames,
+            streams,
+            stamped,
+            racy,
+            program,
+            ..Wiring::default()
+        },
+    )
 }
 
 fn truth(wiring: &Wiring) -> Vec<Verdict> {
@@ -109,12 +127,12 @@ proptest! {
         let answer = probe(&mut Simulator::new(&wiring, entropy), thorough);
         prop_assert_eq!(&answer.frames, &truth(&wiring));
         let has_fault = answer.errors.iter().any(|&code| code != Code::FixedNoise);
-        prop_assert_eq!(has_fault, !answer.verdict.passes(), "{:?}", answer.errors);
-        let mut undrawn = (0..wiring.frames).filter(|&frame| !wiring.is_reached(frame, |it| it.seed));
+        prop_assert_eq!(has_fault, answer.verdict.exit() == Exit::Failed, "{:?}", answer.errors);
+        let mut undrawn = (0..wiring.frames).filter(|&frame| !wiring.is_reached(frame, |it, _| it.seed));
         if answer.errors.contains(&Code::FixedNoise) {
             prop_assert!(undrawn.next().is_some());
-        } else if answer.verdict.passes() && wiring.streams.iter().all(|it| it.branch.is_none()) {
-            prop_assert!(!undrawn.any(|frame| wiring.is_reached(frame, |it| it.fixed)));
+        } else if answer.verdict.passes() && wiring.program.is_none() && wiring.streams.iter().all(|it| it.branch.is_none()) {
+            prop_assert!(!undrawn.any(|frame| wiring.is_reached(frame, |it, kind| it.fixed && kind.role() == "noise")));
         }
         for (origin, key) in answer.culprits {
             let (stream, draw) = simulation::place_of(key);
@@ -131,7 +149,7 @@ proptest! {
         let censored = Wiring { censors_one_in: Some(4), ..wiring };
         let answer = probe(&mut Simulator::new(&censored, entropy), false);
         if answer.verdict.passes() {
-            prop_assert!(truth(&censored).into_iter().all(Verdict::passes));
+            prop_assert!(truth(&censored).into_iter().all(|it| it.exit() != Exit::Failed));
         }
     }
 }
@@ -146,12 +164,12 @@ fn of_streams(streams: Vec<WiredStream>) -> Wiring {
 }
 
 #[test]
-fn invented_renderers_cover_every_verdict_that_wiring_can_earn() {
+fn invented_renderers_cover_every_verdict() {
     use proptest::strategy::ValueTree;
     let mut runner = proptest::test_runner::TestRunner::deterministic();
     let mut invent = || truth(&wiring().new_tree(&mut runner).unwrap().current()).into_iter().max();
     let verdicts: Vec<_> = (0..1000).filter_map(|_| invent()).collect();
-    for verdict in Verdict::ALL.into_iter().filter(|&it| it != Verdict::Inconclusive) {
+    for verdict in Verdict::ALL {
         assert!(verdicts.iter().filter(|&&it| it == verdict).count() >= 20, "{verdict}");
     }
 }
@@ -175,7 +193,86 @@ fn one_culprit_among_64_is_found_by_halving() {
         Vec::from_iter(answer.culprits.iter().map(|it| simulation::place_of(it.1))),
         [(0, 41)]
     );
-    assert_eq!(answer.renders, 4 + 2 * 6);
+    assert_eq!(answer.renders, 4 + 6);
+}
+
+fn renders_for(streams: Vec<WiredStream>) -> impl Iterator<Item = (Verdict, usize, usize)> {
+    (0..100).map(move |entropy| {
+        let answer = probe(&mut Simulator::new(&of_streams(streams.clone()), entropy), false);
+        (answer.verdict, answer.errors.len(), answer.renders)
+    })
+}
+
+fn of_draws(base: Origin, draws: impl IntoIterator<Item = (Kind, Mask)>) -> WiredStream {
+    let draws = draws.into_iter().map(|(kind, reaches)| WiredDraw { kind, reaches }).collect();
+    WiredStream { base, parent: None, draws, branch: None }
+}
+
+#[test]
+fn a_harmless_draw_or_a_frame_that_the_seed_leaves_alone_costs_at_most_five_renders() {
+    let (small, setup) = (Kind::Blink { low: true }, of_draws(Origin::Fixed, [(Kind::Setup, 0)]));
+    let seeded = |reaches| of_draws(Origin::Seeded, [(Kind::Tensor, reaches), (small, 0)]);
+    let harmless = |kind| of_draws(Origin::Unseeded, [(kind, 0)]);
+    for streams in [
+        vec![seeded(Mask::MAX), harmless(small)],
+        vec![seeded(Mask::MAX), harmless(Kind::Tensor)],
+        vec![seeded(0b1110)],
+        vec![seeded(0), harmless(small)],
+    ] {
+        for (verdict, _, renders) in renders_for([streams, vec![setup.clone()]].concat()) {
+            assert!(verdict.passes() && renders <= 5, "{verdict} in {renders}");
+        }
+    }
+}
+
+#[test]
+fn one_fault_costs_at_most_eight_renders_in_a_sampler_and_twelve_in_a_model() {
+    let one_of = |kind, count, guilty| {
+        let draws = (0..count).map(|at| (kind, if at == guilty { Mask::MAX } else { 0 }));
+        of_draws(Origin::Unseeded, draws)
+    };
+    let rare = of_draws(Origin::Unseeded, [(Kind::Blink { low: true }, Mask::MAX)]);
+    let samplers =
+        (1..=6).flat_map(|count| (0..count).map(move |it| one_of(Kind::Tensor, count, it)));
+    let models = [0, 13, 31].map(|guilty| (one_of(Kind::Weights, 32, guilty), 12));
+    for (faulty, most) in samplers.chain([rare]).map(|it| (it, 8)).chain(models) {
+        let streams = vec![one_draw(Origin::Seeded, Mask::MAX), faulty];
+        for (verdict, errors, renders) in renders_for(streams.clone()) {
+            assert_eq!((verdict, errors), (Verdict::SeedLeaky, 1), "{streams:?}");
+            assert!(renders <= most, "{renders} renders for {streams:?}");
+        }
+    }
+}
+
+#[test]
+fn random_weights_get_a_note_and_any_other_set_aside_draw_in_the_frames_is_noise() {
+    for (kind, verdict, code) in [
+        (Kind::Weights, Verdict::Deterministic, Code::RandomWeights),
+        (Kind::Bare { is_applied: true }, Verdict::Deterministic, Code::RandomWeights),
+        (Kind::Bare { is_applied: false }, Verdict::SeedIgnored, Code::NeverApplied),
+        (Kind::Setup, Verdict::SeedIgnored, Code::NeverApplied),
+    ] {
+        let draws = [(Kind::Weights, Mask::MAX), (Kind::Setup, 0), (kind, Mask::MAX)];
+        let wiring = of_streams(vec![of_draws(Origin::Fixed, draws)]);
+        let answer = probe(&mut Simulator::new(&wiring, 0), false);
+        assert_eq!((answer.verdict, answer.codes), (verdict, vec![code]), "{kind:?}");
+    }
+}
+
+#[test]
+fn none_of_100_000_invented_renderers_gets_a_false_pass() {
+    use proptest::strategy::ValueTree;
+    let (mut runner, wirings) = (proptest::test_runner::TestRunner::deterministic(), wiring());
+    let invented =
+        Vec::from_iter((0..100_000).map(|_| wirings.new_tree(&mut runner).unwrap().current()));
+    invented.par_iter().enumerate().for_each(|(entropy, wiring)| {
+        let truth = truth(wiring);
+        let has_fault = truth.iter().any(|verdict| verdict.exit() == Exit::Failed);
+        if has_fault || !truth.iter().any(|verdict| verdict.passes()) {
+            let answer = probe(&mut Simulator::new(wiring, entropy as u64), false);
+            assert!(!answer.verdict.passes(), "{entropy}: {wiring:?}");
+        }
+    });
 }
 
 #[test]
@@ -215,15 +312,18 @@ fn a_seed_that_does_no_more_than_the_kernels_is_explained_only_if_there_is_noise
 #[test]
 fn repeats_that_are_close_by_luck_seldom_get_an_innocent_draw_blamed() {
     for origin in [Origin::Unseeded, Origin::Fixed] {
-        let blamed = |reaches| {
+        let blamed = |reaches, checks| {
             let streams = vec![one_draw(Origin::Seeded, Mask::MAX), one_draw(origin, reaches)];
             let wiring =
                 Wiring { frames: 1, racy: 1, has_scalar_noise: true, ..of_streams(streams) };
-            let answers = (0..1000).map(|it| probe(&mut Simulator::new(&wiring, it), false));
+            let answers = (0..checks)
+                .into_par_iter()
+                .map(|it| probe(&mut Simulator::new(&wiring, it), false));
             answers.filter(|it| !it.culprits.is_empty()).count()
         };
-        let (innocent, guilty) = (blamed(0), blamed(1));
-        assert!(innocent <= 15 && guilty == 1000, "{origin}: {innocent} and {guilty} of 1,000");
+        let (innocent, guilty) = (blamed(0, 20_000), blamed(1, 1000));
+        println!("{origin}: an innocent draw is blamed in {innocent} of 20,000 checks");
+        assert!(innocent < 20 && guilty == 1000, "{origin}: {innocent} and {guilty}");
     }
 }
 

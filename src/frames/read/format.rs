@@ -33,8 +33,7 @@ const SIDE_ENDINGS: &str = "txt log out err json jsonl yaml yml toml ini cfg csv
 
 /// None for a side file.
 pub fn identify(path: &Path) -> Decoded<Option<Format>> {
-    let mut start = Vec::with_capacity(512);
-    File::open(path)?.take(512).read_to_end(&mut start)?;
+    let start = start_of(path)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let name = name.trim_end_matches(".gz");
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
@@ -48,6 +47,16 @@ pub fn identify(path: &Path) -> Decoded<Option<Format>> {
         _ if !among(UNREAD_ENDINGS) && (by_name || is_text(&start)) => Ok(None),
         _ => Err(flaw!("its format is unknown; {KNOWN}. A glob can choose among a folder's files")),
     }
+}
+
+fn start_of(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut start = Vec::with_capacity(512);
+    File::open(path)?.take(512).read_to_end(&mut start)?;
+    Ok(start)
+}
+
+pub fn is_text_file(path: &Path) -> bool {
+    path.is_file() && start_of(path).is_ok_and(|start| is_text(&start))
 }
 
 fn not_what_it_is_called(ending: &str, start: &[u8]) -> Flaw {

@@ -24,6 +24,7 @@ use self::files::Source;
 pub use self::files::files_behind;
 use self::flaw::{Decoded, guarded};
 use self::format::Format;
+pub use self::format::is_text_file;
 use self::item::Sink;
 pub use self::item::{Item, Label};
 use self::video::Colour;
@@ -62,6 +63,16 @@ impl Input {
 
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.sources.iter().map(|source| &*source.path)
+    }
+
+    /// The files that may hold more than their frames: a video's sound, or values among tensors.
+    pub fn files_with_more(&self, left_out: &LeftOut) -> impl Iterator<Item = &Path> {
+        let has_more = |source: &&Source| match source.format {
+            Format::Image(_) => false,
+            Format::Video(_) => true,
+            Format::Tensors(_) => left_out.values > 0,
+        };
+        self.sources.iter().filter(has_more).map(|source| &*source.path)
     }
 
     /// From now on, YUV video is read as the RGB that ffmpeg makes of it.

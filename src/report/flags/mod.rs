@@ -245,6 +245,6 @@ fn notes(study: &Study, needed: Flags) -> Vec<String> {
     if !trace.is_watched() {
         notes.push("the program cannot be watched, so a seed leak is not ruled out".to_owned());
     }
-    notes.extend(trace.unseen.iter().map(|what| format!("any draws by {what} were not watched")));
+    notes.extend(trace.unseen.keys().map(|what| format!("any draws by {what} were not watched")));
     notes
 }

@@ -5,6 +5,9 @@ use crate::frames::FrameSet;
 use crate::trace::{Id, Origin, Role, Stream};
 use crate::verdict::{Culprit, Facts, Finding, Level};
 
+/// The label of a line that draws for its caller.
+pub const HELPERS_DRAW: &str = "the draw itself";
+
 /// Why the seed does not reach a culprit's frames.
 #[derive(Clone, Copy)]
 pub enum Cause<'e> {
@@ -35,13 +38,21 @@ pub fn without_seed<'f, 'e>(facts: &'f Facts<'e>) -> Vec<(Blame<'f, 'e>, Cause<'
         };
         (blame, cause)
     };
-    blames(facts, |frames| frames - &facts.with_seed).map(with_cause).collect()
+    let in_files = in_files(facts).filter(|_| facts.with_seed.is_empty());
+    blames(facts, |frames| frames - &facts.with_seed).chain(in_files).map(with_cause).collect()
 }
 
 /// The culprits of one origin in frames that the seed moves too.
 pub fn beside_seed<'f, 'e>(facts: &'f Facts<'e>, origin: Origin) -> Vec<Blame<'f, 'e>> {
     let all = blames(facts, |frames| frames & &facts.with_seed);
-    all.filter(|blame| blame.culprit.origin == origin).collect()
+    let in_files = in_files(facts).filter(|_| !facts.with_seed.is_empty());
+    all.chain(in_files).filter(|blame| blame.culprit.origin == origin).collect()
+}
+
+/// The culprits in outputs that are not decoded.
+fn in_files<'f, 'e>(facts: &'f Facts<'e>) -> impl Iterator<Item = Blame<'f, 'e>> {
+    let culprits = facts.culprits.iter().filter(|culprit| !culprit.files.is_empty());
+    culprits.map(|culprit| Blame { culprit, frames: FrameSet::default(), total: facts.frames })
 }
 
 pub fn blames<'f, 'e>(
@@ -69,19 +80,37 @@ impl Blame<'_, '_> {
             let message = "the frames follow the hashes of strings, as the order of a set does";
             return self.finding(code, level, message);
         }
+        if stream.id == Id::SHELL_RANDOM {
+            return self.finding(
+                code,
+                level,
+                "the frames follow bash's `$RANDOM`, which is given a constant",
+            );
+        }
         let sites = &self.culprit.chain().sites;
         let holder = sites.iter().find(|site| site.has_generator);
         let holder = holder.filter(|_| stream.name.starts_with("torch default"));
+        // A helper that is given no generator is not at fault, so the fix goes where it is called.
+        let helpers = sites.iter().take_while(|site| site.forwards_none).count();
+        let helpers = if helpers < sites.len() { helpers } else { 0 };
+        let verb =
+            if helpers == 0 { "draws from" } else { "passes no generator, so this draws from" };
         self.finding(code, level, message)
-            .at(self.culprit.chain(), format!("draws from {}, {state}", stream.name))
+            .at_sites(&sites[helpers..], format!("{verb} {}, {state}", stream.name))
             .see_site(holder, "has a generator, and does not pass it on")
+            .see_site(sites[..helpers].first(), HELPERS_DRAW)
             .see(trace.seeding_of(stream), "its generator is seeded here")
     }
 
     /// The usual advice, unless the culprit is of a kind that needs other.
     pub fn help(&self, usual: &str) -> String {
-        let advice = match self.culprit.source().role {
+        let source = self.culprit.source();
+        let advice = match source.role {
+            _ if self.culprit.stream().id == Id::SHELL_RANDOM => "set RANDOM to the seed",
             _ if self.culprit.stream().id == Id::HASH_SEED => "sort the set, or set PYTHONHASHSEED",
+            Role::Weights if source.is_noise() || self.culprit.origin == Origin::Fixed => {
+                "this parameter is where the output starts, so it is noise; draw it from the seed"
+            }
             Role::Weights => {
                 "these weights are never replaced; seed before the model is built, or is a layer \
                  missing from the checkpoint?"
@@ -92,15 +121,20 @@ impl Blame<'_, '_> {
     }
 
     pub fn finding(&self, code: Code, level: Level, message: &str) -> Finding {
-        let Culprit { sources, alone, pinning_mends, .. } = self.culprit;
+        let Culprit { sources, same_cause, files, alone, pinning_mends, .. } = self.culprit;
         let (draws, them) = match sources.iter().map(|source| source.draws).sum::<u64>() {
             1 => ("this draw".to_owned(), "it"),
             count => (format!("these {count} draws"), "them"),
         };
         let with = if *alone { "alone" } else { "and the other culprits" };
-        let frames = self.frames.among(self.total);
+        let frames =
+            if files.is_empty() { self.frames.among(self.total) } else { files.join(" and ") };
         let mends = match pinning_mends {
             None => String::new(),
+            Some(1) if !same_cause.is_empty() => {
+                "; pinning all the draws that the same fix reaches makes the output repeat"
+                    .to_owned()
+            }
             Some(1) => format!("; pinning {them} alone makes the output repeat"),
             Some(count) => format!("; pinning all {count} culprits makes the output repeat"),
         };

@@ -2,6 +2,7 @@
 
 use super::{Code, Rule, twins};
 use crate::probe::Ranks;
+use crate::trace::Seeder;
 use crate::verdict::{Facts, Finding, Level};
 
 pub const RULE: Rule = Rule {
@@ -20,6 +21,12 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let level = if facts.ranks == Some(Ranks::Distinct) { Level::Error } else { Level::Warning };
     let found = twins::in_peers(facts).filter_map(|(earlier, later)| {
         let ranks = [earlier, later].map(|source| trace.rank_of(trace.stream_of(source)));
+        if ranks[0] != ranks[1]
+            && trace.stream_of(later).by == Some(Seeder::Harness)
+            && facts.is_injected
+        {
+            return None;
+        }
         let (who, help) = match ranks {
             [Some(one), Some(other)] if one != other => (
                 format!("ranks {} and {}", one.min(other), one.max(other)),

@@ -44,6 +44,12 @@ fn find(facts: &Facts) -> Vec<Finding> {
                 Match::Index(_) => at_entry(finding, (trace, op), &among),
             }];
         }
+        None if let Some(&chain) = facts.first.trace.shared_draws.first() => {
+            let label =
+                "several threads draw here from one generator, in whatever order they arrive";
+            let help = "give each thread a generator of its own, seeded from the seed and its task";
+            return vec![finding.at(facts.first.trace.chain(chain), label).help(help)];
+        }
         None if facts.first.trace.environment.as_ref().is_some_and(|it| it.torch.is_none()) => {
             "look for the clock, or for work whose order among threads or processes varies".into()
         }

@@ -12,6 +12,7 @@ mod kernel_nondeterminism;
 mod never_applied;
 mod noise_discarded;
 mod overwritten;
+mod random_weights;
 mod repeated_noise;
 mod train_mode;
 mod truncated_seed;
@@ -21,6 +22,7 @@ mod weak_seed;
 mod wrong_generator;
 mod zero_seed;
 
+pub use self::blame::HELPERS_DRAW;
 pub use self::train_mode::is_regulariser;
 use super::{Facts, Finding, name};
 
@@ -69,6 +71,7 @@ codes! {
     ZeroSeed in zero_seed,
     TruncatedSeed in truncated_seed,
     CallOrder in call_order,
+    RandomWeights in random_weights,
 }
 
 name::named!(Code, "finding");

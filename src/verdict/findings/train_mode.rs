@@ -1,16 +1,17 @@
-//! `train-mode`: dropout or the like is on at inference, and escapes the seed.
+//! `train-mode`: dropout or the like is on at inference.
 
 use super::{Code, Rule, blame};
 use crate::trace::{Origin, Source, Trace};
-use crate::verdict::{Facts, Finding, Level};
+use crate::verdict::{Facts, Finding, Level, Verdict};
 
 pub const RULE: Rule = Rule {
     name: "train-mode",
-    summary: "dropout or the like is on at inference, and escapes the seed",
+    summary: "dropout or the like is on at inference",
     explanation: "A layer that draws only in training is drawing. Such layers take no generator, \
-        so seeding a private one does not reach them.\n\n\
+        so seeding a private one does not reach them. It is an error if the draw escapes the \
+        seed, and otherwise a warning: the frames repeat, but are not what the model should give.\n\n\
         Call `.eval()` on the model before it renders or is exported. If the dropout is meant, \
-        seed the default generator as well.",
+        seed the default generator as well, and waive the warning with `--allow train-mode`.",
     find,
 };
 
@@ -36,14 +37,35 @@ fn find(facts: &Facts) -> Vec<Finding> {
     });
     let found = escaping.map(|blame| {
         let api = blame.culprit.trace.api_of(blame.culprit.source());
-        let help = if api.contains("attention") {
-            "pass `dropout_p=0` at inference; `.eval()` alone does not do that"
-        } else {
-            "call `.eval()` on the model before it renders or is exported"
-        };
-        blame
-            .at_draw(Code::TrainMode, Level::Error, &format!("`{api}` is in training mode"))
-            .help(help)
+        blame.at_draw(Code::TrainMode, Level::Error, &message(api)).help(help(api))
     });
-    found.collect()
+    let errors: Vec<_> = found.collect();
+    if errors.is_empty() { active(facts).into_iter().collect() } else { errors }
+}
+
+/// The first such layer that draws in a render which trains nothing. One `.eval()` mends them all.
+fn active(facts: &Facts) -> Option<Finding> {
+    let trace = &facts.first.trace;
+    if trace.trains || facts.verdict() == Verdict::Deterministic {
+        return None;
+    }
+    let source = trace.noise().find(|it| is_regulariser(trace, it) && !facts.is_idle(it))?;
+    let api = trace.api_of(source);
+    let finding = Finding::new(Code::TrainMode, Level::Warning, message(api))
+        .at(trace.chain_of(source), format!("draws from {}", trace.stream_of(source).name))
+        .proof("it draws while the frames are rendered, which it does only in training mode")
+        .help(help(api));
+    Some(finding)
+}
+
+fn message(api: &str) -> String {
+    format!("`{api}` is in training mode")
+}
+
+fn help(api: &str) -> &'static str {
+    if api.contains("attention") {
+        "pass `dropout_p=0` at inference; `.eval()` alone does not do that"
+    } else {
+        "call `.eval()` on the model before it renders or is exported"
+    }
 }

@@ -27,7 +27,22 @@ fn find(facts: &Facts) -> Vec<Finding> {
                 blame.help("pass it the seeded generator, or seed its generator before it draws"),
             )
         });
-    leaks.chain(idle_choices(facts)).collect()
+    leaks.chain(beside_unsteady_files(facts)).chain(idle_choices(facts)).collect()
+}
+
+fn beside_unsteady_files(facts: &Facts) -> Option<Finding> {
+    let (trace, files) = (&facts.first.trace, facts.unsteady_files.join(" and "));
+    let unseeded = facts.origins.noise(trace, Origin::Unseeded);
+    let source = unseeded
+        .into_iter()
+        .filter(|it| !it.is_key() && !files.is_empty())
+        .max_by_key(|it| it.values)?;
+    let message = format!("this draw escapes the seed, and may be why {files} does not repeat");
+    let finding = Finding::new(Code::UnseededDraw, Level::Warning, message)
+        .at(trace.chain_of(source), format!("draws from {}", trace.stream_of(source).name))
+        .proof(format!("the frames repeat, and the bytes of {files} do not"))
+        .help("pass it the seeded generator, or seed its generator before it draws");
+    Some(finding)
 }
 
 /// Where no seed was varied, every culprit is a leak, and dropout may well be meant.
@@ -45,7 +60,11 @@ fn idle_choices(facts: &Facts) -> Vec<Finding> {
     let mut found = Vec::new();
     for trace in &facts.references {
         for source in facts.origins.noise(trace, Origin::Unseeded) {
-            if source.may_be_a_choice() && seen.insert(source.key.chain) && facts.is_idle(source) {
+            if source.may_be_a_choice()
+                && !source.is_key()
+                && seen.insert(source.key.chain)
+                && facts.is_idle(source)
+            {
                 let message = "this draw escapes the seed, and may steer a branch";
                 let finding = Finding::new(Code::UnseededDraw, Level::Warning, message)
                     .at(

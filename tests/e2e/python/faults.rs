@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::answers::Answer;
 use super::{oldest_python, python, renderer, script};
 use crate::run::{ROOT, Run};
 use crate::scene::Scene;
@@ -9,23 +10,23 @@ use crate::scene::Scene;
 /// `make test-head-start` sets this. Without it, the slow renderers are not probed a second time.
 const ALL_FRESH: &str = "SEEDPROBE_TEST_ALL_FRESH";
 
-/// The frames of both seeds once all chance is pinned, which must be the same in every probe.
+/// The frames of both seeds, if the renderer passes. They must be the same in every probe.
 fn steady_frames(run: &Run) -> Vec<Value> {
     let report = run.json();
-    if report["verdict"] == "nondeterministic" || report["verdict"] == "inconclusive" {
-        return Vec::new();
-    }
-    let trials = report["trials"].as_array().unwrap();
-    // Each round of pinning ends with the other seed and then this repeat.
-    let ends_round = |it: &Value| it["description"] == "seed 1234 again, unseeded draws pinned";
-    let last = trials.iter().rposition(ends_round).unwrap_or(1);
-    trials[last - 1..=last].iter().map(|trial| trial["frames"].clone()).collect()
+    let trials =
+        report["trials"].as_array().unwrap().iter().take(if run.code == 0 { 2 } else { 0 });
+    trials.map(|trial| trial["frames"].clone()).collect()
 }
 
 macro_rules! renderers {
     ($module:ident, $file:literal, $python:ident: $($name:ident: $verdict:literal $(in $renders:literal)? $(, $code:literal at $line:literal)*;)*) => {
-        mod $module {
+        pub mod $module {
             use super::*;
+
+            #[allow(dead_code, reason = "not every table is also checked under other names")]
+            pub const ANSWERS: &[Answer] = &[$(
+                Answer { renderer: stringify!($name), verdict: $verdict, findings: &[$(($code, $line)),*] }
+            ),*];
             $(
                 #[test]
                 fn $name() {
@@ -53,7 +54,7 @@ renderers! {
     seed_per_frame: "seed-sensitive" in 3;
     state_restored: "seed-sensitive" in 3;
     in_threads: "seed-sensitive" in 3;
-    scratch_names: "seed-sensitive" in 3;
+    scratch_names: "seed-sensitive" in 5;
     seeded_pose: "seed-sensitive";
     feed_forward: "deterministic" in 3;
     zero_eta: "deterministic", "noise-discarded" at "SCENE + 0 *";
@@ -167,6 +168,13 @@ fn ranks_with_one_seed_are_duplicates_unless_they_are_meant_to_be_the_same() {
     let run = on_two_ranks("a_seed_for_each_rank", &["--ranks", "same"]);
     run.assert_answer("seed-sensitive", &[("diverging-ranks", "frames = torch.randn")]);
     assert_eq!(run.code, 1);
+}
+
+#[test]
+fn ranks_that_an_injected_seed_made_equal_are_seeded_and_are_not_blamed() {
+    let run = on_two_ranks("ranks_with_no_seed", &["--inject-seed"]);
+    run.assert_answer("seed-sensitive", &[]);
+    assert!(run.json()["not_tested"].to_string().contains("whether ranks draw alike"));
 }
 
 #[test]

@@ -1,12 +1,18 @@
 //! Python programs and other commands, probed as they are.
 
+mod answers;
 mod bad_input;
 mod calling;
 mod faults;
 mod head_start;
+mod luck;
+mod outputs;
 mod pipelines;
+mod renamed;
+mod trust;
 mod unwatched;
 mod watching;
+mod weights;
 
 use std::process::Command;
 
@@ -20,6 +26,11 @@ pub fn python() -> String {
 
 pub fn oldest_python() -> String {
     format!("{ROOT}/target/oldest-python/bin/python")
+}
+
+/// With the release of torch whose compiler breaks its graph at `random.random()`.
+pub fn middle_python() -> String {
+    format!("{ROOT}/target/middle-python/bin/python")
 }
 
 pub fn script(name: &str) -> String {

@@ -45,15 +45,13 @@ fn the_step_noise_of_ldm_super_resolution_leaks() {
         .unwrap();
     let arguments = ["--arg=image=in.png", "--arg=eta=1", "--arg=num_inference_steps=3"];
     let run = scene.check_target(&[&["--diffusers", "model"][..], &arguments].concat());
-    run.assert_answer("seed-leaky", &[("unseeded-draw", "torch.randn(")]);
-    assert!(lost_at(&run).contains("self.scheduler.step("));
+    run.assert_answer("seed-leaky", &[("unseeded-draw", "self.scheduler.step(")]);
 }
 
 #[test]
 fn stochastic_sampling_in_stable_diffusion_3_leaks_and_the_users_line_is_shown_too() {
     let call = format!("{}:stable_diffusion_3", script("pipelines"));
     let run = Scene::new().check_target(&["--call", &call]);
-    run.assert_answer("seed-leaky", &[("unseeded-draw", "torch.randn(")]);
-    assert!(lost_at(&run).contains("self.scheduler.step("));
+    run.assert_answer("seed-leaky", &[("unseeded-draw", "self.scheduler.step(")]);
     assert!(source_line(&run.json()["findings"][0]["user_site"]).contains("pipeline.to(device)("));
 }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{oldest_python, python, renderer};
+use super::{middle_python, oldest_python, python, renderer};
 use crate::run::{Run, built};
 use crate::scene::Scene;
 
@@ -49,6 +49,13 @@ fn compiled_code_gives_the_same_frames_and_its_draws_are_seen() {
     let in_compiled =
         |call: &&Value| call["role"] == "noise" && call["site"]["function"] == "jitter";
     assert!(calls(&trace).any(|call| in_compiled(&call)), "{trace:#}");
+}
+
+#[test]
+fn python_random_in_compiled_code_breaks_the_graph_only_where_it_would_unwatched() {
+    for python in [middle_python(), python()] {
+        assert_unchanged(&python, "with_torch", "compiled_around_python_random");
+    }
 }
 
 #[test]

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import sys
 from typing import Any
 
 from .. import chains, recorder
-from ..hooks import Function, inside, intercept, replace
+from ..hooks import Function, inside, intercept, replace, uncompiled
 from ..picks import Redraw
-from ..protocol import digest, digest_bytes, unseen
+from ..protocol import digest, digest_bytes
+from ..steering import bands
+from . import entropy, weights
 
 _NOT_DRAWS = ("seed", "get_state", "set_state", "spawn")
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
@@ -18,6 +21,7 @@ _DEPENDENT = ("choice", "permut", "shuffle", "dirichlet", "multi", "bytes")
 
 # The seeding that made each `SeedSequence` give out a state, with the sequence to keep its id.
 _sequences: dict[int, tuple[object, recorder.Seeding]] = {}
+_from_system: set[int] = set()
 
 
 def seed(random: Any, value: int) -> None:
@@ -32,7 +36,14 @@ def install(random: Any) -> None:
     _hook(random.RandomState, "seed", _reseed)
     _hook(random.BitGenerator, "random_raw", _draw_bits)
     _hook(random.MT19937, "_legacy_seeding", _legacy_seeding)
-    _hook(random.SeedSequence, "generate_state", _generate_state)
+    sequence = vars(random.SeedSequence)
+    replace(random.SeedSequence, "generate_state", _GenerateState(sequence["generate_state"]))
+    field = sequence["entropy"]
+    replace(
+        random.SeedSequence,
+        "entropy",
+        property(intercept(field.__get__, functools.partial(_read_entropy, field))),
+    )
     for kind in (getattr(random, name) for name in _BIT_GENERATORS if hasattr(random, name)):
         state = vars(kind)["state"]
         getter = intercept(state.__get__, functools.partial(_get_state, state))
@@ -42,8 +53,9 @@ def install(random: Any) -> None:
         random.default_rng, functools.partial(_default_rng, random.default_rng)
     )
 
-    # `RandomState(seed)` asks for entropy and discards it. Where it is kept, the stream shows that.
-    random.bit_generator.randbits = inside(random.bit_generator.randbits)
+    random.bit_generator.randbits = inside(
+        functools.partial(_ask_system, random.bit_generator.randbits)
+    )
 
     # The module's functions were bound before this.
     shared = random.mtrand._rand
@@ -90,14 +102,77 @@ def _legacy_seeding(real: Function, bits: Any, seed: Any) -> None:
     recorder.begin(_engine(bits), recorder.here(_number(seed)))
 
 
-def _generate_state(real: Function, sequence: Any, *args: Any, **kwargs: Any) -> Any:
+class _GenerateState:
+    """`SeedSequence.generate_state`, which tells a constructor's call from the program's.
+
+    A constructor is native, so it looks the method up and calls it within one instruction of its
+    caller. The program needs two.
+    """
+
+    def __init__(self, real: Function) -> None:
+        self._real = real
+
+    def __get__(self, sequence: Any, kind: object = None) -> Function:
+        looked_up_at = sys._getframe(1).f_lasti
+
+        @uncompiled
+        def generate_state(*args: Any, **kwargs: Any) -> Any:
+            is_constructor = sequence is not None and sys._getframe(1).f_lasti == looked_up_at
+            watch = functools.partial(
+                _seed_generator if is_constructor else _draw_state, self._real
+            )
+            return intercept(self._real, watch)(
+                *([] if sequence is None else [sequence]), *args, **kwargs
+            )
+
+        return generate_state
+
+
+def _seed_generator(real: Function, sequence: Any, *args: Any, **kwargs: Any) -> Any:
     """Every other constructor ends here, before there is a generator to follow."""
     _sequences[id(sequence)] = (sequence, recorder.here(_number(sequence.entropy)))
-    words = real(sequence, *args, **kwargs)
-    # No constructor wants as many, but for MT19937's.
-    if 8 < len(words) != 624:
-        unseen("SeedSequence.generate_state")
-    return words
+    return real(sequence, *args, **kwargs)
+
+
+def _draw_state(real: Function, sequence: Any, *args: Any, **kwargs: Any) -> Any:
+    """Each call gives the same words again, so each is a stream with one draw."""
+    words, chain = (
+        real(sequence, *args, **kwargs),
+        chains.current(chains.callers(), "generate_state"),
+    )
+    state = digest_bytes(sequence.pool.tobytes())
+    engine = recorder.Engine(object(), "numpy SeedSequence", lambda: state)
+    if _is_from_system(sequence.entropy):
+        tracked = recorder.begin(engine, recorder.NEVER, chain, entropy=True)
+    else:
+        tracked = recorder.begin(engine, recorder.here(_number(sequence.entropy)))
+    redraw = recorder.drew(tracked, chain, "generate_state", words.size, noise=words.tobytes)
+    if redraw is None:
+        return words
+    seeds = itertools.count(redraw.seed)
+    pool = redraw.pool(lambda: real(type(sequence)(next(seeds)), *args, **kwargs))
+    return _pick(redraw, pool, "generate_state", None)
+
+
+def _ask_system(real: Function, bits: int) -> int:
+    """`RandomState(seed)` asks for entropy and discards it, so the request itself is no draw."""
+    _from_system.add(value := real(bits))
+    return int(value)
+
+
+def _is_from_system(value: object) -> bool:
+    return isinstance(value, int) and value in _from_system
+
+
+def _read_entropy(field: Any, sequence: Any) -> Any:
+    value = field.__get__(sequence)
+    redraw = entropy.draw("SeedSequence.entropy", 1) if _is_from_system(value) else None
+    if redraw is None:
+        return value
+    seeds = itertools.count(redraw.seed)
+    return bands.pick(
+        redraw, redraw.pool(lambda: int(digest(seed := next(seeds)) + digest(-seed), 16))
+    )
 
 
 def _default_rng(real: Function, seed: Any = None) -> Any:
@@ -124,6 +199,7 @@ def _set_state(state: Any, bits: Any, value: Any) -> None:
 
 def _find(engine: recorder.Engine, bits: Any, api: str) -> tuple[recorder.Tracked, str]:
     chain = chains.current(chains.callers(), api)
+    recorder.give_way(engine.key)
     _, seeding = _sequences.get(id(getattr(bits, "_seed_seq", None)), (None, recorder.SOMEWHERE))
     return recorder.seen(engine, chain, seeding), chain
 
@@ -161,6 +237,7 @@ def _draw(name: str, real: Function, generator: Any, /, *args: Any, **kwargs: An
 
     redraw = recorder.drew(tracked, chain, name, size, noise=noise) if size else None
     if redraw is None:
+        weights.drew_array(tracked.stream, chain, drawn)
         return result
 
     bits = random.PCG64(redraw.seed)
@@ -174,6 +251,7 @@ def _draw(name: str, real: Function, generator: Any, /, *args: Any, **kwargs: An
         return _copy(target)
 
     picked = _pick(redraw, redraw.pool(again), name, subject)
+    weights.drew_array(tracked.stream, chain, picked)
     if target is None:
         return picked
     _assign(target, picked)
@@ -191,8 +269,15 @@ def _values(drawn: object) -> bytes | None:
 def _pick(redraw: Redraw, pool: list[Any], name: str, options: object) -> Any:
     numpy = sys.modules["numpy"]
     if redraw.each_value and isinstance(pool[0], numpy.ndarray) and not name.startswith(_DEPENDENT):
-        return numpy.sort(pool, axis=0)[redraw.place(), ...].copy()
-    return redraw.whole(pool, options)
+        ordered = numpy.sort(pool, axis=0)
+        firsts = ordered.reshape(len(pool), -1)[:, 0].tolist()
+        bands.survey(redraw, firsts, ordered.dtype.kind == "f", is_followed=False)
+        picked = ordered[redraw.place(), ...].copy()
+        if picked.dtype.kind in "iu":
+            columns = ordered.reshape(len(pool), -1).T.tolist()
+            picked.flat[:] = [bands.divisible(redraw, column) for column in columns]
+        return picked
+    return bands.pick(redraw, pool, options)
 
 
 def _copy(target: Any) -> Any:

@@ -22,7 +22,7 @@ def seed(torch: Any, value: int) -> None:
 
 
 def install(torch: Any) -> None:
-    from . import torch_ops
+    from . import torch_ops, weights
 
     if tuple(int(part) for part in torch.__version__.split(".")[:2]) < (2, 1):
         unseen("a torch older than 2.1")
@@ -33,7 +33,7 @@ def install(torch: Any) -> None:
         "get_state": _get_state,
         "set_state": _set_state,
     }
-    watchers |= {"set_offset": _set_state, "graphsafe_set_state": _set_state}
+    watchers |= {"set_offset": _set_offset, "graphsafe_set_state": _set_state}
     for name, watch in watchers.items():
         real = vars(torch.Generator).get(name)
         if real:
@@ -49,6 +49,7 @@ def install(torch: Any) -> None:
             setattr(module, name, intercept(real, watch))
     after_import("torch._dynamo.eval_frame", hide_from_dynamo)
     torch_ops.install(torch)
+    weights.install(torch)
     recorder.begin(engine(torch.default_generator), recorder.NEVER, entropy=True)
 
 
@@ -57,7 +58,7 @@ def is_capturing() -> bool:
     others give its offset within the graph."""
     cuda = sys.modules["torch"].cuda
     if cuda.is_initialized() and cuda.is_current_stream_capturing():
-        unseen("a CUDA graph")
+        unseen("a CUDA graph", "cuda-graph")
         return True
     return False
 
@@ -139,6 +140,13 @@ def _seed_cuda(real: Function, seed: int) -> None:
 def _get_state(real: Function, generator: Any) -> Any:
     recorder.saved(engine(generator))
     return real(generator)
+
+
+def _set_offset(real: Function, generator: Any, offset: int) -> Any:
+    """Code that moves the offset forward has reserved numbers, for a kernel of its own to draw."""
+    if offset > generator.get_offset():
+        unseen("a kernel that a Philox offset was reserved for", "philox")
+    return _set_state(real, generator, offset)
 
 
 def _set_state(real: Function, generator: Any, *args: Any, **kwargs: Any) -> Any:

@@ -19,6 +19,8 @@ from .. import chains, recorder
 from ..hooks import Function, intercept
 from ..picks import Redraw
 from ..protocol import digest_bytes, unseen
+from ..steering import bands
+from . import followed_tensors, weights
 from .torch_generators import default_of, engine, is_capturing, is_default, tensor_bytes
 
 # These carry the tag and cannot draw.
@@ -121,6 +123,10 @@ class _Call:
         seeds = iter(range(wanted.seed, 1 << 65))
         pool = wanted.pool(lambda: (seed := next(seeds), _tensors(draw(seed))[0].clone()))
         first = pool[0][1]
+        watcher = None
+        if first.numel() <= bands.MOST_VALUES and not first.is_complex():
+            outcomes = sorted(values.reshape(-1)[0].item() for _, values in pool)
+            watcher = bands.survey(wanted, outcomes, first.is_floating_point(), is_followed=True)
         one_per_row = self.name == "multinomial" and first.shape[-1] == 1
         if (
             wanted.each_value
@@ -130,6 +136,8 @@ class _Call:
             result, values = draw(wanted.seed), sys.modules["torch"].stack([it for _, it in pool])
             order = values.double().argsort(0)[wanted.place()][None]
             result.copy_(values.gather(0, order)[0])
+            if watcher:
+                followed_tensors.follow(result, followed_tensors.Bands(watcher))
             return result
         return draw(wanted.whole([(values, seed) for seed, values in pool])[1])
 
@@ -144,7 +152,8 @@ def _watch(op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) -> A
         generator = next((it for it in arguments if isinstance(it, torch.Generator)), None)
         generator = generator or default_of(device)
         followed = engine(generator)
-        before, chain = followed.state(), None
+        recorder.give_way(followed.key)
+        before = followed.state()
         if not recorder.knows(followed.key):
             chain = chains.current(chains.callers())
             # One that was unpickled or cloned got its state where no hook runs.
@@ -157,8 +166,9 @@ def _watch(op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) -> A
         # Most tagged ops that run never draw: attention without dropout, for one.
         if followed.state() == before:
             return result
-        chain = chain or chains.current(chains.callers())
-        drawn = _tensors(result)[0]
+        drawn, frames = _tensors(result)[0], chains.callers()
+        slot = weights.filled_by(drawn, frames)
+        chain = chains.current(frames, role="weights" if slot else None)
 
         def noise() -> bytes | None:
             """Only an op that fills its one tensor gives values that no arithmetic went into."""
@@ -166,13 +176,17 @@ def _watch(op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) -> A
             return _values(drawn) if is_fill else None
 
         wanted = recorder.drew(tracked, chain, call.name, drawn.numel(), str(device), noise)
-        if wanted is None:
-            return result
-        after = generator.get_state()
-        try:
-            return call.redraw(wanted, generator.manual_seed)
-        finally:
-            generator.set_state(after)
+        if wanted is not None:
+            after = generator.get_state()
+            try:
+                result = call.redraw(wanted, generator.manual_seed)
+            finally:
+                generator.set_state(after)
+        if slot:
+            weights.drew_into(slot, (tracked.stream, chain), slot.parameter)
+        elif chains.roles[chain] == "noise":
+            weights.drew_tensor(tracked.stream, chain, _tensors(result)[0])
+        return result
 
 
 def _values(tensor: Any) -> bytes:
@@ -183,7 +197,7 @@ def _can_watch(device: Any) -> bool:
     if device.type == "cuda" and is_capturing():
         return False
     if device.type not in ("cpu", "cuda", "meta"):
-        unseen(f"torch's {device.type} backend")
+        unseen(f"torch's {device.type} backend", device.type)
     return device.type in ("cpu", "cuda")
 
 

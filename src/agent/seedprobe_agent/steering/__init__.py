@@ -1,0 +1,1 @@
+"""Varies what a repeat could otherwise share with its original by luck."""

@@ -1,0 +1,1 @@
+"""Notices the use of anything that may draw where no tap can see."""
