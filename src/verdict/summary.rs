@@ -108,8 +108,8 @@ impl Facts<'_> {
         let options: Vec<_> = names.into_iter().map(|name| trust_option(name)).collect();
         match options.len() {
             0 => String::new(),
-            1 => format!("; if it adds none, pass `{}`", options[0]),
-            _ => format!("; if they add none, pass `{}`", options.join(" ")),
+            1 => format!("; if it adds no noise, pass `{}`", options[0]),
+            _ => format!("; if they add no noise, pass `{}`", options.join(" ")),
         }
     }
 

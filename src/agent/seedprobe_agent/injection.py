@@ -25,5 +25,5 @@ def is_due() -> bool:
     os.environ[_HEIRS] = "ranks" if is_due and not has_rank else "none"
     if is_due:
         # With one device, `accelerate launch` starts the program as a plain child.
-        after_import("accelerate.commands", lambda _: os.environ.update({_HEIRS: "any"}))
+        after_import("accelerate.commands.launch", lambda _: os.environ.update({_HEIRS: "any"}))
     return is_due

@@ -117,6 +117,12 @@ impl<'e> Control<'e> {
                     && self.evidence.distance(first, plain.repeats[1])?.is_visible())))
     }
 
+    /// False if some unseeded noise needed no pin of its own, because a pinned draw seeds it.
+    pub fn pins_all_loose(&self) -> bool {
+        let mut loose = self.plain.first().trace.noise().filter(|it| self.plain.is_loose(it));
+        loose.all(|source| self.reference().spec.pins.holds(source.key.stream))
+    }
+
     /// Whether the reference has not been repeated yet.
     pub fn is_provisional(&self) -> bool {
         self.pinned.repeats.len() < 2

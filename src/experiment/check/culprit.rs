@@ -160,7 +160,10 @@ fn suspects<'e>(trace: &'e Trace, lead: &Lead<'e>, facts: &Facts) -> Vec<Suspect
 /// Every Python has an unseeded hash seed, and most have weights. If the frames repeat with only the
 /// one line of noise pinned, that line is guilty and none of those has to be searched.
 fn clear_bystanders(control: &Control, suspects: &mut Vec<Suspect>) -> Step<()> {
+    // A bystander that steers a choice, through a set or a stream that it seeds, may agree by luck.
     if let [noise, next, ..] = &suspects[..]
+        && control.reference().trace.set_orders.is_empty()
+        && control.pins_all_loose()
         && noise.sources[0].is_noise()
         && !next.sources[0].is_noise()
         && control.pinned.unsteady.is_empty()
@@ -223,6 +226,7 @@ fn first_guilty(
         let is_by_elimination = !sources_of(&suspects[..low]).iter().any(|it| it.may_be_a_choice())
             && !control.plain.repeats.iter().any(|trial| trial.trace.reads_time)
             && control.pinned.unsteady.is_empty()
+            && control.pins_all_loose()
             && suspects[low].sources[0].is_noise();
         let known = known.or(is_by_elimination.then(|| lead.frames.clone()));
         let moved = known.map_or_else(|| moved_by_first(high), Ok)?;
@@ -230,7 +234,12 @@ fn first_guilty(
             return Ok(Some((low, moved)));
         }
     }
-    Ok(None)
+    // One other hash seed may well leave a small set in the same order.
+    let hash_seed = suspects.iter().position(|it| it.sources[0].key.stream == Id::HASH_SEED);
+    let Some(place) = hash_seed.filter(|_| !control.reference().trace.set_orders.is_empty()) else {
+        return Ok(None);
+    };
+    Ok(control.steady_effect(&suspects[place].sources)?.map(|(_, moved)| (place, moved)))
 }
 
 /// How many of two or more suspects have about half of the odds.

@@ -85,10 +85,15 @@ impl<'e> Inquiry<'e> {
             untested.extract_if(.., |it| reference.spec.pins.holds(it.key.stream)).collect();
 
         // The plain renders were perturbations of the pinned draws already.
-        let mut frames = &self.control.moved_by_unpinning()? | &screen.moved;
+        let mut frames = self.control.moved_by_unpinning()?;
+        // So was the screen, unless it also changed streams that these only seed.
+        let screened_these = self.control.pins_all_loose();
+        if screened_these {
+            frames |= &screen.moved;
+        }
         let mut first_move = None;
         // Every Python has an unseeded hash seed, which a rare race must not be blamed on.
-        let only_bystanders = wave.iter().all(|source| !source.is_noise());
+        let only_bystanders = screened_these && wave.iter().all(|source| !source.is_noise());
         if only_bystanders && !frames.is_empty() {
             first_move = self.control.steady_effect(&wave)?;
             if first_move.is_none() {
@@ -109,6 +114,7 @@ impl<'e> Inquiry<'e> {
         }
         // A screen that went as planned has shown that the other frames are free of these draws.
         let is_screened = screen.is_complete
+            && screened_these
             && plain.has_the_streams_of(reference)
             && reference.trace.noise().all(|it| plain.first().trace.source(it.key).is_some());
         let doubtful =

@@ -26,6 +26,7 @@ answers! {
     seeded_by_the_date: "seed-leaky", "unseeded-draw" at "default_rng(seed)";
     stamped_with_the_year: "nondeterministic", "kernel-nondeterminism" at "";
     set_of_two: "seed-leaky", "unseeded-draw" at "";
+    set_beside_a_harmless_draw: "seed-leaky", "unseeded-draw" at "";
     sorted_set: "seed-sensitive" within 3;
     interrupted_among_sets: "seed-sensitive" within 3;
     threads_share_a_generator: "nondeterministic", "kernel-nondeterminism" at "generator.random(";

@@ -181,7 +181,11 @@ def _remember(key: Key, size: int, address: int, sample: Any) -> None:
 
 def _find_copies() -> None:
     """Adopts the recent draws that were copied or assigned to a parameter which existed already."""
-    for draw in [it for it in _recent if it.slots]:
+    draws, cuda = [it for it in _recent if it.slots], sys.modules["torch"].cuda
+    # Reading a value would end the capture of a CUDA graph.
+    if draws and cuda.is_initialized() and cuda.is_current_stream_capturing():
+        return
+    for draw in draws:
         slot = next((it for it in draw.slots if _holds(it.parameter, draw)), None)
         if slot:
             _adopt(draw, slot, slot.parameter)
