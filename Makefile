@@ -9,9 +9,12 @@ SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 # Programs that tests/provide.sh has installed.
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test test-install test-head-start test-oldest-tch gpu-test lint build venv models fixtures \
-	bench bench-check bench-scale bench-frames bench-watching bench-agent bench-sweep \
-	ffmpeg chromium slurmctld b3sum
+# Tests often sleep until the clock ticks, so two more run than there are cores.
+THREADS := --test-threads=$$(($$(nproc) + 2))
+
+.PHONY: demo test test-corpus test-install test-oldest-tch gpu-test lint build venv models fixtures \
+	crates test-binaries bench bench-check bench-scale bench-frames bench-watching bench-agent \
+	bench-sweep ffmpeg chromium slurmctld b3sum
 
 demo: $(EXPORTED)/.samples
 	cargo build --locked
@@ -20,15 +23,25 @@ demo: $(EXPORTED)/.samples
 	@echo; echo '$$ seedprobe check $(EXPORTED)/overwritten.pt'
 	@target/debug/seedprobe check $(EXPORTED)/overwritten.pt; test $$? = 1
 
-# Tests often sleep until the clock ticks, so one more runs than there are cores.
-test: fixtures chromium slurmctld
-	cargo test --locked -- --test-threads=$$(($$(nproc) + 1))
+# Downloads wait on the network, so they run beside the compiler.
+test:
+	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium slurmctld
+	cargo test --locked -- $(THREADS)
+	$(VENV)/bin/pytest --quiet tests/agent
+
+test-corpus:
+	$(MAKE) --jobs --no-print-directory test-binaries fixtures $(MIDDLE)/.ready
+	cargo test --locked --test corpus -- $(THREADS)
+
+# The harness compiles against the torch in the venv.
+test-binaries: crates $(VENV)/.ready
+	cargo test --locked --no-run
+
+crates:
+	cargo fetch --locked --target host-tuple
 
 test-install: $(EXPORTED)/.samples
 	tests/install.sh
-
-test-head-start: fixtures
-	SEEDPROBE_TEST_ALL_FRESH=1 cargo test --locked -- python::faults
 
 # With BINARIES naming a folder of built ones, it needs only a PYTHON that has torch.
 ifdef BINARIES
@@ -41,9 +54,11 @@ gpu-test: fixtures
 	cargo test --locked -- --ignored
 endif
 
+# `cargo fmt` does not find a module that a macro declares, nor `--all-targets` the corpus.
 lint: $(VENV)/.ready
-	cargo fmt --all --check
+	git ls-files -z '*.rs' | xargs -0 rustfmt --edition 2024 --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --test corpus -- -D warnings
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
@@ -75,7 +90,7 @@ venv: $(VENV)/.ready
 
 models: $(EXPORTED)/.samples $(EXPORTED)/.ddpm
 
-fixtures: models target/fixtures/.ready target/fixtures/frames/.ready $(OLDEST)/.ready $(MIDDLE)/.ready
+fixtures: models target/fixtures/.ready target/fixtures/frames/.ready $(OLDEST)/.ready
 
 ffmpeg chromium slurmctld b3sum:
 	@tests/provide.sh $@

@@ -4,27 +4,24 @@
 
 #![deny(unsafe_code)]
 
-mod agent;
-mod atomic;
-mod baseline;
+mod base;
 mod cli;
-#[cfg(test)]
-mod damage;
-mod diff;
-mod encoding;
-mod error;
+mod exec;
 mod experiment;
+mod facts;
 mod frames;
-mod listing;
-mod natural;
-mod probe;
+mod judge;
+mod protocol;
 mod report;
 mod stats;
-mod sweep;
+mod target;
 mod trace;
 mod trial;
-mod verdict;
 
 fn main() -> std::process::ExitCode {
-    cli::main().into()
+    cli::main().code().into()
 }
+
+#[cfg(test)]
+#[path = "../tests/unit/damage.rs"]
+mod damage;

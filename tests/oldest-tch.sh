@@ -8,7 +8,7 @@ torch=2.11.0
 copy=$PWD/target/oldest-tch
 
 mkdir -p "$copy"
-git ls-files -z --cached --others --exclude-standard | xargs -0 cp -p --parents -t "$copy"
+git ls-files -z --cached --others --exclude-standard | xargs -0 cp -pP --parents -t "$copy"
 .venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python "$copy/.venv"
 sed "s/^torch==.*/torch==$torch/" sample_models/requirements.txt |
     .venv/bin/uv pip install --quiet --python "$copy/.venv" --compile-bytecode -r -

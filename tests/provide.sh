@@ -18,9 +18,12 @@ elif [ "$program" = ffmpeg ] && command -v micromamba >/dev/null; then
 fi
 
 echo "$program is missing: installing it for the whole machine with apt"
+# apt refuses to run twice at once, and make may ask for several programs together.
+exec 9<"$0"
+flock 9
 as_root=()
 [ "$(id -u)" = 0 ] || as_root=(sudo)
 "${as_root[@]}" apt-get update --quiet
 packages=("$program")
 [ "$program" != slurmctld ] || packages+=(slurmd slurm-client munge)
-"${as_root[@]}" apt-get install --yes --quiet --no-install-recommends "${packages[@]}"
+"${as_root[@]}" apt-get install --yes --quiet --no-install-recommends "${packages[@]}" 9<&-

@@ -1,13 +1,22 @@
-"""Starts seedprobe's agent in every Python of a trial, then runs the file that this one hides."""
+"""Begins a session in every Python of a trial, then runs the file that this one hides.
+
+The session lasts until the process exits. This file must parse in any release of Python.
+"""
 
 import os
 import sys
 
-if "SEEDPROBE_PLAN" in os.environ:
-    if sys.version_info[:2] >= (3, 9):  # noqa: UP036
-        import seedprobe_agent
+if "SEEDPROBE_PLAN" in os.environ and sys.version_info[:2] < (3, 9):
+    with open(os.path.dirname(os.environ["SEEDPROBE_PLAN"]) + "/events.jsonl", "a") as events:
+        events.write('{"event": "unseen", "what": "a Python older than 3.9"}\n')
+elif "SEEDPROBE_PLAN" in os.environ:
+    from importlib import machinery, util
 
-        seedprobe_agent.start()
-    else:
-        with open(os.path.dirname(os.environ["SEEDPROBE_PLAN"]) + "/events.jsonl", "a") as events:
-            events.write('{"event": "unseen", "what": "a Python older than 3.9"}\n')
+    from seedprobe_agent import Plan, begin, head_start
+
+    head_start.HeadStart(begin(Plan.read(os.environ["SEEDPROBE_PLAN"])))
+    others = [it for it in sys.path if it != os.path.dirname(__file__)]
+    hidden = machinery.PathFinder.find_spec("sitecustomize", others)
+    if hidden and hidden.loader:
+        sys.modules["sitecustomize"] = util.module_from_spec(hidden)
+        hidden.loader.exec_module(sys.modules["sitecustomize"])

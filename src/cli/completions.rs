@@ -4,8 +4,8 @@ use clap::{Arg, Args, Command};
 use clap_complete::Shell;
 
 use super::output;
-use crate::error::{Exit, Result};
-use crate::verdict::{Code, Verdict};
+use crate::base::{Exit, Result};
+use crate::judge::{Code, Verdict};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -20,12 +20,12 @@ pub fn run(arguments: &Arguments, command: Command) -> Result<Exit> {
     output::print(&String::from_utf8_lossy(&script)).map(|()| Exit::Passed)
 }
 
-/// These have parsers of their own, which suggest a spelling, and so list no values for clap.
+/// Lists the values of an option whose own parser, which suggests spellings, hides them from clap.
 fn with_names(argument: Arg) -> Arg {
-    let (verdicts, codes) = (Verdict::ALL.map(Verdict::name), Code::ALL.map(Code::name));
+    let (verdicts, codes) = (Verdict::names(), Code::names());
     let names = match argument.get_id().as_str() {
-        "expect" => verdicts.to_vec(),
-        "allow" | "deny" => codes.to_vec(),
+        "expect" => verdicts,
+        "allow" | "deny" => codes,
         "code" => [&verdicts[..], &codes].concat(),
         "device" => vec!["cpu", "cuda"],
         _ => return argument,

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{output, progress};
-use crate::baseline::{Changes, Earlier, Snapshot};
-use crate::diff::{Comparison, HeatMaps, Side};
-use crate::error::{Error, Exit, OnFile, Result};
-use crate::report::{DiffReport, Run, RunsReport, Stored, shown_path};
+use crate::base::{Exit, OnFile, Result, bail, shown_path};
+use crate::experiment::{Earlier, measure_change, read_snapshot};
+use crate::frames::{Comparison, HeatMaps, Side};
+use crate::judge::{Changes, Snapshot};
+use crate::report::{DiffReport, Run, RunsReport, StoredRun};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -30,18 +31,17 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn amount(text: &str) -> std::result::Result<f64, &'static str> {
+/// Parses a `--tolerance`.
+pub fn amount(text: &str) -> Result<f64, &'static str> {
     let amount = text.parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
     amount.ok_or("expected a number that is not negative, such as 2 or 1e-5")
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
     let paths = [&arguments.a, &arguments.b].map(PathBuf::as_path);
-    if paths.into_iter().any(Stored::is_at) {
+    if paths.into_iter().any(StoredRun::is_at) {
         let report = compare_runs(paths, arguments);
-        return Ok(
-            output::print_outcome(arguments.json, report, RunsReport::for_terminal)?.exit_code
-        );
+        return Ok(output::listing(arguments.json, report, RunsReport::for_terminal)?.exit_code);
     }
     let report = progress::count_frames(|tick| {
         let sides = Side::read_both(paths, tick)?;
@@ -50,7 +50,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         let comparison = Comparison::of(sides, arguments.tolerance, maps.as_ref(), tick)?;
         Ok(DiffReport::new(&comparison, maps.as_ref()))
     });
-    Ok(output::print_outcome(arguments.json, report, DiffReport::for_terminal)?.exit_code)
+    Ok(output::listing(arguments.json, report, DiffReport::for_terminal)?.exit_code)
 }
 
 fn compare_runs(paths: [&Path; 2], arguments: &Arguments) -> Result<RunsReport> {
@@ -58,17 +58,16 @@ fn compare_runs(paths: [&Path; 2], arguments: &Arguments) -> Result<RunsReport> 
     let mut changes = Changes::between(&before, &after, arguments.tolerance);
     if changes.renders.is_empty() {
         let [a, b] = paths.map(shown_path);
-        let advice = "run both with the same `--seeds`";
-        return Err(Error::Input(format!("{a} and {b} have no seed in common; {advice}")));
+        bail!("{a} and {b} have no seed in common; run both with the same `--seeds`");
     }
-    for shift in &mut changes.renders {
-        let folder = arguments.heatmap.as_ref().map(|it| it.join(format!("seed-{}", shift.seed)));
+    for change in &mut changes.renders {
+        let folder = arguments.heatmap.as_ref().map(|it| it.join(format!("seed-{}", change.seed)));
         let maps = folder.as_deref().map(HeatMaps::in_folder).transpose()?;
         // Large outputs are often left behind when a run directory is sent to another machine.
-        if shift.drift.is_some()
-            && let (Ok(earlier), Ok(later)) = (a.output(shift.seed), b.output(shift.seed))
+        if change.drift.is_some()
+            && let (Ok(earlier), Ok(later)) = (a.output(change.seed), b.output(change.seed))
         {
-            shift.measure(&Earlier::Rendered(earlier), &later, maps.as_ref())?;
+            measure_change(change, &Earlier::Rendered(earlier), &later, maps.as_ref())?;
         }
     }
     Ok(RunsReport::new([&a.report, &b.report], changes, arguments.heatmap.as_deref()))
@@ -76,15 +75,15 @@ fn compare_runs(paths: [&Path; 2], arguments: &Arguments) -> Result<RunsReport> 
 
 fn open_run(path: &Path) -> Result<(Box<Run>, Snapshot)> {
     path.metadata().on_file("read", path)?;
-    let cause = match Stored::is_at(path).then(|| Stored::open(path)).transpose()? {
-        Some(Stored::Probe(Ok(run))) => {
-            let snapshot = Snapshot::read(&run.dir.snapshot())?;
+    let cause = match StoredRun::is_at(path).then(|| StoredRun::open(path)).transpose()? {
+        Some(StoredRun::Probe(Ok(run))) => {
+            let snapshot = read_snapshot(&run.dir.snapshot())?;
             return Ok((run, snapshot));
         }
-        Some(Stored::Probe(Err(_))) => "that run ended without a verdict",
-        Some(Stored::Folder(_)) => "it holds several probes; name the folder of one inside it",
-        Some(Stored::Flags(_) | Stored::Sweep(..)) => "it is not the run of a check",
-        Some(Stored::Trace(_)) => {
+        Some(StoredRun::Probe(Err(_))) => "that run ended without a verdict",
+        Some(StoredRun::Folder(..)) => "it holds several probes; name the folder of one inside it",
+        Some(StoredRun::Flags(_) | StoredRun::Sweep(..)) => "it is not the run of a check",
+        Some(StoredRun::Trace(_)) => {
             "one traced render cannot tell which draws are seeded; use `check`"
         }
         None => {

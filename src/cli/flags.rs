@@ -4,15 +4,17 @@ use std::time::Instant;
 
 use clap::Args;
 
+use super::documents::DocumentOptions;
 use super::output::OutputSettings;
 use super::progress::Progress;
-use super::publish::{Documents, Publisher};
+use super::publish::{self, Publisher};
 use super::target::TargetArguments;
-use crate::error::{Exit, Result};
-use crate::experiment::{self, flags};
-use crate::probe::{CommandLine, Repeats, Seed};
-use crate::report::{FlagsReport, html};
-use crate::trial::{RunDir, Runner};
+use crate::base::{Exit, Result, Seed};
+use crate::exec::ExecOptions;
+use crate::experiment::{FlagsDesign, Repeats, drive, search_flags};
+use crate::report::{FlagsReport, RunInfo, StoredRun};
+use crate::target::CommandLine;
+use crate::trial::RunDir;
 
 #[derive(Args)]
 #[command(next_help_heading = "Flags")]
@@ -30,39 +32,33 @@ pub struct Arguments {
     #[command(flatten)]
     output: OutputSettings,
     #[command(flatten)]
-    documents: Documents,
+    documents: DocumentOptions<false>,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
     let (target, inputs) = (arguments.target.path(), arguments.target.inputs());
-    let publisher = Publisher::new(arguments.output.json, &arguments.documents, None, &inputs)?;
-    match study(arguments) {
-        Ok(report) => publish(&publisher, &report),
-        Err(error) => publisher.failed(target, error),
-    }
+    let publisher = Publisher::new(arguments.output.json, &arguments.documents.0, &inputs)?;
+    publisher.conclude(target, search(arguments).map(|report| StoredRun::Flags(Box::new(report))))
 }
 
-pub fn publish(publisher: &Publisher, report: &FlagsReport) -> Result<Exit> {
-    publisher.one(report, report.brief(), || html::flags(report))
-}
-
-fn study(arguments: &Arguments) -> Result<FlagsReport> {
+fn search(arguments: &Arguments) -> Result<FlagsReport> {
     let probe = arguments.target.load()?;
     probe.target.command().map_or(Ok(()), CommandLine::require_output)?;
-    let design = flags::Design {
+    let design = FlagsDesign {
         seed: arguments.seed.unwrap_or(probe.design.seeds.0),
         repeats: arguments.repeats.0,
         has_gpu: probe.target.may_have_gpu(),
     };
     RunDir::fill(arguments.output.run_dir.as_deref(), |dir| {
         let started = Instant::now();
-        let runner = Runner::new(&probe.target, dir)?.for_flags();
-        let report =
-            experiment::drive(&mut Progress::new(runner, &probe.target.name()), |evidence| {
-                let study = flags::study(evidence, design)?;
-                Ok(FlagsReport::new(&probe, &study, dir, started.elapsed().as_secs_f64()))
-            });
-        super::publish::store(dir, probe.file.as_deref(), report.as_ref())?;
+        let options = ExecOptions { is_long_job: true, ..ExecOptions::default() };
+        let found = drive(&mut Progress::new(&probe.target, dir, options)?, |evidence| {
+            let search = search_flags(evidence, design)?;
+            let run = RunInfo::new(probe.file.as_deref(), &probe.target, dir, started);
+            Ok(FlagsReport::new(run, &search))
+        });
+        let report = found.map(|(report, _)| report);
+        publish::store(dir, &probe, report.as_ref())?;
         report
     })
 }

@@ -5,9 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 
 use super::{output, progress};
-use crate::error::{Exit, Result};
-use crate::frames::Input;
-use crate::listing::Listing;
+use crate::base::{Exit, Result};
+use crate::frames::{Input, Listing};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -27,6 +26,6 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
             item.hash().map(|(form, hash)| (form, hash, ()))
         })
     });
-    output::print_outcome(arguments.json, listing.map(|it| it.0), Listing::to_string)?;
+    output::listing(arguments.json, listing.map(|it| it.0), Listing::to_string)?;
     Ok(Exit::Passed)
 }

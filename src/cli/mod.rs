@@ -4,10 +4,9 @@ mod check;
 mod completions;
 mod diff;
 mod doctor;
+mod documents;
 mod explain;
 mod flags;
-mod folder;
-mod gate;
 mod hash;
 mod output;
 mod progress;
@@ -22,11 +21,11 @@ mod verify;
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::{ArgAction, CommandFactory, Parser, Subcommand};
+use clap::{Arg, ArgAction, CommandFactory, Parser, Subcommand};
 use tracing::Level;
 
-use crate::error::{Error, Exit, Result};
-use crate::trial;
+use crate::base::{Exit, Result, bail};
+use crate::exec::catch_interrupts;
 
 /// Proves whether a renderer is deterministic or ignores its seed.
 #[derive(Parser)]
@@ -67,8 +66,10 @@ enum Command {
     /// Run many seeds, and say which metric swings, why, and what steadies it
     #[command(after_help = EXIT_CODES)]
     Sweep(sweep::Arguments),
-    /// Show an earlier run again, or in another format, without rendering
-    #[command(after_help = "Exits as the run did, or with 2 if it cannot be read.")]
+    /// Judge an earlier run again, or show it in another format, without rendering
+    #[command(
+        after_help = "Exits as the run would with these options, or with 2 if it cannot be read."
+    )]
     Report(report::Arguments),
     /// Explain a verdict or a finding
     Explain(explain::Arguments),
@@ -92,7 +93,8 @@ pub fn main() -> Exit {
     })
 }
 
-/// For `hash` and `diff`, a file that is called `-1.png` is that file, and not a row of options.
+/// The command line. For `hash` and `diff`, a file such as `-1.png` gets a `./` in front, so that
+/// it is not taken for a row of options.
 fn arguments() -> Vec<OsString> {
     let mut arguments: Vec<_> = std::env::args_os().collect();
     let mut cli = Cli::command();
@@ -101,13 +103,9 @@ fn arguments() -> Vec<OsString> {
     let command =
         name.filter(|it| *it == "hash" || *it == "diff").and_then(|it| cli.find_subcommand(it));
     let Some(command) = command else { return arguments };
-    let spellings = command.get_arguments().flat_map(|option| {
-        [
-            option.get_short().map(|it| format!("-{it}")),
-            option.get_long().map(|it| format!("--{it}")),
-        ]
-    });
-    let options: Vec<_> = spellings.flatten().chain(["--".to_owned()]).collect();
+    let shorts = command.get_arguments().filter_map(Arg::get_short).map(|it| format!("-{it}"));
+    let longs = command.get_arguments().filter_map(Arg::get_long).map(|it| format!("--{it}"));
+    let options: Vec<_> = shorts.chain(longs).chain(["--".to_owned()]).collect();
     for argument in &mut arguments {
         let text = argument.to_string_lossy();
         let is_path = Path::new(argument).exists() || (text.contains('*') && !text.contains('='));
@@ -120,9 +118,9 @@ fn arguments() -> Vec<OsString> {
 
 fn run(command: Command) -> Result<Exit> {
     // These have no renderer to end and no evidence to keep, so Ctrl-C stops them at once.
-    if !matches!(command, Command::Hash(_) | Command::Diff(_) | Command::Report(_)) {
-        trial::catch_interrupts()
-            .map_err(|cause| Error::Input(format!("cannot catch Ctrl-C: {cause}")))?;
+    let stops_at_once = matches!(command, Command::Hash(_) | Command::Diff(_) | Command::Report(_));
+    if !stops_at_once && let Err(cause) = catch_interrupts() {
+        bail!("cannot catch Ctrl-C: {cause}");
     }
     match command {
         Command::Check(arguments) => check::run(&arguments),

@@ -2,13 +2,13 @@
 
 use std::fmt::Display;
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use serde::Serialize;
 
-use crate::error::{Error, Exit, Result};
-use crate::report::{Failure, github, printable, terminal};
+use crate::base::{Error, Exit, Result, bail};
+use crate::report::{Failure, coloured, github, printable};
 
 #[derive(Args)]
 #[command(next_help_heading = "Output")]
@@ -23,13 +23,11 @@ pub struct OutputSettings {
     pub run_dir: Option<PathBuf>,
 }
 
-/// A reader that has closed the pipe wants no more, and the exit code still gives the answer.
+/// Writes to stdout. A closed pipe is no error: the exit code still gives the answer.
 pub fn print(text: &str) -> Result<()> {
     let mut stdout = anstream::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Err(cause) if cause.kind() != ErrorKind::BrokenPipe => {
-            Err(Error::Input(format!("cannot write the result: {cause}")))
-        }
+        Err(it) if it.kind() != ErrorKind::BrokenPipe => bail!("cannot write the result: {it}"),
         _ => Ok(()),
     }
 }
@@ -40,28 +38,32 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(&(github::defuse_json(&line) + "\n"))
 }
 
-/// For what people read, as against a listing that is read back.
+/// Prints text for people, in which nothing can pass for a command to a CI runner.
 pub fn show(text: &str) -> Result<()> {
     print(&github::defuse(text))
 }
 
-/// With `--json`, a failure is printed as JSON too.
-pub fn print_outcome<T: Serialize>(
-    json: bool,
-    outcome: Result<T>,
-    text: fn(&T) -> String,
-) -> Result<T> {
-    match &outcome {
-        Ok(result) if json => print_json(result)?,
-        Ok(result) => print(&text(result))?,
-        Err(error) if json => print_json(&Failure::new(None, error))?,
-        Err(_) => {}
-    }
-    outcome
+/// Prints a result as JSON, or else as `text`.
+pub fn result(json: bool, value: &impl Serialize, text: &str) -> Result<()> {
+    if json { print_json(value) } else { show(text) }
 }
 
+/// Passes `result` on. With `--json`, a failure is first printed as JSON too.
+pub fn or_json_failure<T>(json: bool, probe: Option<&Path>, result: Result<T>) -> Result<T> {
+    if let (Err(error), true) = (&result, json) {
+        print_json(&Failure::new(probe, error))?;
+    }
+    result
+}
+
+/// Prints the result of `hash` or `diff`, whose text may be read back and so is left as it is.
+pub fn listing<T: Serialize>(json: bool, result: Result<T>, text: fn(&T) -> String) -> Result<T> {
+    let result = or_json_failure(json, None, result)?;
+    if json { print_json(&result) } else { print(&text(&result)) }.map(|()| result)
+}
+
+/// Writes an error to stderr.
 pub fn complain(error: &impl Display) {
-    let style = terminal::style_of(Exit::Failed);
     let text = github::defuse(&printable(&error.to_string()));
-    let _ = writeln!(anstream::stderr(), "{style}error{style:#}: {text}");
+    let _ = writeln!(anstream::stderr(), "{}: {text}", coloured(Exit::Failed, "error"));
 }

@@ -1,138 +1,95 @@
 //! Gives the outcome of a probe, or of a folder of them, in each format that was asked for.
 
-use std::fs::File;
-use std::io::{BufReader, Read, Write};
-use std::path::{Component, Path, PathBuf};
+use std::io::Write;
+use std::path::Path;
 
-use clap::Args;
 use serde::Serialize;
 
+use super::documents::Documents;
 use super::output;
-use crate::atomic;
-use crate::error::{Error, Exit, OnFile, Result};
+use crate::base::{Error, Exit, Result, shown_path, write_json};
+use crate::experiment::Probe;
+use crate::judge::overall_exit;
 use crate::report::{
-    Brief, Case, Failure, Outcome, case_of, exit_of, github, html, junit, printable, shown_path,
-    terminal,
+    Case, Failure, ProbeResult, StoredRun, case_of, coloured, github, printable, terminal,
 };
-use crate::trial::{RunDir, write_json};
+use crate::trial::RunDir;
 
-#[derive(Args)]
-#[command(next_help_heading = "Output")]
-pub struct Documents {
-    /// Write a page that shows the frames, the seed's path and the findings
-    #[arg(long, value_name = "FILE")]
-    pub html: Option<PathBuf>,
-
-    /// Write JUnit XML, for a CI system
-    #[arg(long, value_name = "FILE")]
-    pub junit: Option<PathBuf>,
-}
-
-#[derive(Args)]
-#[command(next_help_heading = "Output")]
-pub struct Spreadsheet {
-    /// Write a row for each trial of a sweep, with a column for each metric
-    #[arg(long, value_name = "FILE")]
-    pub csv: Option<PathBuf>,
-}
-
+/// Where a result goes: stdout, the files that were named, and the annotations of a CI runner.
 pub struct Publisher<'a> {
     json: bool,
     documents: &'a Documents,
-    csv: Option<&'a Path>,
 }
 
 impl<'a> Publisher<'a> {
-    /// No document may take the place of one of `inputs`, or of the other.
-    pub fn new(
-        json: bool,
-        documents: &'a Documents,
-        csv: Option<&'a Path>,
-        inputs: &[&Path],
-    ) -> Result<Self> {
-        let checked =
-            Self::check([documents.html.as_deref(), documents.junit.as_deref(), csv], inputs);
-        if let (Err(error), true) = (&checked, json) {
-            output::print_json(&Failure::new(None, error))?;
-        }
-        checked.map(|()| Self { json, documents, csv })
+    /// Fails if a document cannot be written, or would take the place of one of `inputs`.
+    pub fn new(json: bool, documents: &'a Documents, inputs: &[&Path]) -> Result<Self> {
+        output::or_json_failure(json, None, documents.check(inputs))?;
+        Ok(Self { json, documents })
     }
 
-    fn check(outputs: [Option<&Path>; 3], inputs: &[&Path]) -> Result<()> {
-        let mut taken: Vec<_> = inputs.iter().map(|path| identity(path)).collect();
-        for path in outputs.into_iter().flatten() {
-            atomic::check_writable(path)?;
-            if taken.contains(&identity(path)) {
-                let path = shown_path(path);
-                return Err(Error::Input(format!(
-                    "{path} is named twice; give the report its own file"
-                )));
+    /// Prints a result, writes its documents, and gives its exit code.
+    pub fn publish(&self, run: &StoredRun) -> Result<Exit> {
+        match run {
+            StoredRun::Probe(Ok(run)) => self.print(&run.report, &Ok(run.report.overview()))?,
+            StoredRun::Probe(Err(failure)) => self.print(failure, &Err(failure))?,
+            StoredRun::Flags(report) => self.print(report, &Ok(report.overview()))?,
+            StoredRun::Sweep(report, _) => self.print(report, &Ok(report.overview()))?,
+            StoredRun::Folder(results, _) => {
+                let width = results.iter().map(|it| name_of(it).chars().count()).max();
+                results.iter().try_for_each(|it| self.print_in_folder(it, width.unwrap_or(0)))?;
             }
-            if !holds_nothing_else(path) {
-                let cause = "it exists, and is no report; choose another name, or remove it";
-                return Err(cause).on_file("write", path);
+            StoredRun::Trace(report) => {
+                output::result(self.json, report, &report.for_terminal())?;
+                return Ok(Exit::Passed);
             }
-            taken.push(identity(path));
         }
-        Ok(())
+        self.finish(run)
     }
 
-    /// For the result of `flags` or `sweep`.
-    pub fn one(
-        &self,
-        report: &impl Serialize,
-        brief: Brief,
-        page: impl FnOnce() -> Result<String>,
-    ) -> Result<Exit> {
-        if self.json { output::print_json(report) } else { output::show(&brief.text) }?;
-        let (exit, case) = (brief.exit, Ok(brief));
-        self.annotate(&case)?;
-        self.write_documents(&[case], page).map(|()| exit)
+    /// What is left of `publish` once each probe has been printed.
+    pub fn finish(&self, run: &StoredRun) -> Result<Exit> {
+        let exit = |case: &Case| case.as_ref().map_or_else(|it| it.exit_code, |it| it.exit);
+        let exits: Vec<_> = run.cases().iter().map(exit).collect();
+        if let (StoredRun::Folder(_, dir), false) = (run, self.json) {
+            let passed = exits.iter().filter(|&&it| it == Exit::Passed).count();
+            let (total, evidence) = (exits.len(), printable(&shown_path(dir.path())));
+            output::show(&format!("\n{passed} of {total} passed; evidence in {evidence}\n"))?;
+        }
+        self.documents.write(run).map(|()| overall_exit(exits))
     }
 
-    pub fn write_csv(&self, rows: impl FnOnce() -> Result<Vec<u8>>) -> Result<()> {
-        self.csv.map_or(Ok(()), |path| atomic::replace(path, &rows()?))
-    }
-
-    /// Ctrl-C leaves nothing to publish.
-    pub fn failed(&self, probe: Option<&Path>, error: Error) -> Result<Exit> {
-        match error {
-            Error::Interrupted(_) => Err(error),
-            _ => self.only(Err(Failure::new(probe, &error))),
+    /// Publishes a result, or the failure of `probe` that stands in for it. Ctrl-C leaves neither.
+    pub fn conclude(&self, probe: Option<&Path>, result: Result<StoredRun>) -> Result<Exit> {
+        match result {
+            Err(error @ Error::Interrupted(_)) => Err(error),
+            Err(error) => self.publish(&StoredRun::Probe(Err(Failure::new(probe, &error)))),
+            Ok(run) => self.publish(&run),
         }
     }
 
-    pub fn only(&self, outcome: Outcome) -> Result<Exit> {
-        self.print(&outcome, None)?;
-        self.write(&[outcome])
+    fn print(&self, report: &impl Serialize, case: &Case) -> Result<()> {
+        output::result(self.json, report, case.as_ref().map_or("", |it| &it.text))?;
+        self.alert(case)
     }
 
-    /// `width` is that of the longest name, for a probe among many.
-    pub fn print(&self, outcome: &Outcome, width: Option<usize>) -> Result<()> {
-        match (outcome, width) {
-            (Ok(run), _) if self.json => output::print_json(&run.report)?,
-            (Err(failure), _) if self.json => output::print_json(failure)?,
-            (Ok(run), None) => output::show(&terminal::check(&run.report))?,
-            (Ok(run), Some(width)) => {
-                output::show(&terminal::line(&run.report, width))?;
-                if run.report.exit_code != Exit::Passed {
-                    output::show(&format!("\n{}\n", terminal::check(&run.report)))?;
-                }
-            }
-            (Err(_), None) => {}
-            (Err(failure), Some(_)) => {
-                let style = terminal::style_of(failure.exit_code);
-                let name = printable(failure.probe.as_deref().unwrap_or_default());
-                output::show(&format!("{style}ERROR{style:#}   {name}\n"))?;
+    /// Prints one probe among many. `width` is that of the longest name.
+    pub fn print_in_folder(&self, result: &ProbeResult, width: usize) -> Result<()> {
+        match result.as_ref().map(|run| &run.report) {
+            Ok(report) => output::result(self.json, report, &terminal::in_folder(report, width))?,
+            Err(failure) => {
+                let (mark, name) = (coloured(failure.exit_code, "ERROR"), name_of(result));
+                output::result(self.json, failure, &format!("{mark}   {}\n", printable(name)))?;
             }
         }
-        if let Err(failure) = outcome {
+        self.alert(&case_of(result))
+    }
+
+    /// Tells stderr of a failure, and GitHub of anything that it should annotate.
+    fn alert(&self, case: &Case) -> Result<()> {
+        if let Err(failure) = case {
             output::complain(&failure.error);
         }
-        self.annotate(&case_of(outcome))
-    }
-
-    fn annotate(&self, case: &Case) -> Result<()> {
         // The runner reads both streams, and JSON must have stdout to itself.
         match github::is_running().then(|| github::annotations(case)) {
             Some(lines) if self.json => drop(std::io::stderr().write_all(lines.as_bytes())),
@@ -141,70 +98,18 @@ impl<'a> Publisher<'a> {
         }
         Ok(())
     }
+}
 
-    /// After each of them has been printed.
-    pub fn close_folder(&self, outcomes: &[Outcome], run_dir: &Path) -> Result<Exit> {
-        if !self.json {
-            let passed = outcomes.iter().filter(|it| exit_of(it) == Exit::Passed).count();
-            let (total, evidence) = (outcomes.len(), printable(&shown_path(run_dir)));
-            output::show(&format!("\n{passed} of {total} passed; evidence in {evidence}\n"))?;
-        }
-        self.write(outcomes)
-    }
-
-    fn write(&self, outcomes: &[Outcome]) -> Result<Exit> {
-        self.write_documents(&Vec::from_iter(outcomes.iter().map(case_of)), || {
-            html::render(outcomes)
-        })?;
-        Ok(outcomes.iter().map(exit_of).max().unwrap_or(Exit::BadInput))
-    }
-
-    fn write_documents(&self, cases: &[Case], page: impl FnOnce() -> Result<String>) -> Result<()> {
-        if let Some(path) = &self.documents.junit {
-            atomic::replace(path, junit::render(cases)?.as_bytes())?;
-        }
-        if let Some(path) = &self.documents.html {
-            atomic::replace(path, page()?.as_bytes())?;
-        }
-        Ok(())
-    }
+fn name_of(result: &ProbeResult) -> &str {
+    result.as_ref().map_or_else(|it| it.probe.as_deref().unwrap_or(""), |run| run.report.name())
 }
 
 /// Saves a report in its run directory, or else the failure that stands in for it.
-pub fn store(
-    dir: &RunDir,
-    probe: Option<&Path>,
-    result: std::result::Result<&impl Serialize, &Error>,
-) -> Result<()> {
+pub fn store(dir: &RunDir, probe: &Probe, result: Result<&impl Serialize, &Error>) -> Result<()> {
     match result {
         Ok(report) => write_json(&dir.report(), report)?,
         // The first error is the one to tell, even if the disk is now full.
-        Err(error) => drop(write_json(&dir.report(), &Failure::new(probe, error))),
+        Err(error) => drop(write_json(&dir.report(), &Failure::new(probe.file.as_deref(), error))),
     }
     Ok(())
-}
-
-/// Is the same for two names of one file, even if that or its folder is still to be made.
-fn identity(path: &Path) -> Option<PathBuf> {
-    let mut resolved = PathBuf::new();
-    for part in std::path::absolute(path).ok()?.components() {
-        match part {
-            Component::ParentDir => drop(resolved.pop()),
-            _ => resolved.push(part),
-        }
-        resolved = resolved.canonicalize().unwrap_or(resolved);
-    }
-    Some(resolved)
-}
-
-/// A slip such as `--html render.py` must not cost the user that file.
-fn holds_nothing_else(path: &Path) -> bool {
-    let ending = path.extension().unwrap_or_default().to_ascii_lowercase();
-    let is_markup = || {
-        File::open(path).is_ok_and(|file| {
-            let mut bytes = BufReader::new(file).bytes().map_while(|byte| byte.ok());
-            bytes.find(|byte| !byte.is_ascii_whitespace()).is_none_or(|first| first == b'<')
-        })
-    };
-    !path.is_file() || ["html", "htm", "xml", "csv"].iter().any(|it| ending == *it) || is_markup()
 }

@@ -1,61 +1,108 @@
-//! `seedprobe report`: an earlier run again, in any format, without rendering.
+//! `seedprobe report`: judges an earlier run again, and shows it in any format, without rendering.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
+use super::documents::DocumentOptions;
 use super::output;
-use super::publish::{Documents, Publisher, Spreadsheet};
-use crate::error::{Exit, OnFile, Result};
-use crate::report::{Failure, Outcome, Stored, terminal};
+use super::publish::Publisher;
+use crate::base::{Exit, OnFile, Result, Seeds};
+use crate::experiment::{Evidence, Question, check, load_evidence};
+use crate::judge::{GateFacts, GateOutcome, GateRuling, Policy, Repeatability, judge};
+use crate::report::{Gate, Report, Run, StoredRun};
 
 #[derive(Args)]
 pub struct Arguments {
     /// The folder that a report names after `evidence in`
     run_dir: PathBuf,
 
+    #[command(flatten, next_help_heading = "Check")]
+    policy: Policy,
     /// Print one JSON object for each probe, on one line
     #[arg(long, help_heading = "Output")]
     json: bool,
 
     #[command(flatten)]
-    documents: Documents,
-    #[command(flatten)]
-    spreadsheet: Spreadsheet,
+    documents: DocumentOptions<true>,
 }
 
-pub fn run(Arguments { run_dir, json, documents, spreadsheet }: &Arguments) -> Result<Exit> {
-    let csv = spreadsheet.csv.as_deref();
-    let own = ["report.json", "snapshot.toml"].map(|name| run_dir.join(name));
-    let publisher = Publisher::new(*json, documents, csv, &own.each_ref().map(PathBuf::as_path))?;
-    let opened = Stored::open(run_dir).and_then(|stored| match stored {
-        Stored::Trace(_) if documents.html.is_some() || documents.junit.is_some() => {
-            Err("a trace has no verdict for a page or for JUnit; use `check`")
-                .on_file("report on", run_dir)
-        }
-        Stored::Sweep(..) => Ok(stored),
-        _ if csv.is_some() => {
-            Err("only a sweep has rows for `--csv`").on_file("report on", run_dir)
-        }
-        stored => Ok(stored),
+pub fn run(Arguments { run_dir, policy, json, documents }: &Arguments) -> Result<Exit> {
+    let own = ["report.json", "evidence.json", "snapshot.toml"].map(|name| run_dir.join(name));
+    let publisher = Publisher::new(*json, &documents.0, &own.each_ref().map(PathBuf::as_path))?;
+    let opened = StoredRun::open(run_dir).and_then(|mut stored| {
+        documents.0.check_kind(&stored).on_file("report on", run_dir)?;
+        let policy = policy.clone().validated()?;
+        let outcomes = match &mut stored {
+            StoredRun::Probe(one) => std::slice::from_mut(one),
+            StoredRun::Folder(all, _) => all,
+            _ if policy.is_empty() => &mut [],
+            _ => return refuse(run_dir, "only `check` and `verify` have findings and a verdict"),
+        };
+        outcomes.iter_mut().flatten().try_for_each(|run| judge_again(run, &policy))?;
+        Ok(stored)
     });
-    if let (Err(error), true) = (&opened, json) {
-        output::print_json(&Failure::new(None, error))?;
+    publisher.publish(&output::or_json_failure(*json, None, opened)?)
+}
+
+fn refuse<T>(run_dir: &Path, cause: &str) -> Result<T> {
+    Err(format!("{cause}; drop `--allow`, `--deny` and `--expect`")).on_file("judge", run_dir)
+}
+
+/// Replaces a stored report with the judgement of its evidence, under its own policy and `options`.
+fn judge_again(run: &mut Run, options: &Policy) -> Result<()> {
+    let root = PathBuf::from(&run.report.working_dir);
+    let evidence = run.dir.evidence().exists().then(|| load_evidence(&run.dir, &root));
+    let updates = matches!(&evidence, Some(Ok((question, _))) if question.updates_baseline);
+    let writes =
+        |gate: &Gate| updates || gate.changes.is_none() || gate.outcome == GateOutcome::Updated;
+    if run.report.gate.as_ref().is_some_and(writes) {
+        let cause = "that run decided whether to write a baseline, which cannot be done again";
+        return if options.is_empty() { Ok(()) } else { refuse(run.dir.path(), cause) };
     }
-    match opened? {
-        Stored::Probe(outcome) => publisher.only(outcome),
-        Stored::Flags(report) => super::flags::publish(&publisher, &report),
-        Stored::Sweep(report, dir) => super::sweep::publish(&publisher, &report, &dir),
-        Stored::Folder(outcomes) => {
-            let width = |outcome: &Outcome| match outcome {
-                Ok(run) => run.report.name().chars().count(),
-                Err(failure) => failure.probe.iter().flat_map(|name| name.chars()).count(),
-            };
-            let width = outcomes.iter().map(width).max();
-            outcomes.iter().try_for_each(|outcome| publisher.print(outcome, width))?;
-            publisher.close_folder(&outcomes, run_dir)
+    let options = Policy { root, ..options.clone() };
+    match evidence.map(|loaded| from_evidence(run, loaded?, options.clone())) {
+        Some(Ok(report)) => {
+            run.report = report;
+            return Ok(());
         }
-        Stored::Trace(report) if *json => output::print_json(&report).map(|()| Exit::Passed),
-        Stored::Trace(report) => output::show(&terminal::draws(&report)).map(|()| Exit::Passed),
+        Some(Err(error)) => tracing::warn!("{error}; going by the stored report instead"),
+        None => {}
     }
+    if options.is_empty() { Ok(()) } else { from_findings(run, &options) }
+}
+
+fn from_evidence(
+    Run { report: stored, dir }: &Run,
+    (question, evidence): (Question, Evidence),
+    options: Policy,
+) -> Result<Report> {
+    let facts = check(&evidence, &question.design).or(Err("it lacks a trial that the check needs"));
+    let (facts, policy) = (facts.on_file("use", &dir.evidence())?, options.over(question.policy));
+    let ruling = judge(&facts, &policy);
+    let mut report = Report::new(stored.run_info(), &facts, evidence.trials(), &ruling);
+    if let Some(Gate { baseline, changes, .. }) = &stored.gate {
+        let Seeds(a, b) = question.design.seeds;
+        let repeatability = Repeatability::of(&facts, [a, b].map(|it| evidence.plain_trials(it)));
+        let (writes, earlier) = (false, question.baseline_verdict);
+        let facts = GateFacts { writes, earlier, repeatability, changes: changes.as_ref() };
+        let gate = GateRuling::of(&facts, &ruling, &policy);
+        report.set_gate(baseline.clone(), &facts, &gate);
+    }
+    Ok(report)
+}
+
+/// Applies `options` to the findings of a run that has no evidence to judge.
+fn from_findings(Run { report, dir }: &mut Run, options: &Policy) -> Result<()> {
+    let ruling = report.amend(|ruling| options.amend(ruling));
+    let Some(Gate { baseline, outcome, changes, .. }) = report.gate.take() else { return Ok(()) };
+    if !matches!(outcome, GateOutcome::Same | GateOutcome::Tolerated) {
+        return refuse(dir.path(), "that `verify` failed, and its evidence was not stored");
+    }
+    // It passed, so it repeated, and any fault that it had was the baseline's too.
+    let (earlier, repeatability) = (Some(report.verdict), Repeatability::Steady);
+    let facts = GateFacts { writes: false, earlier, repeatability, changes: changes.as_ref() };
+    let policy = Policy { expect: ruling.expected, ..options.clone() };
+    report.set_gate(baseline, &facts, &GateRuling::of(&facts, &ruling, &policy));
+    Ok(())
 }

@@ -4,13 +4,14 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use crate::error::Result;
-use crate::probe::{CheckSettings, Probe, TargetSettings};
+use crate::base::Result;
+use crate::experiment::{CheckSettings, Probe};
+use crate::target::{KindOptions, TargetSettings};
 
 #[derive(Args)]
 pub struct TargetArguments {
     /// A TorchScript or .pt2 model, a probe file, or (for `check`) a folder of probe files
-    #[arg(required_unless_present_any = ["harness", "call", "diffusers", "command"])]
+    #[arg(required_unless_present_any = [KindOptions::KEYS, &["command"]].concat())]
     #[arg(help_heading = None)]
     target: Option<PathBuf>,
     #[command(flatten)]

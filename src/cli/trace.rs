@@ -6,11 +6,11 @@ use super::output::{self, OutputSettings};
 use super::progress::Progress;
 use super::publish;
 use super::target::TargetArguments;
-use crate::error::{Exit, Result};
-use crate::experiment::Lab;
-use crate::probe::Seed;
-use crate::report::{DrawReport, Failure, terminal};
-use crate::trial::{RunDir, Runner, Spec};
+use crate::base::{Exit, Result, Seed};
+use crate::exec::ExecOptions;
+use crate::experiment::EvidenceSource;
+use crate::report::DrawReport;
+use crate::trial::{RunDir, Spec};
 
 #[derive(Args)]
 #[command(next_help_heading = "Trace")]
@@ -25,24 +25,18 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
-    let outcome = trace(arguments);
-    match (&outcome, arguments.output.json) {
-        (Ok(report), true) => output::print_json(report)?,
-        (Ok(report), false) => output::show(&terminal::draws(report))?,
-        (Err(error), true) => output::print_json(&Failure::new(arguments.target.path(), error))?,
-        (Err(_), false) => {}
-    }
-    outcome.map(|_| Exit::Passed)
+    let json = arguments.output.json;
+    let report = output::or_json_failure(json, arguments.target.path(), trace(arguments))?;
+    output::result(json, &report, &report.for_terminal()).map(|()| Exit::Passed)
 }
 
 fn trace(arguments: &Arguments) -> Result<DrawReport> {
     let probe = arguments.target.load()?;
     RunDir::fill(arguments.output.run_dir.as_deref(), |dir| {
-        let runner = Runner::new(&probe.target, dir)?;
         let spec = Spec::plain(arguments.seed.unwrap_or(probe.design.seeds.0));
-        let trial = Progress::new(runner, &probe.target.name()).render(spec, &[]);
+        let trial = Progress::new(&probe.target, dir, ExecOptions::default())?.render(spec, &[]);
         let report = trial.map(|trial| DrawReport::new(&probe.target, &trial, dir));
-        publish::store(dir, probe.file.as_deref(), report.as_ref())?;
+        publish::store(dir, &probe, report.as_ref())?;
         report
     })
 }

@@ -2,13 +2,11 @@
 
 use clap::Args;
 
-use super::{diff, gate};
-use crate::atomic;
-use crate::baseline::{Changes, Earlier, KeptFrames, Snapshot};
-use crate::error::{Error, Exit, OnFile, Result};
-use crate::experiment::Purpose;
-use crate::probe::Seeds;
-use crate::report::{Run, shown_path};
+use super::{diff, record};
+use crate::base::{Exit, OnFile, Result, Seeds, atomic, bail, shown_path};
+use crate::experiment::{Earlier, KeptFrames, Purpose, measure_change, read_snapshot};
+use crate::judge::Changes;
+use crate::report::Run;
 
 #[derive(Args)]
 pub struct Arguments {
@@ -22,7 +20,7 @@ pub struct Arguments {
     update: bool,
 
     #[command(flatten)]
-    gate: gate::Arguments,
+    gate: record::Arguments,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
@@ -32,34 +30,31 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
 fn verify(&Arguments { ref gate, tolerance, update }: &Arguments) -> Result<Run> {
     let (file, name) = (&gate.baseline, shown_path(&gate.baseline));
     if file.try_exists().is_ok_and(|exists| !exists) {
-        return Err(Error::Input(format!(
-            "there is no baseline {name}; `seedprobe record` writes one"
-        )));
+        bail!("there is no baseline {name}; `seedprobe record` writes one");
     }
-    let baseline = Snapshot::read(file)?;
+    let baseline = read_snapshot(file)?;
     if update {
         atomic::check_writable(file)?;
     }
     let seeds = Seeds::try_from(baseline.seeds.clone()).on_file("use the baseline", file)?;
     if gate.probe.check.seeds.is_some_and(|given| given != seeds) {
         let Seeds(a, b) = seeds;
-        return Err(Error::Input(format!(
-            "{name} has seeds {a},{b}; drop `--seeds`, or record it again with the others"
-        )));
+        bail!("{name} has seeds {a},{b}; drop `--seeds`, or record it again with the others");
     }
     let mut probe = gate.load()?;
     probe.design.seeds = seeds;
 
     let purpose = Purpose::Verify { baseline: &baseline, update };
-    gate.examine(&probe, (purpose, Some(&baseline)), |run, snapshot| {
+    gate.examine(&probe, purpose, Some(&baseline), |run, snapshot| {
         let mut changes = Changes::between(&baseline, snapshot, tolerance);
         // The run directory gets the frames that changed, so that a report needs no baseline.
         let earlier = KeptFrames(run.dir.earlier_frames());
-        for shift in changes.renders.iter_mut().filter(|shift| shift.drift.is_some()) {
-            let before = shift.before.clone();
-            let changed = shift.changed.iter().filter_map(|frame| before.get(frame).copied());
+        for change in changes.renders.iter_mut().filter(|change| change.drift.is_some()) {
+            let before = change.before.clone();
+            let changed = change.changed.iter().filter_map(|frame| before.get(frame).copied());
             KeptFrames::beside(file).copy_to(&earlier, changed)?;
-            shift.measure(&Earlier::Kept(&earlier, &before), &run.output(shift.seed)?, None)?;
+            let now = run.output(change.seed)?;
+            measure_change(change, &Earlier::Kept(&earlier, &before), &now, None)?;
         }
         Ok(Some(changes))
     })

@@ -1,90 +1,205 @@
-//! The trials and measurements that an experiment has so far.
+//! The trials and measurements that an experiment has so far, the loop that gathers them, and the
+//! file that keeps them, so that a check can be judged again.
 
 use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
 
+use serde::{Deserialize, Serialize};
+
+use super::probe::CheckDesign;
+use crate::base::{OnFile, Result, SCHEMA, Seed, read_json};
 use crate::frames::{Difference, Distance};
+use crate::judge::{Policy, Verdict};
 use crate::trace::Divergence;
-use crate::trial::{Spec, Trial};
+use crate::trial::{EVENTS_FILE, RunDir, Spec, Trial, read_trace};
 
-/// What an experiment needs before it can go on.
+/// What an experiment needs before it can go on. A pair of numbers names two trials.
 #[derive(Debug)]
 pub enum Need {
-    /// With those that are likely to be needed next.
+    /// A render, and the renders that are likely to be needed after it.
     Render(Box<Spec>, Vec<Spec>),
     Distances(usize, usize),
     Divergence(usize, usize),
     OpDifference(usize, usize),
 }
 
+/// A result, or the evidence that is still needed for it.
 pub type Step<T> = Result<T, Need>;
 
-#[derive(Default)]
+/// Supplies each [`Need`].
+pub trait EvidenceSource {
+    /// Renders `spec`. `later` are likely to be asked for next, in that order.
+    fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial>;
+
+    /// How far apart each frame is in the two trials with these numbers.
+    fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>>;
+
+    /// The first op at which two trials that recorded every op disagree.
+    fn divergence(&mut self, _one: usize, _other: usize) -> Result<Option<Divergence>> {
+        Ok(None)
+    }
+
+    /// The worst difference between the outputs of the one op that two trials captured.
+    fn op_difference(&mut self, _one: usize, _other: usize) -> Option<Difference> {
+        None
+    }
+}
+
+/// Runs `experiment` again and again, supplying what it needs, until it has an answer.
+pub fn drive<T>(
+    source: &mut impl EvidenceSource,
+    experiment: impl Fn(&Evidence) -> Step<T>,
+) -> Result<(T, Evidence)> {
+    let mut evidence = Evidence::default();
+    loop {
+        match experiment(&evidence) {
+            Ok(result) => return Ok((result, evidence)),
+            Err(Need::Render(spec, later)) => evidence.add_trial(source.render(*spec, &later)?),
+            Err(Need::Distances(a, b)) => {
+                evidence.distances.push(((a, b), source.distances(a, b)?))
+            }
+            Err(Need::Divergence(a, b)) => {
+                evidence.divergences.push(((a, b), source.divergence(a, b)?));
+            }
+            Err(Need::OpDifference(a, b)) => {
+                evidence.op_differences.push(((a, b), source.op_difference(a, b)));
+            }
+        }
+    }
+}
+
+/// Measurements, each with the numbers of the two trials that it compares.
+type ByPair<T> = Vec<((usize, usize), T)>;
+
+fn between<'e, T>(known: &'e ByPair<T>, one: &Trial, other: &Trial) -> Option<&'e T> {
+    known.iter().find(|it| it.0 == (one.number, other.number)).map(|it| &it.1)
+}
+
+/// All that has been rendered and measured. Asking for anything else gives a [`Need`].
+#[derive(Default, Serialize, Deserialize)]
 pub struct Evidence {
     trials: Vec<Trial>,
+    #[serde(skip)]
     by_spec: HashMap<Spec, usize>,
-    pub(super) distances: HashMap<(usize, usize), Vec<Distance>>,
-    pub(super) divergences: HashMap<(usize, usize), Option<Divergence>>,
-    pub(super) op_differences: HashMap<(usize, usize), Option<Difference>>,
+    distances: ByPair<Vec<Distance>>,
+    divergences: ByPair<Option<Divergence>>,
+    op_differences: ByPair<Option<Difference>>,
 }
 
 impl Evidence {
     pub fn trial(&self, spec: Spec) -> Step<&Trial> {
-        self.trial_before(spec, [])
+        self.trial_before(&spec, &[])
     }
 
-    /// The same, where `later` will probably follow. They may then start early.
-    pub fn trial_before(&self, spec: Spec, later: impl IntoIterator<Item = Spec>) -> Step<&Trial> {
-        if let Some(&index) = self.by_spec.get(&spec) {
-            return Ok(&self.trials[index]);
-        }
-        let later = later.into_iter().filter(|it| *it != spec && !self.by_spec.contains_key(it));
-        let later = later.collect();
-        Err(Need::Render(Box::new(spec), later))
+    /// The trial of `spec`, with a hint that `later` will follow, so that they may start early.
+    pub fn trial_before(&self, spec: &Spec, later: &[Spec]) -> Step<&Trial> {
+        let later = later.iter().filter(|&it| it != spec && self.known(it).is_none()).cloned();
+        self.known(spec).ok_or_else(|| Need::Render(Box::new(spec.clone()), later.collect()))
     }
 
-    /// The trial, if it has run.
+    /// The trial of `spec` if it has run. This never asks for a render.
     pub fn known(&self, spec: &Spec) -> Option<&Trial> {
         self.by_spec.get(spec).map(|&index| &self.trials[index])
     }
 
-    /// Each of `specs`, all of which are needed.
+    /// The trial of each of `specs`, rendered in that order.
     pub fn all(&self, specs: &[Spec]) -> Step<Vec<&Trial>> {
-        let each =
-            |(at, spec): (_, &Spec)| self.trial_before(spec.clone(), specs[at..].iter().cloned());
-        specs.iter().enumerate().map(each).collect()
+        (0..specs.len()).map(|at| self.trial_before(&specs[at], &specs[at..])).collect()
     }
 
-    /// One for each frame that either trial has.
+    /// One distance for each frame that either trial has.
     pub fn distances(&self, one: &Trial, other: &Trial) -> Step<&[Distance]> {
-        let known = self.distances.get(&(one.number, other.number));
+        let known = between(&self.distances, one, other);
         known.map(Vec::as_slice).ok_or(Need::Distances(one.number, other.number))
     }
 
     /// The worst distance between any two corresponding frames.
     pub fn distance(&self, one: &Trial, other: &Trial) -> Step<Distance> {
-        if one.differs_from(other).is_empty() {
+        if one.matches(other) {
             return Ok(Distance::default());
         }
         Ok(Distance::worst(self.distances(one, other)?.iter().copied()))
     }
 
     pub fn divergence(&self, one: &Trial, other: &Trial) -> Step<Option<&Divergence>> {
-        let known = self.divergences.get(&(one.number, other.number));
+        let known = between(&self.divergences, one, other);
         known.map(Option::as_ref).ok_or(Need::Divergence(one.number, other.number))
     }
 
     pub fn op_difference(&self, one: &Trial, other: &Trial) -> Step<Option<Difference>> {
-        let known = self.op_differences.get(&(one.number, other.number));
+        let known = between(&self.op_differences, one, other);
         known.copied().ok_or(Need::OpDifference(one.number, other.number))
     }
 
-    /// In the order that they ran.
+    /// Every trial, in the order that they ran.
     pub fn trials(&self) -> &[Trial] {
         &self.trials
     }
 
-    pub(super) fn add_trial(&mut self, trial: Trial) {
+    fn add_trial(&mut self, trial: Trial) {
         self.by_spec.insert(trial.spec.clone(), self.trials.len());
         self.trials.push(trial);
     }
+
+    /// The renders of `seed` with no intervention.
+    pub fn plain_trials(&self, seed: Seed) -> Vec<&Trial> {
+        self.trials.iter().filter(|it| it.spec.seed == seed && it.spec.is_plain()).collect()
+    }
+}
+
+/// What a check was asked, which its trials alone do not tell.
+#[derive(Serialize, Deserialize)]
+pub struct Question {
+    pub design: CheckDesign,
+    pub policy: Policy,
+    pub trust: Vec<String>,
+    /// The verdict in the baseline that `verify` compared with.
+    pub baseline_verdict: Option<Verdict>,
+    /// Whether `verify` was given `--update`.
+    pub updates_baseline: bool,
+}
+
+/// `evidence.json`. The traces are not in it, since each trial's events are stored already.
+#[derive(Serialize, Deserialize)]
+struct EvidenceFile {
+    schema: u32,
+    question: Question,
+    #[serde(flatten)]
+    evidence: Evidence,
+    /// The size of each trial's events, by which a file that has lost some is noticed.
+    event_bytes: Vec<u64>,
+}
+
+fn event_bytes(dir: &RunDir, trial: &Trial) -> u64 {
+    dir.trial(trial.number).join(EVENTS_FILE).metadata().map_or(0, |it| it.len())
+}
+
+pub fn save_evidence(dir: &RunDir, question: Question, evidence: Evidence) -> Result<()> {
+    let event_bytes = evidence.trials.iter().map(|trial| event_bytes(dir, trial)).collect();
+    let file = EvidenceFile { schema: SCHEMA, question, evidence, event_bytes };
+    let path = dir.evidence();
+    fs::write(&path, serde_json::to_vec(&file).on_file("write", &path)?).on_file("write", &path)
+}
+
+/// Reads what `save_evidence` wrote. Paths below `working_dir` are made relative to it, so that
+/// they read as they did in the run's own report.
+pub fn load_evidence(dir: &RunDir, working_dir: &Path) -> Result<(Question, Evidence)> {
+    let EvidenceFile { question, mut evidence, event_bytes: sizes, .. } =
+        read_json(&dir.evidence())?;
+    for (place, trial) in std::mem::take(&mut evidence.trials).into_iter().enumerate() {
+        let folder = dir.trial(trial.number);
+        if sizes.get(place) != Some(&event_bytes(dir, &trial)) {
+            return Err("it is missing, or has changed").on_file("use", &folder.join(EVENTS_FILE));
+        }
+        let mut trace = read_trace(&folder)?;
+        trace.trust(&question.trust);
+        trace.shorten_paths(working_dir);
+        let trial = trial.with_trace(trace);
+        if !trial.is_consistent() {
+            return Err("it is damaged").on_file("read", &dir.evidence());
+        }
+        evidence.add_trial(trial);
+    }
+    Ok((question, evidence))
 }

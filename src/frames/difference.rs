@@ -1,15 +1,17 @@
-//! How two frames differ, value by value, and what that looks like.
+//! How two frames differ: value by value, in their own units, and as a share of their range.
+
+use std::fmt;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::channels::widen;
-use super::frame::{Form, Frame, Kind};
-use super::picture::Extent;
-use super::scalar::Scalar;
+use super::{Extent, Form, Frame, FrameKind, Scalar};
 
-/// A change of 1% of the range is under three levels of an 8-bit picture.
-pub const LEAST_VISIBLE: f64 = 0.01;
+/// The least share of the range that counts as visible: under three levels of an 8-bit picture.
+const LEAST_VISIBLE: f64 = 0.01;
+
+/// How many times wider a few values must make a frame's range to count as outliers.
+const OUTLIER_FACTOR: f64 = 4.0;
 
 /// What a difference looks like, from the mildest to the gravest. This is a hint for the reader:
 /// no exit code depends on it.
@@ -43,38 +45,35 @@ pub struct Difference {
     /// How many values are NaN or infinite in one frame, and something else in the other.
     pub not_finite: usize,
     #[serde(skip)]
-    pub(super) values: usize,
+    values: usize,
     #[serde(skip)]
-    pub(super) extent: Extent,
+    extent: Extent,
 }
 
 impl Difference {
-    /// None if they are empty, if the shapes differ, or if the types do and are not both floating-point.
+    /// Measures two frames. None if they are empty, if the shapes differ, or if the types do and
+    /// are not both floating-point.
     pub fn between(one: &Frame, other: &Frame) -> Option<Self> {
         let floats = one.form.scalar.is_float() && other.form.scalar.is_float();
         let same_type = one.form.type_name() == other.form.type_name();
         if one.form.is_empty() || !one.form.has_shape_of(&other.form) || !(same_type || floats) {
             return None;
         }
-        let (one, other) = (widen(one, &other.form), widen(other, &one.form));
+        let (one, other) = (one.widened(&other.form), other.widened(&one.form));
         let coarser =
             if one.form.scalar.epsilon() < other.form.scalar.epsilon() { &other } else { &one };
-        Some(Sums::over(&one, &other).into_difference(&coarser.form, floats && same_type))
+        Some(DifferenceSums::over(&one, &other).into_difference(&coarser.form, floats && same_type))
     }
 
     pub fn is_within(&self, tolerance: f64) -> bool {
         self.not_finite == 0 && self.largest <= tolerance
     }
-
-    /// Of the values in both frames, from the least to the greatest.
-    pub(super) fn span(&self) -> f64 {
-        self.extent.high - self.extent.low
-    }
 }
 
+/// The running totals from which a `Difference` is worked out.
 #[derive(Debug, Default, PartialEq)]
-struct Sums {
-    /// Those that are finite in both frames.
+struct DifferenceSums {
+    /// How many values are finite in both frames.
     values: usize,
     pixels: usize,
     changed_pixels: usize,
@@ -83,7 +82,7 @@ struct Sums {
     steps: u64,
     gaps: f64,
     squared_gaps: f64,
-    /// Of the first frame's finite values, for its contrast.
+    /// The sum of the first frame's finite values. With `squares`, it gives that frame's contrast.
     total: f64,
     squares: f64,
     extent: Extent,
@@ -91,9 +90,10 @@ struct Sums {
 
 const PIXELS_AT_ONCE: usize = 1024;
 
-impl Sums {
+impl DifferenceSums {
     fn over(one: &Frame, other: &Frame) -> Self {
-        let channels = if one.form.kind == Kind::Tensor { 1 } else { one.form.grid()[2].max(1) };
+        let channels =
+            if one.form.kind == FrameKind::Tensor { 1 } else { one.form.grid()[2].max(1) };
         let scalars = [one.form.scalar, other.form.scalar];
         let [ones, others] = [one, other]
             .map(|frame| frame.bytes.chunks(PIXELS_AT_ONCE * channels * frame.form.scalar.size()));
@@ -180,7 +180,7 @@ impl Sums {
         }
     }
 
-    /// `docs/frames.md` states these thresholds.
+    /// Classifies the difference. `docs/frames.md` states these thresholds.
     fn likeness(&self, form: &Form, rms: f64, share: f64) -> Likeness {
         if self.not_finite > 0 {
             return Likeness::NotFinite;
@@ -191,16 +191,16 @@ impl Sums {
         let Extent { low, high } = self.extent;
         let rounding = match (form.scalar.epsilon(), form.scalar.white()) {
             (Some(epsilon), _) => (2.0 * epsilon).max(1e-4) * high.max(-low),
-            (_, Some(white)) if form.kind != Kind::Tensor => LEAST_VISIBLE * white,
+            (_, Some(white)) if form.kind != FrameKind::Tensor => LEAST_VISIBLE * white,
             // Other integers count or name things, and are never rounded.
             _ => return Likeness::Content,
         };
         let count = self.values as f64;
         let deviation = (self.squares / count - (self.total / count).powi(2)).sqrt();
-        let reach = if share >= 0.1 { 0.25 } else { 0.05 };
+        let most_noise = if share >= 0.1 { 0.25 } else { 0.05 };
         if self.largest <= rounding {
             Likeness::Rounding
-        } else if rms <= 0.2 * deviation && self.largest <= reach * (high - low) {
+        } else if rms <= 0.2 * deviation && self.largest <= most_noise * (high - low) {
             Likeness::Noise
         } else {
             Likeness::Content
@@ -208,50 +208,74 @@ impl Sums {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// Differences between values, as shares of the range that the two frames span. An 8-bit picture
+/// spans all its levels, and a few outliers do not make `largest` look faint.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Distance {
+    pub largest: f64,
+    pub rms: f64,
+}
 
-    fn between(one: &[f32], other: &[f32]) -> Difference {
-        Difference::between(&Frame::row(one), &Frame::row(other)).unwrap()
-    }
+impl Distance {
+    /// The distance to a frame that is missing, or that has another shape.
+    pub const UNRELATED: Self = Self { largest: 1.0, rms: 1.0 };
 
-    #[test]
-    fn a_grey_picture_is_measured_against_a_coloured_one_as_three_channels() {
-        let (grey, tinted) =
-            (Frame::pixels(&[[10], [20]]), Frame::pixels(&[[10; 3], [20, 26, 20]]));
-        let found = Difference::between(&grey, &tinted).unwrap();
-        assert_eq!((found.largest, found.mean, found.share, found.ulps), (6.0, 1.0, 0.5, None));
-        assert!((found.psnr.unwrap() - 10.0 * (255.0_f64 * 255.0 / 6.0).log10()).abs() < 1e-9);
-    }
-
-    #[test]
-    fn each_kind_of_difference_is_told_from_the_others() {
-        let ramp: Vec<f32> = (0..100).map(|i| i as f32 / 100.0).collect();
-        let looks = |change: fn(f32) -> f32| {
-            between(&ramp, &Vec::from_iter(ramp.iter().copied().map(change))).looks_like
+    pub fn between(one: &Frame, other: &Frame) -> Self {
+        let difference = Difference::between(one, other);
+        let Some(found) = difference.filter(|_| one.form.scalar == other.form.scalar) else {
+            return Self::UNRELATED;
         };
-        assert_eq!(looks(|v| if v == 0.0 { -0.0 } else { v }), Likeness::EqualValues);
-        assert_eq!(looks(f32::next_up), Likeness::Rounding);
-        assert_eq!(looks(|v| v + 0.02 * (v * 1e3).sin()), Likeness::Noise);
-        assert_eq!(looks(|v| if v == 0.5 { 0.6 } else { v }), Likeness::Content);
-        assert_eq!(looks(|v| 1.0 - v), Likeness::Content);
-        assert_eq!(looks(|v| 1.0 / v), Likeness::NotFinite);
+        let is_of_levels = one.form.kind != FrameKind::Tensor && one.form.scalar == Scalar::U8;
+        let Extent { low, high } = found.extent;
+        let span = if is_of_levels { f64::from(u8::MAX) } else { high - low };
+        let share = |size: f64, span: f64| if size == 0.0 { 0.0 } else { (size / span).min(1.0) };
+        let mut largest = share(found.largest, span);
+        if 0.0 < largest && largest < LEAST_VISIBLE && !is_of_levels {
+            let usual = usual_span(one).filter(|usual| usual * OUTLIER_FACTOR < span);
+            largest = share(found.largest, usual.unwrap_or(span));
+        }
+        // A difference from NaN or infinity counts as the whole range.
+        let not_finite = found.not_finite as f64 / (found.values + found.not_finite).max(1) as f64;
+        Self {
+            largest: if found.not_finite > 0 { 1.0 } else { largest },
+            rms: share(found.rms, span).hypot(not_finite.sqrt()),
+        }
     }
 
-    #[test]
-    fn bytes_are_summed_as_any_other_values_are() {
-        let a: Vec<_> = (0..3 * PIXELS_AT_ONCE).map(|i| (i * i % 251) as u8 + 2).collect();
-        let b: Vec<_> = a.iter().map(|&it| if it % 5 == 0 { 255 - it } else { it }).collect();
-        let (mut fast, mut plain) = (Sums::default(), Sums::default());
-        fast.add_bytes::<3>(&a, &b);
-        plain.add_values([Scalar::U8; 2], 3, &a, &b);
-        assert_eq!(fast, plain);
+    /// The worst of several frames' distances.
+    pub fn worst(distances: impl IntoIterator<Item = Self>) -> Self {
+        distances.into_iter().fold(Self::default(), |worst, next| Self {
+            largest: worst.largest.max(next.largest),
+            rms: worst.rms.max(next.rms),
+        })
     }
 
-    #[test]
-    fn nan_on_both_sides_is_no_difference_and_hides_no_other() {
-        let found = between(&[f32::NAN, f32::NAN, 1.0], &[f32::NAN, 0.0, 1.5]);
-        assert_eq!((found.not_finite, found.largest, found.mean), (1, 0.5, 0.5));
+    pub fn is_visible(self) -> bool {
+        self.largest >= LEAST_VISIBLE
     }
 }
+
+/// The range of a frame's finite values, without the few lowest and highest. None if it is zero.
+fn usual_span(frame: &Frame) -> Option<f64> {
+    let mut values = frame.values();
+    values.retain(|value| value.is_finite());
+    let few = 4 + values.len() / 10_000;
+    let last = values.len().checked_sub(1 + few).filter(|&last| last > 4 * few)?;
+    let [low, high] =
+        [few, last].map(|rank| *values.select_nth_unstable_by(rank, f64::total_cmp).1);
+    Some(high - low).filter(|&span| span > 0.0)
+}
+
+impl fmt::Display for Distance {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.is_visible() {
+            write!(f, "up to {:.0}% of their range", self.largest * 100.0)
+        } else {
+            write!(f, "up to {:.1e} of their range", self.largest)
+        }
+    }
+}
+
+#[cfg(test)]
+#[path = "../../tests/unit/frames/difference.rs"]
+mod tests;

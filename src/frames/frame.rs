@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 use std::fmt;
 
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
-use serde::ser::{Serialize, SerializeMap, Serializer};
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::channels;
-use super::scalar::Scalar;
+use super::Scalar;
 
+/// What the axes of a frame mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub enum FrameKind {
     /// Height and width, and channels unless it is grey.
     Picture,
     /// A picture whose channels are a video's own Y, U and V, and perhaps alpha.
@@ -19,42 +20,49 @@ pub enum Kind {
     Tensor,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// A frame's kind, type and shape: all but its values.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, JsonSchema)]
+#[serde(into = "FormJson")]
+#[schemars(with = "FormJson", description = "")]
 pub struct Form {
-    pub kind: Kind,
+    pub kind: FrameKind,
     pub scalar: Scalar,
     pub shape: Vec<usize>,
 }
 
 impl Form {
-    pub fn picture(kind: Kind, scalar: Scalar, [height, width, channels]: [usize; 3]) -> Self {
+    pub fn picture(kind: FrameKind, scalar: Scalar, [height, width, channels]: [usize; 3]) -> Self {
         let shape = if channels == 1 { vec![height, width] } else { vec![height, width, channels] };
         Self { kind, scalar, shape }
     }
 
-    /// A listing does not tell a picture from a tensor, so this goes by the shape.
+    /// The form that a listing describes. It does not give the kind, so this goes by the shape.
     pub fn named(type_name: &str, shape: Vec<usize>) -> Option<Self> {
         shape.iter().try_fold(1_usize, |count, &size| count.checked_mul(size.max(1)))?;
         let (kind, scalar) = match (type_name, &shape[..]) {
-            ("yuv8", _) => (Kind::Yuv, Scalar::U8),
-            ("yuv16", _) => (Kind::Yuv, Scalar::U16),
-            (_, [_, _] | [_, _, 3 | 4]) => (Kind::Picture, Scalar::named(type_name)?),
-            _ => (Kind::Tensor, Scalar::named(type_name)?),
+            ("yuv8", _) => (FrameKind::Yuv, Scalar::U8),
+            ("yuv16", _) => (FrameKind::Yuv, Scalar::U16),
+            (_, [_, _] | [_, _, 3 | 4]) => (FrameKind::Picture, type_name.parse().ok()?),
+            _ => (FrameKind::Tensor, type_name.parse().ok()?),
         };
         Some(Self { kind, scalar, shape })
     }
 
     pub fn type_name(&self) -> &'static str {
         match (self.kind, self.scalar) {
-            (Kind::Yuv, Scalar::U8) => "yuv8",
-            (Kind::Yuv, _) => "yuv16",
-            _ => self.scalar.name(),
+            (FrameKind::Yuv, Scalar::U8) => "yuv8",
+            (FrameKind::Yuv, _) => "yuv16",
+            _ => self.scalar.into(),
         }
     }
 
     pub fn shape_name(&self) -> String {
-        let sizes: Vec<_> = self.shape.iter().map(usize::to_string).collect();
-        if sizes.is_empty() { "scalar".to_owned() } else { sizes.join("x") }
+        if self.shape.is_empty() { "scalar".to_owned() } else { self.shape.iter().join("x") }
+    }
+
+    /// Reads what `shape_name` wrote.
+    pub fn parse_shape(name: &str) -> Option<Vec<usize>> {
+        name.split('x').filter(|_| name != "scalar").map(|size| size.parse().ok()).collect()
     }
 
     /// Rows, columns, and the values in each cell: a picture's height, width and channels.
@@ -70,9 +78,9 @@ impl Form {
         self.shape.contains(&0)
     }
 
-    /// Grey, colour or colour with alpha, in 8 or 16 bits: a form that `Frame::new` may narrow.
+    /// Whether `Frame::new` may remove channels: true of grey, RGB and RGBA in 8 or 16 bits.
     pub(super) fn has_optional_channels(&self) -> bool {
-        self.kind != Kind::Tensor
+        self.kind != FrameKind::Tensor
             && self.scalar.white().is_some()
             && matches!(self.shape[..], [_, _] | [_, _, 3 | 4])
     }
@@ -90,27 +98,15 @@ impl fmt::Display for Form {
     }
 }
 
-impl Serialize for Form {
-    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
-        let mut fields = to.serialize_map(Some(2))?;
-        fields.serialize_entry("type", self.type_name())?;
-        fields.serialize_entry("shape", &self.shape)?;
-        fields.end()
-    }
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct FormJson {
+    pub r#type: String,
+    pub shape: Vec<usize>,
 }
 
-impl JsonSchema for Form {
-    fn schema_name() -> Cow<'static, str> {
-        "Form".into()
-    }
-
-    fn json_schema(generator: &mut SchemaGenerator) -> Schema {
-        let shape = generator.subschema_for::<Vec<usize>>();
-        json_schema!({
-            "type": "object",
-            "properties": {"type": {"type": "string"}, "shape": shape},
-            "required": ["type", "shape"],
-        })
+impl From<Form> for FormJson {
+    fn from(form: Form) -> Self {
+        Self { r#type: form.type_name().to_owned(), shape: form.shape }
     }
 }
 
@@ -122,16 +118,33 @@ pub struct Frame {
 }
 
 impl Frame {
-    /// Drops the channels that say nothing, so that equal pixels make equal frames.
-    pub fn new(form: Form, bytes: Vec<u8>) -> Self {
-        channels::narrow(Self { form, bytes })
+    /// Makes a frame without an opaque alpha, or three colours that are all one grey, so that equal
+    /// pixels make equal frames.
+    pub fn new(mut form: Form, mut bytes: Vec<u8>) -> Self {
+        if form.has_optional_channels() {
+            let [height, width, channels] = form.grid();
+            let narrow = if form.scalar.size() == 1 { narrow::<1> } else { narrow::<2> };
+            let channels = narrow(&mut bytes, channels, form.kind == FrameKind::Picture);
+            form = Form::picture(form.kind, form.scalar, [height, width, channels]);
+        }
+        Self { form, bytes }
+    }
+
+    /// The frame with as many channels as `other` has, if that is more.
+    pub(super) fn widened(&self, other: &Form) -> Cow<'_, Self> {
+        let ([height, width, from], [.., to]) = (self.form.grid(), other.grid());
+        if from >= to {
+            return Cow::Borrowed(self);
+        }
+        let form = Form::picture(self.form.kind, self.form.scalar, [height, width, to]);
+        Cow::Owned(Self { bytes: spread(&self.bytes, form.scalar.size(), from, to), form })
     }
 
     pub fn values(&self) -> Vec<f64> {
         self.form.scalar.decode(&self.bytes)
     }
 
-    /// A few at a time, which stay in the processor's cache.
+    /// The values in parts that are small enough to stay in the processor's cache.
     pub(super) fn values_in_parts(&self) -> impl Iterator<Item = Vec<f64>> {
         self.bytes.chunks(1 << 13).map(|part| self.form.scalar.decode(part))
     }
@@ -139,16 +152,45 @@ impl Frame {
     pub fn has_nan(&self) -> bool {
         self.form.scalar.is_float() && self.values_in_parts().flatten().any(f64::is_nan)
     }
+}
 
-    #[cfg(test)]
-    pub fn row(values: &[f32]) -> Self {
-        let bytes = values.iter().flat_map(|value| value.to_le_bytes()).collect();
-        Self::new(Form::picture(Kind::Picture, Scalar::F32, [1, values.len(), 1]), bytes)
+/// Removes the redundant channels from values of `N` bytes, and returns how many are left.
+fn narrow<const N: usize>(bytes: &mut Vec<u8>, mut channels: usize, grey: bool) -> usize {
+    if channels == 4 && pixels::<N, 4>(bytes).iter().all(|pixel| pixel[3] == [u8::MAX; N]) {
+        keep_first::<N, 4, 3>(bytes);
+        channels = 3;
     }
+    if channels == 3 && grey && pixels::<N, 3>(bytes).iter().all(|[r, g, b]| r == g && g == b) {
+        keep_first::<N, 3, 1>(bytes);
+        channels = 1;
+    }
+    channels
+}
 
-    #[cfg(test)]
-    pub fn pixels<const CHANNELS: usize>(pixels: &[[u8; CHANNELS]]) -> Self {
-        let form = Form::picture(Kind::Picture, Scalar::U8, [1, pixels.len(), CHANNELS]);
-        Self::new(form, pixels.concat())
+fn pixels<const N: usize, const CHANNELS: usize>(bytes: &[u8]) -> &[[[u8; N]; CHANNELS]] {
+    bytes.as_chunks().0.as_chunks().0
+}
+
+fn keep_first<const N: usize, const FROM: usize, const TO: usize>(bytes: &mut Vec<u8>) {
+    let count = bytes.len() / (N * FROM);
+    for pixel in 0..count {
+        bytes.copy_within(pixel * N * FROM..pixel * N * FROM + N * TO, pixel * N * TO);
     }
+    bytes.truncate(count * N * TO);
+}
+
+/// Turns grey, grey with alpha, or colour into colour (`to` 3) or colour with alpha (`to` 4).
+pub fn spread(bytes: &[u8], size: usize, from: usize, to: usize) -> Vec<u8> {
+    let mut wider = vec![u8::MAX; bytes.len() / from * to];
+    for (old, new) in bytes.chunks_exact(size * from).zip(wider.chunks_exact_mut(size * to)) {
+        if from >= 3 {
+            new[..old.len()].copy_from_slice(old);
+            continue;
+        }
+        let (grey, alpha) = old.split_at(size);
+        let (colours, rest) = new.split_at_mut(3 * size);
+        colours.chunks_exact_mut(size).for_each(|colour| colour.copy_from_slice(grey));
+        rest[..alpha.len()].copy_from_slice(alpha);
+    }
+    wider
 }

@@ -1,20 +1,21 @@
-//! A frame's hash, which `docs/frames.md` defines.
+//! A frame's hash, which `docs/frames.md` defines, and its fingerprint.
 
-use std::borrow::Cow;
 use std::cell::RefCell;
 use std::fmt;
 use std::io::{self, BufRead, Read};
 
 use blake3::hazmat::{self, ChainingValue, HasherExt, Mode};
-use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::frame::{Form, Frame};
+use super::{Form, Frame, FrameKind};
 
-/// Stored hashes stay valid for as long as this does not change.
+/// The version of what is hashed. Stored hashes stay valid for as long as it does not change.
 pub const HASH_VERSION: u32 = 1;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+#[schemars(with = "String", extend("pattern" = "^[0-9a-f]{64}$"))]
 pub struct FrameHash(pub blake3::Hash);
 
 impl fmt::Display for FrameHash {
@@ -29,20 +30,10 @@ impl Serialize for FrameHash {
     }
 }
 
-impl<'de> Deserialize<'de> for FrameHash {
-    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
-        let hash = blake3::Hash::from_hex(String::deserialize(from)?);
-        hash.map(Self).map_err(|_| serde::de::Error::custom("a hash is 64 hexadecimal digits"))
-    }
-}
-
-impl JsonSchema for FrameHash {
-    fn schema_name() -> Cow<'static, str> {
-        "FrameHash".into()
-    }
-
-    fn json_schema(_: &mut SchemaGenerator) -> Schema {
-        json_schema!({"type": "string", "pattern": "^[0-9a-f]{64}$"})
+impl TryFrom<String> for FrameHash {
+    type Error = &'static str;
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        blake3::Hash::from_hex(text).map(Self).or(Err("a hash is 64 hexadecimal digits"))
     }
 }
 
@@ -62,13 +53,12 @@ impl Frame {
         file.write_all(&self.bytes)
     }
 
-    /// None unless `file` has what `write_to` wrote for a frame of this hash.
+    /// Reads what `write_to` wrote. None if it is damaged, or has another hash.
     pub fn read_from(mut file: impl io::BufRead, hash: FrameHash) -> Option<Self> {
         let mut line = String::new();
         file.by_ref().take(1024).read_line(&mut line).ok()?;
         let (type_name, shape) = line.trim_end().splitn(3, ' ').nth(2)?.split_once(' ')?;
-        let sizes = shape.split('x').filter(|_| shape != "scalar").map(|size| size.parse().ok());
-        let form = Form::named(type_name, sizes.collect::<Option<_>>()?)?;
+        let form = Form::named(type_name, Form::parse_shape(shape)?)?;
         let length = form.shape.iter().product::<usize>().checked_mul(form.scalar.size())?;
         let mut bytes = Vec::new();
         file.take(length as u64).read_to_end(&mut bytes).ok()?;
@@ -84,42 +74,41 @@ pub fn in_pieces(
     read: impl Fn(&mut [u8], u64) -> io::Result<()> + Sync,
 ) -> io::Result<FrameHash> {
     let header = header(form);
-    let tree = Tree { header: header.as_bytes(), read };
+    let tree = HashTree { header: header.as_bytes(), read };
     let length = length + header.len() as u64;
-    if length <= LEAF {
+    if length <= LEAF_BYTES {
         return Ok(FrameHash(tree.leaf(0, length)?.finalize()));
     }
     let (left, right) = tree.halves(0, length)?;
     Ok(FrameHash(hazmat::merge_subtrees_root(&left, &right, Mode::Hash)))
 }
 
-/// Small enough to be hashed from the cache that reading it has just filled.
-const LEAF: u64 = 128 << 10;
+/// The most that is hashed in one piece: little enough to still be in the cache once it is read.
+const LEAF_BYTES: u64 = 128 << 10;
 
 /// BLAKE3's own tree, over the header and then the values.
-struct Tree<'a, R> {
+struct HashTree<'a, R> {
     header: &'a [u8],
     read: R,
 }
 
-impl<R: Fn(&mut [u8], u64) -> io::Result<()> + Sync> Tree<'_, R> {
+impl<R: Fn(&mut [u8], u64) -> io::Result<()> + Sync> HashTree<'_, R> {
+    /// The chaining values of a node's two children.
     fn halves(&self, start: u64, length: u64) -> io::Result<(ChainingValue, ChainingValue)> {
-        let split = hazmat::left_subtree_len(length);
-        let (left, right) =
-            rayon::join(|| self.node(start, split), || self.node(start + split, length - split));
+        let node = |start, length| -> io::Result<_> {
+            if length <= LEAF_BYTES {
+                return Ok(self.leaf(start, length)?.finalize_non_root());
+            }
+            let (left, right) = self.halves(start, length)?;
+            Ok(hazmat::merge_subtrees_non_root(&left, &right, Mode::Hash))
+        };
+        let cut = hazmat::left_subtree_len(length);
+        let (left, right) = rayon::join(|| node(start, cut), || node(start + cut, length - cut));
         Ok((left?, right?))
     }
 
-    fn node(&self, start: u64, length: u64) -> io::Result<ChainingValue> {
-        if length <= LEAF {
-            return Ok(self.leaf(start, length)?.finalize_non_root());
-        }
-        let (left, right) = self.halves(start, length)?;
-        Ok(hazmat::merge_subtrees_non_root(&left, &right, Mode::Hash))
-    }
-
     fn leaf(&self, start: u64, length: u64) -> io::Result<blake3::Hasher> {
-        thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; LEAF as usize]));
+        thread_local!(static BUFFER: RefCell<Vec<u8>> = RefCell::new(vec![0; LEAF_BYTES as usize]));
         BUFFER.with_borrow_mut(|buffer| {
             let buffer = &mut buffer[..length as usize];
             let header = if start == 0 { self.header } else { &[] };
@@ -133,30 +122,59 @@ impl<R: Fn(&mut [u8], u64) -> io::Result<()> + Sync> Tree<'_, R> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::super::frame::Kind;
-    use super::super::scalar::Scalar;
-    use super::*;
+/// The hashes and the few properties of a frame that judging needs.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Fingerprint {
+    pub hash: FrameHash,
+    /// The hash with one kind of zero and one kind of NaN. Noise that is multiplied by zero leaves
+    /// its signs behind, and that must not count as the seed reaching the frame.
+    pub content: FrameHash,
+    /// Height, width and channels.
+    pub shape: [usize; 3],
+    /// Whether no value is finite.
+    pub non_finite: bool,
+    /// Whether it is one flat colour, or has no finite value.
+    pub blank: bool,
+    /// Whether it is YUV video, whose codec may spread a change in one frame to the others.
+    pub lossy: bool,
+}
 
-    #[test]
-    fn hash_is_blake3_of_the_documented_header_and_the_values() {
-        assert_eq!(Frame::pixels(&[[7], [9]]).hash().0, blake3::hash(b"frame 1 u8 1x2\n\x07\x09"));
-    }
-
-    #[test]
-    fn hashing_in_pieces_gives_the_same_hash_on_both_sides_of_each_boundary() {
-        let leaf = LEAF as usize;
-        for length in
-            [0, 1].into_iter().chain([1, 2, 5].into_iter().flat_map(|n| n * leaf - 20..n * leaf))
-        {
-            let form = Form { kind: Kind::Tensor, scalar: Scalar::U8, shape: vec![length] };
-            let frame = Frame::new(form, (0..length).map(|i| (i % 251) as u8).collect());
-            let pieces = in_pieces(&frame.form, length as u64, |buffer, at| {
-                buffer.copy_from_slice(&frame.bytes[at as usize..][..buffer.len()]);
-                Ok(())
-            });
-            assert_eq!(pieces.unwrap(), frame.hash(), "{length}");
+impl Fingerprint {
+    pub fn of(frame: &Frame) -> Self {
+        let (hash, shape, scalar) = (frame.hash(), frame.form.grid(), frame.form.scalar);
+        let plain = with_one_zero_and_nan(frame);
+        let bytes = &plain.as_ref().unwrap_or(frame).bytes;
+        let mut pixels = bytes.chunks_exact(shape[2].max(1) * scalar.size());
+        let first = pixels.next();
+        let flat = pixels.len() > 0 && pixels.all(|pixel| Some(pixel) == first);
+        let non_finite = !frame.values_in_parts().flatten().any(f64::is_finite);
+        Self {
+            hash,
+            content: plain.map_or(hash, |plain| plain.hash()),
+            shape,
+            non_finite,
+            blank: flat || non_finite,
+            lossy: frame.form.kind == FrameKind::Yuv,
         }
     }
 }
+
+/// A copy in which every zero is positive and every NaN has the same bits. None if it has neither a
+/// NaN nor a negative zero.
+fn with_one_zero_and_nan(frame: &Frame) -> Option<Frame> {
+    let is_ambiguous = |value: f64| value.is_nan() || (value == 0.0 && value.is_sign_negative());
+    let values = || frame.values_in_parts().flatten();
+    if !frame.form.scalar.is_float() || !values().any(is_ambiguous) {
+        return None;
+    }
+    let mut plain = frame.clone();
+    let slots = plain.bytes.chunks_exact_mut(frame.form.scalar.size());
+    for (slot, value) in slots.zip(values()).filter(|&(_, value)| is_ambiguous(value)) {
+        slot.fill(if value.is_nan() { 0xff } else { 0 });
+    }
+    Some(plain)
+}
+
+#[cfg(test)]
+#[path = "../../tests/unit/frames/hash.rs"]
+mod tests;

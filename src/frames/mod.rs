@@ -1,25 +1,25 @@
 //! Frames: decoding, hashing, differences and pictures.
 
-mod channels;
+mod diff;
 mod difference;
-mod distance;
-mod fingerprint;
 mod frame;
 mod hash;
-mod heatmap;
+mod listing;
 mod picture;
 mod read;
 mod scalar;
 mod set;
-mod sketch;
 
-pub use difference::{Difference, Likeness};
-pub use distance::Distance;
-pub use fingerprint::Fingerprint;
-pub use frame::{Form, Frame, Kind};
-pub use hash::{FrameHash, HASH_VERSION};
-pub use heatmap::heat_map;
+pub use diff::{Change, Comparison, HeatMaps, Mismatch, Side, Tick, heat_map};
+pub use difference::{Difference, Distance, Likeness};
+pub use frame::{Form, Frame, FrameKind};
+pub use hash::{Fingerprint, FrameHash, HASH_VERSION};
+pub use listing::{Listing, Skipped, word};
 pub use picture::{Extent, draw};
-pub use read::{Input, Item, Label, files_behind, is_text_file};
+pub use read::{Input, Label, files_behind, is_text_file};
+use scalar::Scalar;
 pub use set::FrameSet;
-pub use sketch::Sketch;
+
+#[cfg(test)]
+#[path = "../../tests/unit/frames/mod.rs"]
+pub mod tests;

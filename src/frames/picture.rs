@@ -3,8 +3,7 @@
 use image::{Rgb, RgbImage};
 use serde::{Deserialize, Serialize};
 
-use super::frame::{Form, Frame, Kind};
-use super::scalar::Scalar;
+use super::{Form, Frame, FrameKind, Scalar};
 
 /// The least and the greatest finite value.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -32,7 +31,7 @@ impl Extent {
         frame.values_in_parts().map(|part| Self::of(&part)).fold(Self::default(), Self::join)
     }
 
-    /// There must be at least one.
+    /// The extent of one or more 8-bit values.
     pub(super) fn in_bytes(bytes: &[u8]) -> Self {
         let low = bytes.iter().copied().fold(u8::MAX, u8::min).into();
         Self { low, high: bytes.iter().copied().fold(0, u8::max).into() }
@@ -49,17 +48,17 @@ impl Extent {
             self.low >= black - slack && self.high <= white + slack
         };
         match form.scalar.white() {
-            _ if form.kind == Kind::Tensor => (self.low, self.high),
+            _ if form.kind == FrameKind::Tensor => (self.low, self.high),
             Some(white) => (0.0, white),
             _ => [(0.0, 1.0), (-1.0, 1.0)].into_iter().find(fits).unwrap_or((self.low, self.high)),
         }
     }
 }
 
-/// The first three channels as colour, or the first as grey. NaN and infinity are magenta.
+/// Draws the first three channels as colour, or the first as grey. NaN and infinity are magenta.
 pub fn draw(frame: &Frame, extent: Extent) -> RgbImage {
     let [height, width, channels] = frame.form.grid();
-    if (frame.form.kind, frame.form.scalar, channels) == (Kind::Picture, Scalar::U8, 3)
+    if (frame.form.kind, frame.form.scalar, channels) == (FrameKind::Picture, Scalar::U8, 3)
         && let Some(as_it_is) = RgbImage::from_raw(width as u32, height as u32, frame.bytes.clone())
     {
         return as_it_is;
@@ -69,7 +68,8 @@ pub fn draw(frame: &Frame, extent: Extent) -> RgbImage {
     RgbImage::from_fn(width as u32, height as u32, |x, y| {
         let pixel = &values[(y as usize * width + x as usize) * channels..][..channels];
         let colour = pixel.first_chunk().copied().unwrap_or([pixel[0]; 3]);
-        let colour = if frame.form.kind == Kind::Yuv { from_yuv(colour, white) } else { colour };
+        let colour =
+            if frame.form.kind == FrameKind::Yuv { from_yuv(colour, white) } else { colour };
         if colour.iter().all(|value| value.is_finite()) {
             // The cast clamps, and is much faster than `round`.
             Rgb(colour.map(|value| ((value - black) / (white - black) * 255.0 + 0.5) as u8))
@@ -79,36 +79,8 @@ pub fn draw(frame: &Frame, extent: Extent) -> RgbImage {
     })
 }
 
-/// By BT.601 in its limited range, which is what untagged video has.
+/// Converts to RGB by BT.601 in its limited range, which is what untagged video has.
 fn from_yuv([y, u, v]: [f64; 3], white: f64) -> [f64; 3] {
     let (y, u, v) = (1.164 * (y - white / 16.0), u - white / 2.0, v - white / 2.0);
     [y + 1.596 * v, y - 0.392 * u - 0.813 * v, y + 2.017 * u]
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn reds(values: &[f32]) -> Vec<u8> {
-        let frame = Frame::row(values);
-        draw(&frame, Extent::in_frame(&frame)).pixels().map(|pixel| pixel[0]).collect()
-    }
-
-    #[test]
-    fn customary_ranges_keep_their_scale_and_others_are_stretched() {
-        assert_eq!(reds(&[0.2, 0.6]), [51, 153]);
-        assert_eq!(reds(&[-0.6, 1.0]), [51, 255]);
-        assert_eq!(reds(&[-4.0, 6.0, f32::NAN]), [0, 255, 255]);
-    }
-
-    #[test]
-    fn bytes_keep_their_values_with_or_without_alpha() {
-        let colour = Frame::pixels(&[[3, 90, 200], [7, 8, 9]]);
-        let with_alpha = Frame::pixels(&[[3, 90, 200, 50], [7, 8, 9, 60]]);
-        for frame in [colour, with_alpha] {
-            let extent = Extent::in_frame(&frame);
-            assert_eq!(extent, Extent { low: 3.0, high: 200.0 });
-            assert_eq!(draw(&frame, extent).into_raw(), [3, 90, 200, 7, 8, 9]);
-        }
-    }
 }

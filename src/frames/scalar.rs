@@ -2,7 +2,9 @@
 
 use half::{bf16, f16};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The type of one value. Its name in lower case is part of every hash, and must never change.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum Scalar {
     Bool,
     U8,
@@ -24,34 +26,7 @@ pub enum Scalar {
 use Scalar::*;
 
 impl Scalar {
-    const ALL: [Self; 15] =
-        [Bool, U8, I8, U16, I16, U32, I32, U64, I64, F8E4M3, F8E5M2, F16, Bf16, F32, F64];
-
-    /// Part of every hash, so these must never change.
-    pub fn name(self) -> &'static str {
-        match self {
-            Bool => "bool",
-            U8 => "u8",
-            I8 => "i8",
-            U16 => "u16",
-            I16 => "i16",
-            U32 => "u32",
-            I32 => "i32",
-            U64 => "u64",
-            I64 => "i64",
-            F8E4M3 => "f8e4m3",
-            F8E5M2 => "f8e5m2",
-            F16 => "f16",
-            Bf16 => "bf16",
-            F32 => "f32",
-            F64 => "f64",
-        }
-    }
-
-    pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|scalar| scalar.name() == name)
-    }
-
+    /// How many bytes one value takes.
     pub fn size(self) -> usize {
         match self {
             Bool | U8 | I8 | F8E4M3 | F8E5M2 => 1,
@@ -126,7 +101,7 @@ impl Scalar {
     }
 }
 
-/// The variant with no infinity, which torch calls `float8_e4m3fn`.
+/// Decodes the 8-bit float with no infinity, which torch calls `float8_e4m3fn`.
 fn from_e4m3(byte: u8) -> f64 {
     if byte & 0x7f == 0x7f {
         return f64::NAN;
@@ -134,27 +109,4 @@ fn from_e4m3(byte: u8) -> f64 {
     // Moved into an f16, the exponent is biased by 15 where it was biased by 7.
     let bits = u16::from(byte & 0x80) << 8 | u16::from(byte & 0x7f) << 7;
     f64::from(f16::from_bits(bits)) * 256.0
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn eight_bit_floats_have_their_published_extremes() {
-        assert_eq!(F8E4M3.decode(&[0x7e, 0x01, 0xb8]), [448.0, 0.5_f64.powi(9), -1.0]);
-        assert_eq!(F8E5M2.decode(&[0x7b, 0x01, 0xbc]), [57344.0, 0.5_f64.powi(16), -1.0]);
-        assert!(F8E4M3.decode(&[0xff])[0].is_nan());
-    }
-
-    #[test]
-    fn steps_are_exact_across_zero_and_beyond_the_precision_of_f64() {
-        let floats = |a: f32, b: f32| F32.steps_between(&a.to_le_bytes(), &b.to_le_bytes());
-        assert_eq!(floats(1.0, 1.0_f32.next_up()), 1);
-        assert_eq!(floats(0.0_f32.next_down(), 0.0_f32.next_up()), 2);
-        assert_eq!(floats(0.0, -0.0), 0);
-        let integers = |a: i64, b: i64| I64.steps_between(&a.to_le_bytes(), &b.to_le_bytes());
-        assert_eq!(integers(i64::MAX, i64::MAX - 1), 1);
-        assert_eq!(integers(i64::MIN, i64::MAX), u64::MAX);
-    }
 }

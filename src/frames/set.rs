@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::ops::{BitAnd, BitOr, BitOrAssign, Sub};
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -14,6 +15,11 @@ pub struct FrameSet(BTreeSet<usize>);
 impl FrameSet {
     pub fn all(count: usize) -> Self {
         (0..count).collect()
+    }
+
+    /// The places at which two lists differ, or that only one of them has.
+    pub fn differing<T: PartialEq>(one: &[T], other: &[T]) -> Self {
+        (0..one.len().max(other.len())).filter(|&at| one.get(at) != other.get(at)).collect()
     }
 
     pub fn len(&self) -> usize {
@@ -42,7 +48,7 @@ impl FrameSet {
         frames.chunk_by(|a, b| a + 1 == *b).map(|run| [run[0], run[run.len() - 1]]).collect()
     }
 
-    /// In words, for an output of `total` frames: `all 8 frames`, `frames 2-6 of 8`.
+    /// Words for these frames out of `total`: `all 8 frames`, `frames 2-6 of 8`.
     pub fn among(&self, total: usize) -> String {
         match self.len() {
             1 if total == 1 => "the frame".to_owned(),
@@ -67,12 +73,18 @@ impl IntoIterator for FrameSet {
     }
 }
 
-impl BitOr for &FrameSet {
-    type Output = FrameSet;
-    fn bitor(self, other: Self) -> FrameSet {
-        FrameSet(&self.0 | &other.0)
-    }
+/// Implements operators on two borrowed sets as `BTreeSet` does.
+macro_rules! set_operators {
+    ($($operator:ident $method:ident),*) => {$(
+        impl $operator for &FrameSet {
+            type Output = FrameSet;
+            fn $method(self, other: Self) -> FrameSet {
+                FrameSet($operator::$method(&self.0, &other.0))
+            }
+        }
+    )*};
 }
+set_operators!(BitOr bitor, BitAnd bitand, Sub sub);
 
 impl BitOrAssign<&Self> for FrameSet {
     fn bitor_assign(&mut self, other: &Self) {
@@ -80,45 +92,13 @@ impl BitOrAssign<&Self> for FrameSet {
     }
 }
 
-impl BitAnd for &FrameSet {
-    type Output = FrameSet;
-    fn bitand(self, other: Self) -> FrameSet {
-        FrameSet(&self.0 & &other.0)
-    }
-}
-
-impl Sub for &FrameSet {
-    type Output = FrameSet;
-    fn sub(self, other: Self) -> FrameSet {
-        FrameSet(&self.0 - &other.0)
-    }
-}
-
-/// As ranges, such as `0, 2-6`; a long list is cut short.
+/// Writes ranges, such as `0, 2-6`; a long list is cut short.
 impl fmt::Display for FrameSet {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         const MOST_RANGES: usize = 8;
-        for (index, range) in self.ranges().into_iter().enumerate() {
-            f.write_str(if index == 0 { "" } else { ", " })?;
-            match range {
-                _ if index == MOST_RANGES => return write!(f, "... ({} in all)", self.len()),
-                [first, last] if first == last => write!(f, "{first}")?,
-                [first, last] => write!(f, "{first}-{last}")?,
-            }
-        }
-        Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn frames_read_as_ranges() {
-        assert_eq!(FrameSet::from_iter([0, 2, 3, 4, 7]).among(8), "frames 0, 2-4, 7 of 8");
-        assert_eq!(FrameSet::all(8).among(8), "all 8 frames");
-        let scattered = FrameSet::from_iter((0..100).step_by(2)).to_string();
-        assert_eq!(scattered, "0, 2, 4, 6, 8, 10, 12, 14, ... (50 in all)");
+        let ranges = self.ranges();
+        let shown = ranges.iter().take(MOST_RANGES).map(|range| range.iter().dedup().join("-"));
+        let more = (ranges.len() > MOST_RANGES).then(|| format!("... ({} in all)", self.len()));
+        f.write_str(&shown.chain(more).join(", "))
     }
 }

@@ -25,9 +25,10 @@ fn main() {
         return;
     };
     println!("cargo::rustc-env=BUILT_WITH_TORCH={major}.{minor}.{patch}");
+    println!("cargo::rustc-cfg=harness");
 
     let abi = env::var("LIBTORCH_CXX11_ABI").unwrap_or_else(|_| "1".into());
-    let sources = ["draws", "flags", "generators", "ops", "script", "settings"];
+    let sources = ["draws", "generators", "ops", "script", "settings"];
     cc::Build::new()
         .cpp(true)
         .std("c++20")

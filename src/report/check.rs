@@ -1,20 +1,25 @@
 //! The result of `check`, as `docs/formats.md` describes it.
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::Path;
+use std::collections::HashMap;
+use std::mem::take;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::drift::{self, Gate};
+use super::overview::{Overview, RunInfo};
 use super::streams::{self, StreamRow};
-use super::text::listed;
-use super::{Brief, Diagnostic, Gate, SCHEMA, drift, shown_path, terminal};
-use crate::error::{Error, Exit};
+use super::summary::{injected_seed, not_tested, verdict_in_words};
+use super::terminal;
+use super::text::footer;
+use crate::base::{Exit, SCHEMA, Seed, counted, listed, shown_path};
+use crate::facts::Facts;
 use crate::frames::{Distance, FrameHash, FrameSet};
-use crate::probe::{Probe, Ruling, Seed};
-use crate::trace::{Site, Trace};
-use crate::trial::{RunDir, Trial};
-use crate::verdict::{self, Facts, Finding, Verdict};
+use crate::judge::{Changes, Finding, GateFacts, GateRuling, Ruling, Verdict};
+use crate::protocol::Site;
+use crate::trace::Platform;
+use crate::trial::Trial;
 
 /// The result of `check`, `record` or `verify` for one probe.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -39,7 +44,7 @@ pub struct Report {
     pub repeat_distance: Distance,
     /// False if no recorder started, so that the verdict rests on frames alone.
     pub watched: bool,
-    pub repeats: Repeats,
+    pub repeats: RepeatCount,
     pub files_read: Vec<String>,
     /// The outputs that were compared as bytes, and not decoded into frames.
     #[serde(default)]
@@ -67,7 +72,7 @@ pub struct Report {
 }
 
 /// The seeding that the user must add for the verdict to hold without seedprobe.
-#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct InjectedSeed {
     /// The functions to call with the seed.
     pub calls: Vec<String>,
@@ -77,18 +82,9 @@ pub struct InjectedSeed {
 
 /// Of the first seed, with no intervention.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Repeats {
+pub struct RepeatCount {
     pub renders: usize,
     pub distinct: usize,
-}
-
-/// What a renderer ran on.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Platform {
-    pub device: String,
-    /// Why CUDA, the default, was not used.
-    pub device_fallback: Option<String>,
-    pub torch: Option<String>,
 }
 
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
@@ -107,167 +103,133 @@ pub struct TrialRow {
     pub render_seconds: Option<f64>,
 }
 
-/// What stands in for the report of a probe that could not be judged.
-#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-pub struct Failure {
-    schema: u32,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub probe: Option<String>,
-    pub error: String,
-    pub exit_code: Exit,
-}
-
 impl Report {
-    pub fn new(probe: &Probe, facts: &Facts, trials: &[Trial], dir: &RunDir, seconds: f64) -> Self {
-        let verdict = facts.verdict();
-        let Ruling { findings, allowed, unmet, exit } =
-            probe.policy.rule(verdict, verdict::findings(facts));
+    pub fn new(run: RunInfo, facts: &Facts, trials: &[Trial], ruling: &Ruling) -> Self {
+        let Ruling { verdict, expected, findings, allowed, unmet, exit } = ruling.clone();
+        let RunInfo { probe, target, seconds, run_dir, working_dir } = run;
+        let Facts { first, frames, repeats, gaps, .. } = facts;
+        let reads = first.trace.reads.iter().map(|it| shown_path(&it.path));
         Self {
             schema: SCHEMA,
-            probe: probe.file.as_deref().map(shown_path),
-            target: probe.target.name(),
+            probe,
+            target,
             verdict,
-            summary: facts.summary(),
+            summary: verdict_in_words(facts),
             exit_code: exit,
-            expected: probe.policy.expect,
+            expected,
             unmet,
             seeds: [facts.seeds.0, facts.seeds.1],
-            platform: Platform::of(&facts.first.trace),
-            frame_shape: facts.first.frames.first().map(|frame| frame.shape),
-            frame_verdicts: (0..facts.frames).map(|frame| facts.verdict_of(frame)).collect(),
-            between_seeds: facts.between_seeds.clone(),
-            seed_distance: facts.seed_effect,
-            repeat_distance: facts.noise,
-            watched: facts.first.trace.is_watched(),
-            repeats: Repeats { renders: facts.renders, distinct: facts.outputs },
-            files_read: BTreeSet::from_iter(
-                facts.first.trace.reads.iter().map(|it| shown_path(&it.path)),
-            )
-            .into_iter()
-            .collect(),
-            undecoded: facts.first.undecoded.iter().map(|file| file.name.clone()).collect(),
-            trusted: facts.trusted.iter().cloned().collect(),
-            untrusted: BTreeSet::from_iter(facts.unseen.values().flatten().cloned())
-                .into_iter()
-                .collect(),
-            injected_seed: facts.is_injected.then(|| {
-                let (before, calls) = facts.injection().unwrap_or_default();
-                InjectedSeed {
-                    calls: calls.into_iter().map(str::to_owned).collect(),
-                    before: before.cloned(),
-                }
-            }),
+            platform: Platform::of(&first.trace),
+            frame_shape: first.frames.first().map(|frame| frame.shape),
+            frame_verdicts: (0..frames.count).map(|it| Verdict::of_frame(facts, it)).collect(),
+            between_seeds: frames.between_seeds.clone(),
+            seed_distance: frames.seed_effect,
+            repeat_distance: repeats.noise,
+            watched: first.trace.is_watched(),
+            repeats: RepeatCount { renders: repeats.renders, distinct: repeats.outputs },
+            files_read: reads.sorted().dedup().collect(),
+            undecoded: first.undecoded.iter().map(|file| file.name.clone()).collect(),
+            trusted: gaps.trusted.iter().cloned().collect(),
+            untrusted: gaps.unseen.values().flatten().sorted().dedup().cloned().collect(),
+            injected_seed: facts.is_injected.then(|| injected_seed(facts).unwrap_or_default()),
             findings,
             allowed,
             streams: streams::rows(facts),
-            trials: TrialRow::all(trials, facts.seeds.0),
-            not_tested: facts.not_tested(),
+            trials: trial_rows(trials, facts.seeds.0),
+            not_tested: not_tested(facts),
             seconds,
-            run_dir: shown_path(dir.path()),
-            working_dir: working_dir(),
+            run_dir,
+            working_dir,
             gate: None,
         }
+    }
+
+    pub fn run_info(&self) -> RunInfo {
+        RunInfo {
+            probe: self.probe.clone(),
+            target: self.target.clone(),
+            seconds: self.seconds,
+            run_dir: self.run_dir.clone(),
+            working_dir: self.working_dir.clone(),
+        }
+    }
+
+    /// Shows what `amend` makes of its ruling, and returns that. The verdict stays.
+    pub fn amend(&mut self, amend: impl FnOnce(Ruling) -> Ruling) -> Ruling {
+        let Self { verdict, expected, exit_code: exit, .. } = *self;
+        let (findings, allowed) = (take(&mut self.findings), take(&mut self.allowed));
+        let unmet = take(&mut self.unmet);
+        let ruling = amend(Ruling { verdict, expected, findings, allowed, unmet, exit });
+        (self.findings, self.allowed) = (ruling.findings.clone(), ruling.allowed.clone());
+        (self.expected, self.unmet) = (ruling.expected, ruling.unmet.clone());
+        self.exit_code = ruling.exit;
+        ruling
+    }
+
+    /// Adds the answer about a baseline, which then gives the exit code.
+    pub fn set_gate(&mut self, baseline: String, facts: &GateFacts, ruling: &GateRuling) {
+        self.gate = Some(Gate::new(baseline, facts, ruling, self));
+        self.exit_code = ruling.exit;
     }
 
     pub fn name(&self) -> &str {
         self.probe.as_ref().unwrap_or(&self.target)
     }
 
-    /// Whether one seed can give different frames.
-    pub fn varies(&self) -> bool {
-        let is_unsteady = |it: &_| matches!(it, Verdict::Nondeterministic | Verdict::SeedLeaky);
-        self.repeats.distinct > 1 || self.frame_verdicts.iter().any(is_unsteady)
-    }
-
-    /// The answer in a word, and in a sentence.
-    pub fn headline(&self) -> (&'static str, &str) {
-        match &self.gate {
-            Some(gate) => (gate.word(), &gate.reason),
-            None => (self.verdict.name(), &self.summary),
-        }
+    /// What has changed since the baseline, if this is the result of `verify`.
+    pub fn changes(&self) -> Option<&Changes> {
+        self.gate.as_ref()?.changes.as_ref()
     }
 
     pub fn footer(&self) -> String {
-        terminal::footer((self.trials.len(), "render"), &self.platform, self.seconds, &self.run_dir)
+        footer(&counted(self.trials.len(), "render"), &self.platform, self.seconds, &self.run_dir)
     }
 
-    pub fn brief(&self) -> Brief<'_> {
-        Brief {
+    pub fn overview(&self) -> Overview<'_> {
+        let findings = self.findings.iter().map(Finding::named);
+        let changed_draw = self.changes().and_then(drift::diagnostic);
+        Overview {
             name: self.name(),
-            headline: self.headline(),
+            word: self.gate.as_ref().map_or(self.verdict.name(), Gate::word),
+            sentence: self.gate.as_ref().map_or(&self.summary, |gate| &gate.reason),
             unmet: &self.unmet,
             exit: self.exit_code,
             seconds: self.seconds,
             footer: self.footer(),
             text: terminal::check(self),
-            diagnostics: self.diagnostics(),
+            diagnostics: changed_draw.into_iter().chain(findings).collect(),
             working_dir: &self.working_dir,
         }
     }
 
-    /// The draw that has changed since the baseline, and then the findings.
-    pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        let changes = self.gate.iter().flat_map(|gate| &gate.changes);
-        let findings = self.findings.iter().map(|it| it.clone().with_code(it.code.name()));
-        changes.filter_map(drift::diagnostic).chain(findings).collect()
-    }
-
-    /// With what was trusted or not decoded, and what a deterministic renderer may have stored.
+    /// All that the verdict does not cover: what was trusted or not decoded, what a deterministic
+    /// renderer may have stored, and `not_tested`.
     pub fn limits(&self) -> Vec<String> {
         const MOST_FILES: usize = 6;
-        let files = match &self.files_read[..] {
-            [] => " or in files that it reads".to_owned(),
-            files => format!(", or in what it read: {}", listed(files, MOST_FILES)),
-        };
-        let stored = (self.verdict == Verdict::Deterministic)
-            .then(|| format!("what is stored in {}{files}", self.target));
-        let trusted = (!self.trusted.is_empty())
-            .then(|| format!("any draws by what is trusted: {}", self.trusted.join(", ")));
-        let undecoded = (!self.undecoded.is_empty()).then(|| {
-            format!("what was only compared as bytes: {}", listed(&self.undecoded, MOST_FILES))
-        });
-        [trusted, undecoded, stored]
-            .into_iter()
-            .flatten()
-            .chain(self.not_tested.iter().cloned())
-            .collect()
+        let mut limits = Vec::new();
+        if !self.trusted.is_empty() {
+            limits.push(format!("any draws by what is trusted: {}", self.trusted.join(", ")));
+        }
+        if !self.undecoded.is_empty() {
+            let files = listed(&self.undecoded, MOST_FILES);
+            limits.push(format!("what was only compared as bytes: {files}"));
+        }
+        if self.verdict == Verdict::Deterministic {
+            let files = match &self.files_read[..] {
+                [] => " or in files that it reads".to_owned(),
+                files => format!(", or in what it read: {}", listed(files, MOST_FILES)),
+            };
+            limits.push(format!("what is stored in {}{files}", self.target));
+        }
+        [&limits[..], &self.not_tested].concat()
     }
 }
 
-pub fn working_dir() -> String {
-    std::env::current_dir().unwrap_or_default().display().to_string()
-}
-
-const UNKNOWN: &str = "unknown";
-
-impl Platform {
-    pub fn of(trace: &Trace) -> Self {
-        let environment = trace.environment.clone().unwrap_or_default();
-        let device_fallback = environment.fallback;
-        let device =
-            if environment.device.is_empty() { UNKNOWN.into() } else { environment.device };
-        Self { device, device_fallback, torch: environment.torch }
-    }
-}
-
-impl std::fmt::Display for Platform {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(if self.device == UNKNOWN { "an unknown device" } else { &self.device })?;
-        self.device_fallback.iter().try_for_each(|reason| write!(f, " ({reason})"))
-    }
-}
-
-impl TrialRow {
-    fn all(trials: &[Trial], first_seed: Seed) -> Vec<Self> {
-        let by_spec: HashMap<_, _> = trials.iter().map(|trial| (&trial.spec, trial)).collect();
-        let against = |trial: &Trial| {
-            trial.spec.counterparts(first_seed).find_map(|spec| by_spec.get(&spec).copied())
-        };
-        trials.iter().map(|trial| Self::of(trial, against(trial))).collect()
-    }
-
-    fn of(trial: &Trial, against: Option<&Trial>) -> Self {
-        Self {
+fn trial_rows(trials: &[Trial], first_seed: Seed) -> Vec<TrialRow> {
+    let by_spec: HashMap<_, _> = trials.iter().map(|trial| (&trial.spec, trial)).collect();
+    let row = |trial: &Trial| {
+        let against = trial.spec.counterparts(first_seed).find_map(|spec| by_spec.get(&spec));
+        TrialRow {
             against: against.map(|other| other.number),
             differs: against.map(|other| trial.differs_from(other)).unwrap_or_default(),
             seed: trial.spec.seed,
@@ -278,12 +240,6 @@ impl TrialRow {
             seconds: trial.seconds,
             render_seconds: trial.trace.seconds,
         }
-    }
-}
-
-impl Failure {
-    pub fn new(probe: Option<&Path>, error: &Error) -> Self {
-        let probe = probe.map(shown_path);
-        Self { schema: SCHEMA, probe, error: error.to_string(), exit_code: error.exit() }
-    }
+    };
+    trials.iter().map(row).collect()
 }

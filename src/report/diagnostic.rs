@@ -4,10 +4,12 @@ use std::ops::Range;
 use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Element, Origin, Renderer, Snippet};
+use itertools::Itertools;
 
-use super::shown_path;
-use crate::trace::Site;
-use crate::verdict::{Finding, Level, Mark};
+use super::text::printable;
+use crate::base::shown_path;
+use crate::judge::{Finding, Level, Mark};
+use crate::protocol::Site;
 
 /// Lines are never cut to fit: the part that is cut may be the guilty one.
 const WIDTH: usize = 400;
@@ -15,7 +17,15 @@ const WIDTH: usize = 400;
 /// A finding, or a draw that has changed since a baseline.
 pub type Diagnostic = Finding<&'static str>;
 
-pub fn render(finding: &Diagnostic) -> String {
+/// How many of the lines that led to the guilty one are named.
+const MOST_CALLERS: usize = 3;
+
+/// A paragraph for each.
+pub fn render_all(findings: impl IntoIterator<Item = Diagnostic>) -> String {
+    findings.into_iter().map(|it| render(&it) + "\n").join("\n")
+}
+
+fn render(finding: &Diagnostic) -> String {
     use annotate_snippets::Level as Shown;
     let level = match finding.level {
         Level::Error => Shown::ERROR,
@@ -41,8 +51,7 @@ pub fn render(finding: &Diagnostic) -> String {
         }
     }
     remarks.extend(notes(finding));
-    let note =
-        |(name, text): (_, String)| Shown::NOTE.with_name(name).message(super::printable(&text));
+    let note = |(name, text): (_, String)| Shown::NOTE.with_name(name).message(printable(&text));
     elements.extend(remarks.into_iter().map(|it| Element::from(note(it))));
 
     let title = level.primary_title(&finding.message).id(finding.code);
@@ -60,22 +69,17 @@ pub fn marks(finding: &Diagnostic) -> Vec<(&Site, &str)> {
 
 /// What follows the lines, each with its heading.
 pub fn notes(finding: &Diagnostic) -> Vec<(&'static str, String)> {
-    let mut notes = Vec::new();
-    if finding.site.is_none() && finding.label.is_some() {
-        let advice = "the line is unknown; a Rust renderer needs `debug = \"line-tables-only\"`";
-        notes.push(("note", advice.to_owned()));
-    }
-    if !finding.called_from.is_empty() {
-        let callers: Vec<_> = finding.called_from.iter().take(3).map(Site::to_string).collect();
-        notes.push(("called from", callers.join(", from ")));
-    }
-    if let Some(op) = &finding.op {
-        notes.extend(op.module.clone().map(|module| ("module", module)));
-        notes.extend(op.cause.clone().map(|cause| ("cause", cause)));
-    }
-    notes.extend(finding.proof.clone().map(|proof| ("proof", proof)));
-    notes.extend(finding.help.clone().map(|help| ("help", help)));
-    notes
+    let no_line = "the line is unknown; a Rust renderer needs `debug = \"line-tables-only\"`";
+    let callers = finding.called_from.iter().take(MOST_CALLERS).join(", from ");
+    let notes = [
+        ("note", (finding.site.is_none() && finding.label.is_some()).then(|| no_line.to_owned())),
+        ("called from", (!callers.is_empty()).then_some(callers)),
+        ("module", finding.op.as_ref().and_then(|op| op.module.clone())),
+        ("cause", finding.op.as_ref().and_then(|op| op.cause.clone())),
+        ("proof", finding.proof.clone()),
+        ("help", finding.help.clone()),
+    ];
+    notes.into_iter().filter_map(|(heading, text)| Some((heading, text?))).collect()
 }
 
 /// The call that starts at `column`, up to its closing bracket; without a column, the whole line.
@@ -93,19 +97,4 @@ pub fn span(line: &str, column: Option<u32>) -> Range<usize> {
         }
     }
     start..end
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_underline_covers_the_call_and_survives_any_column() {
-        let line = "  é = f(torch.randn(size(x)), y) ";
-        assert_eq!(&line[span(line, Some(10))], "torch.randn(size(x))");
-        for column in [None, Some(0), Some(4), Some(999)] {
-            assert_eq!(&line[span(line, column)], line.trim());
-        }
-        assert_eq!(span("  ", None), 0..0);
-    }
 }

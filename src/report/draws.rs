@@ -1,15 +1,16 @@
 //! The result of `trace`: each stream of one render, with the lines that drew from it.
 
-use std::collections::HashMap;
-
+use indexmap::IndexMap;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check::Platform;
-use super::{SCHEMA, shown_path};
+use super::text::{BOLD, footer, prefixed, printable, table, times};
+use crate::base::{SCHEMA, Seed, counted, shown_path};
 use crate::frames::FrameHash;
-use crate::probe::{Seed, Target};
-use crate::trace::{Chain, Id, Role, Site, WHY_NO_AGENT};
+use crate::protocol::{Chain, Id, Role, Site};
+use crate::target::Target;
+use crate::trace::{Platform, WHY_NO_AGENT};
 use crate::trial::{RunDir, Trial};
 
 /// The result of `trace`.
@@ -62,10 +63,9 @@ pub struct TracedCall {
 impl DrawReport {
     pub fn new(target: &Target, trial: &Trial, dir: &RunDir) -> Self {
         let trace = &trial.trace;
-        let mut calls: HashMap<_, Vec<_>> = HashMap::new();
-        for source in &trace.sources {
+        let calls = trace.sources.iter().map(|source| {
             let chain = trace.chain_of(source);
-            calls.entry(source.key.stream).or_default().push(TracedCall {
+            let call = TracedCall {
                 api: trace.api_of(source).to_owned(),
                 op: source.op.clone(),
                 device: source.device.clone(),
@@ -74,8 +74,10 @@ impl DrawReport {
                 values: source.values,
                 site: chain.site().cloned(),
                 called_from: chain.sites.iter().skip(1).cloned().collect(),
-            });
-        }
+            };
+            (source.key.stream, call)
+        });
+        let mut calls = calls.into_group_map();
         let streams = trace.streams.iter().filter_map(|stream| {
             let calls = calls.remove(&stream.id).or(stream.by.map(|_| Vec::new()));
             let calls = calls.filter(|_| stream.id != Id::HASH_SEED)?;
@@ -93,26 +95,74 @@ impl DrawReport {
                 calls,
             })
         });
-        let mut streams: Vec<_> = streams.collect();
-        streams.sort_by_key(|stream| !stream.is_setup);
+        let unwatched =
+            (!trace.is_watched()).then(|| format!("no recorder started: {WHY_NO_AGENT}"));
         Self {
             schema: SCHEMA,
             target: target.name(),
             seed: trial.spec.seed,
             platform: Platform::of(trace),
-            streams,
+            streams: streams.sorted_by_key(|stream| !stream.is_setup).collect(),
             frames: trial.hashes(),
-            complete: trace.is_whole() && trace.gaps.is_empty() && trace.unseen.is_empty(),
-            unseen: trace
-                .unseen
-                .keys()
-                .cloned()
-                .chain(
-                    (!trace.is_watched()).then(|| format!("no recorder started: {WHY_NO_AGENT}")),
-                )
-                .collect(),
+            complete: trace.is_complete(),
+            unseen: trace.unseen.keys().cloned().chain(unwatched).collect(),
             seconds: trial.seconds,
             run_dir: shown_path(dir.path()),
         }
     }
+
+    pub fn for_terminal(&self) -> String {
+        let shown = || self.streams.iter().filter(|stream| !stream.is_setup);
+        let draws = counted(shown().map(|stream| stream.draws).sum::<u64>(), "draw");
+        let streams = counted(shown().filter(|stream| stream.draws > 0).count(), "stream");
+        let mut parts =
+            vec![format!("{BOLD}{draws}{BOLD:#} from {streams} with seed {}\n", self.seed)];
+
+        let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
+        for it in shown() {
+            groups.entry((&it.generator, &it.seeded_at, it.rank)).or_default().push(it);
+        }
+        parts.extend(groups.values().map(|group| group_for_terminal(group)));
+
+        let calls = self.streams.iter().flat_map(|stream| &stream.calls);
+        let setup: u64 = calls.filter(|call| call.role == Role::Setup).map(|call| call.draws).sum();
+        if setup > 0 {
+            let draws = counted(setup, "draw");
+            parts.push(format!("{draws} during imports and set-up; --json lists them\n"));
+        }
+        if !self.complete {
+            let causes = self.unseen.iter().map(|what| format!("  {}\n", printable(what)));
+            let lead = "this list is incomplete: some draws could not be observed";
+            parts.push(format!("{lead}\n{}", causes.format("")));
+        }
+        parts.push(footer("1 render", &self.platform, self.seconds, &self.run_dir) + "\n");
+        parts.join("\n")
+    }
+}
+
+/// The streams that one line began, and the lines that drew from any of them.
+fn group_for_terminal(group: &[&TracedStream]) -> String {
+    const MOST_SEEDS: usize = 4;
+    let mut seeds = group.iter().filter_map(|it| Some(it.seed?.to_string())).dedup().collect_vec();
+    if seeds.len() > MOST_SEEDS {
+        seeds.splice(MOST_SEEDS.., ["...".to_owned()]);
+    }
+    let seeds = prefixed(", seed ", (!seeds.is_empty()).then(|| seeds.join(", ")));
+    let seeded = printable(&times(&group[0].seeded_at, group.len()));
+    let (name, rank) = (printable(&group[0].generator), prefixed(" in rank ", group[0].rank));
+
+    let mut totals: IndexMap<_, (u64, u64)> = IndexMap::new();
+    for call in group.iter().flat_map(|stream| &stream.calls).filter(|it| it.role != Role::Setup) {
+        let own = call.called_from.iter().find(|site| !site.library).or(call.called_from.first());
+        let at = call.site.iter().chain(own).join(", from ");
+        let at = if at.is_empty() { "an unknown line".to_owned() } else { at };
+        let api = call.api.clone() + if call.role == Role::Weights { " (weights)" } else { "" };
+        let total = totals.entry((api, at)).or_default();
+        *total = (total.0 + call.draws, total.1.saturating_add(call.values));
+    }
+    let none = if totals.is_empty() { "  no draws\n" } else { "" };
+    let rows =
+        totals.into_iter().map(|((api, at), it)| [it.0.to_string(), it.1.to_string(), api, at]);
+    let calls = table([">draws", ">values", "call", "at"], rows);
+    format!("{BOLD}{name}{BOLD:#}{rank}  seeded at: {seeded}{seeds}\n{calls}{none}")
 }

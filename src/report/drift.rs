@@ -1,38 +1,103 @@
-//! The changes between two snapshots in words and tables, for every format that shows them.
+//! What `record` and `verify` add to the result of a check, and the changes between two snapshots
+//! in words and tables.
 
-use serde::Serialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use super::text::{DIM, counted, figure, likeness, listed, printable, table};
-use super::{Diagnostic, diagnostic};
-use crate::baseline::{Cause, Changes, DrawChange, Draws, Setting, Shift};
+use super::check::Report;
+use super::diagnostic::{self, Diagnostic};
+use super::gaps::doubt_in_words;
+use super::text::{Table, likeness, note_lines, paragraphs, psnr, table};
+use crate::base::{counted, figure, listed};
+use crate::facts::Draws;
+use crate::judge::{
+    Changes, DrawChange, Drift, Finding, GateFacts, GateOutcome, GateRuling, Level, Refusal,
+    RenderChange, SettingChange, SettingKind,
+};
 use crate::trace::Origin;
-use crate::verdict::{Finding, Level};
 
 const MOST_PACKAGES: usize = 8;
 
+#[derive(Debug, Deserialize, Serialize, JsonSchema)]
+pub struct Gate {
+    pub baseline: String,
+    pub outcome: GateOutcome,
+    /// A sentence whose wording may change.
+    pub reason: String,
+    /// Null if the frames are identical, and for `record`.
+    pub drift: Option<Drift>,
+    /// Null for `record`.
+    pub changes: Option<Changes>,
+}
+
+impl Gate {
+    /// `report` is of the check alone.
+    pub fn new(baseline: String, facts: &GateFacts, ruling: &GateRuling, report: &Report) -> Self {
+        let why = ruling.refusal.as_ref().map(|refusal| match refusal {
+            Refusal::Varies => "the renderer does not repeat".to_owned(),
+            Refusal::Unproved(doubt) => doubt_in_words(doubt),
+            Refusal::CheckFails => "the check fails".to_owned(),
+            Refusal::CheckFailsAnew(verdict) => format!("the check fails, and is now {verdict}"),
+        });
+        let reason = match (why, facts.changes.map(summary)) {
+            (None, None) => {
+                let frames = counted(report.frame_verdicts.len(), "frame");
+                let [a, b] = report.seeds;
+                let now = if facts.earlier.is_some() { "was replaced, and now " } else { "" };
+                format!("{baseline} {now}holds {frames} for each of seeds {a} and {b}")
+            }
+            (Some(why), None) => format!("{baseline} was not written: {why}"),
+            (None, Some(found)) if facts.writes => format!("{found}; {baseline} is up to date now"),
+            (None, Some(found)) => found,
+            (Some(why), Some(found)) => {
+                let link = if ruling.outcome == GateOutcome::Drifted { "; also," } else { ", but" };
+                let left = if facts.writes { &format!(", so {baseline} is unchanged") } else { "" };
+                format!("{found}{link} {why}{left}")
+            }
+        };
+        let (drift, changes) = (facts.changes.and_then(Changes::cause), facts.changes.cloned());
+        Self { baseline, outcome: ruling.outcome, reason, drift, changes }
+    }
+
+    pub fn word(&self) -> &'static str {
+        word(self.outcome, self.drift)
+    }
+}
+
+/// The first word of the answer. A drift is called by its cause.
+pub fn word(outcome: GateOutcome, drift: Option<Drift>) -> &'static str {
+    match (outcome, drift) {
+        (GateOutcome::Drifted, Some(Drift::Noise)) => "noise",
+        (GateOutcome::Drifted, Some(Drift::Arithmetic)) => "arithmetic",
+        (GateOutcome::Drifted, _) => "unknown",
+        _ => outcome.into(),
+    }
+}
+
+/// What changed and why, in one sentence.
 pub fn summary(changes: &Changes) -> String {
-    let count = |of: fn(&Shift) -> usize| changes.renders.iter().map(of).sum::<usize>();
+    let count = |of: fn(&RenderChange) -> usize| changes.renders.iter().map(of).sum::<usize>();
     let total = count(|it| it.before.len().max(it.after.len()));
     let frames = match count(|it| it.changed.len()) {
         _ if total == 1 => "the frame".to_owned(),
-        0 if total == 2 => "both frames".to_owned(),
-        2 if total == 2 => "both frames".to_owned(),
+        0 | 2 if total == 2 => "both frames".to_owned(),
         changed if changed == total || changed == 0 => format!("all {total} frames"),
         changed => format!("{changed} of {total} frames"),
     };
     match (changes.cause(), changes.tolerance.filter(|_| changes.are_tolerated())) {
         (None, _) => format!("{frames} {} identical", if total == 1 { "is" } else { "are" }),
-        (Some(Cause::Noise), _) => format!("the draws changed, and {frames} with them"),
-        (Some(Cause::Arithmetic), None) => format!("the same noise gave other values in {frames}"),
-        (Some(Cause::Arithmetic), Some(most)) => {
+        (Some(Drift::Noise), _) => format!("the draws changed, and {frames} with them"),
+        (Some(Drift::Arithmetic), None) => format!("the same noise gave other values in {frames}"),
+        (Some(Drift::Arithmetic), Some(most)) => {
             format!("the same noise gave other values in {frames}, within {}", figure(most))
         }
-        (Some(Cause::Unknown), _) => {
+        (Some(Drift::Unknown), _) => {
             format!("{frames} changed, and what may have drawn their noise cannot be watched")
         }
     }
 }
 
+/// The first draw that differs, shown like a finding.
 pub fn diagnostic(changes: &Changes) -> Option<Diagnostic> {
     let DrawChange { seed, before, after, .. } = changes.draw.as_ref()?;
     let size = |it: &Draws| {
@@ -52,114 +117,84 @@ pub fn diagnostic(changes: &Changes) -> Option<Diagnostic> {
         (Some(before), Some(after)) => format!("before, {before}; now, {after}"),
         (before, after) => before.or(after)?,
     };
-    let level = if changes.cause() == Some(Cause::Noise) { Level::Error } else { Level::Note };
+    let level = changes.draw_level();
     let effect = if level == Level::Note { ", with no effect on the frames" } else { "" };
     let draws = after.as_ref().or(before.as_ref())?;
-    let found = match &draws.at[..] {
-        at @ [_, ..] if draws.sites.is_empty() => {
-            Finding::new("noise", level, format!("{message}{effect}: {}", at.join(", from ")))
-        }
-        _ => {
-            Finding::new("noise", level, message.to_owned() + effect).at_sites(&draws.sites, label)
-        }
+    let found = if draws.sites.is_empty() && !draws.at.is_empty() {
+        Finding::new("noise", level, format!("{message}{effect}: {}", draws.at.join(", from ")))
+    } else {
+        Finding::new("noise", level, message.to_owned() + effect).at_sites(&draws.sites, label)
     };
     Some(found.proof(format!("with seed {seed}: {proof}")))
 }
 
-#[derive(Serialize)]
-pub struct Tables {
-    /// The seed, its frames, the largest difference, PSNR, and what that looks like.
-    pub frames: Vec<[String; 5]>,
-    /// A name, before, and after.
-    pub environment: Vec<[String; 3]>,
-    pub notes: Vec<String>,
-}
-
-impl Tables {
-    pub fn of(changes: &Changes) -> Self {
-        let setting = |it: &Setting| {
-            let [before, after] =
-                [&it.before, &it.after].map(|it| it.clone().unwrap_or("-".into()));
-            [it.title(), before, after]
+/// A row for each seed, if any frame changed.
+pub fn frames(changes: &Changes) -> Table {
+    let row = |change: &RenderChange| {
+        let (before, after) = (change.before.len(), change.after.len());
+        let changed = match change.changed.among(before.max(after)) {
+            _ if change.changed.is_empty() => "none".to_owned(),
+            frames if before == after => frames,
+            frames => format!("{frames}; {before} became {after}"),
         };
-        let changed = changes.renders.iter().filter(|_| changes.cause().is_some());
-        let settings = changes.environment.iter().filter(|it| !it.is_lone_package());
-        Self {
-            frames: changed.map(frames).collect(),
-            environment: settings.map(setting).collect(),
-            notes: notes(changes),
-        }
-    }
-}
-
-fn frames(shift: &Shift) -> [String; 5] {
-    let (before, after) = (shift.before.len(), shift.after.len());
-    let changed = match shift.changed.among(before.max(after)) {
-        _ if shift.changed.is_empty() => "none".to_owned(),
-        frames if before == after => frames,
-        frames => format!("{frames}; {before} became {after}"),
+        let [largest, psnr, looks] = change.worst.map_or_else(Default::default, |worst| {
+            // Here `noise` alone would be taken for the drift.
+            let looks = likeness(&worst).replace("noise", "faint speckle");
+            [figure(worst.largest), psnr(&worst), looks]
+        });
+        [change.seed.to_string(), changed, largest, psnr, looks]
     };
-    let [largest, psnr, looks] = shift.worst.map_or_else(Default::default, |worst| {
-        let psnr = worst.psnr.map_or("-".to_owned(), |psnr| format!("{psnr:.1} dB"));
-        // Here `noise` alone would be taken for the drift.
-        [figure(worst.largest), psnr, likeness(&worst).replace("noise", "faint speckle")]
-    });
-    [shift.seed.to_string(), changed, largest, psnr, looks]
+    let changed = changes.renders.iter().filter(|_| changes.cause().is_some());
+    table([">seed", "changed", ">largest", ">PSNR", "looks like"], changed.map(row))
 }
 
-fn notes(changes: &Changes) -> Vec<String> {
+/// A row for each setting, argument or version that differs.
+pub fn environment(changes: &Changes) -> Table {
+    let row = |it: &SettingChange| {
+        let [before, after] = [&it.before, &it.after].map(|it| it.clone().unwrap_or("-".into()));
+        let option = if it.kind == SettingKind::Argument { "--arg " } else { "" };
+        [format!("{option}{}", it.name), before, after]
+    };
+    let settings = changes.environment.iter().filter(|it| !it.is_lone_package());
+    table(["environment", "before", "now"], settings.map(row))
+}
+
+pub fn notes(changes: &Changes) -> Vec<String> {
     let mut notes = Vec::new();
-    let lone = |side: fn(&Setting) -> bool| {
-        let packages = changes.environment.iter().filter(|it| it.is_lone_package() && side(it));
-        let names: Vec<_> = packages.map(|it| it.name.clone()).collect();
-        (!names.is_empty()).then(|| listed(&names, MOST_PACKAGES))
-    };
-    notes.extend(lone(|it| it.before.is_some()).map(|it| format!("imported only before: {it}")));
-    notes.extend(lone(|it| it.after.is_some()).map(|it| format!("imported only now: {it}")));
+    for (when, was_there) in [("before", true), ("now", false)] {
+        let lone = changes.environment.iter().filter(|it| it.is_lone_package());
+        let names = lone.filter(|it| it.before.is_some() == was_there).map(|it| &it.name);
+        let names = listed(names, MOST_PACKAGES);
+        notes.extend((!names.is_empty()).then(|| format!("imported only {when}: {names}")));
+    }
 
-    let any = |test: fn(&Shift) -> bool| changes.renders.iter().any(test);
+    let any = |test: fn(&RenderChange) -> bool| changes.renders.iter().any(test);
     let mut note = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));
-    let cause = changes.cause();
+    let is_arithmetic = changes.cause() == Some(Drift::Arithmetic);
+    let is_weights = changes.cause() == Some(Drift::Noise) && changes.draw.is_none();
+    note(is_weights, "the draws that differ are those of the initial weights");
     note(
-        cause == Some(Cause::Noise) && changes.draw.is_none(),
-        "the draws that differ are those of the initial weights",
-    );
-    note(
-        cause == Some(Cause::Arithmetic) && changes.environment.is_empty(),
+        is_arithmetic && changes.environment.is_empty(),
         "nothing in the environment differs, so look at the code, the weights and the inputs",
     );
+    let lacks_frames = any(|it| {
+        (&it.changed - &it.compared).iter().any(|frame| frame < it.before.len().min(it.after.len()))
+    });
     note(
-        any(|it| {
-            it.changed.iter().any(|frame| {
-                frame < it.before.len().min(it.after.len()) && !it.compared.contains(frame)
-            })
-        }),
+        lacks_frames,
         "some of the frames were not kept, or are damaged, so their change cannot be measured",
     );
     note(any(|it| it.measured != it.compared), "some frames have another shape or type");
     if changes.tolerance.is_some() && !changes.are_acceptable() {
         let is_measured = !any(|it| it.measured != it.changed);
-        note(cause != Some(Cause::Arithmetic), "a tolerance accepts only a drift in arithmetic");
-        note(cause == Some(Cause::Arithmetic) && is_measured, "the change is over the tolerance");
+        note(!is_arithmetic, "a tolerance accepts only a drift in arithmetic");
+        note(is_arithmetic && is_measured, "the change is over the tolerance");
         note(!is_measured, "a tolerance accepts only what can be measured");
     }
     notes
 }
 
-/// Paragraphs.
-pub fn for_terminal(changes: &Changes) -> Vec<String> {
-    let Tables { frames, environment, notes } = Tables::of(changes);
-    let mut parts = Vec::from_iter(diagnostic(changes).map(|it| diagnostic::render(&it) + "\n"));
-    if !frames.is_empty() {
-        parts.push(table([">seed", "changed", ">largest", ">PSNR", "looks like"], &frames));
-    }
-    if !environment.is_empty() {
-        parts.push(table(["environment", "before", "now"], &environment));
-    }
-    if !notes.is_empty() {
-        parts.push(
-            notes.iter().map(|it| format!("{DIM}note:{DIM:#} {}\n", printable(it))).collect(),
-        );
-    }
-    parts
+pub fn for_terminal(changes: &Changes) -> String {
+    let draw = diagnostic::render_all(diagnostic(changes));
+    paragraphs(&[&draw, &frames(changes), &environment(changes), &note_lines(&notes(changes))])
 }

@@ -1,34 +1,35 @@
 //! The result models, which serialise to the JSON output, and the formats that are made from them.
 
-mod brief;
 mod check;
 mod diagnostic;
 mod diff;
 mod draws;
 mod drift;
+mod explain;
 mod flags;
-mod gate;
+mod formats;
+mod gaps;
 pub mod github;
-pub mod html;
-pub mod junit;
-#[cfg(test)]
-mod schemas;
+mod overview;
 mod stored;
 mod streams;
+mod summary;
 mod sweep;
 pub mod terminal;
 mod text;
 
-pub use brief::{Brief, Case};
-pub use check::{Failure, Platform, Report};
-use diagnostic::Diagnostic;
-pub use diff::{DiffReport, RunsReport};
-pub use draws::DrawReport;
-pub use flags::FlagsReport;
-pub use gate::Gate;
-pub use stored::{Outcome, Run, Stored, case_of, exit_of};
-pub use sweep::{Limit, Precision, Questions, SweepReport};
-pub use text::{BOLD, base_name, counted, figure, printable, shown_path, table};
+pub use self::check::Report;
+pub use self::diff::{DiffReport, RunsReport};
+pub use self::draws::DrawReport;
+pub use self::drift::Gate;
+pub use self::explain::explain;
+pub use self::flags::FlagsReport;
+pub use self::formats::{FORMATS, Format};
+pub use self::overview::{Case, Failure, RunInfo};
+pub use self::stored::{ProbeResult, Run, StoredRun, case_of};
+pub use self::sweep::SweepReport;
+pub use self::text::{coloured, printable};
 
-/// The version of every JSON result. Fields may be added without changing it.
-pub const SCHEMA: u32 = 1;
+#[cfg(test)]
+#[path = "../../tests/unit/report/mod.rs"]
+pub mod tests;

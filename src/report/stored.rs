@@ -2,16 +2,20 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Case, DrawReport, Failure, FlagsReport, Report, SCHEMA, SweepReport, shown_path};
-use crate::error::{Exit, OnFile, Result};
-use crate::probe::Seed;
-use crate::trial::{Output, RunDir, read_json, write_json};
+use super::check::Report;
+use super::draws::DrawReport;
+use super::flags::FlagsReport;
+use super::overview::{Case, Failure};
+use super::sweep::SweepReport;
+use crate::base::{OnFile, Result, SCHEMA, Seed, read_json, relative_to, shown_path, write_json};
+use crate::trial::{Output, RunDir};
 
 /// What became of one probe.
-pub type Outcome = std::result::Result<Box<Run>, Failure>;
+pub type ProbeResult = Result<Box<Run>, Failure>;
 
 /// A report, and the evidence behind it.
 pub struct Run {
@@ -19,9 +23,10 @@ pub struct Run {
     pub dir: RunDir,
 }
 
-pub enum Stored {
-    Probe(Outcome),
-    Folder(Vec<Outcome>),
+/// The result of any command that makes a run directory.
+pub enum StoredRun {
+    Probe(ProbeResult),
+    Folder(Vec<ProbeResult>, RunDir),
     Trace(Box<DrawReport>),
     Flags(Box<FlagsReport>),
     Sweep(Box<SweepReport>, RunDir),
@@ -31,23 +36,19 @@ pub enum Stored {
 #[derive(Deserialize, Serialize)]
 struct Contents {
     schema: u32,
-    probes: Vec<Entry>,
+    probes: Vec<FolderEntry>,
 }
 
 #[derive(Deserialize, Serialize)]
 #[serde(untagged)]
-enum Entry {
+enum FolderEntry {
     /// Its own run directory, within the folder's.
     Judged(PathBuf),
     Failed(Failure),
 }
 
-pub fn case_of(outcome: &Outcome) -> Case<'_> {
-    outcome.as_ref().map(|run| run.report.brief())
-}
-
-pub fn exit_of(outcome: &Outcome) -> Exit {
-    outcome.as_ref().map_or_else(|failure| failure.exit_code, |run| run.report.exit_code)
+pub fn case_of(result: &ProbeResult) -> Case<'_> {
+    result.as_ref().map(|run| run.report.overview())
 }
 
 impl Run {
@@ -56,14 +57,26 @@ impl Run {
         self.report.trials.iter().position(|it| it.plain && it.seed == seed).map(|it| it + 1)
     }
 
+    /// The frames of that trial.
     pub fn output(&self, seed: Seed) -> Result<Output> {
         let number = self.plain_trial(seed).ok_or(format!("it has no render with seed {seed}"));
         Output::open(&self.dir.trial(number.on_file("use", self.dir.path())?))
     }
 }
 
-impl Stored {
-    /// A folder of frames may hold a `report.json` of the renderer's own.
+impl StoredRun {
+    /// One for each probe. A trace has none, as it has no verdict.
+    pub fn cases(&self) -> Vec<Case<'_>> {
+        match self {
+            Self::Probe(one) => vec![case_of(one)],
+            Self::Folder(all, _) => all.iter().map(case_of).collect(),
+            Self::Trace(_) => Vec::new(),
+            Self::Flags(report) => vec![Ok(report.overview())],
+            Self::Sweep(report, _) => vec![Ok(report.overview())],
+        }
+    }
+
+    /// Whether `path` is a run directory. A folder of frames may have a `report.json` too.
     pub fn is_at(path: &Path) -> bool {
         let has_report = || {
             let report = read_json::<Value>(&path.join("report.json")).unwrap_or_default();
@@ -72,6 +85,7 @@ impl Stored {
         path.join("trials/01/plan.json").is_file() || has_report()
     }
 
+    /// Reads a run, whose kind is told by the fields of its report.
     pub fn open(path: &Path) -> Result<Self> {
         let dir = RunDir::open(path)?;
         let file = dir.report();
@@ -87,48 +101,51 @@ impl Stored {
         }
         let value: Value = read_json(&file)?;
         let has = |field| value.get(field).is_some();
-        let run_dir = shown_path(dir.path());
         if has("probes") {
             let Contents { probes, .. } = read_json(&file)?;
             let open = |entry| match entry {
-                Entry::Judged(name) => Ok(Ok(Self::open_run(RunDir::open(&path.join(name))?)?)),
-                Entry::Failed(failure) => Ok(Err(failure)),
+                FolderEntry::Judged(name) => open_check(RunDir::open(&path.join(name))?).map(Ok),
+                FolderEntry::Failed(failure) => Ok(Err(failure)),
             };
-            probes.into_iter().map(open).collect::<Result<_>>().map(Self::Folder)
+            probes.into_iter().map(open).collect::<Result<_>>().map(|all| Self::Folder(all, dir))
         } else if has("error") {
             Ok(Self::Probe(Err(read_json(&file)?)))
         } else if has("needed") {
-            let mut report: Box<FlagsReport> = read_json(&file)?;
-            report.run_dir = run_dir;
-            Ok(Self::Flags(report))
+            Ok(Self::Flags(read_report(&dir)?))
         } else if has("metrics") {
-            let mut report: Box<SweepReport> = read_json(&file)?;
-            report.run_dir = run_dir;
-            Ok(Self::Sweep(report, dir))
+            Ok(Self::Sweep(read_report(&dir)?, dir))
         } else if has("complete") {
-            let mut report: Box<DrawReport> = read_json(&file)?;
-            report.run_dir = run_dir;
-            Ok(Self::Trace(report))
+            Ok(Self::Trace(read_report(&dir)?))
         } else {
-            Ok(Self::Probe(Ok(Self::open_run(dir)?)))
+            Ok(Self::Probe(Ok(open_check(dir)?)))
         }
     }
 
-    fn open_run(dir: RunDir) -> Result<Box<Run>> {
-        let mut report: Report = read_json(&dir.report())?;
-        report.run_dir = shown_path(dir.path());
-        Ok(Box::new(Run { report, dir }))
-    }
-
-    pub fn save_folder(dir: &RunDir, outcomes: &[Outcome]) -> Result<()> {
-        let entry = |outcome: &Outcome| match outcome {
-            Ok(run) => {
-                let own = run.dir.path();
-                Entry::Judged(own.strip_prefix(dir.path()).unwrap_or(own).to_owned())
-            }
-            Err(failure) => Entry::Failed(failure.clone()),
+    /// Writes the report of a folder, which lists where each probe's own is.
+    pub fn save_folder(dir: &RunDir, results: &[ProbeResult]) -> Result<()> {
+        let entry = |result: &ProbeResult| match result {
+            Ok(run) => FolderEntry::Judged(relative_to(dir.path(), run.dir.path()).to_owned()),
+            Err(failure) => FolderEntry::Failed(failure.clone()),
         };
-        let probes = outcomes.iter().map(entry).collect();
+        let probes = results.iter().map(entry).collect();
         write_json(&dir.report(), &Contents { schema: SCHEMA, probes })
     }
+}
+
+impl From<Run> for StoredRun {
+    fn from(run: Run) -> Self {
+        Self::Probe(Ok(Box::new(run)))
+    }
+}
+
+fn open_check(dir: RunDir) -> Result<Box<Run>> {
+    Ok(Box::new(Run { report: read_report(&dir)?, dir }))
+}
+
+/// The report in `dir`, with the place where that is now: it may have been moved.
+fn read_report<T: DeserializeOwned>(dir: &RunDir) -> Result<T> {
+    let mut report: Value = read_json(&dir.report())?;
+    report["run_dir"] = shown_path(dir.path()).into();
+    let report = T::deserialize(report).map_err(|cause| format!("it is damaged: {cause}"));
+    report.on_file("read", &dir.report())
 }

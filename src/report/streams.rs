@@ -1,14 +1,17 @@
-//! The table of streams.
+//! A check's table of streams: where each was seeded, who drew from it, and what it moves.
 
 use std::collections::{BTreeSet, HashMap};
 
+use indexmap::IndexMap;
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Report;
+use super::check::Report;
+use crate::facts::Facts;
 use crate::frames::FrameSet;
-use crate::trace::{Chain, Id, Origin, Role, Site, SourceKey};
-use crate::verdict::Facts;
+use crate::protocol::{Chain, Id, Role, Site};
+use crate::trace::{Origin, SourceKey};
 
 /// The streams of one origin that one line began on one kind of generator.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -32,7 +35,7 @@ pub struct StreamRow {
     /// Where a generator that had the seed was given another.
     pub replaced_at: Option<String>,
     pub calls: Vec<CallRow>,
-    pub timeline: Timeline,
+    pub timeline: StreamTimes,
 }
 
 /// The draws that one line made from a row's streams. All of its weights are one row.
@@ -49,7 +52,7 @@ pub struct CallRow {
 
 /// Times are counted in the draws of the whole render, and are rounded in a long one.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Timeline {
+pub struct StreamTimes {
     pub seedings: Vec<u64>,
     /// The first and the last of each run of draws.
     pub runs: Vec<[u64; 2]>,
@@ -59,6 +62,11 @@ pub struct Timeline {
 const MOMENTS: u64 = 400;
 
 impl StreamRow {
+    pub fn origin_name(&self) -> String {
+        self.origin.map_or("unknown".to_owned(), |origin| origin.to_string())
+    }
+
+    /// Whether its draws move the frames, and which.
     pub fn reach_in_words(&self, report: &Report) -> String {
         let total = report.frame_verdicts.len();
         match &self.reaches {
@@ -78,42 +86,34 @@ impl StreamRow {
 /// drew from, for their own ends, into one row.
 pub fn rows(facts: &Facts) -> Vec<StreamRow> {
     let trace = &facts.first.trace;
-    let mut sources: HashMap<_, Vec<_>> = HashMap::new();
-    trace.sources.iter().for_each(|it| sources.entry(it.key.stream).or_default().push(it));
-    let mut rows: Vec<(StreamRow, BTreeSet<_>)> = Vec::new();
-    let mut places = HashMap::new();
+    let mut sources = trace.sources.iter().into_group_map_by(|it| it.key.stream);
+    let mut rows: IndexMap<_, (StreamRow, BTreeSet<_>)> = IndexMap::new();
     let mut row_of = HashMap::new();
     let grain = trace.draws.len() as u64 / MOMENTS;
     for stream in &trace.streams {
-        let (origin, sources) =
-            (facts.origins.get(stream.id), sources.remove(&stream.id).unwrap_or_default());
+        let origin = facts.draws.origins.get(stream.id);
+        let sources = sources.remove(&stream.id).unwrap_or_default();
         let keys: BTreeSet<_> = sources.iter().map(|source| source.key).collect();
-        let is_harmless =
-            || origin != Some(Origin::Seeded) && facts.reach(&keys).is_none_or(|it| it.is_empty());
-        let is_setup = sources.iter().all(|it| it.role == Role::Setup) && is_harmless();
+        let is_setup = sources.iter().all(|it| it.role == Role::Setup)
+            && origin != Some(Origin::Seeded)
+            && facts.draws.reach(&keys).is_none_or(|it| it.is_empty());
         if is_setup && (sources.is_empty() || stream.id == Id::HASH_SEED) {
             continue;
         }
         let site = trace.seeding_of(stream).and_then(Chain::site).filter(|_| !is_setup).cloned();
-        let (generator, seeded_at) = if is_setup {
-            ("imports and set-up".to_owned(), String::new())
-        } else {
-            (stream.name.clone(), trace.seeded_at(stream))
+        let (generator, seeded_at) = match is_setup {
+            true => ("imports and set-up".to_owned(), String::new()),
+            false => (stream.name.clone(), trace.seeded_at(stream)),
         };
-        let family = (generator.clone(), origin.filter(|_| !is_setup), seeded_at.clone());
-        let index = *places.entry(family).or_insert(rows.len());
-        if index == rows.len() {
-            rows.push((
-                StreamRow { generator, site, seeded_at, ..StreamRow::default() },
-                BTreeSet::new(),
-            ));
-        }
-        let (row, all_keys) = &mut rows[index];
+        let entry =
+            rows.entry((generator.clone(), origin.filter(|_| !is_setup), seeded_at.clone()));
+        row_of.insert(stream.id, entry.index());
+        let new = StreamRow { generator, site, seeded_at, ..StreamRow::default() };
+        let (row, all_keys) = entry.or_insert((new, BTreeSet::new()));
         let count =
             |role| sources.iter().filter(|it| it.role == role).map(|it| it.draws).sum::<u64>();
         row.origin = row.origin.max(origin);
         row.count += 1;
-        row_of.insert(stream.id, index);
         let seedings = &mut row.timeline.seedings;
         if stream.by.is_some() && seedings.last().is_none_or(|last| last + grain < stream.position)
         {
@@ -133,27 +133,25 @@ pub fn rows(facts: &Facts) -> Vec<StreamRow> {
             None => runs.push([position; 2]),
         }
     }
-    let replaced = facts.origins.replaced_seeds(trace);
+    let replaced = facts.draws.origins.replaced_seeds(trace);
     for stream in &trace.streams {
         if let Some(&index) = replaced.get(&stream.id).and_then(|earlier| row_of.get(&earlier.id)) {
             rows[index].0.replaced_at.get_or_insert_with(|| trace.seeded_at(stream));
         }
     }
     let finish = |(row, keys): (StreamRow, BTreeSet<_>)| StreamRow {
-        reaches: facts.reach(&keys),
+        reaches: facts.draws.reach(&keys),
         calls: calls(facts, &keys),
         ..row
     };
-    rows.into_iter().map(finish).collect()
+    rows.into_values().map(finish).collect()
 }
 
+/// A row for each line that made the draws in `keys`, in the order of their first draws.
 fn calls(facts: &Facts, keys: &BTreeSet<SourceKey>) -> Vec<CallRow> {
     let trace = &facts.first.trace;
-    let mut sources: Vec<_> = keys.iter().filter_map(|&key| trace.source(key)).collect();
-    sources.sort_by_key(|source| source.position);
-    let mut rows: Vec<(CallRow, BTreeSet<_>)> = Vec::new();
-    let mut places = HashMap::new();
-    for source in sources {
+    let mut rows = IndexMap::new();
+    for source in keys.iter().filter_map(|&key| trace.source(key)).sorted_by_key(|it| it.position) {
         let (api, sites) = match source.role {
             Role::Noise => (trace.api_of(source), &trace.chain_of(source).sites[..]),
             Role::Weights => ("initial weights", &[][..]),
@@ -163,14 +161,12 @@ fn calls(facts: &Facts, keys: &BTreeSet<SourceKey>) -> Vec<CallRow> {
         let from = sites.iter().find(|it| !it.library).or(sites.get(1));
         let from = from.filter(|_| site.is_some_and(|it| it.library));
         let place = (api, [site, from].map(|it| it.map(|it| (&it.file, it.line))));
-        let index = *places.entry(place).or_insert(rows.len());
-        if index == rows.len() {
-            let (api, site, from) = (api.to_owned(), site.cloned(), from.cloned());
-            let row = CallRow { api, site, from, role: source.role, draws: 0, reaches: None };
-            rows.push((row, BTreeSet::new()));
-        }
-        rows[index].0.draws += source.draws;
-        rows[index].1.insert(source.key);
+        let (api, site, from) = (api.to_owned(), site.cloned(), from.cloned());
+        let new = CallRow { api, site, from, role: source.role, draws: 0, reaches: None };
+        let (row, keys) = rows.entry(place).or_insert((new, BTreeSet::new()));
+        row.draws += source.draws;
+        keys.insert(source.key);
     }
-    rows.into_iter().map(|(row, keys)| CallRow { reaches: facts.reach(&keys), ..row }).collect()
+    let finish = |(row, keys)| CallRow { reaches: facts.draws.reach(&keys), ..row };
+    rows.into_values().map(finish).collect()
 }

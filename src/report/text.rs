@@ -1,28 +1,23 @@
-//! Paths, counts and tables as people read them.
+//! The pieces that reports are written with: styles, paragraphs, tables and safe text.
 
-use std::fmt::Write;
-use std::path::{Component, Path, PathBuf};
-use std::sync::LazyLock;
+use std::fmt::{self, Display};
 
-use anstyle::Style;
+use anstyle::{AnsiColor, Style};
+use itertools::Itertools;
+use serde::Serialize;
 use textwrap::core::display_width;
 
+use crate::base::{Exit, counted};
 use crate::frames::{Difference, Likeness};
+use crate::trace::Platform;
 
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 
-/// Relative to the working directory if it lies below it.
-pub fn shown_path(path: &Path) -> String {
-    static HERE: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::current_dir().ok());
-    let below = HERE.as_ref().and_then(|here| path.strip_prefix(here).ok());
-    let below = below.filter(|rest| matches!(rest.components().next(), Some(Component::Normal(_))));
-    below.unwrap_or(path).display().to_string()
-}
-
-pub fn base_name(path: &Path) -> String {
-    path.file_name().unwrap_or(path.as_os_str()).to_string_lossy().into_owned()
-}
+/// How many names a list gives before it says how many more there are: in a note, and in the one
+/// sentence of an answer.
+pub const MOST_NAMED: usize = 4;
+pub const MOST_IN_A_SENTENCE: usize = 3;
 
 /// Text from a renderer or a file name, with nothing in it that a terminal would obey.
 pub fn printable(text: &str) -> String {
@@ -30,80 +25,106 @@ pub fn printable(text: &str) -> String {
     plain.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
-pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
-    match count.try_into().unwrap_or(u64::MAX) {
-        1 => format!("1 {noun}"),
-        count => format!("{count} {noun}s"),
-    }
+/// A word in the colour of an exit code.
+pub fn coloured(exit: Exit, word: &str) -> String {
+    let colour = match exit {
+        Exit::Passed => AnsiColor::Green,
+        Exit::Inconclusive => AnsiColor::Yellow,
+        _ => AnsiColor::Red,
+    };
+    let style = colour.on_default().bold();
+    format!("{style}{word}{style:#}")
 }
 
-/// The first few, and how many more there are.
-pub fn listed(items: &[String], most: usize) -> String {
-    match items.split_at_checked(most) {
-        Some((first, rest @ [_, ..])) => format!("{} and {} more", first.join(", "), rest.len()),
-        _ => items.join(", "),
-    }
+/// The first line of a report.
+pub fn answer(exit: Exit, word: &str, sentence: &str) -> String {
+    format!("{}  {}\n", coloured(exit, word), printable(sentence))
 }
 
-/// A number that is not negative, to three significant digits or as a whole number.
-pub fn figure(number: f64) -> String {
-    let rounded = format!("{number:.2e}").parse().unwrap_or(number);
-    match number {
-        0.0 => "0".to_owned(),
-        100.0..100_000.0 => format!("{number:.0}"),
-        0.001..100.0 => format!("{rounded}"),
-        _ => format!("{rounded:e}"),
-    }
+/// The last line of a report. `work` is a count, such as `4 renders`.
+pub fn footer(work: &str, platform: &Platform, seconds: f64, run_dir: &str) -> String {
+    printable(&format!("{work} on {platform} in {seconds:.1} s; evidence in {run_dir}"))
 }
 
-pub fn signed(number: f64) -> String {
-    format!("{}{}", if number < 0.0 { "-" } else { "" }, figure(number.abs()))
+/// Notes that stand as a paragraph of their own.
+pub fn note_lines(notes: &[String]) -> String {
+    notes.iter().map(|it| format!("{DIM}note:{DIM:#} {}\n", printable(it))).collect()
+}
+
+/// Dimmed notes, and the footer under them.
+pub fn closing(notes: &[String], footer: &str) -> String {
+    let notes = notes.iter().map(|it| format!("{DIM}note: {}{DIM:#}\n", printable(it)));
+    notes.collect::<String>() + footer + "\n"
+}
+
+/// The parts that are not empty, with a blank line between them. Each ends its own last line.
+pub fn paragraphs(parts: &[&dyn Display]) -> String {
+    parts.iter().map(ToString::to_string).filter(|it| !it.is_empty()).join("\n")
+}
+
+/// A value after its prefix, or nothing at all without the value.
+pub fn prefixed(prefix: &str, value: Option<impl Display>) -> String {
+    value.map(|value| format!("{prefix}{value}")).unwrap_or_default()
+}
+
+/// A text that stands for `count` rows.
+pub fn times(text: &str, count: usize) -> String {
+    if count == 1 || text.is_empty() { text.to_owned() } else { format!("{text} (x{count})") }
+}
+
+pub fn psnr(difference: &Difference) -> String {
+    difference.psnr.map_or("-".to_owned(), |psnr| format!("{psnr:.1} dB"))
 }
 
 pub fn likeness(difference: &Difference) -> String {
+    let not_finite = counted(difference.not_finite, "value");
     match difference.looks_like {
         Likeness::EqualValues => "equal numbers".to_owned(),
         Likeness::Rounding => "rounding".to_owned(),
         Likeness::Noise => "noise".to_owned(),
         Likeness::Content => "content".to_owned(),
-        Likeness::NotFinite => {
-            format!("NaN or infinity in {}", counted(difference.not_finite, "value"))
+        Likeness::NotFinite => format!("NaN or infinity in {not_finite}"),
+    }
+}
+
+/// Rows of text, for a terminal or a page. A heading that starts with `>` aligns to the right.
+#[derive(Serialize)]
+pub struct Table {
+    pub headings: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+pub fn table<const N: usize>(
+    headings: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Table {
+    Table {
+        headings: headings.map(String::from).into(),
+        rows: rows.into_iter().map_into().collect(),
+    }
+}
+
+/// Indented, and without its empty columns. A table with no rows is not shown.
+impl Display for Table {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let mut lines = vec![String::new(); self.rows.len() + 1];
+        for (column, heading) in self.headings.iter().enumerate() {
+            let mut cells = vec![heading.trim_start_matches('>').to_owned()];
+            cells.extend(self.rows.iter().map(|row| printable(&row[column])));
+            if cells[1..].iter().all(String::is_empty) {
+                continue;
+            }
+            let width = cells.iter().map(|cell| display_width(cell)).max().unwrap_or(0);
+            for (line, cell) in lines.iter_mut().zip(cells) {
+                let padding = " ".repeat(width - display_width(&cell));
+                *line += &if heading.starts_with('>') { padding + &cell } else { cell + &padding };
+                *line += "  ";
+            }
         }
-    }
-}
-
-/// An indented table, less its empty columns. A heading that starts with `>` aligns to the right.
-pub fn table<const N: usize>(headings: [&str; N], rows: &[[String; N]]) -> String {
-    let titles = headings.map(|heading| heading.trim_start_matches('>').to_owned());
-    let rows: Vec<_> = rows.iter().map(|row| row.each_ref().map(|it| printable(it))).collect();
-    let lines = || std::iter::once(&titles).chain(&rows);
-    let widths: [usize; N] =
-        std::array::from_fn(|i| lines().map(|row| display_width(&row[i])).max().unwrap_or(0));
-    let mut out = String::new();
-    for (index, row) in lines().enumerate() {
-        let cells = (0..N).filter(|&i| rows.iter().any(|row| !row[i].is_empty())).map(|i| {
-            let (cell, padding) = (&row[i], " ".repeat(widths[i] - display_width(&row[i])));
-            if headings[i].starts_with('>') { padding + cell } else { format!("{cell}{padding}") }
-        });
-        let line = cells.collect::<Vec<_>>().join("  ");
-        let style = if index == 0 { DIM } else { Style::new() };
-        let _ = writeln!(out, "  {style}{}{style:#}", line.trim_end());
-    }
-    out
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_figure_keeps_three_digits_and_is_never_rounded_to_zero() {
-        let figures = [0.0, 2.0, 0.123456, 65535.0, 1.1920929e-7, 3e9].map(figure);
-        assert_eq!(figures, ["0", "2", "0.123", "65535", "1.19e-7", "3e9"]);
-    }
-
-    #[test]
-    fn escape_sequences_do_not_reach_the_terminal() {
-        assert_eq!(printable("a\u{1b}[2Jb\rc\né"), "ab\u{fffd}c\né");
+        let [heading, rows @ ..] = &lines[..] else { return Ok(()) };
+        if !rows.is_empty() {
+            writeln!(f, "  {DIM}{}{DIM:#}", heading.trim_end())?;
+        }
+        rows.iter().try_for_each(|row| writeln!(f, "  {}", row.trim_end()))
     }
 }

@@ -1,66 +1,42 @@
 //! What a recorder saw in one trial: streams, and the places that drew from them.
 
-mod event;
 mod ops;
 mod origin;
 mod read;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-pub use event::{
-    Chain, Clock, Environment, Fate, Id, Op, PROTOCOL, Read, Role, Seeder, SetOrder, Site, Start,
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::ops::Divergence;
+pub use self::origin::{Origin, Origins, reseeded};
+use crate::base::relative_to;
+pub use crate::protocol::Stream;
+use crate::protocol::{
+    Chain, Clock, Environment, Fate, FileRead, Flag, Id, MOST_VALUES_OF_A_CHOICE, Op, Role, Seeder,
+    SetOrder,
 };
-pub use ops::{Divergence, Match, Suspect};
-pub use origin::{Origin, Origins, reseeded};
-use serde::Serialize;
-
-use crate::probe::Seed;
-use crate::trial::Flag;
 
 /// What to do about a command in which no recorder started.
 pub const WHY_NO_AGENT: &str = "a Python is watched if it is 3.9 or later, is not run with -I, -E \
     or -S, and keeps the PYTHONPATH that it is given";
 
-/// One generator from one seeding to the next.
-#[derive(Clone, Debug)]
-pub struct Stream {
-    /// The same in every trial that reaches this seeding.
-    pub id: Id,
-    /// Which generator, within this trial.
-    pub generator: u64,
-    pub name: String,
-    /// A digest of the generator's state at the start.
-    pub state: Id,
-    pub seed: Option<Seed>,
-    /// None if the generator was never seeded.
-    pub by: Option<Seeder>,
-    pub chain: Option<Id>,
-    /// None where the recorder watches only one.
-    pub process: Option<Id>,
-    /// The system seeded it, so no other draw can have.
-    pub entropy: bool,
-    /// How many draws the trial had made before the stream began.
-    pub position: u64,
-    /// How many calls of the renderer had started by then.
-    pub call: usize,
-}
+/// The device of a trial whose recorder named none.
+const UNKNOWN: &str = "unknown";
 
-impl Stream {
-    /// Streams that one line begins again and again are one family, and are shown as one.
-    pub fn family(&self) -> (&str, Option<Seeder>, Option<Id>) {
-        (&self.name, self.by, self.chain)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+/// What names a source in every trial.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
 pub struct SourceKey {
     pub stream: Id,
     pub chain: Id,
 }
 
 /// All the draws that one call chain made from one stream.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Source {
     pub key: SourceKey,
     pub op: String,
@@ -110,10 +86,9 @@ impl Source {
         self.fates.contains(&fate)
     }
 
-    /// A draw of so few values may be a choice that two runs agree on by luck. Recorders can send
-    /// draws up to this size to a chosen point of their range.
+    /// Whether it draws so few values that they may be a choice, which two runs agree on by luck.
     pub fn may_be_a_choice(&self) -> bool {
-        self.fewest <= 256 && self.role != Role::Weights
+        self.fewest <= MOST_VALUES_OF_A_CHOICE && self.role != Role::Weights
     }
 }
 
@@ -141,7 +116,7 @@ pub struct Trace {
     pub streams: Vec<Stream>,
     /// In the order of their first draws.
     pub sources: Vec<Source>,
-    /// In order. Only a trial that describes itself keeps them.
+    /// Every draw, in order. Only a trial that describes itself keeps them.
     pub draws: Vec<Draw>,
     /// Streams that moved with no draw to account for it.
     pub gaps: Vec<Id>,
@@ -164,8 +139,8 @@ pub struct Trace {
     pub reads_time: bool,
     /// Whether the renderer made an optimiser.
     pub trains: bool,
-    pub reads: Vec<Read>,
-    /// Of each process that has one.
+    pub reads: Vec<FileRead>,
+    /// The rank of each process that has one.
     pub ranks: HashMap<Id, u32>,
     pub calls: usize,
     /// The time spent rendering. Only a trace that reached its end has one.
@@ -185,6 +160,7 @@ pub struct Trace {
 }
 
 impl Trace {
+    /// Whether every recorder reached its end, and no event was lost.
     pub fn is_whole(&self) -> bool {
         self.seconds.is_some() && self.unfinished == 0 && !self.damaged
     }
@@ -201,6 +177,7 @@ impl Trace {
         self.damaged
     }
 
+    /// Whether a recorder ran in the trial.
     pub fn is_watched(&self) -> bool {
         self.recorder.is_some() || self.seconds.is_some()
     }
@@ -226,7 +203,7 @@ impl Trace {
         self.source_index.get(&key).map(|&index| &self.sources[index])
     }
 
-    /// `source` must be of this trace. Reading drops any draw whose stream or chain is unknown.
+    /// The stream of one of this trace's sources. Reading drops any draw that lacks one.
     pub fn stream_of(&self, source: &Source) -> &Stream {
         &self.streams[self.stream_index[&source.key.stream]]
     }
@@ -257,5 +234,46 @@ impl Trace {
             (Some(Seeder::Renderer), _) => "an unknown line".to_owned(),
             (None, _) => "never".to_owned(),
         }
+    }
+
+    /// Whether every draw of the trial is known to be in it.
+    pub fn is_complete(&self) -> bool {
+        self.is_whole() && self.gaps.is_empty() && self.unseen.is_empty()
+    }
+
+    /// Makes the paths that lie below `folder` relative to it.
+    pub fn shorten_paths(&mut self, folder: &Path) {
+        for site in self.chains.values_mut().flat_map(|chain| &mut chain.sites) {
+            site.file = relative_to(folder, Path::new(&site.file)).display().to_string();
+        }
+        for read in &mut self.reads {
+            read.path = relative_to(folder, &read.path).to_owned();
+        }
+    }
+}
+
+/// What a renderer ran on.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Platform {
+    pub device: String,
+    /// Why CUDA, the default, was not used.
+    pub device_fallback: Option<String>,
+    pub torch: Option<String>,
+}
+
+impl Platform {
+    pub fn of(trace: &Trace) -> Self {
+        let environment = trace.environment.clone().unwrap_or_default();
+        let device_fallback = environment.fallback;
+        let device =
+            if environment.device.is_empty() { UNKNOWN.into() } else { environment.device };
+        Self { device, device_fallback, torch: environment.torch }
+    }
+}
+
+impl std::fmt::Display for Platform {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str(if self.device == UNKNOWN { "an unknown device" } else { &self.device })?;
+        self.device_fallback.iter().try_for_each(|reason| write!(f, " ({reason})"))
     }
 }

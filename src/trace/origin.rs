@@ -3,17 +3,18 @@
 //! The seed's value is never looked for, so `seed + rank` and other derived seeds work.
 
 use std::collections::{HashMap, HashSet};
-use std::fmt;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Id, Seeder, Source, Stream, Trace};
+use super::{Source, Stream, Trace};
+use crate::protocol::{Id, Seeder};
 
 /// Ordered from best to worst.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, strum::Display)]
+#[strum(serialize_all = "lowercase")]
+#[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Origin {
     /// Changes with the seed, and repeats otherwise.
@@ -24,41 +25,30 @@ pub enum Origin {
     Unseeded,
 }
 
-impl fmt::Display for Origin {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Self::Seeded => "seeded",
-            Self::Fixed => "fixed",
-            Self::Unseeded => "unseeded",
-        })
-    }
-}
-
+/// The origin of each stream.
 #[derive(Clone, Debug, Default)]
 pub struct Origins(HashMap<Id, Origin>);
 
 impl Origins {
-    /// `repeats` are trials with one seed, and `other` has another.
+    /// Finds the origins from `repeats`, which have one seed, and `other`, which has another.
     pub fn compare(repeats: &[&Trace], other: &Trace) -> Self {
         let other_states: HashSet<Id> = other.streams.iter().map(|stream| stream.state).collect();
         // Threads and workers reach one line in any order, so there the streams count as a whole.
-        let families: Vec<_> =
-            repeats.iter().copied().chain([other]).map(states_by_family).collect();
-        let agree = |family, traces: &[Families]| {
-            traces.iter().all(|it| it.get(family) == families[0].get(family))
+        let groups: Vec<_> = repeats.iter().copied().chain([other]).map(states_by_group).collect();
+        let agree = |group, traces: &[StatesByGroup]| {
+            traces.iter().all(|it| it.get(group) == groups[0].get(group))
         };
         let steady: HashSet<_> =
-            families[0].keys().filter(|it| agree(it, &families[..repeats.len()])).collect();
-        let constant: HashSet<_> =
-            steady.iter().copied().filter(|it| agree(it, &families)).collect();
+            groups[0].keys().filter(|it| agree(it, &groups[..repeats.len()])).collect();
+        let constant: HashSet<_> = steady.iter().copied().filter(|it| agree(it, &groups)).collect();
         let origin = |stream: &Stream| {
             let state_in = |trace: &Trace| trace.stream(stream.id).map(|twin| twin.state);
-            let is_steady = steady.contains(&stream.family());
+            let is_steady = steady.contains(&stream.group());
             if !is_steady && repeats.iter().any(|trace| state_in(trace) != Some(stream.state)) {
                 return Origin::Unseeded;
             }
             // The other seed may take another branch to the same constant.
-            let same = constant.contains(&stream.family())
+            let same = constant.contains(&stream.group())
                 || state_in(other)
                     .map_or_else(|| other_states.contains(&stream.state), |it| it == stream.state);
             if same { Origin::Fixed } else { Origin::Seeded }
@@ -111,22 +101,18 @@ impl Origins {
 
 /// The streams of `one` that begin in another state in `other`, and have not just traded places.
 pub fn reseeded(one: &Trace, other: &Trace) -> Vec<Id> {
-    let (ours, theirs) = (states_by_family(one), states_by_family(other));
+    let (ours, theirs) = (states_by_group(one), states_by_group(other));
     let changed: HashSet<_> = ours.keys().filter(|it| ours.get(it) != theirs.get(it)).collect();
     let is_reseeded = |stream: &&Stream| {
         other.stream(stream.id).is_some_and(|twin| twin.state != stream.state)
-            && (stream.chain.is_none() || changed.contains(&stream.family()))
+            && (stream.chain.is_none() || changed.contains(&stream.group()))
     };
     one.streams.iter().filter(is_reseeded).map(|stream| stream.id).collect()
 }
 
-type Families<'t> = HashMap<(&'t str, Option<Seeder>, Option<Id>), Vec<Id>>;
+type StatesByGroup<'t> = HashMap<(&'t str, Option<Seeder>, Option<Id>), Vec<Id>>;
 
-fn states_by_family(trace: &Trace) -> Families<'_> {
-    let mut families = Families::new();
-    for stream in trace.streams.iter().filter(|stream| stream.chain.is_some()) {
-        families.entry(stream.family()).or_default().push(stream.state);
-    }
-    families.values_mut().for_each(|states| states.sort());
-    families
+fn states_by_group(trace: &Trace) -> StatesByGroup<'_> {
+    let seeded = trace.streams.iter().filter(|stream| stream.chain.is_some());
+    seeded.sorted_by_key(|it| it.state).map(|it| (it.group(), it.state)).into_group_map()
 }

@@ -1,13 +1,14 @@
 //! Folds events into a trace.
 
 use std::cmp::Reverse;
+use std::collections::hash_map::Entry;
 use std::io::{self, BufRead};
 
-use super::event::Event;
-use super::{Draw, Environment, Fate, Id, Role, Source, SourceKey, Stream, Trace};
+use super::{Draw, Source, SourceKey, Stream, Trace};
+use crate::protocol::{DrawEvent, Environment, Event, Fate, Id, Role};
 
 impl Trace {
-    /// A line that makes no sense marks the trace as damaged, and a damaged trace never passes.
+    /// Reads a trace. A line that makes no sense damages it, and then it never passes.
     pub fn read(events: impl BufRead) -> io::Result<Self> {
         let mut trace = Self::default();
         trace.read_more(events)?;
@@ -39,6 +40,7 @@ impl Trace {
         self.sources.get_mut(*self.source_index.get(&SourceKey { stream, chain })?)
     }
 
+    /// Adds an event. None if it contradicts the earlier ones.
     fn add(&mut self, event: Event) -> Option<()> {
         match event {
             Event::Hello { protocol, recorder } => {
@@ -66,79 +68,10 @@ impl Trace {
             Event::Optimiser {} => self.trains = true,
             Event::Time {} => self.reads_time = true,
             Event::Abandoned { name } => drop(self.abandoned.insert(name)),
-            Event::Call {} => self.calls += 1,
+            Event::Call { .. } => self.calls += 1,
             Event::Chain(chain) => drop(self.chains.insert(chain.id, chain)),
-            Event::Stream { id, generator, name, state, seed, by, chain, process, entropy } => {
-                if self.stream_index.contains_key(&id) {
-                    return None;
-                }
-                self.stream_index.insert(id, self.streams.len());
-                let (position, call) = (self.draws.len() as u64, self.calls);
-                // Each process counts its own generators, and the hash seed is not one of them.
-                let next = self.generators.len() as u64 + 1;
-                let generator = if id == Id::HASH_SEED {
-                    0
-                } else {
-                    *self.generators.entry((process, generator)).or_insert(next)
-                };
-                let stream = Stream {
-                    id,
-                    generator,
-                    name,
-                    state,
-                    seed,
-                    by,
-                    chain,
-                    process,
-                    entropy,
-                    position,
-                    call,
-                };
-                self.streams.push(stream);
-            }
-            Event::Draw {
-                stream,
-                chain,
-                op,
-                values,
-                device,
-                state,
-                altered,
-                noise,
-                head,
-                aside,
-            } => {
-                self.stream(stream)?;
-                let noise = noise.unwrap_or_else(|| state.with(&op));
-                let role = self.chains.get(&chain)?.role;
-                let key = SourceKey { stream, chain };
-                let index = *self.source_index.entry(key).or_insert(self.sources.len());
-                if index == self.sources.len() {
-                    self.sources.push(Source {
-                        key,
-                        op,
-                        device,
-                        role,
-                        draws: 0,
-                        values: 0,
-                        fewest: values,
-                        state,
-                        position: self.draws.len() as u64,
-                        call: self.calls,
-                        altered,
-                        fates: Default::default(),
-                        middle: None,
-                        adopted: 0,
-                    });
-                }
-                let source = &mut self.sources[index];
-                source.draws += 1;
-                source.values = source.values.saturating_add(values);
-                source.fewest = source.fewest.min(values);
-                source.call = self.calls;
-                source.altered &= altered;
-                self.draws.push(Draw { source: index, values, noise, head, aside });
-            }
+            Event::Stream(stream) => self.add_stream(stream)?,
+            Event::Draw(draw) => self.add_draw(draw)?,
             Event::Gap { stream } => self.gaps.push(self.stream(stream)?.id),
             Event::Reset { flag, chain } => self.resets.push((flag, chain)),
             Event::Op(op) => self.op = Some(op),
@@ -151,6 +84,41 @@ impl Trace {
                 self.unfinished = self.unfinished.saturating_sub(1);
             }
         }
+        Some(())
+    }
+
+    fn add_stream(&mut self, stream: Stream) -> Option<()> {
+        let Entry::Vacant(index) = self.stream_index.entry(stream.id) else { return None };
+        index.insert(self.streams.len());
+        // Each process counts its own generators, and the hash seed is not one of them.
+        let next = self.generators.len() as u64 + 1;
+        let generator = match stream.id {
+            Id::HASH_SEED => 0,
+            _ => *self.generators.entry((stream.process, stream.generator)).or_insert(next),
+        };
+        let (position, call) = (self.draws.len() as u64, self.calls);
+        self.streams.push(Stream { generator, position, call, ..stream });
+        Some(())
+    }
+
+    fn add_draw(&mut self, draw: DrawEvent) -> Option<()> {
+        let DrawEvent { stream, chain, values, state, altered, head, aside, .. } = draw;
+        self.stream(stream)?;
+        let noise = draw.noise.unwrap_or_else(|| state.with(&draw.op));
+        let (key, role) = (SourceKey { stream, chain }, self.chain(chain)?.role);
+        let index = *self.source_index.entry(key).or_insert(self.sources.len());
+        if index == self.sources.len() {
+            let (op, device, position) = (draw.op, draw.device, self.draws.len() as u64);
+            let first = Source { key, op, device, role, state, position, ..Source::default() };
+            self.sources.push(Source { fewest: values, altered, ..first });
+        }
+        let source = &mut self.sources[index];
+        source.draws += 1;
+        source.values = source.values.saturating_add(values);
+        source.fewest = source.fewest.min(values);
+        source.call = self.calls;
+        source.altered &= altered;
+        self.draws.push(Draw { source: index, values, noise, head, aside });
         Some(())
     }
 
@@ -174,66 +142,5 @@ impl Trace {
 }
 
 #[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-    use crate::damage;
-    use crate::trace::Origins;
-
-    const EVENTS: &str = r#"{"event":"stream","id":"a","generator":1,"name":"g","state":"1"}
-{"event":"chain","id":"c","role":"noise","sites":[]}
-{"event":"draw","stream":"a","chain":"c","op":"normal_","values":300,"device":"cpu","state":"1","altered":false}
-{"event":"draw","stream":"a","chain":"c","op":"normal_","values":1,"device":"cpu","state":"2","altered":false}
-{"event":"end","seconds":0.5}"#;
-
-    #[test]
-    fn draws_from_one_place_fold_into_one_source() {
-        let trace = Trace::read(EVENTS.as_bytes()).unwrap();
-        assert!(trace.is_whole());
-        let [source] = &trace.sources[..] else { panic!("{:?}", trace.sources) };
-        assert_eq!((source.draws, source.values, source.fewest), (2, 301, 1));
-    }
-
-    #[test]
-    fn a_trace_cut_anywhere_is_not_whole() {
-        for length in 0..EVENTS.len() {
-            assert!(!Trace::read(&EVENTS.as_bytes()[..length]).unwrap().is_whole(), "{length}");
-        }
-    }
-
-    #[test]
-    fn a_draw_from_an_unknown_stream_damages_the_trace() {
-        let without_stream = EVENTS.split_once('\n').unwrap().1;
-        assert!(!Trace::read(without_stream.as_bytes()).unwrap().is_whole());
-    }
-
-    const STORED: &[u8] = include_bytes!("../../tests/fixtures/stored/events-1.jsonl");
-
-    /// All that a pass rests on.
-    fn counts(trace: &Trace) -> [usize; 5] {
-        let Trace { streams, draws, gaps, unseen, reads, .. } = trace;
-        [streams.len(), draws.len(), gaps.len(), unseen.len(), reads.len()]
-    }
-
-    proptest! {
-        #![proptest_config(damage::seeded())]
-
-        #[test]
-        fn a_record_that_has_lost_an_event_is_not_whole(bytes in damage::losses(STORED.into())) {
-            let (trace, whole) = (Trace::read(&*bytes).unwrap(), Trace::read(STORED).unwrap());
-            prop_assert!(whole.is_whole());
-            prop_assert!(!trace.is_whole() || counts(&trace) == counts(&whole));
-        }
-
-        #[test]
-        fn whatever_is_read_can_be_compared(bytes in damage::any_of(STORED.into())) {
-            let trace = Trace::read(&*bytes).unwrap();
-            let origins = Origins::compare(&[&trace, &trace], &Trace::read(STORED).unwrap());
-            for source in &trace.sources {
-                prop_assert!(origins.get(trace.stream_of(source).id).is_some());
-                prop_assert_eq!(trace.chain_of(source).id, source.key.chain);
-            }
-        }
-    }
-}
+#[path = "../../tests/unit/trace/read.rs"]
+mod tests;

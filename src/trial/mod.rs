@@ -1,99 +1,74 @@
-//! Running one render: its plan, its process, and its folder in the run directory.
+//! One render's evidence: its spec, its output, and its folder in the run directory.
 
-mod claim;
-mod failure;
-mod flag;
-mod harvest;
-mod head_start;
-mod launch;
-mod objections;
+mod determinism_errors;
+mod digest;
+mod metrics;
 mod output;
 mod pairing;
-mod performance;
 mod plan;
-mod process;
-mod programs;
 mod retention;
 mod reused;
-mod room;
 mod run_dir;
-mod runner;
 mod spec;
-mod stage;
-#[expect(unsafe_code, reason = "tracing has no safe interface")]
-mod tracer;
 
-pub use claim::Claim;
-pub use flag::{Flag, Flags};
-pub use harvest::Stamp;
-pub use objections::Objections;
-pub use output::{Output, Undecoded};
-pub use performance::Performance;
-pub use process::{catch_interrupts, interrupted, stop_leftovers};
-pub use reused::Reused;
-pub use run_dir::{RunDir, read_json, write_json};
-pub use runner::{CLOCK_TICK, Runner};
-pub use spec::{Ops, Perturbation, Pick, Pins, Spec, Subject};
-pub use stage::{Stage, read_trace};
+use serde::{Deserialize, Serialize};
 
+pub use self::determinism_errors::DeterminismErrors;
+pub use self::digest::{OutputDigest, SketchGroup};
+pub use self::metrics::{Metrics, Reading};
+pub use self::output::{Output, Undecoded, hash_file};
+pub use self::pairing::{NamedFrame, match_frames};
+pub use self::plan::plan_for;
+pub use self::reused::Reused;
+pub use self::run_dir::{EVENTS_FILE, LOG_FILE, PLAN_FILE, RunDir, read_trace};
+pub use self::spec::{Ops, Perturbation, Spec, Subject};
 use crate::frames::{Fingerprint, FrameHash, FrameSet, Label};
 use crate::trace::Trace;
 
 /// One finished render.
-#[derive(Debug)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Trial {
     /// Counted from 1, in the order that they ran.
     pub number: usize,
     pub spec: Spec,
+    /// Not stored with the rest, since the trial's events are.
+    #[serde(skip)]
     pub trace: Trace,
     /// Empty if the renderer failed and the spec allowed that.
     pub frames: Vec<Fingerprint>,
     /// Where a command wrote each of them.
     pub labels: Vec<Label>,
     /// For each frame of the first trial, its place among these. None if they are in one order.
-    places: Option<Vec<usize>>,
+    pub places: Option<Vec<usize>>,
     pub undecoded: Vec<Undecoded>,
-    /// What this trial was meant to test and could not.
-    pub caveat: Option<&'static str>,
+    /// Whether it was told the true date, because the renderer fails at any other.
+    pub has_true_clock: bool,
     pub files: Reused,
-    pub objections: Objections,
+    pub determinism_errors: DeterminismErrors,
     pub seconds: f64,
 }
 
 impl Trial {
-    pub fn new(
-        number: usize,
-        spec: Spec,
-        trace: Trace,
-        frames: Vec<Fingerprint>,
-        seconds: f64,
-    ) -> Self {
-        let (labels, places, undecoded, caveat, files, objections) = Default::default();
-        Self {
-            number,
-            spec,
-            trace,
-            frames,
-            labels,
-            places,
-            undecoded,
-            caveat,
-            files,
-            objections,
-            seconds,
+    /// The trial with this trace. Its list of single draws is kept only where a report needs it.
+    pub fn with_trace(self, mut trace: Trace) -> Self {
+        if !self.spec.describes_itself() {
+            trace.draws = Vec::new();
         }
+        Self { trace, ..self }
     }
 
-    /// Without its start-up and loading, where a recorder could tell them apart.
+    /// How long it rendered, without start-up and loading where a recorder could tell them apart.
     pub fn working_seconds(&self) -> f64 {
         self.trace.clock.map_or(self.seconds, |clock| clock.start().1)
     }
 
-    /// An output that a safety checker blanked, or that went to NaN, is no evidence.
+    /// Whether it has no frame that is evidence, as when a safety checker blanked all or they are
+    /// NaN.
     pub fn is_blank(&self) -> bool {
         self.frames.iter().all(|frame| frame.blank)
     }
 
+    /// The hash of each frame's bits, in the order of its own files.
     pub fn hashes(&self) -> Vec<FrameHash> {
         self.frames.iter().map(|frame| frame.hash).collect()
     }
@@ -104,24 +79,45 @@ impl Trial {
         (0..self.frames.len()).map(move |frame| &self.frames[place(frame)])
     }
 
+    /// The hash of each frame's values, in the order that they are judged in.
     pub fn contents(&self) -> Vec<FrameHash> {
         self.paired().map(|frame| frame.content).collect()
     }
 
-    pub fn void_frames(&self) -> FrameSet {
-        self.paired().enumerate().filter(|(_, frame)| frame.void).map(|it| it.0).collect()
+    /// The frames that have no finite value.
+    pub fn non_finite_frames(&self) -> FrameSet {
+        self.paired().enumerate().filter(|(_, frame)| frame.non_finite).map(|it| it.0).collect()
     }
 
     /// The frames whose values differ, or that only one of the two trials has.
     pub fn differs_from(&self, other: &Self) -> FrameSet {
-        let (ours, theirs) = (self.contents(), other.contents());
-        (0..ours.len().max(theirs.len()))
-            .filter(|&frame| ours.get(frame) != theirs.get(frame))
-            .collect()
+        FrameSet::differing(&self.contents(), &other.contents())
+    }
+
+    /// Whether every frame has the same values in both trials.
+    pub fn matches(&self, other: &Self) -> bool {
+        self.contents() == other.contents()
+    }
+
+    /// Whether it draws noise only at places where `other` draws too.
+    pub fn draws_within(&self, other: &Self) -> bool {
+        self.trace.noise().all(|source| other.trace.source(source.key).is_some())
     }
 
     /// Whether one of its undecoded outputs has this hash, under whatever name.
-    pub fn wrote(&self, hash: &blake3::Hash) -> bool {
+    pub fn wrote(&self, hash: &FrameHash) -> bool {
         self.undecoded.iter().any(|file| file.hash == *hash)
     }
+
+    /// Whether every index that it holds is in range. In a damaged stored trial one may not be.
+    pub fn is_consistent(&self) -> bool {
+        let (count, reads) = (self.frames.len(), [self.files.copied, self.files.left_by_earlier]);
+        let fits = |places: &Vec<_>| places.len() == count && places.iter().all(|&it| it < count);
+        self.places.iter().all(fits)
+            && reads.into_iter().flatten().all(|place| place < self.trace.reads.len())
+    }
 }
+
+#[cfg(test)]
+#[path = "../../tests/unit/trial/mod.rs"]
+mod tests;

@@ -6,46 +6,39 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{read_json, write_json};
-use crate::error::{OnFile, Result};
+use crate::base::{OnFile, Result, SCHEMA, read_json, write_json};
 use crate::frames::{
-    Distance, Extent, Fingerprint, Frame, FrameSet, Input, Kind, Label, draw, is_text_file,
+    Distance, Extent, Fingerprint, Frame, FrameHash, FrameKind, FrameSet, Input, Label, draw,
+    is_text_file,
 };
-use crate::report::{SCHEMA, base_name};
 
 const INDEX_FILE: &str = "output.json";
 
+/// A trial's frames on disk.
 pub struct Output {
     input: Input,
     /// The numbers, within `input`, of the frames that are judged.
     judged: Vec<usize>,
     extent: Extent,
     /// For each frame of the first trial, its place among the judged. None if they are in one order.
-    pub(super) places: Option<Vec<usize>>,
-    pub(super) undecoded: Vec<Undecoded>,
+    pub places: Option<Vec<usize>>,
+    pub undecoded: Vec<Undecoded>,
 }
 
 /// A part of the output that is not judged as frames, and so is only hashed.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct Undecoded {
     pub name: String,
-    pub hash: blake3::Hash,
+    pub hash: FrameHash,
     /// Not text, and not a container of frames, either of which may well have the time in it.
     pub is_opaque: bool,
 }
 
-impl Undecoded {
-    /// None for what is not a file, such as a hidden folder.
-    fn of_file(path: &Path, name: String, is_opaque: bool) -> Result<Option<Self>> {
-        if !path.is_file() {
-            return Ok(None);
-        }
-        let hash = File::open(path)
-            .and_then(|file| Ok(blake3::Hasher::new().update_reader(file)?.finalize()));
-        Ok(Some(Self { name, hash: hash.on_file("read", path)?, is_opaque }))
-    }
+pub fn hash_file(path: &Path) -> std::io::Result<blake3::Hash> {
+    Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize())
 }
 
 /// What it takes to open an output again.
@@ -67,14 +60,9 @@ enum Name {
 }
 
 impl Output {
-    /// A seed or a list of time steps that is saved beside pictures must not vouch for them, so
-    /// it is left out unless `every_tensor` is wanted.
-    pub fn read(input: Input, every_tensor: bool) -> Result<(Self, Vec<(Fingerprint, Label)>)> {
-        Self::read_naming(input, every_tensor, base_name)
-    }
-
-    /// The same, where `name_of` says what the user calls a file.
-    pub(super) fn read_naming(
+    /// Fingerprints each frame. A seed or a list of time steps that is saved beside pictures must
+    /// not vouch for them, so only `every_tensor` keeps it. `name_of` gives a file's shown name.
+    pub fn read(
         input: Input,
         every_tensor: bool,
         name_of: impl Fn(&Path) -> String,
@@ -83,29 +71,21 @@ impl Output {
             let (label, frame) = (item.label.clone(), item.decode()?);
             Ok((number, (Fingerprint::of(&frame), label), Extent::in_frame(&frame), frame.form))
         })?;
+        let whole = left_out.files.iter().map(|it| (&**it, name_of(it), !is_text_file(it)));
+        let rests = input.files_with_more(&left_out);
+        let rests = rests.map(|it| (it, format!("the rest of {}", name_of(it)), false));
         let mut undecoded = Vec::new();
-        for file in &left_out.files {
-            undecoded.extend(Undecoded::of_file(file, name_of(file), !is_text_file(file))?);
+        for (path, name, is_opaque) in whole.chain(rests).filter(|it| it.0.is_file()) {
+            let hash = FrameHash(hash_file(path).on_file("read", path)?);
+            undecoded.push(Undecoded { name, hash, is_opaque });
         }
-        for file in input.files_with_more(&left_out) {
-            undecoded.extend(Undecoded::of_file(
-                file,
-                format!("the rest of {}", name_of(file)),
-                false,
-            )?);
-        }
-        if !every_tensor && frames.iter().any(|(.., form)| form.kind != Kind::Tensor) {
-            let flat = frames.extract_if(.., |(.., form)| form.shape.len() < 2);
-            undecoded.extend(flat.map(|(_, (frame, label), _, form)| {
-                let tensor =
-                    label.name.map(|name| format!("tensor {name} in ")).unwrap_or_default();
+        if !every_tensor && frames.iter().any(|(.., form)| form.kind != FrameKind::Tensor) {
+            for (_, (frame, label), _, form) in frames.extract_if(.., |it| it.3.shape.len() < 2) {
+                let tensor = label.name.map(|it| format!("tensor {it} in ")).unwrap_or_default();
                 let name = tensor + &name_of(Path::new(&*label.file));
-                Undecoded {
-                    name,
-                    hash: frame.content.0,
-                    is_opaque: form.shape.iter().any(|&size| size > 1),
-                }
-            }));
+                let is_opaque = form.shape.iter().any(|&size| size > 1);
+                undecoded.push(Undecoded { name, hash: frame.content, is_opaque });
+            }
         }
         frames.retain(|(.., form)| !form.is_empty());
         let extent = frames.iter().map(|frame| frame.2).fold(Extent::default(), Extent::join);
@@ -172,19 +152,19 @@ impl Output {
                 return std::fs::copy(png, &path).map(drop).on_file("write", &path);
             }
             match item.decode()? {
-                frame if frame.form.kind == Kind::Tensor => Ok(()),
+                frame if frame.form.kind == FrameKind::Tensor => Ok(()),
                 frame => self.draw(&frame).save(&path).on_file("write", &path),
             }
         });
         saved.map(drop)
     }
 
-    /// `folder` is the trial's. A tensor that is no picture has no such file.
+    /// The path of a frame's picture in a trial's `folder`. A tensor that is no picture has none.
     pub fn picture(folder: &Path, frame: usize) -> PathBuf {
         folder.join(format!("frames/{frame:04}.png"))
     }
 
-    /// What `save` was called on, wherever the trial's folder lies now.
+    /// Opens an output that was saved, wherever the trial's folder lies now.
     pub fn open(folder: &Path) -> Result<Self> {
         let Index { files, judged, extent, .. } = read_json(&folder.join(INDEX_FILE))?;
         let path = |name| match name {
@@ -212,23 +192,23 @@ impl Output {
         Ok(results.into_iter().flatten().collect())
     }
 
-    /// The same, with those that both have.
+    /// Calls `each`, in parallel, with those of `frames` that both outputs have.
     pub fn map_pairs<T: Send>(
         &self,
         other: &Self,
         frames: &FrameSet,
         each: impl Fn(usize, &Frame, &Frame) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let mut shared: Vec<_> =
-            frames.iter().filter(|&it| it < self.len().min(other.len())).collect();
-        shared.sort_by_key(|&frame| self.number_of(frame));
-        let pairs: Vec<_> =
-            shared.iter().map(|&it| (self.number_of(it), other.number_of(it))).collect();
+        let shared = frames.iter().filter(|&it| it < self.len().min(other.len()));
+        let shared = shared.sorted_by_key(|&frame| self.number_of(frame)).collect_vec();
+        let pairs =
+            shared.iter().map(|&it| (self.number_of(it), other.number_of(it))).collect_vec();
         let results =
             self.input.map_pairs(&other.input, &pairs, |pair, a, b| each(shared[pair], a, b))?;
         Ok(BTreeMap::from_iter(shared.iter().zip(results)).into_values().collect())
     }
 
+    /// The number within `input` of a judged frame.
     fn number_of(&self, frame: usize) -> usize {
         self.judged[self.places.as_ref().map_or(frame, |places| places[frame])]
     }

@@ -12,20 +12,18 @@ use serde::{Deserialize, Serialize};
 use walkdir::os::unix::MetadataExt;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{read_json, write_json};
-use crate::error::{self, OnFile};
-use crate::report::{SCHEMA, shown_path};
+use crate::base::{OnFile, Result, SCHEMA, base_name, read_json, shown_path, write_json};
 
 const SEAL_FILE: &str = "seal.json";
 
 /// The files of a run, and the folders in it whose files have no fixed names.
-const OWN_NAMES: &str = ".gitignore report.json snapshot.toml baseline.frames agent plan.json \
-    events.jsonl log.txt output.safetensors out template copies stdout stdout.safetensors \
-    output.json ops op.safetensors frames processes bash-env";
+const OWN_NAMES: &str = ".gitignore report.json evidence.json snapshot.toml baseline.frames agent \
+    plan.json events.jsonl log.txt output.safetensors out template copies stdout \
+    stdout.safetensors output.json ops op.safetensors frames processes bash-env";
 
 const MOST_RUNS: usize = 20;
 const MOST_BYTES: u64 = 10 << 30;
-/// However large they are, so that `diff` has two to compare.
+/// This many runs stay however large they are, so that `diff` has two to compare.
 const FEWEST_RUNS: usize = 2;
 
 #[derive(PartialEq, Deserialize, Serialize)]
@@ -49,21 +47,13 @@ impl Seal {
                 bytes = found.len().saturating_add(bytes);
             }
         }
-        Ok(Self {
-            schema: SCHEMA,
-            name: name_of(run),
-            bytes,
-            digest: hasher.finalize().to_string(),
-        })
+        let digest = hasher.finalize().to_string();
+        Ok(Self { schema: SCHEMA, name: base_name(run), bytes, digest })
     }
 }
 
-fn name_of(run: &Path) -> String {
-    run.file_name().unwrap_or_default().to_string_lossy().into()
-}
-
-/// Whether it was put there while the run went on: under a name that no run uses, or by moving an
-/// older file to `{out}`.
+/// Whether a file may be the user's: it has a name that no run uses, or it is older than the run
+/// and was moved to `{out}`.
 fn is_foreign(entry: &DirEntry, run: &Path, born: Option<SystemTime>) -> bool {
     let place = entry.path().strip_prefix(run).unwrap_or(entry.path());
     let is_known = place.iter().any(|part| OWN_NAMES.split(' ').any(|name| part == name));
@@ -76,7 +66,8 @@ fn birth(path: &Path) -> Option<SystemTime> {
     path.symlink_metadata().and_then(|it| it.created()).ok()
 }
 
-pub fn seal(run: &Path) -> error::Result<()> {
+/// Seals a run that has ended, unless it holds a file that may be the user's.
+pub fn seal(run: &Path) -> Result<()> {
     let born = birth(run);
     if WalkDir::new(run).into_iter().flatten().any(|entry| is_foreign(&entry, run, born)) {
         return Ok(());
@@ -84,7 +75,7 @@ pub fn seal(run: &Path) -> error::Result<()> {
     write_json(&run.join(SEAL_FILE), &Seal::of(run).on_file("list", run)?)
 }
 
-/// Removes the sealed runs in `parent` for which the rule has no room.
+/// Removes the oldest sealed runs in `parent`, until those that are left are within the limits.
 pub fn prune(parent: &Path) {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     let folders = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir()));
@@ -92,14 +83,14 @@ pub fn prune(parent: &Path) {
         let file = run.join(SEAL_FILE);
         Some((file.metadata().ok()?.modified().ok()?, run, read_json::<Seal>(&file).ok()?))
     });
-    let mut runs: Vec<_> = sealed.filter(|(_, run, seal)| seal.name == name_of(run)).collect();
+    let mut runs: Vec<_> = sealed.filter(|(_, run, seal)| seal.name == base_name(run)).collect();
     runs.sort_by_key(|(ended, run, _)| Reverse((*ended, run.clone())));
 
     let mut bytes = 0_u64;
     for (newer, (_, run, seal)) in runs.iter().enumerate() {
         bytes = bytes.saturating_add(seal.bytes);
-        let has_room = newer < FEWEST_RUNS || (newer < MOST_RUNS && bytes <= MOST_BYTES);
-        if !has_room && Seal::of(run).is_ok_and(|now| now == *seal) {
+        let is_kept = newer < FEWEST_RUNS || (newer < MOST_RUNS && bytes <= MOST_BYTES);
+        if !is_kept && Seal::of(run).is_ok_and(|now| now == *seal) {
             let result = fs::remove_dir_all(run);
             tracing::info!(run = shown_path(run), ?result, "removed an old run");
         }

@@ -5,11 +5,19 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::SystemTime;
 
-use crate::frames::{Fingerprint, Input};
-use crate::trace::{Read, Trace};
+use serde::{Deserialize, Serialize};
 
-/// Each is a place among the files that the render read.
-#[derive(Debug, Default)]
+use crate::frames::{Fingerprint, Input};
+use crate::protocol::FileRead;
+use crate::trace::Trace;
+
+/// A file is not decoded if it has more bytes than this for each value of the frames, and some
+/// slack. It is more likely a checkpoint.
+const MOST_BYTES_PER_VALUE: u64 = 32;
+const SLACK_BYTES: u64 = 16 << 20;
+
+/// The files that a render may have reused, each as its index among those that it read.
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reused {
     /// The first that it took frames from, if it took all of them so.
     pub copied: Option<usize>,
@@ -20,7 +28,7 @@ pub struct Reused {
 impl Reused {
     /// `earlier` runs from the start of the first render to the start of this one.
     pub fn of(trace: &Trace, frames: &[Fingerprint], earlier: Range<SystemTime>) -> Self {
-        let is_left = |read: &Read| {
+        let is_left = |read: &FileRead| {
             read.path.metadata().and_then(|it| it.modified()).is_ok_and(|it| earlier.contains(&it))
         };
         // Decoding the inputs takes time, so it is done for the first render and any without noise.
@@ -32,10 +40,11 @@ impl Reused {
     }
 }
 
+/// The first file that the frames were read from, if every frame is in a file older than the
+/// render.
 fn copied(trace: &Trace, frames: &[Fingerprint], started: SystemTime) -> Option<usize> {
-    // A checkpoint is far larger than the frames, and is not worth decoding.
     let values: usize = frames.iter().map(|frame| frame.shape.iter().product::<usize>()).sum();
-    let largest = 32 * values as u64 + (16 << 20);
+    let largest = MOST_BYTES_PER_VALUE * values as u64 + SLACK_BYTES;
     let hashes = |path: &Path| {
         let file = path.metadata().ok()?;
         let is_old = file.len() <= largest && file.modified().ok()? < started;

@@ -1,15 +1,18 @@
 //! The run directory: all the evidence of one probe.
 
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
-use std::{fs, io};
-
-use serde::Serialize;
-use serde::de::DeserializeOwned;
 
 use super::retention;
-use crate::atomic;
-use crate::error::{Error, OnFile, Result};
-use crate::report::{SCHEMA, shown_path};
+use crate::base::{Error, OnFile, Result, atomic, bail, shown_path};
+use crate::trace::Trace;
+
+/// The files that every trial's folder has.
+pub const PLAN_FILE: &str = "plan.json";
+pub const EVENTS_FILE: &str = "events.jsonl";
+pub const LOG_FILE: &str = "log.txt";
 
 const DEFAULT_PARENT: &str = ".seedprobe";
 
@@ -21,19 +24,16 @@ pub struct RunDir {
 impl RunDir {
     /// Makes `chosen`, or a new folder named for the time. No earlier file is ever replaced.
     pub fn create(chosen: Option<&Path>) -> Result<Self> {
-        let path = match chosen {
-            Some(path) => empty_folder(path)?,
-            None => timestamped().map_err(no_default)?,
-        };
-        // Creating this file also claims the folder against a probe that starts at the same time.
+        let path = chosen.map_or_else(|| timestamped().map_err(no_default), empty_folder)?;
+        // Creating this file also reserves the folder against a probe that starts at the same time.
         let ignore = path.join(".gitignore");
-        let file = fs::File::create_new(&ignore).on_file("create", &ignore)?;
-        io::Write::write_all(&mut &file, b"*\n").on_file("write", &ignore)?;
+        let mut file = File::create_new(&ignore).on_file("create", &ignore)?;
+        file.write_all(b"*\n").on_file("write", &ignore)?;
         Self::open(&path)
     }
 
-    /// Makes one for `work` to fill. If none was `chosen`, the oldest runs then make room for it,
-    /// as it will for later ones.
+    /// Makes a run directory for `work` to fill. If none was `chosen`, it is sealed afterwards so
+    /// that it can be pruned one day, and the oldest runs are pruned now.
     pub fn fill<T>(chosen: Option<&Path>, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
         let dir = Self::create(chosen)?;
         let result = work(&dir);
@@ -45,13 +45,13 @@ impl RunDir {
         result
     }
 
-    /// Whether `create` could choose a place.
+    /// Fails unless a run directory can be made in the default place.
     pub fn check_default() -> Result<()> {
         let parent = Some(Path::new(DEFAULT_PARENT)).filter(|it| it.exists());
         atomic::scratch_in(parent.unwrap_or(Path::new("."))).map(drop).map_err(no_default)
     }
 
-    /// One that an earlier command made.
+    /// Opens a run directory that an earlier command made.
     pub fn open(path: &Path) -> Result<Self> {
         Ok(Self { path: path.canonicalize().on_file("open", path)? })
     }
@@ -64,6 +64,12 @@ impl RunDir {
         self.path.join(format!("trials/{number:02}"))
     }
 
+    /// The number and the folder of each trial that was begun, in order.
+    pub fn trials(&self) -> BTreeSet<(usize, PathBuf)> {
+        let entries = self.path.join("trials").read_dir().into_iter().flatten().flatten();
+        entries.filter_map(|it| Some((it.file_name().to_str()?.parse().ok()?, it.path()))).collect()
+    }
+
     pub fn report(&self) -> PathBuf {
         self.path.join("report.json")
     }
@@ -72,9 +78,14 @@ impl RunDir {
         self.path.join("snapshot.toml")
     }
 
-    /// For the frames of a baseline that `verify` found changed.
+    /// The folder for the frames of a baseline that `verify` found changed.
     pub fn earlier_frames(&self) -> PathBuf {
         self.path.join("baseline.frames")
+    }
+
+    /// The file of what the trials showed, apart from their events.
+    pub fn evidence(&self) -> PathBuf {
+        self.path.join("evidence.json")
     }
 }
 
@@ -88,12 +99,12 @@ fn no_default(cause: io::Error) -> Error {
 fn empty_folder(path: &Path) -> Result<PathBuf> {
     fs::create_dir_all(path).on_file("create", path)?;
     if path.read_dir().on_file("list", path)?.next().is_some() {
-        let path = shown_path(path);
-        return Err(Error::Input(format!("{path} is not empty; give `--run-dir` a new folder")));
+        bail!("{} is not empty; give `--run-dir` a new folder", shown_path(path));
     }
     Ok(path.to_owned())
 }
 
+/// Makes a folder in the default place, named for the time.
 fn timestamped() -> io::Result<PathBuf> {
     fs::create_dir_all(DEFAULT_PARENT)?;
     let time = jiff::ZonedDateTime::now().strftime("%Y-%m-%dT%H-%M-%S").to_string();
@@ -114,23 +125,11 @@ fn timestamped() -> io::Result<PathBuf> {
     }
 }
 
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    let mut text = serde_json::to_vec_pretty(value).on_file("write", path)?;
-    text.push(b'\n');
-    fs::write(path, text).on_file("write", path)
-}
-
-/// The schema comes first: what a newer file lacks or adds is not damage.
-pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let bytes = fs::read(path).on_file("read", path)?;
-    let damaged = |cause: serde_json::Error| format!("it is damaged: {cause}");
-    let value = serde_json::from_slice::<serde_json::Value>(&bytes).map_err(damaged);
-    let parsed = value.and_then(|value| match value["schema"].as_u64() {
-        Some(schema) if schema == u64::from(SCHEMA) => T::deserialize(value).map_err(damaged),
-        Some(other) => {
-            Err(format!("it has schema {other}, and this seedprobe knows {SCHEMA}; upgrade it"))
-        }
-        None => Err("seedprobe did not write it".to_owned()),
-    });
-    parsed.on_file("read", path)
+/// The trace of the trial in `folder`, which is empty if no recorder started.
+pub fn read_trace(folder: &Path) -> Result<Trace> {
+    let path = folder.join(EVENTS_FILE);
+    if !path.exists() {
+        return Ok(Trace::default());
+    }
+    File::open(&path).and_then(|file| Trace::read(BufReader::new(file))).on_file("read", &path)
 }

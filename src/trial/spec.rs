@@ -3,13 +3,14 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::Flags;
-use crate::probe::Seed;
-use crate::trace::{Id, Origin, SourceKey, Suspect};
+use crate::base::Seed;
+use crate::protocol::{Flags, Id, OpCall, Pick};
+use crate::trace::{Origin, SourceKey};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+/// One render to make. Begin from [`Spec::plain`]: the default is neither watched nor kept.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Spec {
     pub seed: Seed,
     /// Tells apart trials that are otherwise the same; the first is 0.
@@ -32,14 +33,14 @@ pub struct Spec {
 }
 
 /// What `--locate` wants of a trial.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Ops {
     Record,
-    Capture(Suspect),
+    Capture(OpCall),
 }
 
 /// Draws that get the same values in every trial.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Pins {
     /// A stream, and one chain or all that draw from it.
     pub draws: BTreeSet<(Id, Option<Id>)>,
@@ -47,17 +48,14 @@ pub struct Pins {
 }
 
 impl Pins {
-    pub fn is_empty(&self) -> bool {
-        self.draws.is_empty()
-    }
-
+    /// Whether every draw of `stream` is pinned.
     pub fn holds(&self, stream: Id) -> bool {
         self.draws.contains(&(stream, None))
     }
 }
 
 /// Draws that get new values.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Perturbation {
     pub sources: BTreeSet<SourceKey>,
     pub subject: Subject,
@@ -66,71 +64,47 @@ pub struct Perturbation {
 }
 
 /// Which kind of draws a perturbation is about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[strum(serialize_all = "kebab-case")]
 pub enum Subject {
+    #[strum(to_string = "{0}")]
     Noise(Origin),
     /// Unseeded draws that are not pinned, and that the repeats showed no effect of.
+    #[strum(to_string = "unseeded")]
     Loose,
     /// Weights, and the set-up of libraries.
     SetAside,
-    /// The same, while the agent watches what is done with each bare parameter.
+    /// Set-aside draws, while the agent watches what is done with each bare parameter.
+    #[strum(to_string = "set-aside")]
     Parameters,
     /// Draws of several kinds, none of which is expected to matter.
     Remaining,
 }
 
-impl fmt::Display for Subject {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Noise(origin) => origin.fmt(f),
-            Self::Loose => Origin::Unseeded.fmt(f),
-            Self::SetAside | Self::Parameters => f.write_str("set-aside"),
-            Self::Remaining => f.write_str("remaining"),
-        }
-    }
-}
-
-/// Which new values: ordinary ones, or those at a percentile of many redraws.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Pick {
-    Any,
-    /// Each of a draw's values by itself, which reaches a rare event in all of them at once.
-    EachValue(u8),
-    /// One whole redraw, which is a result that a real seed could give.
-    WholeDraw(u8),
-}
-
 impl Spec {
+    /// The renderer as its users run it.
     pub fn plain(seed: Seed) -> Self {
-        Self {
-            seed,
-            repeat: 0,
-            pins: Pins::default(),
-            perturbation: None,
-            held: None,
-            after: None,
-            watched: true,
-            may_fail: false,
-            flags: Flags::NONE,
-            warn_only: false,
-            ops: None,
-            kept: true,
-        }
+        Self { seed, watched: true, kept: true, ..Self::default() }
     }
 
     pub fn repeated(&self, repeat: u32) -> Self {
         Self { repeat, ..self.clone() }
     }
 
-    /// The same render, with room for another perturbation.
+    /// This render with ordinary other values for `sources`. Each `salt` gives different ones.
+    pub fn perturbed(&self, sources: BTreeSet<SourceKey>, subject: Subject, salt: u32) -> Self {
+        let perturbation = Some(Perturbation { sources, subject, pick: Pick::Any, salt });
+        Self { perturbation, ..self.clone() }
+    }
+
+    /// The render that this one is a perturbation of.
+    pub fn unperturbed(&self) -> Self {
+        Self { perturbation: None, may_fail: false, ..self.clone() }
+    }
+
+    /// This render with its perturbation held, so that another can be added.
     pub fn holding(&self) -> Self {
-        Self {
-            held: self.perturbation.clone(),
-            perturbation: None,
-            may_fail: false,
-            ..self.clone()
-        }
+        Self { held: self.perturbation.clone(), ..self.unperturbed() }
     }
 
     /// Whether this is just the renderer as its users run it.
@@ -146,7 +120,7 @@ impl Spec {
 
     /// The specs that it may be compared with, the most alike first.
     pub fn counterparts(&self, first_seed: Seed) -> impl Iterator<Item = Self> {
-        let unperturbed = Self { perturbation: None, may_fail: false, ..self.repeated(0) };
+        let unperturbed = self.repeated(0).unperturbed();
         let ordinary = Self { after: None, watched: true, ops: None, ..unperturbed.clone() };
         let reseeded = Self { seed: first_seed, ..ordinary.clone() };
         let all = [self.repeated(0), unperturbed, ordinary, reseeded, Self::plain(first_seed)];
@@ -187,7 +161,7 @@ impl fmt::Display for Spec {
                     write!(f, ", {subject} draws at {at}% of their range")
                 }
             },
-            None if self.pins.is_empty() => Ok(()),
+            None if self.pins.draws.is_empty() => Ok(()),
             None => f.write_str(", unseeded draws pinned"),
         }
     }

@@ -36,9 +36,7 @@ class Renderer:
         env = {**os.environ, "HF_HUB_OFFLINE": "1"}
         if folder:
             plan = Path(tempfile.mkdtemp(dir=folder), "plan.json")
-            settings = {"watch": True, "inject_seed": False, "interventions": [], "fallback": None}
-            settings |= {"describe": False, "flags": [], "locate": None}
-            plan.write_text(json.dumps({**settings, "probe_pid": os.getpid()}))
+            plan.write_text(json.dumps({"probe_pid": os.getpid()}))
             env |= {"SEEDPROBE_PLAN": str(plan), "PYTHONPATH": str(AGENT)}
             self.events = plan.with_name("events.jsonl")
         started, pipe = time.perf_counter(), subprocess.PIPE

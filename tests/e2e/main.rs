@@ -1,4 +1,10 @@
-//! End-to-end tests: the real binaries on real libtorch.
+//! End-to-end tests: the real binaries on real libtorch, Python, ffmpeg, Slurm and Chromium.
+//!
+//! Each real part and each finding has a test here. A test of anything else uses a renderer that does
+//! not load torch, or else belongs in `tests/corpus`.
+
+#[path = "../driver/mod.rs"]
+mod driver;
 
 mod bad_frames;
 mod bad_input;
@@ -11,13 +17,12 @@ mod gate;
 mod hash;
 mod locate;
 mod manual;
-mod odd_renderers;
 mod python;
-mod real_model;
 mod recorder;
 mod reports;
 mod robust;
-mod run;
-mod samples;
-mod scene;
+mod rust;
+mod stored;
 mod sweep;
+
+use driver::{answers, programs, run, scene, watching};

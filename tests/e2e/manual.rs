@@ -1,79 +1,13 @@
-//! The commands that the README and the manual show, run as they are written.
+//! The commands that the README and the manual show, run among stand-ins for the files they name.
 //!
-//! They run among stand-ins for the files that they name. The pages on installing are run by
-//! `tests/install.sh`.
+//! The corpus runs those that import torch, and `tests/install.sh` the pages on installing.
 
 use std::fs;
-use std::os::unix::fs::symlink;
 use std::path::Path;
-use std::process::Command;
 
-use crate::python::script;
-use crate::run::{ROOT, Run, SEEDPROBE, built, fixture};
-use crate::scene::{Scene, written};
-
-/// Any answer will do, and no refusal or crash. `make` only shows what it would do.
-const PRELUDE: &str = r#"
-    set -e
-    seedprobe() { command seedprobe "$@" || case $? in 1 | 4) ;; *) exit 1 ;; esac; }
-    make() { command make --dry-run -C "$ROOT" "$@" > /dev/null; }
-    pip() { grep --quiet --fixed-strings "pip $*" "$ROOT/docs/install.md"; }
-"#;
-
-fn blocks(page: &str, language: &str) -> Vec<String> {
-    let text = fs::read_to_string(Path::new(ROOT).join(page)).unwrap();
-    let fenced = text.split("```").skip(1).step_by(2);
-    fenced.filter_map(|block| Some(block.strip_prefix(&format!("{language}\n"))?.into())).collect()
-}
-
-/// Less those of the README that the page on Python has too, one of which is slow.
-fn commands(page: &str) -> String {
-    let elsewhere = if page == "README.md" { commands("docs/python.md") } else { String::new() };
-    let all = blocks(page, "sh").concat();
-    all.split_inclusive('\n').filter(|line| !elsewhere.contains(line)).collect()
-}
-
-fn workshop() -> Scene {
-    let scene = Scene::new();
-    let link =
-        |target: &str, name: &str| symlink(Path::new(ROOT).join(target), scene.path(name)).unwrap();
-    for name in ["infer.py", "render.py", "train.py", "sample_models/fine_tune.py"] {
-        fs::copy(script("stand_in"), scene.path(name)).unwrap();
-    }
-    link("sample_models/static.py", "sample_models/static.py");
-    link(&fixture("many-draws"), "model.pt");
-    link("target/fixtures/exported.pt2", "model.pt2");
-    link(".venv", "torch-2.11");
-    link(".venv", "torch-2.15");
-    let probe = "version = 1\ncall = 'render.py:render'";
-    scene.write("probe.toml", probe);
-    scene.write("probes/render.toml", probe.replace("render.py", "../render.py"));
-    scene.executable("ask-the-api.sh", "#!/bin/sh\necho $1");
-    scene.executable("bin/srun", "#!/bin/sh\nshift; exec \"$@\"");
-    scene.executable("my-renderer", &format!("#!/bin/sh\nexec {}", built("examples/fixture")));
-    for folder in ["out", "out-a", "out-b", "a", "b"] {
-        scene.frames(folder, 0..3);
-    }
-    for name in ["a.mp4", "b.mp4"] {
-        fs::copy(written("videos/x264.mp4"), scene.path(name)).unwrap();
-    }
-    scene.write("there.txt", scene.run(&["hash", "out"]).stdout);
-    scene
-}
-
-fn bash(scene: &Scene, lines: &str) -> Run {
-    let folders = [Path::new(SEEDPROBE).with_file_name(""), scene.path("bin")];
-    let (folders, rest) = (std::env::join_paths(folders).unwrap(), std::env::var("PATH").unwrap());
-    let mut bash = Command::new("bash");
-    bash.args(["-c", &format!("{PRELUDE}{lines}")]).current_dir(scene.path("."));
-    bash.env("PATH", format!("{}:{ROOT}/.venv/bin:{rest}:{ROOT}/.tools/bin", folders.display()));
-    // Threads that spin would slow the tests that run beside these.
-    bash.env("OMP_NUM_THREADS", "1");
-    bash.env("ROOT", ROOT).env("CUDA_VISIBLE_DEVICES", "").env("PYTHONDONTWRITEBYTECODE", "1");
-    Run::of(
-        bash.env_remove("GITHUB_ACTIONS").env_remove("PYTHONHASHSEED").env_remove("VIRTUAL_ENV"),
-    )
-}
+use crate::driver::manual::{assert_answers, bash, blocks, is_slow, workshop};
+use crate::run::ROOT;
+use crate::scene::Scene;
 
 macro_rules! pages {
     ($($name:ident: $page:literal,)*) => {
@@ -81,9 +15,7 @@ macro_rules! pages {
         $(
             #[test]
             fn $name() {
-                let lines = commands($page);
-                let run = bash(&workshop(), &lines);
-                assert!(run.code == 0 && !lines.is_empty(), "{run:#?}");
+                assert_answers($page, |line| !is_slow(line));
             }
         )*
     };

@@ -114,7 +114,9 @@ fn a_perturbed_draw_changes_only_itself_and_leaves_its_generator_where_it_would_
 
 #[test]
 fn pinned_draws_give_the_same_values_whatever_the_seed() {
-    let pins = every_op(1234, &[]).change_all("key", &json!("any"));
+    let plain = every_op(1234, &[]);
+    assert!(plain.tensors != every_op(1, &[]).tensors);
+    let pins = plain.change_all("key", &json!("any"));
     assert!(every_op(1, &pins).tensors == every_op(2, &pins).tensors);
 }
 

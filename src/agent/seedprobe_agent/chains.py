@@ -2,20 +2,25 @@
 
 from __future__ import annotations
 
+import ast
+import functools
+import inspect
 import itertools
 import linecache
 import os
 import re
 import sys
+from collections.abc import Iterator
 from types import BuiltinFunctionType, FrameType, ModuleType
 from typing import NamedTuple
 
-from . import forwarding
-from .installed import is_library, is_standard
-from .protocol import digest, emit
+from .installed import AGENT_FOLDER, is_library, is_pythons
+from .protocol import EventLog, digest
 
 
 class Site(NamedTuple):
+    """One line of a chain."""
+
     file: str
     line: int
     # In bytes, from 1.
@@ -28,23 +33,54 @@ class Site(NamedTuple):
     forwards_none: bool = False
 
 
-# The lines of an exported program, which has no frames of its own. Innermost first.
-recorded: tuple[Site, ...] = ()
+# The files of code that torch generates, which has no module of its own.
+_GENERATED = re.compile(r"<eval_with_key|.*-packages/torch/")
 
-_OWN = os.path.dirname(__file__) + os.sep
-# Code that torch generates has no module of its own.
-_GENERATED = re.compile(r"<frozen|<eval_with_key|.*-packages/torch/")
 
-_known: dict[object, str] = {}
-roles: dict[str, str] = {}
+class Chains:
+    """The chains of one trial. Each has an id that is the same in every trial."""
+
+    def __init__(self, events: EventLog) -> None:
+        self._events = events
+        self._ids: dict[object, str] = {}
+        # By id: whether a chain's draws are `noise`, `weights` or `setup`.
+        self.roles: dict[str, str] = {}
+        # The lines of an exported program's running op, which has no frames. Innermost first.
+        self.exported_sites: tuple[Site, ...] = ()
+
+    def here(self, api: str | None = None) -> str:
+        """The id of the chain that is running now."""
+        return self.of(callers(), api)
+
+    def of(self, frames: list[FrameType], api: str | None = None, role: str | None = None) -> str:
+        """The id of the chain of these frames, which is reported when it is first seen.
+
+        `role` is given where the values are known to be weights, or to be a library's own business.
+        """
+        places = [(it.f_code.co_filename, it.f_lineno, it.f_lasti) for it in frames]
+        key = (api, role, self.exported_sites, *places)
+        if key not in self._ids:
+            own = [frame for frame in frames if not is_machinery(frame)]
+            helpers = _count_helpers(own) if own and own[0] is frames[0] else 0
+            sites = [*self.exported_sites]
+            sites += (site_of(frame, at < helpers) for at, frame in enumerate(own))
+            # A DataLoader always draws a seed for its workers. If they use it, they draw noise.
+            is_loader = bool(frames) and module_of(frames[0]) == "torch.utils.data.dataloader"
+            role = "setup" if is_loader or is_setup(frames) else role or "noise"
+            api = api or _api(frames, sites)
+            chain = self._ids[key] = digest([site[:3] for site in sites], api, role)
+            self.roles[chain] = role
+            described = [site._asdict() for site in sites]
+            self._events.emit("chain", id=chain, api=api, role=role, sites=described)
+        return self._ids[key]
 
 
 def callers() -> list[FrameType]:
-    """Innermost first, without the agent's own."""
+    """The running frames, innermost first, without the agent's own."""
     frames = []
     frame: FrameType | None = sys._getframe(1)
     while frame:
-        if not frame.f_code.co_filename.startswith(_OWN):
+        if not frame.f_code.co_filename.startswith(AGENT_FOLDER):
             frames.append(frame)
         frame = frame.f_back
     return frames
@@ -55,37 +91,14 @@ def module_of(frame: FrameType) -> str:
 
 
 def is_machinery(frame: FrameType) -> bool:
-    """Whether it is of torch, numpy or the standard library, which are never to blame."""
+    """Whether a frame is of torch, numpy or the standard library, which are never to blame."""
     file = frame.f_code.co_filename
     package = module_of(frame).partition(".")[0]
-    return is_standard(file) or package in ("torch", "numpy") or bool(_GENERATED.match(file))
+    return is_pythons(file) or package in ("torch", "numpy") or bool(_GENERATED.match(file))
 
 
 def is_users(frame: FrameType) -> bool:
     return not is_machinery(frame) and not is_library(frame.f_code.co_filename)
-
-
-def current(frames: list[FrameType], api: str | None = None, role: str | None = None) -> str:
-    """The id of a chain, which is the same in every trial. It is reported when it is first seen.
-
-    `role` is given where the values are known to be weights, or to be a library's own business.
-    """
-    key = (
-        api,
-        role,
-        recorded,
-        *[(it.f_code.co_filename, it.f_lineno, it.f_lasti) for it in frames],
-    )
-    if key not in _known:
-        own = [frame for frame in frames if not is_machinery(frame)]
-        helpers = forwarding.count_helpers(own) if own and own[0] is frames[0] else 0
-        sites = [*recorded, *(site_of(frame, at < helpers) for at, frame in enumerate(own))]
-        api, usual = api or _api(frames, sites), _role(frames)
-        role = usual if usual == "setup" else role or usual
-        _known[key] = digest([site[:3] for site in sites], api, role)
-        roles[_known[key]] = role
-        emit("chain", id=_known[key], api=api, role=role, sites=[site._asdict() for site in sites])
-    return _known[key]
 
 
 def site_at(file: str, line: int, function: str, column: int | None = None) -> Site:
@@ -136,13 +149,55 @@ def is_setup(frames: list[FrameType]) -> bool:
 
 
 def is_compiling(frames: list[FrameType]) -> bool:
-    """Compilers draw for reasons of their own, and put back the state that they found."""
+    """Whether a compiler is at work. It draws for itself, and puts back the state that it found."""
     context = getattr(sys.modules.get("torch._guards"), "TracingContext", None)
     is_tracing = getattr(context, "try_get", bool)()
     return bool(is_tracing) or any(module_of(it) == "torch._dynamo.convert_frame" for it in frames)
 
 
-def _role(frames: list[FrameType]) -> str:
-    # A DataLoader always draws a seed for its workers. If they use it, their draws are noise.
-    is_loader = bool(frames) and module_of(frames[0]) == "torch.utils.data.dataloader"
-    return "setup" if is_loader or is_setup(frames) else "noise"
+def _count_helpers(frames: list[FrameType]) -> int:
+    """How many of the innermost frames pass on, as the generator, a parameter that is None.
+    Such a helper is not at fault, so a finding points at the line that called it."""
+    keyword, place = "generator", None
+    for count, frame in enumerate(frames):
+        code, values = frame.f_code, frame.f_locals
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        unset = [name for name in names if values.get(name, 0) is None]
+        rest = len(names) + bool(code.co_flags & inspect.CO_VARARGS)
+        own_keywords = code.co_varnames[rest] if code.co_flags & inspect.CO_VARKEYWORDS else None
+        if not unset and not (own_keywords and count):
+            return count
+        for name, is_unpacked in _passed(frame, keyword, place):
+            if not is_unpacked and name in unset:
+                # A method's caller does not write its first argument.
+                is_method = bool(names) and hasattr(type(values.get(names[0])), code.co_name)
+                keyword, place = name, names.index(name) - is_method
+                break
+            if is_unpacked and name == own_keywords and count:
+                break
+            passed = values.get(name) if is_unpacked else None
+            if isinstance(passed, dict) and passed.get(keyword, 0) is None and keyword in unset:
+                place = None
+                break
+        else:
+            return count
+    return len(frames)
+
+
+def _passed(frame: FrameType, keyword: str, place: int | None) -> Iterator[tuple[str, bool]]:
+    """The variables that a running call may pass as the generator, and whether each has `**`."""
+    for call in _calls_in(frame.f_code.co_filename):
+        if call.lineno <= frame.f_lineno <= (call.end_lineno or call.lineno):
+            given = [(it.value, not it.arg) for it in call.keywords if it.arg in (keyword, None)]
+            if place is not None and 0 <= place < len(call.args):
+                given.append((call.args[place], False))
+            yield from ((it.id, starred) for it, starred in given if isinstance(it, ast.Name))
+
+
+@functools.cache
+def _calls_in(file: str) -> list[ast.Call]:
+    try:
+        tree = ast.parse("".join(linecache.getlines(file)))
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]

@@ -1,95 +1,90 @@
-"""Notices what a program takes from outside: files and the network."""
-
-from __future__ import annotations
+"""Notices what a program takes from outside: files, the network and other programs."""
 
 import itertools
 import os
-from types import FrameType
 from typing import Any
 
-from . import chains, installed, process
-from .hooks import Function, inside, on_audit
-from .protocol import FOLDER, emit, unseen
+from . import chains, installed
+from .session import Watcher
 
 _MOST_FILES = 10_000
-_SYSTEM = (
-    "/proc/",
-    "/sys/",
-    "/dev/",
-    "/etc/",
-    "/usr/",
-    "/lib",
-    os.path.dirname(os.__file__),
-    FOLDER,
-)
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib", os.path.dirname(os.__file__))
 _CODE = (".py", ".pyc", ".so")
-# These fetch a model's files, or find the other ranks. No noise comes that way.
-_HARMLESS_CLIENTS = (
-    "huggingface_hub.file_download",
-    "huggingface_hub._snapshot_download",
-    "huggingface_hub.hf_api",
-    "multiprocessing.",
-    "torch.distributed.",
-    "torch.hub",
-)
-
-_files: set[str] = set()
+# The callers that only fetch a model's files, or find the other ranks. No noise comes that way.
+_HARMLESS_CLIENTS = """
+    huggingface_hub.file_download huggingface_hub._snapshot_download huggingface_hub.hf_api
+    multiprocessing. torch.distributed. torch.hub
+"""
 
 
-def install() -> None:
-    handlers: dict[str, Function] = {
-        "open": _opens,
-        "os.link": lambda source, *_: _reads(source),
-        "os.symlink": lambda source, *_: _reads(source),
-        "socket.connect": _connects,
-        "socket.sendto": _connects,
-        "os.system": _starts,
-        "subprocess.Popen": _starts,
-        "os.posix_spawn": _starts,
-        "os.exec": _becomes,
-    }
-    for event, handler in handlers.items():
-        on_audit(event, inside(handler))
+class OutsideInputs(Watcher):
+    def start(self) -> None:
+        self._files: set[str] = set()
+        self._ignored = (*_SYSTEM, os.path.dirname(self.plan.path))
+        on_audit = self.session.on_audit
+        if "SEEDPROBE_UNTRACED" in os.environ:
+            on_audit("os.system", lambda _: self._report_program("/bin/sh"))
+            on_audit("subprocess.Popen os.posix_spawn os.exec", self._report_program)
+            if self.process.is_root:
+                self._report_wrappers()
+        on_audit("open", self._opens)
+        on_audit("os.link os.symlink", self._reads)
+        on_audit("socket.connect socket.sendto", self._connects)
+        on_audit("os.system subprocess.Popen os.posix_spawn", self._starts_child)
+        on_audit("os.exec", self._execs)
+
+    def _opens(self, path: object, _: object, flags: int) -> None:
+        if isinstance(path, (str, bytes, os.PathLike)) and not flags & (os.O_WRONLY | os.O_TRUNC):
+            self._reads(path)
+
+    def _reads(self, name: Any, *_: object) -> None:
+        path = os.path.abspath(os.fsdecode(name))
+        if path.endswith(_CODE) or installed.is_library(path) or path in self._files:
+            return
+        if path in ("/dev/urandom", "/dev/random"):
+            self.events.unseen(path)
+        is_data = not path.startswith(self._ignored) and os.path.isfile(path)
+        if is_data and len(self._files) < _MOST_FILES and not _is_setup():
+            self._files.add(path)
+            self.events.emit("read", path=path, chain=self.chains.here("open"))
+
+    def _connects(self, *_: object) -> None:
+        callers = (f"{chains.module_of(it)}.{it.f_code.co_name}" for it in chains.callers())
+        if not any(caller.startswith(tuple(_HARMLESS_CLIENTS.split())) for caller in callers):
+            self.events.unseen("a server that it connects to", "network")
+
+    def _starts_child(self, *_: object) -> None:
+        # Inductor starts compilers only while its cache is empty, which must renumber no child.
+        if not _is_setup():
+            self.process.number_next_child()
+
+    def _execs(self, *_: object) -> None:
+        self.process.number_next_child()
+        self.session.finish()
+
+    def _report_program(self, program: Any, *_: object) -> None:
+        """Reports a program that seedprobe cannot trace itself. Its arguments may hold secrets and
+        are left out, so no shell and no ffmpeg can then be cleared."""
+        import shutil
+
+        if path := shutil.which(os.fsdecode(program)):
+            self.events.emit("program", path=os.path.realpath(path), name=os.path.basename(path))
+
+    def _report_wrappers(self) -> None:
+        """Reports the processes between seedprobe, or its launcher, and this one."""
+        pid, top = os.getppid(), int(os.environ.get("SEEDPROBE_PARENT", self.plan.probe_pid))
+        try:
+            while pid not in (top, 0, 1):
+                self.events.emit("program", path=os.readlink(f"/proc/{pid}/exe"))
+                with open(f"/proc/{pid}/stat", "rb") as stat:
+                    pid = int(stat.read().rpartition(b")")[2].split()[1])
+        except OSError:
+            self.events.unseen("the program that started Python")
 
 
-def _is_housekeeping(frames: list[FrameType]) -> bool:
-    """Inductor goes on building and loading kernels after the program has been compiled."""
-    inner = itertools.takewhile(chains.is_machinery, frames)
-    builds_kernel = any(chains.module_of(it).startswith("torch._inductor.") for it in inner)
-    return builds_kernel or chains.is_setup(frames)
-
-
-def _opens(path: object, mode: object, flags: int) -> None:
-    if isinstance(path, (str, bytes, os.PathLike)) and not flags & (os.O_WRONLY | os.O_TRUNC):
-        _reads(path)
-
-
-def _reads(name: Any) -> None:
-    path = os.path.abspath(os.fsdecode(name))
-    if path.endswith(_CODE) or installed.is_library(path) or path in _files:
-        return
-    if path in ("/dev/urandom", "/dev/random"):
-        unseen(path)
-    elif not path.startswith(_SYSTEM) and len(_files) < _MOST_FILES and os.path.isfile(path):
-        frames = chains.callers()
-        # A compiler's cache is not data, and neither is what a library reads while it is imported.
-        if not _is_housekeeping(frames):
-            _files.add(path)
-            emit("read", path=path, chain=chains.current(frames, "open"))
-
-
-def _connects(*_: object) -> None:
-    callers = (f"{chains.module_of(it)}.{it.f_code.co_name}" for it in chains.callers())
-    if not any(caller.startswith(_HARMLESS_CLIENTS) for caller in callers):
-        unseen("a server that it connects to", "network")
-
-
-def _starts(*_: object) -> None:
-    # Compilers run compilers only when their cache is empty, which must not renumber the children.
-    if not _is_housekeeping(chains.callers()):
-        process.next_child()
-
-
-def _becomes(*_: object) -> None:
-    process.next_child()
-    process.finish()
+def _is_setup() -> bool:
+    """Whether a library is being imported or a compiler is at work, so that no file is data.
+    Inductor goes on building and loading kernels after the program has been compiled."""
+    frames = chains.callers()
+    inner = map(chains.module_of, itertools.takewhile(chains.is_machinery, frames))
+    return any(it.startswith("torch._inductor.") for it in inner) or chains.is_setup(frames)

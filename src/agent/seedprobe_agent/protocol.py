@@ -5,55 +5,93 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 VERSION = 1
-FOLDER = os.path.dirname(os.environ["SEEDPROBE_PLAN"])
+PLAN_VARIABLE = "SEEDPROBE_PLAN"
+# A draw of up to this many values may be a choice, so it can be sent to a point in its range.
+MOST_VALUES_OF_A_CHOICE = 256
 
-with open(os.environ["SEEDPROBE_PLAN"], "rb") as _file:
-    PLAN: dict[str, Any] = json.load(_file)
-
-_EVENTS = os.path.join(FOLDER, "events.jsonl")
-_said: set[object] = set()
-_exit = os._exit
-# How many events this process has written.
-lines = 0
+# Ends the process at once. `os._exit` itself is patched to write a session's last events.
+exit_now = os._exit
 
 
-def emit(event: str, **fields: object) -> None:
-    """One appending write, so that processes do not mix their lines and a killed one loses none.
+class Plan(NamedTuple):
+    """What to do in one trial. docs/formats.md describes each field but the first."""
 
-    The file is opened each time: a program may close every descriptor, and reuse the number.
-    """
-    global lines
-    # A name that is not UTF-8 holds lone surrogates, which JSON has no room for.
-    line = (
-        json.dumps({"event": event, **fields}, ensure_ascii=False).encode(errors="replace") + b"\n"
-    )
-    try:
-        events = os.open(_EVENTS, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+    # The plan's own file, which child processes read. The trial's other files go beside it.
+    path: str
+    entry: Any = None
+    device: str | None = None
+    seeds: Sequence[int] = ()
+    inject_seed: bool = False
+    fallback: str | None = None
+    probe_pid: int = 0
+    watch: bool = True
+    describe: bool = False
+    clock_shift: int = 0
+    reorder_threads: bool = False
+    watch_sets: bool = False
+    watch_parameters: bool = False
+    interventions: Sequence[dict[str, Any]] = ()
+    flags: Sequence[str] = ()
+    warn_only: bool = False
+    locate: Any = None
+
+    @classmethod
+    def read(cls, path: str) -> Plan:
+        with open(path, "rb") as file:
+            fields = json.load(file)
+        return cls(path, **{name: fields[name] for name in cls._fields[1:] if name in fields})
+
+    def file(self, *names: str) -> str:
+        """A path in the trial's folder."""
+        return os.path.join(os.path.dirname(self.path), *names)
+
+
+class EventLog:
+    """This process's writer of a trial's `events.jsonl`."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._written_once: set[object] = set()
+        self.lines = 0
+        # Values that the program keeps after the trial may still report to its log.
+        self.is_closed = False
+
+    def emit(self, event: str, **fields: object) -> None:
+        """Appends a line in one write, so that processes mix none and a killed one loses none.
+
+        The file is opened each time: a program may close every descriptor, and reuse the number.
+        """
+        if self.is_closed:
+            return
+        # A name that is not UTF-8 holds lone surrogates, which JSON has no room for.
+        text = json.dumps({"event": event, **fields}, ensure_ascii=False)
+        line = text.encode(errors="replace") + b"\n"
         try:
-            if os.write(events, line) != len(line):
-                raise OSError("the disk is full")
-        finally:
-            os.close(events)
-    except OSError as error:
-        # A record with holes could give a false pass.
-        os.write(2, f"seedprobe: cannot write {_EVENTS}: {error}\n".encode())
-        _exit(1)
-    lines += 1
+            events = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+            try:
+                if os.write(events, line) != len(line):
+                    raise OSError("the disk is full")
+            finally:
+                os.close(events)
+        except OSError as error:
+            # A record with holes could give a false pass.
+            os.write(2, f"seedprobe: cannot write {self._path}: {error}\n".encode())
+            exit_now(1)
+        self.lines += 1
 
+    def emit_once(self, event: str, **fields: object) -> None:
+        key = (event, *fields.values())
+        if key not in self._written_once:
+            self._written_once.add(key)
+            self.emit(event, **fields)
 
-def unseen(what: str, name: str | None = None) -> None:
-    """Names something that may draw where the agent cannot see. `name` is what `--trust` takes."""
-    emit_once("unseen", what=what, name=name)
-
-
-def emit_once(event: str, **fields: object) -> None:
-    key = (event, *fields.values())
-    if key not in _said:
-        _said.add(key)
-        emit(event, **fields)
+    def unseen(self, what: str, name: str | None = None) -> None:
+        """Reports something that may draw where the agent cannot see. `--trust` takes `name`."""
+        self.emit_once("unseen", what=what, name=name)
 
 
 def digest(*parts: object) -> str:

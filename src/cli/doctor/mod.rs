@@ -2,20 +2,24 @@
 
 mod remedies;
 
-use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use clap::Args;
 
 use super::output;
-use crate::error::{Error, Exit, OnFile, Result};
-use crate::probe::{Seeds, Target, TargetSettings, find_python};
-use crate::report::{printable, shown_path, terminal};
-use crate::trace::{Environment, Origin};
-use crate::trial::{Perturbation, Pick, RunDir, Runner, Spec, Subject};
+use crate::base::{Error, Exit, OnFile, Result, shown_path};
+use crate::experiment::change_a_draw;
+use crate::judge::{Health, overall_exit};
+use crate::protocol::Environment;
+use crate::report::{coloured, printable};
+use crate::target::{KindOptions, Target, TargetSettings, find_python};
+use crate::trial::RunDir;
 
 const RENDERERS: &str = include_str!("noise.py");
+
+/// What became of the test draw of a part that works.
+const PROVED: &str = "was watched and changed";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -24,18 +28,9 @@ pub struct Arguments {
     python: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Health {
-    Works,
-    /// Only some targets need it.
-    Absent,
-    Broken,
-}
-
+/// The health of each part that has been tried and printed.
 #[derive(Default)]
-struct Chart {
-    is_broken: bool,
-}
+struct Checklist(Vec<Health>);
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
     let here = std::env::current_dir().on_file("enter", Path::new("."))?;
@@ -43,18 +38,18 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         Err(error) if arguments.python.is_some() => return Err(error),
         found => found.ok(),
     };
-    let mut chart = Chart::default();
-    chart.works("seedprobe", env!("CARGO_PKG_VERSION"))?;
-    chart.evidence()?;
-    let in_python = chart.python(python.as_deref())?;
+    let mut checklist = Checklist::default();
+    checklist.works("seedprobe", env!("CARGO_PKG_VERSION"))?;
+    checklist.evidence()?;
+    let in_python = checklist.python(python.as_deref())?;
     let torch = python.as_deref().zip(in_python.as_ref().and_then(|it| it.torch.as_deref()));
-    let in_harness = chart.harness(torch)?;
-    chart.cuda(in_python.as_ref().or(in_harness.as_ref()), torch.map(|it| it.0))?;
-    chart.ffmpeg()?;
-    Ok(if chart.is_broken { Exit::Failed } else { Exit::Passed })
+    let in_harness = checklist.harness(torch)?;
+    checklist.cuda(in_python.as_ref().or(in_harness.as_ref()), torch.map(|it| it.0))?;
+    checklist.ffmpeg()?;
+    Ok(overall_exit(checklist.0.into_iter().map(Health::exit)))
 }
 
-impl Chart {
+impl Checklist {
     fn evidence(&mut self) -> Result<()> {
         match RunDir::check_default() {
             Ok(()) => self.works("evidence", "run directories can be made in .seedprobe"),
@@ -74,38 +69,28 @@ impl Chart {
         let calling = |function: &str, folder: &Path| {
             let file = folder.join("noise.py");
             std::fs::write(&file, RENDERERS).on_file("write", &file)?;
-            let (call, python) = (Some(format!("noise.py:{function}")), Some(python.to_owned()));
-            let how = TargetSettings { call, python, ..Default::default() };
+            let call = Some(format!("noise.py:{function}").into());
+            let kinds = KindOptions { call, ..Default::default() };
+            let how =
+                TargetSettings { kinds, python: Some(python.to_owned()), ..Default::default() };
             Target::resolve(folder.to_owned(), None, how)
         };
         let shown = shown_path(python);
-        let Some(found) =
-            self.test("python", |it| calling("with_random", it), remedies::OTHER_PYTHON)?
-        else {
-            return Ok(None);
-        };
+        let found = self.test("python", |it| calling("with_random", it), remedies::OTHER_PYTHON)?;
+        let Some(found) = found else { return Ok(None) };
         let version = found.settings.get("python").cloned().unwrap_or_default();
-        self.works(
-            "python",
-            &format!("{version} at {shown}; a test draw was watched and changed"),
-        )?;
+        self.works("python", &format!("{version} at {shown}; a test draw {PROVED}"))?;
 
         let has_torch = "import importlib.util as it, sys; sys.exit(not it.find_spec('torch'))";
-        if !Command::new(python)
-            .args(["-c", has_torch])
-            .output()
-            .is_ok_and(|it| it.status.success())
-        {
+        let answer = Command::new(python).args(["-c", has_torch]).output();
+        if !answer.is_ok_and(|it| it.status.success()) {
             let cause = "that Python has none; if the renderer's is another, name it";
             return self.say(Health::Absent, "torch", cause, remedies::OTHER_PYTHON).map(|()| None);
         }
         let found =
             self.test("torch", |it| calling("with_torch", it), &remedies::import_torch(python))?;
         if let Some(Environment { torch: Some(torch), device, .. }) = &found {
-            self.works(
-                "torch",
-                &format!("{torch}; a test draw on {device} was watched and changed"),
-            )?;
+            self.works("torch", &format!("{torch}; a test draw on {device} {PROVED}"))?;
         }
         Ok(found)
     }
@@ -120,10 +105,7 @@ impl Chart {
         let found = self.test("harness", |folder| Target::self_test(folder.to_owned()), &fix)?;
         if let Some(Environment { torch, libtorch, device, .. }) = &found {
             let program = shown_path(&program);
-            self.works(
-                "harness",
-                &format!("{program}; a test draw on {device} was watched and changed"),
-            )?;
+            self.works("harness", &format!("{program}; a test draw on {device} {PROVED}"))?;
             let (torch, place) = (torch.as_deref().unwrap_or_default(), Path::new(libtorch));
             self.works("libtorch", &format!("{torch} in {}", shown_path(place)))?;
         }
@@ -151,7 +133,7 @@ impl Chart {
         }
     }
 
-    /// None, with a row that says why, if the target's draw cannot be watched and changed.
+    /// What a target ran with, if its draw can be watched and changed. If not, a row says why.
     fn test(
         &mut self,
         subject: &str,
@@ -171,34 +153,16 @@ impl Chart {
         self.say(Health::Works, subject, text, "")
     }
 
+    /// Prints a part's row, with the commands in `fix` under it.
     fn say(&mut self, health: Health, subject: &str, text: &str, fix: &str) -> Result<()> {
-        self.is_broken |= health == Health::Broken;
-        let (mark, style) = match health {
-            Health::Works => ("ok", terminal::style_of(Exit::Passed)),
-            Health::Absent => ("absent", terminal::style_of(Exit::Inconclusive)),
-            Health::Broken => ("broken", terminal::style_of(Exit::Failed)),
+        self.0.push(health);
+        let mark = match health {
+            Health::Works => coloured(Exit::Passed, "ok    "),
+            Health::Absent => coloured(Exit::Inconclusive, "absent"),
+            Health::Broken => coloured(Exit::Failed, "broken"),
         };
         let commands: String = fix.lines().map(|line| format!("\n$ {line}")).collect();
         let text = printable(&format!("{text}{commands}")).replace('\n', &format!("\n{:19}", ""));
-        output::show(&format!("{style}{mark:6}{style:#}  {subject:9}  {text}\n"))
+        output::show(&format!("{mark}  {subject:9}  {text}\n"))
     }
-}
-
-fn change_a_draw(target: &Target) -> Result<Environment> {
-    let dir = RunDir::create(Some(&target.folder.join("run")))?;
-    let mut runner = Runner::new(target, &dir)?;
-    let spec = Spec::plain(Seeds::default().0);
-    let plain = runner.render(spec.clone(), &[])?;
-    let sources: BTreeSet<_> = plain.trace.noise().map(|source| source.key).collect();
-    let is_seen = sources.len() == 1 && plain.trace.gaps.is_empty();
-    let change =
-        Perturbation { sources, subject: Subject::Noise(Origin::Seeded), pick: Pick::Any, salt: 0 };
-    let changed = runner.render(Spec { perturbation: Some(change), ..spec }, &[])?;
-    let is_changed = changed.trace.gaps.is_empty() && !plain.differs_from(&changed).is_empty();
-    let found = plain.trace.environment.unwrap_or_default();
-    if is_seen && is_changed {
-        return Ok(found);
-    }
-    let cause = format!("a test draw on {} could not be watched and changed", found.device);
-    Err(Error::Renderer(format!("{cause}; do not trust its verdicts")))
 }

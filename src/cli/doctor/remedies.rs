@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::probe::{has_gpu, on_path};
+use crate::target::{has_gpu, on_path};
 
 pub const OTHER_PYTHON: &str = "seedprobe doctor --python /path/to/bin/python";
 
@@ -12,6 +12,7 @@ const TCH_FOR_TORCH: [(&str, &str); 3] =
 
 const INSTALL_HARNESS: &str = "cargo install --locked --path src/harness";
 
+/// Installs a package with this system's package manager.
 pub fn package(name: &str) -> String {
     let managers = [
         ("apt-get", "sudo apt-get install"),
@@ -23,12 +24,12 @@ pub fn package(name: &str) -> String {
     format!("{} {name}", found.map_or("conda install -c conda-forge", |manager| manager.1))
 }
 
-/// It shows why the import fails.
+/// Shows why torch cannot be imported.
 pub fn import_torch(python: &Path) -> String {
     format!("{} -c 'import torch'", quoted(python))
 }
 
-/// Against the torch that a Python has, if a tch binds it, and otherwise against one of its own.
+/// Builds the harness: against a Python's torch if a tch binds it, and otherwise against its own.
 pub fn harness(torch: Option<(&Path, &str)>) -> String {
     let bound = torch.and_then(|(python, version)| {
         let release = version.split('+').next()?;
@@ -46,16 +47,14 @@ pub fn harness(torch: Option<(&Path, &str)>) -> String {
     format!("{} && {}\n{install}", pin("tch"), pin("torch-sys"))
 }
 
+/// Finds out why CUDA is not used.
 pub fn cuda(python: Option<&Path>) -> String {
-    match python {
+    match python.map(quoted) {
         _ if !has_gpu() && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some() => {
             "unset CUDA_VISIBLE_DEVICES".to_owned()
         }
         Some(python) if has_gpu() => {
-            format!(
-                "{} -m torch.utils.collect_env    # does its CUDA fit the driver?",
-                quoted(python)
-            )
+            format!("{python} -m torch.utils.collect_env    # does its CUDA fit the driver?")
         }
         _ => "nvidia-smi    # lists the GPUs, once NVIDIA's driver is installed".to_owned(),
     }
@@ -67,20 +66,5 @@ fn quoted(path: &Path) -> String {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_harness_is_built_with_the_tch_that_binds_the_users_torch() {
-        let python = Path::new("/my env/bin/python");
-        let older = harness(Some((python, "2.11.0+cu130")));
-        assert!(older.starts_with("cargo update tch --precise 0.24.0 && "), "{older}");
-        assert!(older.contains("LIBTORCH=\"$('/my env/bin/python' -c "), "{older}");
-        assert!(harness(Some((python, "2.1.0"))).starts_with("make "));
-
-        let (torch, tch) = TCH_FOR_TORCH[TCH_FOR_TORCH.len() - 1];
-        assert!(harness(Some((python, torch))).starts_with("LIBTORCH="));
-        let lock = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/Cargo.lock"));
-        assert!(lock.unwrap().contains(&format!("name = \"tch\"\nversion = \"{tch}\"")));
-    }
-}
+#[path = "../../../tests/unit/cli/doctor/remedies.rs"]
+mod tests;

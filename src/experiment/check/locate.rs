@@ -3,15 +3,16 @@
 //! Two renders record every op as digests. Those that follow look only for the op at which the two
 //! parted, and keep its lines and its values.
 
-use crate::experiment::{Evidence, Step};
-use crate::trace::{Divergence, Match};
+use crate::experiment::evidence::{Evidence, Step};
+use crate::facts::Located;
+use crate::protocol::Match;
+use crate::trace::{Divergence, Trace};
 use crate::trial::{Ops, Spec, Trial};
-use crate::verdict::Located;
 
-/// A race can miss a few renders.
+/// How often each step is tried, since a race can miss a few renders.
 const MOST_RENDERS: u32 = 6;
 
-/// `reference` is a render whose draws repeat, and whose frames do not.
+/// Finds the op to blame in `reference`, a render whose draws repeat and whose frames do not.
 pub fn run<'e>(evidence: &'e Evidence, reference: &Trial) -> Step<Located<'e>> {
     let render = |ops, repeat| {
         evidence.trial(Spec { ops: Some(ops), may_fail: true, ..reference.spec.repeated(repeat) })
@@ -23,19 +24,20 @@ pub fn run<'e>(evidence: &'e Evidence, reference: &Trial) -> Step<Located<'e>> {
             return Ok(Located::Failed { render: other.number });
         }
         // Ops may differ to no effect, as when they time a step or compute a metric.
-        if first.differs_from(other).is_empty() {
+        if first.matches(other) {
             continue;
         }
         let Some(divergence) = evidence.divergence(first, other)? else {
             return Ok(Located::AfterTheOps);
         };
         let capture = |repeat| render(Ops::Capture(divergence.suspect.clone()), repeat);
-        return describe(evidence, divergence, capture);
+        return measure_op(evidence, divergence, capture);
     }
     Ok(Located::Vanished { renders: MOST_RENDERS })
 }
 
-fn describe<'e>(
+/// Captures the op that diverged in further renders, until two of them differ in its output.
+fn measure_op<'e>(
     evidence: &'e Evidence,
     divergence: &'e Divergence,
     capture: impl Fn(u32) -> Step<&'e Trial>,
@@ -55,11 +57,8 @@ fn describe<'e>(
             break;
         }
     }
-    let found = earlier.and_then(|trial| Some((&trial.trace, trial.trace.op.as_ref()?)));
-    Ok(found.map_or(Located::NotMetAgain, |(trace, op)| Located::Op {
-        trace,
-        op,
-        divergence,
-        size,
-    }))
+    match earlier.map(|trial| &trial.trace) {
+        Some(trace @ Trace { op: Some(op), .. }) => Ok(Located::Op { trace, op, divergence, size }),
+        _ => Ok(Located::NotMetAgain),
+    }
 }

@@ -1,79 +1,85 @@
 //! The experiment behind `seedprobe check`. `docs/verdicts.md` walks through it.
+//!
+//! It has three stages, for the first seed and then for any other render that may hide a fault:
+//!
+//! 1. [`control`] finds a render that repeats, by pinning the unseeded draws if need be.
+//! 2. [`frame_causes`] perturbs the draws of each origin, and sees which frames move.
+//! 3. [`culprit`] narrows the draws that should not have moved them down to single lines.
+//!
+//! A *source* is all the draws that one call chain makes from one stream. A draw is *loose* if it
+//! is unseeded and not pinned.
 
 mod cache;
 mod control;
 mod culprit;
-mod inquiry;
+mod frame_causes;
 mod locate;
 mod perturb;
 mod renders;
 mod screen;
 mod set_aside;
-mod set_order;
-#[cfg(test)]
-mod simulation;
-#[cfg(test)]
-mod tests;
 mod thorough;
 mod undecoded;
 
 use std::collections::{HashSet, VecDeque};
 
-use control::{Control, Setting};
-use inquiry::Inquiry;
-use renders::Renders;
-
-use super::{Evidence, Step};
-use crate::probe::{Design, Seed, Seeds};
-use crate::trace::{Id, Origin};
+use self::control::{Control, ControlDesign};
+use self::frame_causes::FrameCauses;
+use self::renders::Renders;
+use super::evidence::{Evidence, Step};
+use super::probe::{CheckDesign, USUAL_REPEATS};
+use crate::base::{Seed, Seeds};
+use crate::facts::{Doubt, Facts, Untested};
+use crate::judge::Verdict;
+use crate::protocol::Id;
+use crate::trace::Origin;
 use crate::trial::{Spec, Trial};
-use crate::verdict::{Facts, trust_option};
 
 /// How often a blank output is tried again, with another seed or other replacement values.
 const RETRIES: u32 = 3;
+/// The step from a seed to its replacement. It is even, so that an odd and an even seed stay so.
+const SEED_STRIDE: u64 = 7918;
 
-pub fn check<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
+/// Establishes the facts that a verdict is judged from.
+pub fn check<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'e>> {
     let mut facts = if design.has_seed {
-        seed_path(evidence, design)?
+        check_seeds(evidence, design)?
     } else {
         let mut facts = repeatability(evidence, &Spec::plain(design.seeds.0), design.repeats)?;
-        facts.doubts.push(
-            "the output repeats, so there is no op to locate; for a verdict, give the command \
-             {seed} or pass `--inject-seed`"
-                .to_owned(),
-        );
+        facts.gaps.doubts.push(Doubt::NothingToLocate);
         facts
     };
     let is_watched = facts.first.trace.environment.as_ref().is_some_and(|it| it.torch.is_some());
-    match facts.racing.filter(|_| design.locate) {
-        Some(racing) if is_watched => facts.located = Some(locate::run(evidence, racing)?),
-        Some(_) => facts.untested.push("which op differs, as no torch was seen".to_owned()),
+    match facts.repeats.racing.filter(|_| design.locate) {
+        Some(racing) if is_watched => facts.repeats.located = Some(locate::run(evidence, racing)?),
+        Some(_) => facts.gaps.untested.push(Untested::OpWithoutTorch),
         None => {}
     }
     Ok(facts)
 }
 
 /// Whether `base` repeats, and which unseeded draws move it. It says nothing about the seed.
-pub fn repeatability<'e>(evidence: &'e Evidence, base: &Spec, count: u32) -> Step<Facts<'e>> {
+pub fn repeatability<'e>(evidence: &'e Evidence, base: &Spec, repeats: u32) -> Step<Facts<'e>> {
     let mut facts = Facts::new(evidence.trial(base.clone())?, Seeds(base.seed, base.seed));
-    let setting =
-        Setting { other_seed: base.seed, repeats: count, thorough: false, covers_other: false };
-    let control = Control::settle(evidence, base, setting)?;
-    facts.count_outputs(&control.plain.repeats);
-    Inquiry::run(control, &mut facts)?.find_culprits(&mut facts)?;
+    let (other_seed, thorough, screens_other_seed) = (base.seed, false, false);
+    let design = ControlDesign { other_seed, repeats, thorough, screens_other_seed };
+    let control = Control::establish(evidence, base, design)?;
+    facts.repeats.count_outputs(&control.plain.repeats);
+    FrameCauses::run(control, &mut facts)?.find_culprits(&mut facts)?;
     note_missing_evidence(evidence, &mut facts);
     Ok(facts)
 }
 
-/// Asks for it together with the others that a sound renderer needs.
-pub fn first_render<'e>(evidence: &'e Evidence, design: &Design) -> Step<&'e Trial> {
+/// The plain render of the first seed. The other renders that every check needs may start with it.
+pub fn first_render<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<&'e Trial> {
     let Seeds(a, b) = design.seeds;
-    let last = design.repeat_both.then(|| Spec::plain(b).repeated(1));
-    let later = Renders::specs(&Spec::plain(a), b, design.repeats).into_iter().chain(last);
-    evidence.trial_before(Spec::plain(a), later)
+    let mut specs = Renders::specs(&Spec::plain(a), b, design.repeats);
+    specs.extend(design.repeat_both.then(|| Spec::plain(b).repeated(1)));
+    evidence.trial_before(&specs[0], &specs)
 }
 
-fn seed_path<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
+/// The check of a renderer that takes a seed.
+fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'e>> {
     let Seeds(a, b) = design.seeds;
     let mut facts = Facts::new(first_render(evidence, design)?, design.seeds);
     let Some(a) = usable_seed(evidence, a, b, &mut facts)? else { return Ok(facts) };
@@ -81,114 +87,103 @@ fn seed_path<'e>(evidence: &'e Evidence, design: &Design) -> Step<Facts<'e>> {
     facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
 
     (facts.ranks, facts.is_injected) = (design.ranks, design.injects_seed);
-    if cache::look_for(evidence, &mut facts)? {
+    if cache::detect(evidence, &mut facts)? {
         return Ok(facts);
     }
 
     let (repeats, thorough) = (design.repeats, design.thorough);
-    let setting = Setting { other_seed: b, repeats, thorough, covers_other: true };
-    let control = Control::settle(evidence, &Spec::plain(a), setting)?;
-    facts.count_outputs(&control.plain.repeats);
-    let mut first = Inquiry::run(control, &mut facts)?;
-    // Each of these is a render that may hold a fault which the first does not.
+    let wanted = ControlDesign { other_seed: b, repeats, thorough, screens_other_seed: true };
+    let control = Control::establish(evidence, &Spec::plain(a), wanted)?;
+    facts.repeats.count_outputs(&control.plain.repeats);
+    let mut first = FrameCauses::run(control, &mut facts)?;
+
+    // The renders that may hold a fault which the first does not, each with a seed to compare with.
     let mut further = VecDeque::new();
     let is_wanted =
-        (design.thorough && facts.verdict().passes()) || (design.repeat_both && !facts.varies());
-    if first.other_seed_needs_its_own()? || is_wanted {
+        (thorough && Verdict::of(&facts).passes()) || (design.repeat_both && !facts.frames.vary());
+    if first.other_seed_needs_testing()? || is_wanted {
         further.push_back((Spec::plain(b), a));
     } else if evidence.known(&Spec::plain(b).repeated(1)).is_none() {
-        facts.untested.push(format!("whether seed {b} repeats"));
+        facts.gaps.untested.push(Untested::RepeatOf(b));
     }
     further.extend(first.branches.iter().map(|trial| (trial.spec.holding(), b)));
-    while let Some((base, other)) = further.pop_front() {
-        let setting = Setting { other_seed: other, repeats: 2, thorough, covers_other: false };
-        let mut inquiry = Inquiry::run(Control::settle(evidence, &base, setting)?, &mut facts)?;
-        // An inquiry into a branch opens none of its own, so this ends.
-        further.extend(inquiry.branches.iter().map(|trial| (trial.spec.holding(), other)));
-        inquiry.drop_leads_known_to(&first);
-        inquiry.find_culprits(&mut facts)?;
+    while let Some((base, other_seed)) = further.pop_front() {
+        let (repeats, screens_other_seed) = (USUAL_REPEATS, false);
+        let wanted = ControlDesign { other_seed, repeats, thorough, screens_other_seed };
+        let mut causes =
+            FrameCauses::run(Control::establish(evidence, &base, wanted)?, &mut facts)?;
+        // No further branch is opened from within a branch, so this loop ends.
+        further.extend(causes.branches.iter().map(|trial| (trial.spec.holding(), other_seed)));
+        causes.drop_suspects_known_to(&first);
+        causes.find_culprits(&mut facts)?;
     }
     first.find_culprits(&mut facts)?;
-    if facts.verdict().passes() {
+    if Verdict::of(&facts).passes() {
         undecoded::test(&first.control, &mut facts)?;
     }
-    cache::behind_discarded_noise(evidence, &mut facts);
+    cache::doubt_discarded_noise(evidence, &mut facts);
 
-    if design.thorough && facts.verdict().passes() {
+    if thorough && Verdict::of(&facts).passes() {
         thorough::run(evidence, design, &mut facts)?;
     } else {
-        let how = if design.thorough { "fix the verdict first" } else { "pass --thorough" };
-        let cases = if design.can_call_twice {
-            "seed 0, large seeds and a second call in one process"
-        } else {
-            "seed 0 and large seeds"
-        };
-        facts.untested.push(format!("{cases} ({how})"));
+        let can_call_twice = design.can_call_twice;
+        facts.gaps.untested.push(Untested::Thorough { was_asked: thorough, can_call_twice });
     }
     note_missing_evidence(evidence, &mut facts);
     Ok(facts)
 }
 
+/// Adds to `facts` whatever any trial could not see or did not test.
 fn note_missing_evidence(evidence: &Evidence, facts: &mut Facts) {
     let counts = |it: &&Trial| it.spec.watched && it.spec.ops.is_none() && !it.frames.is_empty();
     for trial in evidence.trials().iter().filter(counts) {
-        let (trace, number) = (&trial.trace, trial.number);
-        facts.unseen.extend(trace.unseen.clone());
-        facts.trusted.extend(trace.trusted.iter().cloned());
-        facts.untested.extend(trace.untested.iter().cloned());
-        facts.untested.extend(trial.caveat.map(str::to_owned));
+        let (trace, render) = (&trial.trace, trial.number);
+        facts.gaps.unseen.extend(trace.unseen.clone());
+        facts.gaps.trusted.extend(trace.trusted.iter().cloned());
+        facts.gaps.untested.extend(trace.untested.iter().cloned().map(Untested::Recorder));
+        facts.gaps.untested.extend(trial.has_true_clock.then_some(Untested::OtherDate));
         if let Some(name) = trace.abandoned.first() {
-            facts.doubts.push(format!(
-                "{name} was still running long after render {number} had ended, and may have had \
-                 more to write; wait for it, or pass `{}` if it adds no noise",
-                trust_option(name)
-            ));
+            facts.gaps.doubts.push(Doubt::AbandonedProcess { render, name: name.clone() });
         }
         if trace.is_damaged() {
-            facts.doubts.push(format!("the record of render {number} is damaged or cut short; check the disk and run it again"));
+            facts.gaps.doubts.push(Doubt::DamagedRecord { render });
         } else if facts.first.trace.is_watched() && !trace.is_whole() {
-            facts.unseen.insert("a process that ended before it could report".to_owned(), None);
+            let what = "a process that ended before it could report";
+            facts.gaps.unseen.insert(what.to_owned(), None);
         }
     }
     let trace = &facts.first.trace;
-    if !facts.with_fixed.is_empty()
-        && !facts.with_seed.is_empty()
-        && facts.first.frames.iter().any(|it| it.lossy)
-    {
-        facts.doubts.push(Facts::LOSSY.to_owned());
+    let is_lossy = facts.first.frames.iter().any(|it| it.lossy);
+    if is_lossy && !facts.frames.with_fixed.is_empty() && !facts.frames.with_seed.is_empty() {
+        facts.gaps.doubts.push(Doubt::LossyVideo);
     }
     let drawing: HashSet<_> = trace.noise().map(|source| trace.stream_of(source).process).collect();
     if facts.ranks.is_some() && drawing.len() < 2 && trace.ranks.values().all(|&rank| rank == 0) {
-        facts.doubts.push(
-            "`--ranks` was given, and only one rank was seen; start several, or drop it".to_owned(),
-        );
+        facts.gaps.doubts.push(Doubt::OneRank);
     }
-    if facts.origins.is(Id::HASH_SEED, Origin::Unseeded) && facts.verdict().passes() {
-        facts.untested.push(
-            "an order of sets that the repeats shared by luck (set PYTHONHASHSEED)".to_owned(),
-        );
+    if facts.draws.origins.is(Id::HASH_SEED, Origin::Unseeded) && Verdict::of(facts).passes() {
+        facts.gaps.untested.push(Untested::SetOrder);
     }
 }
 
-/// `wanted`, or a replacement for it if its output is blank.
+/// `wanted`, or a replacement other than `taken` if its output is blank. None if all are blank.
 fn usable_seed(
     evidence: &Evidence,
     wanted: Seed,
     taken: Seed,
     facts: &mut Facts,
 ) -> Step<Option<Seed>> {
-    // Even, so that an odd and an even seed stay so.
-    const STRIDE: u64 = 7918;
-    let candidates = (0..).map(|step| Seed(wanted.0.wrapping_add(step * STRIDE)));
+    let candidates = (0..).map(|step| Seed(wanted.0.wrapping_add(step * SEED_STRIDE)));
     let distinct = candidates.filter(|&seed| Seeds::try_from(vec![seed, taken]).is_ok());
     for seed in distinct.take(1 + RETRIES as usize) {
         if !evidence.trial(Spec::plain(seed))?.is_blank() {
             return Ok(Some(seed));
         }
     }
-    facts.doubts.push(format!(
-        "the output is a flat colour or NaN with seed {wanted} and {RETRIES} others; give inputs \
-         that render a picture, and turn off any safety checker"
-    ));
+    facts.gaps.doubts.push(Doubt::BlankOutput { seed: wanted, retries: RETRIES });
     Ok(None)
 }
+
+#[cfg(test)]
+#[path = "../../../tests/unit/experiment/check/mod.rs"]
+mod tests;

@@ -2,37 +2,39 @@
 
 use std::collections::BTreeSet;
 
+use super::RETRIES;
 use super::control::Control;
-use super::{RETRIES, set_order};
-use crate::experiment::Step;
+use super::renders::MOST_HASH_SEEDS;
+use crate::experiment::evidence::Step;
+use crate::facts::{Doubt, DrawTest, Facts};
 use crate::frames::FrameSet;
-use crate::trace::{Id, Origin, Source, SourceKey, reseeded};
-use crate::trial::{Perturbation, Pick, Spec, Subject, Trial};
-use crate::verdict::{Facts, Test};
+use crate::protocol::{Id, Pick};
+use crate::trace::{Origin, Source, SourceKey, reseeded};
+use crate::trial::{Perturbation, Spec, Subject, Trial};
 
-/// The points that a possible choice is sent to first.
+/// The two ends of a draw's range, which a possible choice is sent to first.
 pub const ENDS: [Pick; 2] = [Pick::EachValue(100), Pick::EachValue(0)];
 
 /// With the ends, these percentiles fall one in each eighth of the range, so they reach every option
 /// of a choice among up to six. They cost six renders, so only the smallest draws get them.
 const BETWEEN: [u8; 6] = [44, 56, 31, 69, 19, 81];
 const MOST_VALUES_FOR_BETWEEN: u64 = 16;
+/// If the draws have more outcomes than this between them, the six points stand in for those.
+const MOST_POINTS: usize = 2 * BETWEEN.len();
 
 /// When to stop trying further values.
 #[derive(Clone, Copy)]
 pub enum Until<'a> {
-    /// Once all of these frames have moved.
-    Moved(&'a FrameSet),
-    /// Once any of them has.
-    Touched(&'a FrameSet),
+    AllMoved(&'a FrameSet),
+    AnyMoved(&'a FrameSet),
     Exhausted,
 }
 
 impl Until<'_> {
     pub fn is_met(self, moved: &FrameSet) -> bool {
         match self {
-            Self::Moved(wanted) => moved.covers(wanted),
-            Self::Touched(wanted) => !(moved & wanted).is_empty(),
+            Self::AllMoved(wanted) => moved.covers(wanted),
+            Self::AnyMoved(wanted) => !(moved & wanted).is_empty(),
             Self::Exhausted => false,
         }
     }
@@ -51,8 +53,9 @@ impl Attempt {
     }
 }
 
+/// The trials of one perturbation, and all the frames that they moved.
 #[derive(Default)]
-pub struct Outcome<'e> {
+pub struct PerturbResult<'e> {
     pub frames: FrameSet,
     pub trials: Vec<&'e Trial>,
     /// The first attempt that moved any frame, and the frames that it moved.
@@ -74,10 +77,11 @@ impl<'e> Control<'e> {
         hint.into_iter().chain(ENDS.into_iter().filter(|&it| Some(it) != hint)).collect()
     }
 
-    /// The points between the ends that could do what the ends did not, going by `trials` of those.
+    /// The points between the ends that could move what the ends did not. `trials` are those of the
+    /// ends, in which the recorder saw how each draw is used.
     pub fn middle_picks(&self, sources: &[&Source], trials: &[&Trial]) -> Vec<Pick> {
         let reference = self.reference();
-        let (mut points, mut needs_all) = (BTreeSet::new(), false);
+        let (mut points, mut needs_grid) = (BTreeSet::new(), false);
         let is_tiny = |it: &&&Source| it.may_be_a_choice() && it.fewest <= MOST_VALUES_FOR_BETWEEN;
         for source in sources.iter().filter(is_tiny).filter(|it| it.is_noise()) {
             let seen = trials.iter().filter_map(|it| it.trace.source(source.key)?.middle.as_ref());
@@ -86,14 +90,14 @@ impl<'e> Control<'e> {
             // The harness, which has no processes to tell apart, does not count a draw's outcomes.
             let may_have_options = reference.trace.stream_of(source).process.is_none()
                 && !["uniform_", "normal_"].iter().any(|op| source.op.ends_with(op));
-            needs_all |= self.setting.thorough
+            needs_grid |= self.design.thorough
                 || seen.iter().any(|middle| middle.banded)
-                || (seen.is_empty() && (self.is_still() || may_have_options));
+                || (seen.is_empty() && (self.seeds_agree() || may_have_options));
         }
-        if points.len() > 2 * BETWEEN.len() {
-            (points, needs_all) = (BTreeSet::new(), true);
+        if points.len() > MOST_POINTS {
+            (points, needs_grid) = (BTreeSet::new(), true);
         }
-        let grid = BETWEEN.into_iter().filter(|it| needs_all && !points.contains(it));
+        let grid = BETWEEN.into_iter().filter(|it| needs_grid && !points.contains(it));
         points.iter().copied().chain(grid).map(Pick::EachValue).collect()
     }
 
@@ -104,8 +108,8 @@ impl<'e> Control<'e> {
         subject: Subject,
         until: Until,
         facts: &mut Facts,
-    ) -> Step<Outcome<'e>> {
-        let (keys, mut outcome) = (keys_of(sources), Outcome::default());
+    ) -> Step<PerturbResult<'e>> {
+        let (keys, mut outcome) = (keys_of(sources), PerturbResult::default());
         if self.files.is_empty() && keys.is_subset(&self.screen.cleared) {
             return Ok(outcome);
         }
@@ -125,7 +129,7 @@ impl<'e> Control<'e> {
             }
             // Fixed noise in an undecoded output has settled the verdict already.
             let is_settled = subject == Subject::Noise(Origin::Fixed)
-                && self.is_still()
+                && self.seeds_agree()
                 && self.changes_a_file(trial);
             if outcome.trials.len() == first_count && !is_settled {
                 let middle = self.middle_picks(sources, &outcome.trials);
@@ -140,20 +144,19 @@ impl<'e> Control<'e> {
     fn changes_a_file(&self, trial: &Trial) -> bool {
         let is_constant =
             |hash| self.plain.repeats.iter().chain([&self.plain.other]).all(|it| it.wrote(hash));
-        self.reference()
-            .undecoded
-            .iter()
-            .any(|file| is_constant(&file.hash) && !trial.wrote(&file.hash))
+        self.reference().undecoded.iter().any(|it| is_constant(&it.hash) && !trial.wrote(&it.hash))
     }
 
+    /// Records that other values for `sources` moved `frames`, and no others.
     pub fn note_test(&self, sources: BTreeSet<SourceKey>, frames: &FrameSet, facts: &mut Facts) {
         // Where the repeats differ visibly, a draw may do as much and not stand out.
         if self.files.is_empty() && (!frames.is_empty() || !self.noise.is_visible()) {
-            facts.tests.push(Test { sources, frames: frames.clone() });
+            facts.draws.tests.push(DrawTest { sources, frames: frames.clone() });
         }
     }
 
-    /// One trial and the frames that it moved. If there can be none, `facts` is told why.
+    /// Perturbs the reference once, and returns the trial and the frames that it moved. If no trial
+    /// is usable, `facts` gets the doubt.
     pub fn attempt(
         &self,
         sources: &BTreeSet<SourceKey>,
@@ -164,37 +167,38 @@ impl<'e> Control<'e> {
         match self.try_values(self.reference(), sources, subject, attempt)? {
             Ok(trial) => Ok(Some((trial, self.moved(trial)?))),
             Err(doubt) => {
-                facts.doubts.push(doubt);
+                facts.gaps.doubts.push(doubt);
                 Ok(None)
             }
         }
     }
 
-    /// Other values for these unseeded draws that move the frames, and do so twice alike.
-    pub fn steady_effect(&self, sources: &[&Source]) -> Step<Option<(Attempt, FrameSet)>> {
-        let tries = if self.pinned.unsteady.is_empty() { set_order::TRIES } else { 1 + RETRIES };
+    /// Looks for other values of these unseeded draws that move frames, and that do so alike when
+    /// rendered again. That tells their effect from a race.
+    pub fn repeatable_effect(&self, sources: &[&Source]) -> Step<Option<(Attempt, FrameSet)>> {
+        let tries = if self.pinned.unsteady.is_empty() { MOST_HASH_SEEDS } else { 1 + RETRIES };
+        let (spec, subject) = (&self.reference().spec, Subject::Noise(Origin::Unseeded));
         for salt in 0..tries {
-            let (subject, pick) = (Subject::Noise(Origin::Unseeded), Pick::Any);
-            let change = Some(Perturbation { sources: keys_of(sources), subject, pick, salt });
-            let trial = self.render(|spec| spec.perturbation = change)?;
+            let trial = self.evidence.trial(spec.perturbed(keys_of(sources), subject, salt))?;
             let moved = self.moved(trial)?;
             if !moved.is_empty() {
-                let again = self.render(|spec| *spec = trial.spec.repeated(1))?;
+                let again = self.evidence.trial(trial.spec.repeated(1))?;
                 let is_steady = self.moved_between(trial, again)?.is_empty();
-                return Ok(is_steady.then_some((Attempt { pick, salt }, moved)));
+                return Ok(is_steady.then_some((Attempt { pick: Pick::Any, salt }, moved)));
             }
         }
         Ok(None)
     }
 
-    /// `base` again with the other values and a picture that is not blank, or why there is none.
+    /// Renders `base` with other values for `sources`, and with yet others while the output is
+    /// blank. The doubt says why no trial is usable.
     pub fn try_values(
         &self,
         base: &Trial,
         sources: &BTreeSet<SourceKey>,
         subject: Subject,
         Attempt { mut pick, salt }: Attempt,
-    ) -> Step<Result<&'e Trial, String>> {
+    ) -> Step<Result<&'e Trial, Doubt>> {
         for salt in salt..=salt + RETRIES {
             let perturbation = Some(Perturbation { sources: sources.clone(), subject, pick, salt });
             // No real seed sends every value of a draw to one point, so a renderer may balk.
@@ -206,11 +210,7 @@ impl<'e> Control<'e> {
             let is_noise = |&key: &SourceKey| base.trace.source(key).is_some_and(Source::is_noise);
             let is_missing = made.is_empty() && sources.iter().any(is_noise);
             if is_missing || !made.iter().all(|source| source.altered) {
-                return Ok(Err(format!(
-                    "render {} did not make the {subject} draws that it was to change, as if a \
-                     cache had answered; turn it off",
-                    trial.number
-                )));
+                return Ok(Err(Doubt::DrawsNotMade { render: trial.number, subject }));
             }
             if !trial.is_blank() {
                 return Ok(Ok(trial));
@@ -219,14 +219,11 @@ impl<'e> Control<'e> {
                 pick = Pick::WholeDraw(percentile);
             }
         }
-        Ok(Err(format!(
-            "the output is blank or NaN for some values of the {subject} draws; turn off any \
-             safety checker"
-        )))
+        Ok(Err(Doubt::BlankWhenPerturbed(subject)))
     }
 
     /// The streams that the perturbed draws turn out to seed.
-    pub fn streams_changed_in(&self, outcome: &Outcome) -> Vec<Id> {
+    pub fn streams_changed_in(&self, outcome: &PerturbResult) -> Vec<Id> {
         let reference = &self.reference().trace;
         outcome.trials.iter().flat_map(|trial| reseeded(reference, &trial.trace)).collect()
     }

@@ -2,30 +2,39 @@
 
 use std::collections::HashSet;
 
-use crate::experiment::{Evidence, Step};
+use crate::base::Seed;
+use crate::experiment::evidence::{Evidence, Step};
 use crate::frames::FrameSet;
-use crate::probe::Seed;
-use crate::trace::{Id, Origin, Origins, Source, reseeded};
-use crate::trial::{Spec, Trial};
+use crate::protocol::{Id, SetOrder};
+use crate::trace::{Origin, Origins, Source, SourceKey, reseeded};
+use crate::trial::{Spec, Subject, Trial};
+
+/// How many hash seeds are tried. Each leaves a set of two in the same order half of the time.
+pub const MOST_HASH_SEEDS: u32 = 12;
 
 #[derive(Clone)]
 pub struct Renders<'e> {
+    /// The renders of the one seed. Never empty.
     pub repeats: Vec<&'e Trial>,
     pub other: &'e Trial,
     pub origins: Origins,
     /// The frames that differ among the repeats.
     pub unsteady: FrameSet,
-    /// Whether some unseeded noise may have its seed from a draw that is set aside.
-    has_effects: bool,
+    /// Whether some unseeded noise is from a stream that the system did not seed, so that a
+    /// set-aside draw may have.
+    has_derived_stream: bool,
 }
 
 impl<'e> Renders<'e> {
-    /// The other seed goes second, to use the time that a repeat must wait anyway.
+    /// What to render, in order. The other seed goes second, to use the time that a repeat must
+    /// wait.
     pub fn specs(spec: &Spec, other_seed: Seed, count: u32) -> Vec<Spec> {
         let both = [spec.clone(), Spec { seed: other_seed, ..spec.clone() }];
         both.into_iter().chain((1..count).map(|repeat| spec.repeated(repeat))).collect()
     }
 
+    /// Renders `spec` `count` times and `other_seed` once, and finds each stream's origin from
+    /// them.
     pub fn get(evidence: &'e Evidence, spec: &Spec, other_seed: Seed, count: u32) -> Step<Self> {
         let mut repeats = evidence.all(&Self::specs(spec, other_seed, count))?;
         let (other, first) = (repeats.remove(1), repeats[0]);
@@ -33,40 +42,68 @@ impl<'e> Renders<'e> {
         let unsteady = repeats.iter().flat_map(|trial| first.differs_from(trial)).collect();
         let origins = Origins::compare(&traces, &other.trace);
         let unseeded = origins.noise(&first.trace, Origin::Unseeded);
-        let has_effects = unseeded.iter().any(|source| !first.trace.stream_of(source).entropy);
-        Ok(Self { repeats, other, origins, unsteady, has_effects })
+        let has_derived_stream =
+            unseeded.iter().any(|source| !first.trace.stream_of(source).entropy);
+        Ok(Self { repeats, other, origins, unsteady, has_derived_stream })
+    }
+
+    /// Tries other hash seeds until each set that the renderer goes through has had another order.
+    /// A trial whose frames then differ is one more repeat, as any run could have been that one.
+    pub fn vary_set_order(&mut self, evidence: &'e Evidence) -> Step<()> {
+        let (first, stream) = (self.first(), Id::HASH_SEED);
+        if !self.unsteady.is_empty() || !self.origins.is(stream, Origin::Unseeded) {
+            return Ok(());
+        }
+        let has_order = |trial: &Trial, set: &SetOrder| trial.trace.set_orders.contains(set);
+        let mut unvaried = first.trace.set_orders.clone();
+        unvaried.retain(|set| self.repeats.iter().all(|trial| has_order(trial, set)));
+        for salt in 0..MOST_HASH_SEEDS {
+            if unvaried.is_empty() || first.is_blank() {
+                break;
+            }
+            let hash_seed = [SourceKey { stream, chain: stream }].into();
+            let trial = evidence.trial(first.spec.perturbed(hash_seed, Subject::Loose, salt))?;
+            self.unsteady = first.differs_from(trial);
+            if !self.unsteady.is_empty() {
+                self.repeats.push(trial);
+                break;
+            }
+            unvaried.retain(|set| has_order(trial, set));
+        }
+        Ok(())
     }
 
     pub fn first(&self) -> &'e Trial {
         self.repeats[0]
     }
 
-    /// Weights and a library's own draws are suspects only where the frames do not repeat, or where
-    /// they may have seeded a stream that does not.
-    pub fn suspects(&self, source: &Source) -> bool {
-        source.is_noise() || !self.unsteady.is_empty() || self.has_effects
+    /// Whether `source` needs testing. Noise always does. Set-aside draws do only where the frames
+    /// do not repeat, or where they may have seeded a stream that does not.
+    pub fn is_suspect(&self, source: &Source) -> bool {
+        source.is_noise() || !self.unsteady.is_empty() || self.has_derived_stream
     }
 
-    /// Whether it is a suspect that is unseeded and not pinned.
+    /// Whether `source` is a suspect that is unseeded and not pinned.
     pub fn is_loose(&self, source: &Source) -> bool {
         let stream = source.key.stream;
         self.origins.is(stream, Origin::Unseeded)
             && !self.first().spec.pins.holds(stream)
-            && self.suspects(source)
+            && self.is_suspect(source)
     }
 
-    /// The unseeded streams to pin next: those that no other loose draw can have seeded, and their
-    /// families. Pinning an effect with its cause would hide a seed that flows through it.
-    pub fn loose_causes(&self, effects_too: bool) -> HashSet<Id> {
+    /// The loose streams to pin next: `all`, or those that no other loose draw can have seeded,
+    /// with the others that the same line begins. Pinning a stream together with the draw that
+    /// seeds it would hide a seed that flows through it.
+    pub fn streams_to_pin(&self, all: bool) -> HashSet<Id> {
         let mut causes = HashSet::new();
         for trace in self.repeats.iter().map(|trial| &trial.trace) {
             let loose: Vec<_> = trace.sources.iter().filter(|it| self.is_loose(it)).collect();
             let Some(earliest) = loose.first().map(|source| source.position) else { continue };
             let streams = || loose.iter().map(|source| trace.stream_of(source));
-            let roots = streams()
-                .filter(|stream| effects_too || stream.entropy || stream.position <= earliest);
-            let families: HashSet<_> = roots.map(|stream| stream.family()).collect();
-            causes.extend(streams().filter(|it| families.contains(&it.family())).map(|it| it.id));
+            let roots =
+                streams().filter(|stream| all || stream.entropy || stream.position <= earliest);
+            let groups: HashSet<_> = roots.map(|stream| stream.group()).collect();
+            causes.extend(streams().filter(|it| groups.contains(&it.group())).map(|it| it.id));
         }
         causes
     }
@@ -90,6 +127,7 @@ impl<'e> Renders<'e> {
         self.repeats.iter().all(|trial| draws(trial) == draws(self.first()))
     }
 
+    /// Whether the output of either seed is blank.
     pub fn has_blank(&self) -> bool {
         self.first().is_blank() || self.other.is_blank()
     }

@@ -7,19 +7,21 @@ use std::collections::BTreeSet;
 
 use super::control::Control;
 use super::perturb::{Attempt, ENDS, keys_of};
-use crate::experiment::Step;
+use crate::experiment::evidence::Step;
 use crate::frames::FrameSet;
-use crate::trace::{Origin, Source, SourceKey};
-use crate::trial::{Pick, Subject, Trial};
+use crate::protocol::Pick;
+use crate::trace::{Origin, Source, SourceKey, reseeded};
+use crate::trial::{Subject, Trial};
 
+/// What the screening of the loose draws showed.
 #[derive(Clone, Default)]
 pub struct Screen {
     /// The draws that were shown to move nothing. Empty if the unseeded ones must be pinned.
     pub cleared: BTreeSet<SourceKey>,
-    /// The frames that moved, with the control's seed and with the other.
+    /// The frames that moved under the control's seed, and under the other.
     pub moved: FrameSet,
     pub moved_with_other: FrameSet,
-    /// The first pick that moved any.
+    /// The first pick that moved any frame.
     pub pick: Option<Pick>,
     /// Whether every trial could be made, and none began a stream or a draw of its own. Only then
     /// are the frames that stayed known to be free of these draws.
@@ -27,21 +29,19 @@ pub struct Screen {
 }
 
 impl Screen {
-    /// `control` has no pins of its own yet.
+    /// Screens the loose draws of a control that has no pins yet, if its plain renders are alike.
     pub fn run(control: &Control) -> Step<Self> {
         let plain = &control.plain;
         let trace = &plain.first().trace;
         let loose: Vec<_> = trace.noise().filter(|it| plain.is_loose(it)).collect();
         let is_regular =
-            plain.draw_alike() && plain.repeats.iter().all(|it| draws_as(it, plain.first()));
+            plain.draw_alike() && plain.repeats.iter().all(|it| it.draws_within(plain.first()));
         if loose.is_empty() || !plain.unsteady.is_empty() || !is_regular || plain.has_blank() {
             return Ok(Self::default());
         }
         // Where the seeds agree too, the same trials can clear every other draw.
-        if control.is_still()
-            && control.setting.covers_other
-            && plain.origins.noise(trace, Origin::Fixed).is_empty()
-        {
+        let has_fixed = !plain.origins.noise(trace, Origin::Fixed).is_empty();
+        if control.seeds_agree() && control.design.screens_other_seed && !has_fixed {
             let all: Vec<_> = trace.noise().chain(control.set_aside()).collect();
             if all.len() > loose.len() {
                 let screen = Self::of(control, &all, Subject::Remaining)?;
@@ -53,13 +53,15 @@ impl Screen {
         Self::of(control, &loose, Subject::Loose)
     }
 
+    /// Sends `sources` through their range, until every frame has moved or no pick is left.
     fn of(control: &Control, sources: &[&Source], subject: Subject) -> Step<Self> {
         let (plain, keys) = (&control.plain, keys_of(sources));
         let (first, other) = (plain.first(), plain.other);
         // The first seed has had two sets of values already, and the other only one.
-        let is_others =
-            control.setting.covers_other && draws_as(first, other) && draws_as(other, first);
-        let base = if is_others { other } else { first };
+        let uses_other_seed = control.design.screens_other_seed
+            && first.draws_within(other)
+            && other.draws_within(first);
+        let base = if uses_other_seed { other } else { first };
         let mut screen = Self { is_complete: true, ..Self::default() };
         let mut trials = Vec::new();
         let mut picks = if sources.iter().any(|it| it.may_be_a_choice()) {
@@ -68,7 +70,7 @@ impl Screen {
             vec![Pick::Any]
         } else {
             // The repeat gave them other values already. It remains to do so with the other seed.
-            if control.setting.covers_other {
+            if control.design.screens_other_seed {
                 let again = control.evidence.trial(other.spec.repeated(1))?;
                 screen.moved_with_other = control.moved_between(other, again)?;
             }
@@ -81,14 +83,15 @@ impl Screen {
             let moved = control.moved_between(base, trial)?;
             screen.pick = screen.pick.or((!moved.is_empty()).then_some(pick));
             // A single draw needs no search, so it matters little which seed showed it.
-            *if is_others && sources.len() > 1 {
-                &mut screen.moved_with_other
+            if uses_other_seed && sources.len() > 1 {
+                screen.moved_with_other |= &moved;
             } else {
-                &mut screen.moved
-            } |= &moved;
-            screen.is_complete &= draws_as(trial, base) && keeps_streams(control, base, trial);
+                screen.moved |= &moved;
+            }
+            screen.is_complete &= trial.draws_within(base) && keeps_streams(control, base, trial);
             trials.push(trial);
-            let is_settled = (&screen.moved | &screen.moved_with_other).len() == control.frames();
+            let is_settled =
+                (&screen.moved | &screen.moved_with_other).len() == control.frame_count();
             if is_settled || (subject == Subject::Remaining && screen.pick.is_some()) {
                 break;
             }
@@ -103,14 +106,9 @@ impl Screen {
     }
 }
 
-/// Whether `trial` draws noise only where `base` does.
-fn draws_as(trial: &Trial, base: &Trial) -> bool {
-    trial.trace.noise().all(|source| base.trace.source(source.key).is_some())
-}
-
 /// Whether no stream that seemed steady turns out to be seeded from a perturbed draw.
 fn keeps_streams(control: &Control, base: &Trial, trial: &Trial) -> bool {
-    let changed = crate::trace::reseeded(&base.trace, &trial.trace);
+    let changed = reseeded(&base.trace, &trial.trace);
     let mut streams = trial.trace.noise().map(|source| source.key.stream);
     streams.all(|it| !changed.contains(&it) || control.plain.origins.is(it, Origin::Unseeded))
 }

@@ -1,50 +1,50 @@
 //! Tests the draws that are not taken for noise: weights, and the set-up of libraries.
 
 use super::control::Control;
-use super::culprit::Lead;
+use super::culprit::SuspectDraws;
 use super::perturb::{Attempt, Until, keys_of};
-use crate::experiment::Step;
+use crate::experiment::evidence::Step;
+use crate::facts::{Doubt, Facts, RandomWeights};
 use crate::frames::FrameSet;
-use crate::trace::{Fate, Origin, Role, Source};
-use crate::trial::{Pick, Subject, Trial};
-use crate::verdict::{Facts, RandomWeights};
+use crate::protocol::{Fate, Pick, Role};
+use crate::trace::{Origin, Source};
+use crate::trial::{Subject, Trial};
 
-/// A bare parameter of more values than this is tested even in frames that the seed moves, since it
-/// may be the noise that a sampler starts from.
+/// A *bare* parameter is one outside torch's layers. With more values than this, it may be the
+/// noise that a sampler starts from, so it is tested even in frames that the seed moves.
 const MOST_VALUES_OF_A_GAIN: u64 = 256;
 
-/// `open` are the frames that would be `deterministic` if no such draw moved them. Returns the draws
-/// that turn out to be noise.
+/// Finds which set-aside draws are noise after all, and returns them as suspects. `open` are the
+/// frames that would be `deterministic` if no such draw moved them.
 pub fn test<'e>(
     control: &Control<'e>,
     open: &FrameSet,
     facts: &mut Facts<'e>,
-) -> Step<Vec<Lead<'e>>> {
+) -> Step<Vec<SuspectDraws<'e>>> {
     let all = control.set_aside();
     let is_cleared = open.is_empty() || keys_of(&all).is_subset(&control.screen.cleared);
-    let moved = if is_cleared {
-        FrameSet::default()
-    } else {
-        &once(control, &all, Subject::SetAside, facts)?.1 & open
-    };
+    let mut moved = FrameSet::default();
+    if !is_cleared {
+        moved = &perturb_once(control, &all, Subject::SetAside, facts)?.1 & open;
+    }
 
+    // Only set-up and bare parameters can be noise. The parameters of torch's layers are weights.
     let is_fixed = |it: &Source| control.pinned.origins.is(it.key.stream, Origin::Fixed);
     let mut doubtful = all.clone();
     if !moved.is_empty() {
         doubtful.retain(|it| it.role == Role::Setup || it.had(Fate::Bare));
-    } else if open.len() < control.frames() && !facts.with_seed.is_empty() {
+    } else if open.len() < control.frame_count() && !facts.frames.with_seed.is_empty() {
         let is_kept = |it: &Source| it.had(Fate::Bare) && !it.had(Fate::Replaced);
         doubtful.retain(|it| is_kept(it) && is_fixed(it) && it.fewest > MOST_VALUES_OF_A_GAIN);
     } else {
         return Ok(Vec::new());
     }
 
+    // A bare parameter is a weight too if a checkpoint replaces it, or if it is applied to data.
     let mut noisy = moved.clone();
-    if doubtful.len() < all.len()
-        || moved.is_empty()
-        || doubtful.iter().any(|it| it.had(Fate::Bare))
-    {
-        let (trial, frames) = once(control, &doubtful, Subject::Parameters, facts)?;
+    let has_bare = doubtful.iter().any(|it| it.had(Fate::Bare));
+    if doubtful.len() < all.len() || moved.is_empty() || has_bare {
+        let (trial, frames) = perturb_once(control, &doubtful, Subject::Parameters, facts)?;
         let is_applied = |it: &Source| {
             let again = trial.and_then(|trial| trial.trace.source(it.key));
             let is_applied =
@@ -53,31 +53,33 @@ pub fn test<'e>(
         };
         let count = doubtful.len();
         doubtful.retain(|it| !is_applied(it));
-        let is_settled = frames.is_empty() || doubtful.len() == count;
-        noisy =
-            if is_settled { frames } else { once(control, &doubtful, Subject::SetAside, facts)?.1 };
+        noisy = frames;
+        if !noisy.is_empty() && doubtful.len() < count {
+            noisy = perturb_once(control, &doubtful, Subject::SetAside, facts)?.1;
+        }
     }
 
+    // Whatever moved, and not with that noise, is the work of random weights.
     let frames = &moved - &noisy;
     let weights = all.iter().filter(|it| it.role == Role::Weights);
     let likeliest = weights.min_by_key(|it| it.had(Fate::Replaced));
     if let Some(source) = likeliest.filter(|_| !frames.is_empty()) {
         let chain = control.reference().trace.chain_of(source);
-        facts.random_weights.get_or_insert(RandomWeights { chain, frames });
+        facts.draws.random_weights.get_or_insert(RandomWeights { chain, frames });
     }
     if noisy.is_empty() { Ok(Vec::new()) } else { as_noise(control, &doubtful, noisy, facts) }
 }
 
-/// Whether it has a value for each of a frame's, or of all the frames'. Adding such a parameter to a
-/// picture is not how weights are used.
+/// Whether `source` has as many values as one frame, or as all of them. Such a parameter is added
+/// to the picture, which is not how weights are used.
 fn has_size_of_output(control: &Control, source: &Source) -> bool {
     let sizes =
-        || control.reference().frames.iter().map(|it| it.shape.iter().product::<usize>() as u64);
-    sizes().chain([sizes().sum()]).any(|size| size == source.fewest)
+        control.reference().frames.iter().map(|it| it.shape.iter().product::<usize>() as u64);
+    sizes.clone().chain([sizes.sum()]).any(|size| size == source.fewest)
 }
 
-/// One trial with ordinary other values, and the frames that it moves.
-fn once<'e>(
+/// Gives `sources` ordinary other values in one trial, and returns it with the frames that moved.
+fn perturb_once<'e>(
     control: &Control<'e>,
     sources: &[&Source],
     subject: Subject,
@@ -91,14 +93,14 @@ fn once<'e>(
     Ok((Some(trial), moved))
 }
 
-/// Together `sources` move `frames`, so they are judged by their origins like any other noise.
+/// Judges `sources`, which together move `frames`, by their origins like any other noise.
 fn as_noise<'e>(
     control: &Control<'e>,
     sources: &[&'e Source],
     frames: FrameSet,
     facts: &mut Facts<'e>,
-) -> Step<Vec<Lead<'e>>> {
-    let (mut leads, mut unexplained) = (Vec::new(), frames.clone());
+) -> Step<Vec<SuspectDraws<'e>>> {
+    let (mut suspects, mut unexplained) = (Vec::new(), frames.clone());
     for origin in [Origin::Fixed, Origin::Seeded, Origin::Unseeded] {
         let is_of = |it: &&Source| control.pinned.origins.is(it.key.stream, origin);
         let own: Vec<_> = sources.iter().copied().filter(is_of).collect();
@@ -108,25 +110,21 @@ fn as_noise<'e>(
             (frames.clone(), Some((Attempt::first(Pick::Any), frames.clone())))
         } else {
             let outcome =
-                control.perturb(&own, Subject::Noise(origin), Until::Moved(&frames), facts)?;
+                control.perturb(&own, Subject::Noise(origin), Until::AllMoved(&frames), facts)?;
             (outcome.frames, outcome.first_move)
         };
         unexplained = &unexplained - &frames;
         *match origin {
-            Origin::Seeded => &mut facts.with_seed,
-            Origin::Fixed => &mut facts.with_fixed,
-            Origin::Unseeded => &mut facts.with_unseeded,
+            Origin::Seeded => &mut facts.frames.with_seed,
+            Origin::Fixed => &mut facts.frames.with_fixed,
+            Origin::Unseeded => &mut facts.frames.with_unseeded,
         } |= &frames;
         if origin != Origin::Seeded && !frames.is_empty() {
-            leads.push(Lead { origin, sources: own, frames, first_move });
+            suspects.push(SuspectDraws { origin, sources: own, frames, first_move });
         }
     }
     if !unexplained.is_empty() {
-        facts.doubts.push(
-            "the frames moved when the set-aside draws were perturbed, and did not do so again; \
-             try more `--repeats`"
-                .to_owned(),
-        );
+        facts.gaps.doubts.push(Doubt::SetAsideUnsteady);
     }
-    Ok(leads)
+    Ok(suspects)
 }

@@ -2,47 +2,45 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::experiment::{Evidence, Step};
-use crate::probe::{Design, Seed, Seeds};
-use crate::trace::{Chain, Id, Origin, Origins, Source, Trace};
+use crate::base::{Seed, Seeds};
+use crate::experiment::evidence::{Evidence, Step};
+use crate::experiment::probe::CheckDesign;
+use crate::facts::{Doubt, Facts, ThoroughFault, Untested};
+use crate::protocol::{Chain, Id};
+use crate::trace::{Origin, Origins, Source, Trace};
 use crate::trial::{Spec, Trial};
-use crate::verdict::{Facts, Lapse};
 
-/// Neighbours that a clamp or a float makes equal, and that torch's 32 bits keep apart. The second
-/// pair is for renderers that refuse the first, as numpy does.
+/// Pairs of seeds that a clamp or a float makes equal, and that torch's 32 bits keep apart. The
+/// second pair is for renderers that refuse the first, as numpy does.
 const LARGE_SEEDS: [Seeds; 2] = [
     Seeds(Seed((1 << 62) + 1234), Seed((1 << 62) + 1235)),
     Seeds(Seed((1 << 32) - 3), Seed((1 << 32) - 2)),
 ];
 
-pub fn run<'e>(evidence: &'e Evidence, design: &Design, facts: &mut Facts<'e>) -> Step<()> {
+/// Tests an unwatched render, seed 0, large seeds, and a second call in one process.
+pub fn run<'e>(evidence: &'e Evidence, design: &CheckDesign, facts: &mut Facts<'e>) -> Step<()> {
     let unwatched = evidence.trial(Spec { watched: false, ..Spec::plain(facts.seeds.0) })?;
-    if !facts.first.differs_from(unwatched).is_empty() {
-        facts.doubts.push(format!(
-            "render {} was not watched and gave other frames, so either watching changes them or \
-             they do not always repeat; try more `--repeats`",
-            unwatched.number
-        ));
+    if !facts.first.matches(unwatched) {
+        facts.gaps.doubts.push(Doubt::WatchingChangesFrames { render: unwatched.number });
         return Ok(());
     }
-    let seeded = if facts.with_seed.is_empty() {
-        Vec::new()
-    } else {
-        facts.origins.noise(&facts.first.trace, Origin::Seeded)
-    };
+    let has_effect = !facts.frames.with_seed.is_empty();
+    let mut seeded = facts.draws.origins.noise(&facts.first.trace, Origin::Seeded);
+    seeded.retain(|_| has_effect);
     zero_seed(evidence, &seeded, facts)?;
-    if !facts.with_seed.is_empty() {
+    if has_effect {
         large_seeds(evidence, &seeded, facts)?;
     }
     if design.can_call_twice {
         return call_order(evidence, &seeded, facts);
     }
-    facts.untested.push("a second call in one process (use --call)".to_owned());
+    facts.gaps.untested.push(Untested::SecondCall);
     Ok(())
 }
 
-fn unusual_seed(evidence: &Evidence, seed: Seed, repeat: u32) -> Step<Option<&Trial>> {
-    let trial = evidence.trial(Spec { may_fail: true, repeat, ..Spec::plain(seed) })?;
+/// The plain render of `seed`, or None if the renderer refuses it or leaves it blank.
+fn unusual_seed(evidence: &Evidence, seed: Seed) -> Step<Option<&Trial>> {
+    let trial = evidence.trial(Spec { may_fail: true, ..Spec::plain(seed) })?;
     Ok(Some(trial).filter(|trial| !trial.is_blank()))
 }
 
@@ -57,12 +55,13 @@ fn collide(one: &Trial, other: &Trial, seeded: &[&Source]) -> bool {
     let states = |trial: &Trial| -> Vec<Id> {
         trial.trace.noise().filter(|it| chains.contains(&it.key.chain)).map(|it| it.state).collect()
     };
-    one.differs_from(other).is_empty() && states(one) == states(other)
+    one.matches(other) && states(one) == states(other)
 }
 
+/// Tests whether seed 0 is taken for no seed, or for another seed. `seeded` is the seeded noise.
 fn zero_seed<'e>(evidence: &'e Evidence, seeded: &[&Source], facts: &mut Facts<'e>) -> Step<()> {
-    let Some(zero) = unusual_seed(evidence, Seed(0), 0)? else {
-        facts.untested.push("seed 0, which the renderer refused or left blank".to_owned());
+    let Some(zero) = unusual_seed(evidence, Seed(0))? else {
+        facts.gaps.untested.push(Untested::UnusualSeed(Seed(0)));
         return Ok(());
     };
     let again = evidence.trial(zero.spec.repeated(1))?;
@@ -76,9 +75,9 @@ fn zero_seed<'e>(evidence: &'e Evidence, seeded: &[&Source], facts: &mut Facts<'
     let lost = seeded.iter().find(|source| {
         under_zero.get(&source.key.chain).is_some_and(|it| origins.is(it.id, Origin::Unseeded))
     });
-    if lost.is_some() || !zero.differs_from(again).is_empty() {
+    if lost.is_some() || !zero.matches(again) {
         let place = lost.map(|source| place_of(first, source));
-        facts.lapses.push(Lapse::ZeroSeed { place, becomes: None });
+        facts.thorough.push(ThoroughFault::ZeroSeed { place, becomes: None });
         return Ok(());
     }
 
@@ -87,7 +86,7 @@ fn zero_seed<'e>(evidence: &'e Evidence, seeded: &[&Source], facts: &mut Facts<'
     for trial in [facts.first, second].into_iter().filter(|it| it.spec.seed.0 as u32 != 0) {
         if !seeded.is_empty() && collide(zero, trial, seeded) {
             let (place, seeds) = (place_of(first, seeded[0]), Seeds(Seed(0), trial.spec.seed));
-            facts.lapses.push(Lapse::TruncatedSeed { place: Some(place), seeds });
+            facts.thorough.push(ThoroughFault::TruncatedSeed { place: Some(place), seeds });
         }
     }
 
@@ -100,32 +99,33 @@ fn zero_seed<'e>(evidence: &'e Evidence, seeded: &[&Source], facts: &mut Facts<'
         (holds && seed as u32 != 0).then_some((source, Seed(seed)))
     });
     if let Some((source, seed)) = stand_in
-        && unusual_seed(evidence, seed, 0)?.is_some_and(|trial| collide(zero, trial, seeded))
+        && unusual_seed(evidence, seed)?.is_some_and(|trial| collide(zero, trial, seeded))
     {
         let place = Some(place_of(first, source));
-        facts.lapses.push(Lapse::ZeroSeed { place, becomes: Some(seed) });
+        facts.thorough.push(ThoroughFault::ZeroSeed { place, becomes: Some(seed) });
     }
     Ok(())
 }
 
+/// Tests whether two large seeds give the same frames.
 fn large_seeds<'e>(evidence: &'e Evidence, seeded: &[&Source], facts: &mut Facts<'e>) -> Step<()> {
     for seeds in LARGE_SEEDS {
-        if let Some(one) = unusual_seed(evidence, seeds.0, 0)?
-            && let Some(other) = unusual_seed(evidence, seeds.1, 0)?
+        if let Some(one) = unusual_seed(evidence, seeds.0)?
+            && let Some(other) = unusual_seed(evidence, seeds.1)?
         {
             if collide(one, other, seeded) {
                 let place = seeded.first().map(|source| place_of(&facts.first.trace, source));
-                facts.lapses.push(Lapse::TruncatedSeed { place, seeds });
+                facts.thorough.push(ThoroughFault::TruncatedSeed { place, seeds });
             }
             break;
         }
-        let seed = seeds.0;
-        facts.untested.push(format!("seeds near {seed}, which the renderer refused or left blank"));
+        facts.gaps.untested.push(Untested::UnusualSeed(seeds.0));
     }
     Ok(())
 }
 
-/// A kept generator shows after a call with the same seed; kept noise only after another.
+/// Tests whether an earlier call in the same process changes the frames. A generator that is kept
+/// shows after a call with the same seed, and noise that is kept only after another seed.
 fn call_order<'e>(evidence: &'e Evidence, seeded: &[&Source], facts: &mut Facts<'e>) -> Step<()> {
     let Seeds(a, b) = facts.seeds;
     for after in [a, b] {
@@ -140,7 +140,7 @@ fn call_order<'e>(evidence: &'e Evidence, seeded: &[&Source], facts: &mut Facts<
         let stale = || trace.noise().filter(|source| !renewed.contains(&source.key.chain));
         let was_seeded = |it: &&Source| seeded.iter().any(|known| known.key.chain == it.key.chain);
         let place = stale().find(was_seeded).or(stale().next()).map(|it| trace.chain_of(it));
-        facts.lapses.push(Lapse::CallOrder { place, after, frames });
+        facts.thorough.push(ThoroughFault::CallOrder { place, after, frames });
         break;
     }
     Ok(())

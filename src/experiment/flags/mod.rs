@@ -1,184 +1,221 @@
 //! The experiment behind `seedprobe flags`. `docs/flags.md` walks through it.
 
-mod bench;
-mod scope;
-mod search;
-#[cfg(test)]
-mod tests;
+mod trials;
 
-pub use bench::{Bench, Effect};
-pub use scope::Scope;
+use itertools::Itertools;
 
+use self::trials::Effect;
+pub use self::trials::FlagTrials;
 use super::check::repeatability;
-use super::{Evidence, Step};
+use super::evidence::{Evidence, Step};
+use crate::base::Seed;
+use crate::facts::{Doubt, FlagsAnswer, Scope};
 use crate::frames::Distance;
-use crate::probe::Seed;
-use crate::trial::{Flag, Flags, Trial};
-use crate::verdict::Facts;
+use crate::protocol::{Flag, Flags};
+use crate::trial::{Spec, Trial};
 
-/// A set is worth confirming after this many equal runs, or more if the race is rare.
+/// A set is worth confirming after this many equal runs, or after this many times the longest row
+/// of runs that were equal by luck.
 const LEAST_SCREENING: u32 = 3;
+const SCREENING_PER_LUCKY_RUN: u32 = 2;
+/// A confirmation has at least this many runs for each equal one before the plain program varied.
+const CONFIRMING_PER_LUCKY_RUN: u32 = 3;
 const TIMED_ROUNDS: u32 = 5;
 
 #[derive(Clone, Copy)]
-pub struct Design {
+pub struct FlagsDesign {
     pub seed: Seed,
     /// How many equal runs confirm an answer.
     pub repeats: u32,
     pub has_gpu: bool,
 }
 
-pub struct Study<'e> {
-    pub bench: Bench<'e>,
-    pub scopes: [(Flag, Scope); 8],
+/// What the search found, with the runs that it made.
+pub struct FlagSearch<'e> {
+    pub trials: FlagTrials<'e>,
+    pub scopes: Vec<(Flag, Scope)>,
     /// Two plain runs that differ, and how far apart each frame is if both were kept.
     pub unequal: Option<([&'e Trial; 2], &'e [Distance])>,
     /// With every flag on, the output is far from any plain run's.
     pub changes_the_result: bool,
-    pub answer: Answer<'e>,
+    pub answer: FlagsAnswer<'e>,
 }
 
-pub enum Answer<'e> {
-    Repeats,
-    Leak(Box<Facts<'e>>),
-    Found {
-        needed: Flags,
-        alternatives: Vec<Flags>,
-    },
-    NothingSuffices,
-    /// With what is missing.
-    Inconclusive(String),
+/// Finds the fewest and cheapest flags that make one seed repeat.
+pub fn search_flags(evidence: &Evidence, design: FlagsDesign) -> Step<FlagSearch<'_>> {
+    let (first, all) = (evidence.trial(Spec::plain(design.seed))?, Flags::NONE);
+    let trials = FlagTrials { evidence, first, all, warn_only: false, wants_workspace: false };
+    let environment = first.trace.environment.as_ref();
+    let scopes = Flag::all().map(|it| (it, Scope::of(it, environment, design.has_gpu))).collect();
+    let (unequal, changes_the_result, answer) = (None, false, FlagsAnswer::Repeats);
+    let mut search = FlagSearch { trials, scopes, unequal, changes_the_result, answer };
+    search.answer = search.answer(design.repeats)?;
+    Ok(search)
 }
 
-pub fn study(evidence: &Evidence, design: Design) -> Step<Study<'_>> {
-    let bench = Bench::new(evidence, design.seed)?;
-    let environment = bench.first.trace.environment.as_ref();
-    let scopes = Flag::ALL.map(|flag| (flag, Scope::of(flag, environment, design.has_gpu)));
-    let mut study =
-        Study { bench, scopes, unequal: None, changes_the_result: false, answer: Answer::Repeats };
-    study.answer = study.answer(design.repeats)?;
-    Ok(study)
-}
-
-impl<'e> Study<'e> {
-    fn answer(&mut self, repeats: u32) -> Step<Answer<'e>> {
-        let (first, evidence) = (self.bench.first, self.bench.evidence);
-        let unsure = |cause: &str| Ok(Answer::Inconclusive(cause.to_owned()));
-        if first.is_blank() || first.void_frames().len() * 2 > first.frames.len() {
-            return unsure("the output is a flat colour or NaN, which would repeat under any flag");
+impl<'e> FlagSearch<'e> {
+    fn answer(&mut self, repeats: u32) -> Step<FlagsAnswer<'e>> {
+        let (first, evidence) = (self.trials.first, self.trials.evidence);
+        let unsure = |doubt| Ok(FlagsAnswer::Inconclusive(doubt));
+        if first.is_blank() || first.non_finite_frames().len() * 2 > first.frames.len() {
+            return unsure(Doubt::BlankUnderAnyFlag);
         }
         // The first run counts as one of them, unless it stands alone.
-        let second = self.bench.run(Flags::NONE, 1)?;
+        let second = self.trials.run(Flags::NONE, 1)?;
         let is_first_odd = first.hashes() != second.hashes();
-        let plain = self.bench.try_out(Flags::NONE, repeats - u32::from(!is_first_odd))?;
+        let plain = self.trials.try_out(Flags::NONE, repeats - u32::from(!is_first_odd))?;
         if is_first_odd {
             self.unequal = Some(([first, second], evidence.distances(first, second)?));
         }
         let Effect::VariesAfter(rarity) = plain else {
             return match self.leak(Flags::NONE, 2)? {
                 Some(answer) => Ok(answer),
-                None if is_first_odd => unsure(
-                    "only the first run differs, as when later ones resume from what it wrote, or \
-                     read a cache that it filled; make each run start afresh",
-                ),
-                None if first.files.copied.is_some() => unsure(
-                    "the output is a copy of files that were read; if that is a cache, turn it off",
-                ),
-                None => Ok(Answer::Repeats),
+                None if is_first_odd => unsure(Doubt::OnlyFirstRunDiffers),
+                None if first.files.copied.is_some() => unsure(Doubt::CopiedOutput),
+                None => Ok(FlagsAnswer::Repeats),
             };
         };
-        let odd = self.bench.run(Flags::NONE, rarity + 1)?;
+        let odd = self.trials.run(Flags::NONE, rarity + 1)?;
         self.unequal.get_or_insert(([second, odd], &[]));
 
-        let confirming = repeats.max(3 * rarity);
-        let screening = LEAST_SCREENING.max(2 * self.bench.longest_luck()).min(confirming);
+        let confirming = repeats.max(CONFIRMING_PER_LUCKY_RUN * rarity);
+        let beyond_luck = SCREENING_PER_LUCKY_RUN * self.trials.longest_luck();
+        let screening = LEAST_SCREENING.max(beyond_luck).min(confirming);
         let effect = self.turn_all_on(screening)?;
-        self.changes_the_result =
-            effect != Effect::Breaks && self.bench.strays(self.bench.run(self.bench.all, 0)?)?;
+        self.changes_the_result = effect != Effect::Breaks
+            && self.trials.changes_result(self.trials.run(self.trials.all, 0)?)?;
         let count = if let Effect::VariesAfter(equal) = effect { equal + 1 } else { 2 };
         // With the kernels quiet, even a faint leak stands out.
-        let quiet = if effect == Effect::Breaks { Flags::NONE } else { self.bench.all };
+        let quiet = if effect == Effect::Breaks { Flags::NONE } else { self.trials.all };
         match (self.leak(quiet, count)?, effect) {
             (Some(answer), _) => Ok(answer),
             (None, Effect::Repeats) => self.choose(screening, confirming),
-            (None, _) => Ok(Answer::NothingSuffices),
+            (None, _) => Ok(FlagsAnswer::NothingSuffices),
         }
     }
 
-    fn leak(&self, flags: Flags, count: u32) -> Step<Option<Answer<'e>>> {
-        let facts = repeatability(self.bench.evidence, &self.bench.spec(flags, 0), count)?;
-        Ok(if facts.with_unseeded.is_empty() {
-            facts.doubts.first().cloned().map(Answer::Inconclusive)
+    /// The answer if unseeded draws move the output under `flags`, or if that cannot be told.
+    fn leak(&self, flags: Flags, count: u32) -> Step<Option<FlagsAnswer<'e>>> {
+        let facts = repeatability(self.trials.evidence, &self.trials.spec(flags, 0), count)?;
+        Ok(if facts.frames.with_unseeded.is_empty() {
+            facts.gaps.doubts.first().cloned().map(FlagsAnswer::Inconclusive)
         } else {
-            Some(Answer::Leak(Box::new(facts)))
+            Some(FlagsAnswer::Leak(Box::new(facts)))
         })
     }
 
     /// Settles which flags are in play, and says what they do together.
     fn turn_all_on(&mut self, screening: u32) -> Step<Effect> {
-        let scopes = self.scopes;
         let those = |wanted: &[Scope]| -> Flags {
-            scopes.iter().filter(|it| wanted.contains(&it.1)).map(|it| it.0).collect()
+            self.scopes.iter().filter(|it| wanted.contains(&it.1)).map(|it| it.0).collect()
         };
         let mut effect = Effect::Breaks;
         for all in [those(&[Scope::Applies]), those(&[Scope::Applies, Scope::AlreadyOn])] {
             if !all.is_empty() && effect != Effect::Repeats {
-                self.bench.all = all;
+                self.trials.all = all;
                 effect = self.without_what_breaks(screening)?;
             }
         }
         Ok(effect)
     }
 
+    /// Takes out of play the flags that break the program, and says what the rest do together.
     fn without_what_breaks(&mut self, screening: u32) -> Step<Effect> {
-        let bench = &mut self.bench;
-        let together = bench.run(bench.all, 0)?;
+        let trials = &mut self.trials;
+        let together = trials.run(trials.all, 0)?;
         // A program may catch the error about an op with no kernel, and skip its work in silence.
-        bench.warn_only |= !together.objections.no_kernel.is_empty()
-            || (bench.all.has(Flag::DeterministicAlgorithms) && bench.strays(together)? && {
-                let lenient = Bench { warn_only: true, ..*bench };
-                !bench.strays(lenient.run(bench.all, 0)?)?
-            });
-        if bench.all.has(Flag::DeterministicAlgorithms) && bench.all.has(Flag::CublasWorkspace) {
-            let alone = bench.run(Flag::DeterministicAlgorithms.into(), 0)?;
-            bench.wants_workspace = alone.frames.is_empty() && alone.objections.wants_workspace;
+        trials.warn_only |= !together.determinism_errors.no_kernel.is_empty()
+            || (trials.all.has(Flag::DeterministicAlgorithms)
+                && trials.changes_result(together)?
+                && {
+                    let lenient = FlagTrials { warn_only: true, ..*trials };
+                    !trials.changes_result(lenient.run(trials.all, 0)?)?
+                });
+        if trials.all.has(Flag::DeterministicAlgorithms) && trials.all.has(Flag::CublasWorkspace) {
+            let alone = trials.run(Flag::DeterministicAlgorithms.into(), 0)?;
+            trials.wants_workspace =
+                alone.frames.is_empty() && alone.determinism_errors.wants_workspace;
         }
-        if bench.is_broken(bench.run(bench.all, 0)?) {
+        if trials.is_broken(trials.run(trials.all, 0)?) {
             let mut harmless = Flags::NONE;
-            for flag in bench.all.iter() {
-                if !bench.is_broken(bench.run(bench.with_needs(flag), 0)?) {
+            for flag in trials.all.iter() {
+                if !trials.is_broken(trials.run(trials.with_needs(flag), 0)?) {
                     harmless = harmless.with(flag);
                 }
             }
-            bench.all = bench.with_needs(harmless);
+            trials.all = trials.with_needs(harmless);
         }
-        if bench.all.is_empty() { Ok(Effect::Breaks) } else { bench.try_out(bench.all, screening) }
+        let all = trials.all;
+        if all.is_empty() { Ok(Effect::Breaks) } else { trials.try_out(all, screening) }
     }
 
-    /// A set that fails its confirmation is known to vary when the driver starts this again.
-    fn choose(&self, screening: u32, confirming: u32) -> Step<Answer<'e>> {
-        let bench = &self.bench;
-        let suffices = |set| Ok(bench.try_out(set, screening)? == Effect::Repeats);
+    /// Picks the best of the sets that suffice, and confirms it. If that fails, the experiment
+    /// starts again and knows that the set varies.
+    fn choose(&self, screening: u32, confirming: u32) -> Step<FlagsAnswer<'e>> {
+        let trials = &self.trials;
+        let suffices = |set| Ok(trials.try_out(set, screening)? == Effect::Repeats);
         let rounds = TIMED_ROUNDS.min(confirming);
-        let singles: Vec<_> = bench.all.iter().map(|flag| bench.with_needs(flag)).collect();
-        bench.time(&singles, rounds)?;
-        let tried = singles.iter().chain([&bench.all]).map(|&set| Ok((set, suffices(set)?)));
+        let singles: Vec<_> = trials.all.iter().map(|flag| trials.with_needs(flag)).collect();
+        trials.time(&singles, rounds)?;
+        let tried = singles.iter().chain([&trials.all]).map(|&set| Ok((set, suffices(set)?)));
         let known = tried.collect::<Step<_>>()?;
-        let mut sets = search::minimal_sets(bench.all, known, |it| bench.with_needs(it), suffices)?;
-        bench.time(&sets, rounds)?;
+        let mut sets = minimal_sets(trials.all, known, |it| trials.with_needs(it), suffices)?;
+        trials.time(&sets, rounds)?;
 
         // Lines that the program would undo are of no use to someone who cannot edit it.
         let rank = |&set: &Flags| {
-            let cost = bench.slowdown(set).map_or(f64::INFINITY, |it| it.value);
-            // Confirming adds runs to the first, which must not hand the lead to the next.
-            let is_unconfirmed = bench.runs(set).len() <= rounds.max(screening) as usize;
-            (set.len(), bench.is_set_back(set), is_unconfirmed, cost.to_bits())
+            let cost = trials.slowdown(set).map_or(f64::INFINITY, |it| it.value);
+            // Confirming adds runs to the first, which must not let the next overtake it.
+            let is_unconfirmed = trials.runs(set).len() <= rounds.max(screening) as usize;
+            (set.len(), trials.is_undone(set), is_unconfirmed, cost.to_bits())
         };
         sets.sort_by_cached_key(rank);
         let Some((&needed, alternatives)) = sets.split_first() else {
-            return Ok(Answer::NothingSuffices);
+            return Ok(FlagsAnswer::NothingSuffices);
         };
-        bench.try_out(needed, confirming)?;
-        Ok(Answer::Found { needed, alternatives: alternatives.to_vec() })
+        trials.try_out(needed, confirming)?;
+        Ok(FlagsAnswer::Found { needed, alternatives: alternatives.to_vec() })
     }
 }
+
+/// The smallest subsets of `all` that suffice, as `try_out` says. `known` are sets whose outcome is
+/// in hand, and `with_needs` adds what a set's flags depend on.
+///
+/// It does not try every set. It takes it that a flag never does harm: whatever holds a set that
+/// suffices does too, and nothing within a set that falls short can.
+fn minimal_sets<E>(
+    all: Flags,
+    mut known: Vec<(Flags, bool)>,
+    with_needs: impl Fn(Flags) -> Flags,
+    mut try_out: impl FnMut(Flags) -> Result<bool, E>,
+) -> Result<Vec<Flags>, E> {
+    let sets: Vec<_> = all.subsets().filter(|&set| with_needs(set) == set).collect();
+    known.push((Flags::NONE, false));
+    loop {
+        let open: Vec<_> =
+            sets.iter().copied().filter(|&set| follows(&known, set).is_none()).collect();
+        // Either outcome settles many sets. The best trial is the one whose worse case settles most.
+        let settles = |&&set: &&Flags| {
+            let count = |within: &dyn Fn(&&Flags) -> bool| open.iter().filter(within).count();
+            count(&|other| other.covers(set)).min(count(&|other| set.covers(**other)))
+        };
+        let Some(&set) = open.iter().max_by_key(settles) else { break };
+        known.push((set, try_out(set)?));
+    }
+    let enough = || known.iter().filter(|it| it.1).map(|it| it.0);
+    let has_spare = |set: Flags| enough().any(|other| other != set && set.covers(other));
+    let minimal = enough().filter(|&set| !has_spare(set));
+    Ok(minimal.sorted_by_key(|&set| (set.len(), set)).dedup().collect())
+}
+
+/// Whether `set` suffices, if that follows from the `known` sets.
+fn follows(known: &[(Flags, bool)], set: Flags) -> Option<bool> {
+    let settles = |&&(other, suffices): &&(Flags, bool)| {
+        if suffices { set.covers(other) } else { other.covers(set) }
+    };
+    known.iter().find(settles).map(|it| it.1)
+}
+
+#[cfg(test)]
+#[path = "../../../tests/unit/experiment/flags/mod.rs"]
+mod tests;

@@ -6,61 +6,56 @@ use std::sync::Arc;
 use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
+use super::Input;
 use super::format::{self, Format, KNOWN};
-use crate::error::{Error, OnFile, Result};
-use crate::natural::sort_paths;
-use crate::report::{counted, shown_path};
+use crate::base::{Error, OnFile, Result, counted, shown_path, sort_paths};
 
-pub struct Source {
+/// A file that holds frames.
+pub struct SourceFile {
     pub path: Arc<Path>,
+    /// Its name in reports.
     pub label: Arc<str>,
     pub format: Format,
 }
 
-#[derive(Default)]
-pub struct Found {
-    pub name: String,
-    pub sources: Vec<Source>,
-    pub side_files: Vec<PathBuf>,
-}
-
-pub fn find(paths: &[&Path]) -> Result<Found> {
-    let mut found = Found::default();
-    let mut files = Vec::new();
-    for &path in paths {
-        if !expand(path, &mut files, &mut found.side_files)? {
-            return Err(Error::Input(format!("no file matches {}", shown_path(path))));
+impl Input {
+    /// Finds the files behind `paths`, each of which is a file, a folder or a glob.
+    pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self> {
+        let (mut files, mut side_files, mut sources) = (Vec::new(), Vec::new(), Vec::new());
+        for path in paths.iter().map(AsRef::as_ref) {
+            if !expand(path, &mut files, &mut side_files)? {
+                return Err(Error::Input(format!("no file matches {}", shown_path(path))));
+            }
         }
-    }
-    sort_paths(&mut files);
-    sort_paths(&mut found.side_files);
-    files.dedup();
+        sort_paths(&mut files);
+        sort_paths(&mut side_files);
+        files.dedup();
 
-    let folder = Some(paths[0]).filter(|path| paths.len() == 1 && path.is_dir());
-    for file in files {
-        let Some(format) = format::identify(&file).on_file("read", &file)? else {
-            found.side_files.push(file);
-            continue;
-        };
-        let label = folder.and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(&file);
-        let label = label.to_string_lossy().into();
-        found.sources.push(Source { path: file.into(), label, format });
-    }
-    found.name = match paths {
-        [_, rest @ ..] if !rest.is_empty() => {
-            format!("{} and {}", shown_path(paths[0]), counted(rest.len(), "other path"))
+        let first = paths[0].as_ref();
+        let folder = Some(first).filter(|path| paths.len() == 1 && path.is_dir());
+        for file in files {
+            let Some(format) = format::identify(&file).on_file("read", &file)? else {
+                side_files.push(file);
+                continue;
+            };
+            let label = folder.and_then(|folder| file.strip_prefix(folder).ok()).unwrap_or(&file);
+            let label = label.to_string_lossy().into();
+            sources.push(SourceFile { path: file.into(), label, format });
         }
-        _ => shown_path(paths[0]),
-    };
-    if found.sources.is_empty() {
-        let cause = match &found.side_files[..] {
-            [] => "it is empty".to_owned(),
-            [only] if only == paths[0] => format!("it is a side file, such as text; {KNOWN}"),
-            all => format!("it holds only {}", counted(all.len(), "side file")),
+        let name = match paths.len() - 1 {
+            0 => shown_path(first),
+            others => format!("{} and {}", shown_path(first), counted(others, "other path")),
         };
-        return Err(Error::Input(format!("no frames in {}: {cause}", found.name)));
+        if sources.is_empty() {
+            let cause = match &side_files[..] {
+                [] => "it is empty".to_owned(),
+                [only] if only == first => format!("it is a side file, such as text; {KNOWN}"),
+                all => format!("it holds only {}", counted(all.len(), "side file")),
+            };
+            return Err(Error::Input(format!("no frames in {name}: {cause}")));
+        }
+        Ok(Self { name, sources, side_files, as_rgb: false })
     }
-    Ok(found)
 }
 
 /// The files that a path, a folder or a glob stands for just now, which may be none.
@@ -72,7 +67,7 @@ pub fn files_behind(path: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// False for a glob that matches nothing.
+/// Adds the files behind one path. Returns false for a glob that matches nothing.
 fn expand(path: &Path, files: &mut Vec<PathBuf>, side_files: &mut Vec<PathBuf>) -> Result<bool> {
     // A name such as `take[1].png` is a glob only if there is no such file.
     let is_glob = has_wildcard(path) && path.symlink_metadata().is_err();
@@ -136,6 +131,7 @@ fn has_wildcard(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().iter().any(|byte| b"*?[{".contains(byte))
 }
 
+/// The files and folders that a glob matches.
 fn matches(glob: &Path) -> Result<Vec<PathBuf>> {
     // The folders that exist are taken as they are written, whatever is in their names.
     let base = glob.ancestors().find(|it| it.is_dir()).unwrap_or(Path::new(""));

@@ -5,34 +5,36 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::flaw::{Decoded, Flaw, flaw};
-use super::image::Codec;
-use super::tensor::Packing;
+use super::image::{ImageFormat, exr, jpeg, png, simple, tiff};
+use super::tensor::{self, ReadTensors, Span, npy, safetensors, torch};
 use super::video::Container;
+use super::{ReadError, ReadResult};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+/// How a file is read.
+#[derive(Clone, Copy)]
 pub enum Format {
-    Image(Codec),
+    Image(ImageFormat),
     Video(Container),
-    Tensors(Packing),
+    Tensors(ReadTensors),
 }
 
+/// The formats that are read, for error messages.
 pub const KNOWN: &str = "seedprobe reads PNG, JPEG, WebP, GIF, TIFF, BMP, EXR, mp4, mov, mkv, \
     webm, avi, npy, npz, safetensors and torch.save files";
 
-/// A file with one of these endings should hold frames, so it is never skipped.
+/// The endings of files that should hold frames, and so are never skipped.
 const FRAME_ENDINGS: &str = "png apng jpg jpeg webp gif tif tiff bmp exr mp4 m4v mov mkv webm avi \
     npy npz safetensors pt pth ckpt";
 
-/// These may hold frames too, and may begin like text.
+/// The endings of formats that are not read, but may hold frames and may begin like text.
 const UNREAD_ENDINGS: &str = "pbm pgm ppm pnm pam pfm hdr xpm y4m yuv raw rgb tga svg bin dat";
 
-/// Logs, configs, sound and what file managers leave behind. Any other text is skipped as well.
+/// The endings of logs, configs, sound and the like. Any other text is skipped as well.
 const SIDE_ENDINGS: &str = "txt log out err json jsonl yaml yml toml ini cfg csv md html xml pyc \
     db sqlite wandb wav mp3 m4a aac flac ogg opus";
 
-/// None for a side file.
-pub fn identify(path: &Path) -> Decoded<Option<Format>> {
+/// A file's format. None for a side file.
+pub fn identify(path: &Path) -> ReadResult<Option<Format>> {
     let start = start_of(path)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let name = name.trim_end_matches(".gz");
@@ -40,18 +42,22 @@ pub fn identify(path: &Path) -> Decoded<Option<Format>> {
     let among = |endings: &str| endings.split(' ').any(|it| it == ending);
     let by_name = among(SIDE_ENDINGS) || name.contains(".tfevents.");
     match by_content(&start) {
-        // Sound comes in the containers of video, and so do pictures that ffmpeg reads only in part.
+        // Video containers also hold sound, and pictures that ffmpeg reads only in part.
         Some(Format::Video(_)) if by_name => Ok(None),
         Some(format) if !among("avif heic heif") => Ok(Some(format)),
-        _ if among(FRAME_ENDINGS) => Err(not_what_it_is_called(ending, &start)),
+        _ if among(FRAME_ENDINGS) => Err(misnamed(ending, &start)),
         _ if !among(UNREAD_ENDINGS) && (by_name || is_text(&start)) => Ok(None),
-        _ => Err(flaw!("its format is unknown; {KNOWN}. A glob can choose among a folder's files")),
+        _ => {
+            Err(error!("its format is unknown; {KNOWN}. A glob can choose among a folder's files"))
+        }
     }
 }
 
+/// The first bytes of a file, which are enough to tell its format.
 fn start_of(path: &Path) -> std::io::Result<Vec<u8>> {
-    let mut start = Vec::with_capacity(512);
-    File::open(path)?.take(512).read_to_end(&mut start)?;
+    const LENGTH: usize = 512;
+    let mut start = Vec::with_capacity(LENGTH);
+    File::open(path)?.take(LENGTH as u64).read_to_end(&mut start)?;
     Ok(start)
 }
 
@@ -59,43 +65,44 @@ pub fn is_text_file(path: &Path) -> bool {
     path.is_file() && start_of(path).is_ok_and(|start| is_text(&start))
 }
 
-fn not_what_it_is_called(ending: &str, start: &[u8]) -> Flaw {
+fn misnamed(ending: &str, start: &[u8]) -> ReadError {
     match start {
-        [] => flaw!("it is empty"),
+        [] => error!("it is empty"),
         _ if start.starts_with(b"version https://git-lfs") => {
-            flaw!("it is a Git LFS pointer; run `git lfs pull`")
+            error!("it is a Git LFS pointer; run `git lfs pull`")
         }
-        _ if start.len() < 18 => Flaw::cut_off(),
-        _ => flaw!("it is called .{ending}, but its format is unknown; {KNOWN}"),
+        _ if start.len() < 18 => ReadError::cut_off(),
+        _ => error!("it is called .{ending}, but its format is unknown; {KNOWN}"),
     }
 }
 
+/// The format whose signature a file begins with, and the functions that read it.
 fn by_content(start: &[u8]) -> Option<Format> {
     let has = |at: usize, mark: &[u8]| start.get(at..).is_some_and(|rest| rest.starts_with(mark));
     let any = |at: usize, marks: &[&[u8]]| marks.iter().any(|mark| has(at, mark));
+    let is_png = has(0, b"\x89PNG\r\n\x1a\n");
+    let image = |is_still, decode| Format::Image(ImageFormat { is_still, decode, is_png });
+    let is_mp4 = any(4, &[b"ftyp", b"moov", b"mdat", b"wide"]) && !is_text(start);
     let signatures = [
-        (has(0, b"\x89PNG\r\n\x1a\n"), Format::Image(Codec::Png)),
-        (has(0, b"\xff\xd8\xff"), Format::Image(Codec::Jpeg)),
-        (has(0, b"RIFF") && has(8, b"WEBP"), Format::Image(Codec::Webp)),
-        (any(0, &[b"GIF87a", b"GIF89a"]), Format::Image(Codec::Gif)),
-        (any(0, &[b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"]), Format::Image(Codec::Tiff)),
-        (has(0, b"BM") && has(15, b"\0\0\0"), Format::Image(Codec::Bmp)),
-        (has(0, b"v/1\x01"), Format::Image(Codec::Exr)),
-        (has(0, b"\x93NUMPY"), Format::Tensors(Packing::Npy)),
-        (any(0, &[b"PK\x03\x04", b"PK\x05\x06"]), Format::Tensors(Packing::Zip)),
-        (has(0, b"\x80") && has_torch_magic(start), Format::Tensors(Packing::OldTorch)),
-        (has(7, b"\0{"), Format::Tensors(Packing::Safetensors)),
+        (is_png, image(png::is_still, png::decode)),
+        (has(0, b"\xff\xd8\xff"), image(|_| Ok(true), jpeg::decode)),
+        (has(0, b"RIFF") && has(8, b"WEBP"), image(simple::is_still_webp, simple::decode_webp)),
+        (any(0, &[b"GIF87a", b"GIF89a"]), image(|_| Ok(false), simple::decode_gif)),
+        (any(0, &[b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"]), image(tiff::is_still, tiff::decode)),
+        (has(0, b"BM") && has(15, b"\0\0\0"), image(|_| Ok(true), simple::decode_bmp)),
+        (has(0, b"v/1\x01"), image(exr::is_still, exr::decode)),
+        (has(0, b"\x93NUMPY"), Format::Tensors(|file| npy::arrays(Span::whole(file)?))),
+        (any(0, &[b"PK\x03\x04", b"PK\x05\x06"]), Format::Tensors(tensor::read_zip)),
+        (has(0, b"\x80") && has_torch_magic(start), Format::Tensors(torch::read_old)),
+        (has(7, b"\0{"), Format::Tensors(safetensors::read)),
         (has(0, b"\x1a\x45\xdf\xa3"), Format::Video(Container::Matroska)),
         (has(0, b"RIFF") && has(8, b"AVI "), Format::Video(Container::Avi)),
-        (
-            any(4, &[b"ftyp", b"moov", b"mdat", b"wide"]) && !is_text(start),
-            Format::Video(Container::Mp4),
-        ),
+        (is_mp4, Format::Video(Container::Mp4)),
     ];
     signatures.into_iter().find_map(|(fits, format)| fits.then_some(format))
 }
 
-/// The number that `torch.save` pickled first before it used zip files.
+/// Whether it begins with the number that `torch.save` pickled first before it used zip files.
 fn has_torch_magic(start: &[u8]) -> bool {
     let magic = &0x1950_a86a_20f9_469c_fc6c_u128.to_le_bytes()[..10];
     start.windows(magic.len()).take(16).any(|bytes| bytes == magic)

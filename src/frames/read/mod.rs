@@ -4,11 +4,11 @@
 //! can be decoded by itself, that is left to whoever takes the item, so it happens on every core.
 //! Only a few items are in flight, however many frames there are.
 
+#[macro_use]
+mod error;
 mod files;
-mod flaw;
 mod format;
 mod image;
-mod item;
 mod limits;
 mod tensor;
 mod video;
@@ -16,27 +16,27 @@ mod video;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 
 use rayon::prelude::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-use self::files::Source;
+use self::error::{ReadError, ReadResult, guarded};
+use self::files::SourceFile;
 pub use self::files::files_behind;
-use self::flaw::{Decoded, guarded};
 use self::format::Format;
 pub use self::format::is_text_file;
-use self::item::Sink;
-pub use self::item::{Item, Label};
-use self::video::Colour;
-use super::frame::Frame;
-use crate::error::{Error, OnFile, Result};
+use super::{Form, Frame, FrameHash};
+use crate::base::{Error, OnFile, Result};
 
 /// The files that the user named, in the order of their frames.
 pub struct Input {
-    name: String,
-    sources: Vec<Source>,
+    pub name: String,
+    sources: Vec<SourceFile>,
     side_files: Vec<PathBuf>,
-    colour: Colour,
+    /// Whether YUV video is read as ffmpeg converts it, which depends on its release and the CPU.
+    pub as_rgb: bool,
 }
 
 /// What an input holds beside its frames.
@@ -50,34 +50,18 @@ pub struct LeftOut {
 type Items = mpsc::IntoIter<Result<Item>>;
 
 impl Input {
-    /// Each path is a file, a folder or a glob.
-    pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self> {
-        let paths: Vec<_> = paths.iter().map(AsRef::as_ref).collect();
-        let files::Found { name, sources, side_files } = files::find(&paths)?;
-        Ok(Self { name, sources, side_files, colour: Colour::Own })
-    }
-
-    pub fn name(&self) -> &str {
-        &self.name
-    }
-
     pub fn files(&self) -> impl Iterator<Item = &Path> {
         self.sources.iter().map(|source| &*source.path)
     }
 
     /// The files that may hold more than their frames: a video's sound, or values among tensors.
     pub fn files_with_more(&self, left_out: &LeftOut) -> impl Iterator<Item = &Path> {
-        let has_more = |source: &&Source| match source.format {
+        let has_more = |source: &&SourceFile| match source.format {
             Format::Image(_) => false,
             Format::Video(_) => true,
             Format::Tensors(_) => left_out.values > 0,
         };
         self.sources.iter().filter(has_more).map(|source| &*source.path)
-    }
-
-    /// From now on, YUV video is read as the RGB that ffmpeg makes of it.
-    pub fn convert_to_rgb(&mut self) {
-        self.colour = Colour::Rgb;
     }
 
     /// Calls `each` with every frame and its number, in parallel, and keeps the results in order.
@@ -100,43 +84,66 @@ impl Input {
             return Ok(Vec::new());
         }
         let both = |ours: Items, theirs: Items| {
-            let mut ours = Picker::new(self, ours, pairs.iter().map(|pair| pair.0));
-            let mut theirs = Picker::new(other, theirs, pairs.iter().map(|pair| pair.1));
-            let items = pairs.iter().map(|&(a, b)| Ok((ours.take(a)?, theirs.take(b)?)));
+            let mut ours = self.picker(ours, pairs.iter().map(|pair| pair.0));
+            let mut theirs = other.picker(theirs, pairs.iter().map(|pair| pair.1));
+            let items = pairs.iter().map(|&(a, b)| Ok((ours(a)?, theirs(b)?)));
             in_parallel(items, |pair, (a, b)| each(pair, &a.decode()?, &b.decode()?))
         };
         Ok(self.stream(|ours| other.stream(|theirs| both(ours, theirs)))?.0.0)
     }
 
-    fn stream<T>(&self, consume: impl FnOnce(Items) -> Result<T>) -> Result<(T, LeftOut)> {
-        let (sender, receiver) = mpsc::sync_channel(0);
-        let mut left_out = LeftOut { files: self.side_files.clone(), values: 0 };
-        let result = std::thread::scope(|scope| {
-            scope.spawn(|| {
-                let mut sink = Sink::new(sender, &mut left_out);
-                for source in &self.sources {
-                    sink.begin(source);
-                    let read = guarded(|| self.read(source, &mut sink));
-                    if let Err(error) = read.on_file("read", &source.path) {
-                        return sink.fail(error);
-                    }
-                }
-            });
-            consume(receiver.into_iter())
-        });
-        Ok((result?, left_out))
+    /// Returns a function that takes each `wanted` item by its number, once, in any order.
+    fn picker(
+        &self,
+        items: Items,
+        wanted: impl Iterator<Item = usize>,
+    ) -> impl FnMut(usize) -> Result<Item> {
+        let mut wanted: HashMap<_, _> = wanted.map(|number| (number, None)).collect();
+        let mut items = items.enumerate();
+        move |number| loop {
+            if let Some(item) = wanted.get_mut(&number).and_then(Option::take) {
+                return Ok(item);
+            }
+            let changed = || Error::Input(format!("{} changed while it was being read", self.name));
+            let (index, item) = items.next().ok_or_else(changed)?;
+            let item = item?;
+            wanted.entry(index).and_modify(|place| *place = Some(item));
+        }
     }
 
-    fn read(&self, source: &Source, sink: &mut Sink) -> Decoded<()> {
-        match source.format {
-            Format::Image(codec) => image::read(&source.path, codec, sink),
-            Format::Video(container) => video::read(&source.path, container, self.colour, sink),
-            Format::Tensors(packing) => tensor::read(&source.path, packing, sink),
+    /// Reads the files on another thread, while `consume` takes their items.
+    fn stream<T>(&self, consume: impl FnOnce(Items) -> Result<T>) -> Result<(T, LeftOut)> {
+        let (channel, receiver) = mpsc::sync_channel(0);
+        std::thread::scope(|scope| {
+            let reader = scope.spawn(|| self.read(channel));
+            let result = consume(receiver.into_iter())?;
+            Ok((result, reader.join().unwrap_or_else(|it| std::panic::resume_unwind(it))))
+        })
+    }
+
+    /// Sends the items of each file in turn, or the error that ends the reading.
+    fn read(&self, channel: mpsc::SyncSender<Result<Item>>) -> LeftOut {
+        let left_out = LeftOut { files: self.side_files.clone(), values: 0 };
+        let mut sender = ItemSender { channel, source: &self.sources[0], left_out, count: 0 };
+        let read = self.sources.iter().try_for_each(|source| {
+            sender.source = source;
+            let read = guarded(|| match source.format {
+                Format::Image(format) => image::read(format, &mut sender),
+                Format::Video(container) => video::read(container, self.as_rgb, &mut sender),
+                Format::Tensors(read_file) => tensor::read(read_file, &mut sender),
+            });
+            read.on_file("read", &source.path)
+        });
+        if let Err(error) = read {
+            // Nobody may be left to take it.
+            let _ = sender.channel.send(Err(error));
         }
+        sender.left_out
     }
 }
 
-/// Stops early at an error. Every earlier item is still done, so the error is always the first.
+/// Maps items on every core, and keeps their order. An error stops it early, but every earlier item
+/// is still done, so the error is always the first.
 fn in_parallel<I: Send, T: Send>(
     items: impl Iterator<Item = Result<I>> + Send,
     each: impl Fn(usize, I) -> Result<T> + Sync,
@@ -153,32 +160,81 @@ fn in_parallel<I: Send, T: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
-/// Takes chosen items from a stream, in any order.
-struct Picker<'a> {
-    input: &'a Input,
-    items: std::iter::Enumerate<Items>,
-    /// Each number that is still to be taken, and its item once that has arrived.
-    wanted: HashMap<usize, Option<Item>>,
+/// Where a frame is from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Label {
+    /// Relative to the folder that was named, or as it was named itself.
+    pub file: Arc<str>,
+    /// Of the tensor, or of the part of a file that has several.
+    pub name: Option<Arc<str>>,
+    /// Its place in a video, an animation or a batch.
+    pub index: Option<usize>,
 }
 
-impl<'a> Picker<'a> {
-    fn new(input: &'a Input, items: Items, wanted: impl Iterator<Item = usize>) -> Self {
-        Self { input, items: items.enumerate(), wanted: wanted.map(|it| (it, None)).collect() }
+/// One frame of an input: where it is from, and how to get its values.
+pub struct Item {
+    pub label: Label,
+    path: Arc<Path>,
+    data: FrameData,
+}
+
+/// Where a frame's values are.
+enum FrameData {
+    Decoded(Frame),
+    /// The only picture in the file.
+    Still(image::ImageFormat),
+    /// A tensor, or a picture in one, that is still in the file.
+    Stored(tensor::TensorView),
+}
+
+impl Item {
+    pub fn decode(self) -> Result<Frame> {
+        let frame = guarded(|| match self.data {
+            FrameData::Decoded(frame) => Ok(frame),
+            FrameData::Still(format) => image::still(&self.path, format),
+            FrameData::Stored(view) => view.load(),
+        });
+        frame.on_file("read", &self.path)
     }
 
-    fn take(&mut self, number: usize) -> Result<Item> {
-        if let Some(Some(early)) = self.wanted.remove(&number) {
-            return Ok(early);
+    /// The file, if it is a PNG of this frame alone.
+    pub fn as_png(&self) -> Option<&Path> {
+        matches!(self.data, FrameData::Still(format) if format.is_png).then_some(&self.path)
+    }
+
+    /// Hashes the frame, without loading it if the file holds the values just as they are hashed.
+    pub fn hash(self) -> Result<(Form, FrameHash)> {
+        if let FrameData::Stored(view) = &self.data
+            && let Some(hash) = view.hash_in_place().on_file("read", &self.path)?
+        {
+            return Ok((view.form.clone(), hash));
         }
-        for (index, item) in &mut self.items {
-            let item = item?;
-            if index == number {
-                return Ok(item);
-            }
-            if let Some(place) = self.wanted.get_mut(&index) {
-                *place = Some(item);
-            }
-        }
-        Err(Error::Input(format!("{} changed while it was being read", self.input.name)))
+        self.decode().map(|frame| (frame.form.clone(), frame.hash()))
+    }
+}
+
+/// Sends on the frames that the readers find.
+struct ItemSender<'a> {
+    channel: mpsc::SyncSender<Result<Item>>,
+    /// The file that is being read.
+    source: &'a SourceFile,
+    left_out: LeftOut,
+    /// How many frames of the whole input have been sent.
+    count: usize,
+}
+
+impl ItemSender<'_> {
+    fn send(
+        &mut self,
+        name: Option<Arc<str>>,
+        index: Option<usize>,
+        data: FrameData,
+    ) -> ReadResult<()> {
+        self.count += 1;
+        limits::frames(self.count)?;
+        let label = Label { file: self.source.label.clone(), name, index };
+        let item = Item { label, path: self.source.path.clone(), data };
+        // Nobody is left to see this error: it only ends the reading.
+        self.channel.send(Ok(item)).map_err(|_| error!("no more frames are wanted"))
     }
 }

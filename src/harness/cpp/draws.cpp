@@ -21,8 +21,8 @@ namespace {
 
 using torch::jit::Stack;
 
-// A draw's range is that of this many redraws, which miss an outcome of probability 1% once in
-// 29,000 draws.
+// How many redraws stand for a draw's range. They miss a result of probability 1% once in 29,000
+// draws.
 constexpr int64_t REDRAWS = 1024;
 
 // Ops whose values are independent, so that each can be picked by itself. Mixing redraws of
@@ -74,7 +74,8 @@ class Call {
     return at::empty({0});
   }
 
-  // Must precede the first run. An op may read the tensor that it overwrites, so those are copied.
+  // Saves the arguments for `run_again`, before the first run. An op may read the tensor that it
+  // overwrites, so those are copied.
   void save_arguments() {
     arguments_ = frame().vec();
     for (size_t i = 0; i < arguments_.size(); ++i) {
@@ -139,7 +140,7 @@ void redraw(Call& call, Redraw wanted, Prepare prepare) {
   };
   const at::Tensor real = call.result();
   const int64_t size = real.numel();
-  if (wanted.pick == Pick::Any || real.is_complex() || size == 0) {
+  if (wanted.pick == PickCode::Any || real.is_complex() || size == 0) {
     draw(0);
     return;
   }
@@ -147,7 +148,7 @@ void redraw(Call& call, Redraw wanted, Prepare prepare) {
   for (int64_t i = 0; i < REDRAWS; ++i) pool[i].copy_(draw(i).reshape(-1));
   pool = pool.cpu();
   const at::Tensor order = pool.to(at::kDouble).nan_to_num();
-  if (wanted.pick == Pick::WholeDraw || !is_elementwise(call)) {
+  if (wanted.pick == PickCode::WholeDraw || !is_elementwise(call)) {
     draw(row_at(order, 0, size, wanted.percentile));
     return;
   }
@@ -163,15 +164,14 @@ void redraw(Call& call, Redraw wanted, Prepare prepare) {
 
 Redraw report(const Call& call, const State& before, const State& after, bool is_noise) {
   const at::Tensor result = call.result();
-  const at::Tensor dense = is_noise && hooks.wants_noise ? result.cpu().contiguous() : at::Tensor();
-  const Bytes noise = dense.defined()
-                          ? Bytes{static_cast<const char*>(dense.const_data_ptr()), dense.nbytes()}
-                          : Bytes{};
-  return hooks.drew(&before, &after, bytes(call.name()), result.numel(), noise);
+  const bool is_wanted = is_noise && seedprobe_watching().wants_noise;
+  const at::Tensor dense = is_wanted ? result.cpu().contiguous() : at::Tensor();
+  return seedprobe_on_draw(&before, &after, bytes(call.name()), result.numel(),
+                           is_wanted ? values_of(dense) : Bytes{});
 }
 
-// While a graph is captured, a generator cannot be read or reseeded. A replay then shows as a gap.
-// Older releases cannot be asked without linking to libtorch_cuda.
+// Whether a CUDA graph is being captured, during which a generator cannot be read or reseeded. A
+// replay then shows as a gap. Older releases cannot be asked without linking to libtorch_cuda.
 template <typename Guard = c10::impl::DeviceGuardImplInterface>
 bool is_capturing(c10::Device device) {
   if constexpr (requires(const Guard& guard, c10::Stream it) { guard.isStreamCapturing(it); }) {
@@ -184,23 +184,20 @@ bool is_capturing(c10::Device device) {
 void watch_generator(Call& call) {
   const auto generator = call.generator();
   if (!generator || is_capturing(generator->device())) return call.run();
-  const Snapshot before = snapshot(*generator);
+  const SavedState before = snapshot(*generator);
   const bool is_fill = call.is_fill();
-  if (hooks.may_redraw) call.save_arguments();
+  if (seedprobe_watching().may_redraw) call.save_arguments();
   call.run();
-  const Snapshot after = snapshot(*generator);
+  const SavedState after = snapshot(*generator);
   // Most tagged ops that run never draw: attention without dropout, for one.
-  if (std::string_view(before.state.engine.data, before.state.engine.size) ==
-      std::string_view(after.state.engine.data, after.state.engine.size)) {
-    return;
-  }
+  if (before.state.engine.view() == after.state.engine.view()) return;
   const Redraw wanted = report(call, before.state, after.state, is_fill);
-  if (wanted.pick == Pick::Real) return;
+  if (wanted.pick == PickCode::Real) return;
   redraw(call, wanted, [&](uint64_t seed) { reseed(*generator, seed); });
   restore(*generator, after);
 }
 
-// A stateless op takes `(self, key, ...)` and moves no generator: its key is all of its state.
+// Runs and reports a stateless op, which takes `(self, key, ...)`. Its key is all of its state.
 void watch_key(Call& call) {
   constexpr size_t KEY = 1;
   call.save_arguments();
@@ -211,13 +208,13 @@ void watch_key(Call& call) {
   const State state{
       .slot = 0,
       .seed = 0,
-      .engine = {static_cast<const char*>(words.const_data_ptr()), words.nbytes()},
+      .engine = values_of(words),
       .gpu = key.is_cpu() ? -1 : key.device().index(),
-      .kind = Kind::Stateless,
+      .kind = GeneratorKind::Stateless,
       .fresh = true,
   };
   const Redraw wanted = report(call, state, state, true);
-  if (wanted.pick == Pick::Real) return;
+  if (wanted.pick == PickCode::Real) return;
   redraw(call, wanted, [&](uint64_t seed) {
     const at::Tensor other = at::empty(words.sizes(), words.options());
     std::independent_bits_engine<std::mt19937_64, 8, unsigned> random(seed);
@@ -226,13 +223,13 @@ void watch_key(Call& call) {
   });
 }
 
-// Held across a whole draw, or one thread's draw would look like a gap in another's.
+// The lock held across a whole draw, or one thread's draw would look like a gap in another's.
 std::mutex drawing;
 
 template <void (*Watch)(Call&)>
 void kernel(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
   Call call(op, keys, *stack);
-  if (inside_tap) return call.run();
+  if (inside_tap || !seedprobe_watching().draws) return call.run();
   std::lock_guard lock(drawing);
   const at::AutoDispatchBelowADInplaceOrView below_autograd;
   struct Inside {
@@ -242,8 +239,8 @@ void kernel(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stac
   Watch(call);
 }
 
-// Composite ops need no tap, because each ends in an op with a kernel of its own: `randn` arrives
-// as `normal_`. The few with a BackendSelect kernel already are left to the check for gaps.
+// Whether an op has a kernel of its own and room for the tap's. Composite ops end in one that has:
+// `randn` arrives as `normal_`. The few with a BackendSelect kernel are left to the check for gaps.
 bool can_tap(const c10::OperatorHandle& op) {
   using Key = c10::DispatchKey;
   return op.hasSchema() && !op.hasKernelForDispatchKey(Key::BackendSelect) &&
@@ -255,7 +252,8 @@ bool is_stateless(const c10::FunctionSchema& schema) {
          schema.argumentIndexWithName("key") == 1;
 }
 
-// These two carry the tag and cannot draw, and tapping them would run attention under the lock.
+// Whether an op is tagged as random but cannot draw. Tapping these would run attention under the
+// lock.
 bool never_draws(const c10::FunctionSchema& schema) {
   return schema.name() == "aten::_fused_sdp_choice" ||
          schema.name() == "aten::_scaled_dot_product_flash_attention_for_cpu";
@@ -283,9 +281,8 @@ void tap_random_ops() {
 
 }  // namespace
 
-extern "C" const char* seedprobe_install(Hooks given) {
-  return guarded([&] {
-    hooks = given;
+extern "C" const char* seedprobe_install_tap() {
+  return guarded([] {
     wrap_generators();
     tap_random_ops();
   });

@@ -6,45 +6,23 @@
 #include <torch/csrc/jit/runtime/operator.h>
 
 #include <mutex>
-#include <unordered_map>
-#include <vector>
 
 #include "shim.h"
 
 namespace seedprobe {
 
-Hooks hooks{};
 thread_local bool inside_tap = false;
 
 namespace {
-
-// A freed generator's address is reused at once, so each one seen is kept alive and its address
-// can serve as its slot. Never destroyed: CUDA may be gone before static destructors run.
-struct Registry {
-  std::mutex mutex;
-  std::unordered_map<c10::GeneratorImpl*, at::Generator> generators;
-  std::vector<at::Generator> gpu_defaults;
-};
-Registry& registry = *new Registry;
-
-void keep_alive(const at::Generator& generator, bool is_default) {
-  std::lock_guard lock(registry.mutex);
-  const bool is_new =
-      registry.generators.try_emplace(generator.unsafeGetGeneratorImpl(), generator).second;
-  if (is_new && is_default && !generator.device().is_cpu()) {
-    registry.gpu_defaults.push_back(generator);
-  }
-}
 
 c10::Device device_of(int32_t gpu) {
   return gpu < 0 ? c10::Device(at::kCPU) : c10::Device(at::kCUDA, static_cast<int8_t>(gpu));
 }
 
-// The caller holds the generator's mutex.
-Snapshot read_state(const at::Generator& generator) {
+// Reads the state of a generator whose mutex the caller holds.
+SavedState read_state(const at::Generator& generator) {
   const auto device = generator.device();
   const bool is_default = generator == at::globalContext().defaultGenerator(device);
-  keep_alive(generator, is_default);
   at::Tensor storage = generator.get_state();
   std::string_view engine(static_cast<const char*>(storage.const_data_ptr()), storage.numel());
   bool fresh = false;
@@ -61,51 +39,43 @@ Snapshot read_state(const at::Generator& generator) {
       .seed = generator.current_seed(),
       .engine = bytes(engine),
       .gpu = device.is_cpu() ? -1 : device.index(),
-      .kind = is_default ? Kind::Default : Kind::Explicit,
+      .kind = is_default ? GeneratorKind::Default : GeneratorKind::Explicit,
       .fresh = fresh,
   };
+  seedprobe_on_read(&state, new c10::IValue(generator));
   return {std::move(storage), state};
 }
 
 void show(const at::Generator& generator) {
-  const Snapshot now = snapshot(generator);
-  hooks.seen(&now.state);
-}
-
-// Both return copies, since showing a generator takes the registry's mutex.
-std::vector<at::Generator> gpu_defaults() {
-  std::lock_guard lock(registry.mutex);
-  return registry.gpu_defaults;
-}
-
-auto all_generators() {
-  std::lock_guard lock(registry.mutex);
-  return registry.generators;
+  const SavedState now = snapshot(generator);
+  seedprobe_on_show(&now.state);
 }
 
 template <typename Seeding>
 void report_seeding(const at::Generator& generator, Seeding seeding) {
-  const Snapshot before = snapshot(generator);
+  if (!seedprobe_watching().draws) return seeding();
+  const SavedState before = snapshot(generator);
   seeding();
-  const Snapshot after = snapshot(generator);
-  hooks.seeded(&before.state, &after.state);
+  const SavedState after = snapshot(generator);
+  seedprobe_on_seeding(&before.state, &after.state);
 }
 
-// CUDA's default generators get no such subclass: it would name symbols of libtorch_cuda, which a
-// CPU-only libtorch lacks. `at::manual_seed` seeds them right after this one, so the recorder
-// credits their next change to the same line, and they are looked at before each new seeding.
+// The CPU's default generator, which reports its seedings. CUDA's get no such subclass: it would
+// name symbols of libtorch_cuda, which a CPU-only libtorch lacks. `at::manual_seed` seeds them
+// right after this one, so the recorder credits their next change to the same line, and they are
+// looked at before each new seeding.
 struct WatchedDefault final : at::CPUGeneratorImpl {
   using CPUGeneratorImpl::CPUGeneratorImpl;
 
   // Callers hold this generator's mutex, as torch's convention demands.
   void set_current_seed(uint64_t seed) override {
-    if (inside_tap) return CPUGeneratorImpl::set_current_seed(seed);
-    for (const auto& generator : gpu_defaults()) show(generator);
+    if (inside_tap || !seedprobe_watching().draws) return CPUGeneratorImpl::set_current_seed(seed);
+    TORCH_CHECK(seedprobe_before_global_seeding(), "cannot read a GPU's default generator");
     const at::Generator& self = at::detail::getDefaultCPUGenerator();
-    const Snapshot before = read_state(self);
+    const SavedState before = read_state(self);
     CPUGeneratorImpl::set_current_seed(seed);
-    const Snapshot after = read_state(self);
-    hooks.seeded(&before.state, &after.state);
+    const SavedState after = read_state(self);
+    seedprobe_on_seeding(&before.state, &after.state);
   }
 };
 
@@ -123,7 +93,7 @@ void replace_operator(const c10::OperatorName& name, const std::string& new_sche
       new_schema, torch::jit::Operation(std::move(replacement)), schema.aliasAnalysis()));
 }
 
-// For an operator with `Arity` arguments that seeds the first of them.
+// Runs and reports an operator with `Arity` arguments that seeds the first of them.
 template <size_t Arity>
 void seed_and_report(torch::jit::Stack& stack, torch::jit::Operation& original) {
   report_seeding(torch::jit::peek(stack, 0, Arity).toGenerator(), [&] { original(stack); });
@@ -145,12 +115,12 @@ void wrap_script_seeding() {
 
 }  // namespace
 
-Snapshot snapshot(at::Generator generator) {
+SavedState snapshot(at::Generator generator) {
   std::lock_guard lock(generator.mutex());
   return read_state(generator);
 }
 
-void restore(at::Generator generator, const Snapshot& saved) {
+void restore(at::Generator generator, const SavedState& saved) {
   std::lock_guard lock(generator.mutex());
   generator.set_state(saved.storage);
 }
@@ -171,44 +141,45 @@ void wrap_generators() {
 
 extern "C" {
 
-const char* seedprobe_generator_new(int32_t gpu, at::Generator** made) {
+const char* seedprobe_generator_new(int32_t gpu, Value& made) {
   return guarded([&] {
     if (gpu < 0) {
-      *made = new at::Generator(at::detail::createCPUGenerator());
+      *made = at::detail::createCPUGenerator();
       return;
     }
     at::globalContext().lazyInitDevice(at::kCUDA);
     const auto& cuda = at::globalContext().getAcceleratorHooksInterface(at::kCUDA);
-    *made = new at::Generator(cuda.getNewGenerator(device_of(gpu).index()));
+    *made = cuda.getNewGenerator(device_of(gpu).index());
   });
 }
 
-void seedprobe_generator_free(at::Generator* generator) {
-  delete generator;
+const char* seedprobe_generator_show(const Value& value) {
+  return guarded([&] { show(value->toGenerator()); });
 }
 
-const char* seedprobe_generator_seed(const at::Generator* generator, uint64_t seed) {
+const char* seedprobe_generator_seed(const Value& value, uint64_t seed) {
   return guarded([&] {
-    if (!hooks.seeded) return reseed(*generator, seed);
-    report_seeding(*generator, [&] { reseed(*generator, seed); });
+    report_seeding(value->toGenerator(), [&] { reseed(value->toGenerator(), seed); });
   });
 }
 
-// Exchanges the states of `generator` and its device's default generator.
-const char* seedprobe_generator_swap(at::Generator* generator) {
+// Exchanges the states of a generator and its device's default generator.
+const char* seedprobe_generator_swap(const Value& value) {
   return guarded([&] {
-    at::Generator shared = at::globalContext().defaultGenerator(generator->device());
-    if (hooks.seen) {
-      show(*generator);
+    at::Generator generator = value->toGenerator();
+    at::Generator shared = at::globalContext().defaultGenerator(generator.device());
+    const bool is_watched = seedprobe_watching().draws;
+    if (is_watched) {
+      show(generator);
       show(shared);
     }
     {
-      std::scoped_lock lock(generator->mutex(), shared.mutex());
-      const at::Tensor own = generator->get_state();
-      generator->set_state(shared.get_state());
+      std::scoped_lock lock(generator.mutex(), shared.mutex());
+      const at::Tensor own = generator.get_state();
+      generator.set_state(shared.get_state());
       shared.set_state(own);
     }
-    if (hooks.swapped) hooks.swapped(snapshot(*generator).state.slot, snapshot(shared).state.slot);
+    if (is_watched) seedprobe_on_swap(snapshot(generator).state.slot, snapshot(shared).state.slot);
   });
 }
 
@@ -218,12 +189,6 @@ const char* seedprobe_seed_defaults(uint64_t seed) {
 
 const char* seedprobe_show_default(int32_t gpu) {
   return guarded([&] { show(at::globalContext().defaultGenerator(device_of(gpu))); });
-}
-
-const char* seedprobe_show_all() {
-  return guarded([] {
-    for (const auto& [_, generator] : all_generators()) show(generator);
-  });
 }
 
 // The file that libtorch_cpu was loaded from, or null.

@@ -4,12 +4,12 @@
 #include <ATen/core/function_schema.h>
 #include <ATen/record_function.h>
 #include <c10/util/Flags.h>
-#include <torch/csrc/jit/runtime/interpreter.h>
 
 #include <cstdio>
 #include <cstdlib>
 #include <span>
 #include <sstream>
+#include <utility>
 #include <vector>
 
 #include "shim.h"
@@ -18,33 +18,21 @@ C10_DECLARE_bool(caffe2_cpu_allocator_do_zero_fill);
 
 namespace seedprobe {
 
-enum class Use : uint8_t { Input, Output };
-
-// An op is `began`, each of its operands is shown if `began` asks for them, and it is `ended`.
-struct OpHooks {
-  bool (*began)(Bytes name, int64_t sequence);
-  // One of `tensor` and `text`. The hook owns the tensor, which is dense and on the CPU.
-  void (*operand)(Use, Bytes argument, at::Tensor* tensor, Bytes text);
-  void (*ended)();
-  // A node of the backward pass begins, or with no name ends.
-  void (*node)(Bytes name, int64_t sequence);
-};
-
 namespace {
 
-OpHooks op_hooks{};
+enum class Use { Input, Output };
 
-// Ops are made of ops, and only the outermost has a line.
+// Whether this thread is in an op. Ops are made of ops, and only the outermost has a line.
 thread_local bool inside_op = false;
 
-struct Running : at::ObserverContext {
+struct RunningOp : at::ObserverContext {
   bool is_shown = false;
   size_t results = 0;
   std::vector<c10::IValue> written;
   std::optional<c10::DeviceIndex> gpu;
 };
 
-// TorchScript's calls come with the whole of its stack.
+// The last `count` values of a stack. TorchScript's calls come with the whole of its stack.
 template <typename Stack>
 std::span<const c10::IValue> last(const Stack& stack, size_t count) {
   return std::span(stack.data(), stack.size()).last(std::min(count, stack.size()));
@@ -56,7 +44,7 @@ void each_part(const c10::IValue& value, const Visit& visit) {
   for (const auto& item : value.toListRef()) each_part(item, visit);
 }
 
-// Two calls with such an operand cannot be shown to be alike.
+// Whether an operand's values cannot be read, so that two calls cannot be shown to be alike.
 bool is_opaque(const c10::IValue& part) {
   if (part.isStorage() || part.isObject() || part.isCapsule()) return true;
   if (!part.isTensor() || !part.toTensor().defined()) return false;
@@ -73,7 +61,7 @@ void show_tensor(Use use, std::string_view argument, at::Tensor tensor) {
   }
   if (tensor._is_zerotensor()) tensor = tensor.clone();
   auto* dense = new at::Tensor(tensor.detach().cpu().resolve_conj().resolve_neg().contiguous());
-  op_hooks.operand(use, bytes(argument), dense, {});
+  seedprobe_on_operand(use == Use::Output, bytes(argument), dense, values_of(*dense));
 }
 
 void show(Use use, std::string_view argument, const c10::IValue& value) {
@@ -83,12 +71,12 @@ void show(Use use, std::string_view argument, const c10::IValue& value) {
     } else if (!part.isGenerator()) {
       std::ostringstream text;
       text << part;
-      op_hooks.operand(use, bytes(argument), nullptr, bytes(text.str()));
+      seedprobe_on_operand(use == Use::Output, bytes(argument), nullptr, bytes(text.str()));
     }
   });
 }
 
-// Each thread numbers its own autograd nodes. Negative for an op that makes none.
+// The number of an op's autograd node, made unique across threads. Negative if it makes none.
 int64_t sequence(uint64_t thread, const at::RecordFunction& call) {
   return call.seqNr() < 0 ? -1 : static_cast<int64_t>(thread << 40) + call.seqNr();
 }
@@ -96,14 +84,14 @@ int64_t sequence(uint64_t thread, const at::RecordFunction& call) {
 std::unique_ptr<at::ObserverContext> began(const at::RecordFunction& call) {
   if (inside_op || inside_tap) return nullptr;
   if (call.scope() == at::RecordScope::BACKWARD_FUNCTION) {
-    op_hooks.node(bytes(call.name()), sequence(call.forwardThreadId(), call));
+    seedprobe_on_node(bytes(call.name()), sequence(call.forwardThreadId(), call));
     return nullptr;
   }
   const auto schema = call.operator_schema();
   // The ops of a backward pass are what this one is made of.
   if (!schema || schema->name() == "aten::_backward") return nullptr;
   inside_op = true;
-  auto running = std::make_unique<Running>();
+  auto running = std::make_unique<RunningOp>();
   running->results = schema->returns().size();
   const auto inputs = last(call.inputs(), schema->arguments().size());
   bool opaque = inputs.size() != schema->arguments().size();
@@ -116,7 +104,7 @@ std::unique_ptr<at::ObserverContext> began(const at::RecordFunction& call) {
     });
   }
   running->is_shown =
-      !opaque && op_hooks.began(bytes(schema->name()), sequence(call.threadId(), call));
+      !opaque && seedprobe_on_op(bytes(schema->name()), sequence(call.threadId(), call));
   for (size_t i = 0; running->is_shown && i < inputs.size(); ++i) {
     const c10::Argument& argument = schema->arguments()[i];
     if (argument.alias_info() && argument.alias_info()->isWrite()) {
@@ -127,7 +115,7 @@ std::unique_ptr<at::ObserverContext> began(const at::RecordFunction& call) {
   return running;
 }
 
-// The CPU's allocator does this itself.
+// Zeroes a new, uninitialised CUDA tensor. The CPU's allocator does this itself.
 void zero_if_empty(const at::RecordFunction& call) {
   if (!std::string_view(call.name()).starts_with("aten::empty") || call.outputs().empty()) return;
   const c10::IValue& made = call.outputs().back();
@@ -138,9 +126,9 @@ void zero_if_empty(const at::RecordFunction& call) {
 }
 
 void ended(const at::RecordFunction& call, at::ObserverContext* context) {
-  if (call.scope() == at::RecordScope::BACKWARD_FUNCTION) return op_hooks.node({}, -1);
+  if (call.scope() == at::RecordScope::BACKWARD_FUNCTION) return seedprobe_on_node({}, -1);
   zero_if_empty(call);
-  const auto* running = static_cast<const Running*>(context);
+  const auto* running = static_cast<const RunningOp*>(context);
   if (!running) return;
   struct Leave {
     ~Leave() { inside_op = false; }
@@ -151,10 +139,11 @@ void ended(const at::RecordFunction& call, at::ObserverContext* context) {
   const auto& stack = running->results ? call.outputs() : running->written;
   const auto outputs = last(stack, running->results ? running->results : stack.size());
   for (const auto& value : outputs) show(Use::Output, "", value);
-  op_hooks.ended();
+  seedprobe_on_op_end();
 }
 
-// torch would only log an exception, and a record with holes would blame the wrong op.
+// Runs `body`, and exits if it throws. torch would only log the exception, and a record with holes
+// would blame the wrong op.
 template <typename Body>
 void or_exit(Body&& body) {
   if (const char* message = guarded(body)) {
@@ -165,12 +154,10 @@ void or_exit(Body&& body) {
 
 }  // namespace
 
-extern "C" {
-
-const char* seedprobe_watch_ops(OpHooks given) {
-  return guarded([&] {
-    op_hooks = given;
-    FLAGS_caffe2_cpu_allocator_do_zero_fill = true;
+extern "C" const char* seedprobe_watch_ops() {
+  return guarded([] {
+    const bool zeroed = std::exchange(FLAGS_caffe2_cpu_allocator_do_zero_fill, true);
+    on_undo([=] { FLAGS_caffe2_cpu_allocator_do_zero_fill = zeroed; });
     const auto start = [](const at::RecordFunction& call) {
       std::unique_ptr<at::ObserverContext> context;
       or_exit([&] { context = began(call); });
@@ -179,26 +166,13 @@ const char* seedprobe_watch_ops(OpHooks given) {
     const auto end = [](const at::RecordFunction& call, at::ObserverContext* context) {
       or_exit([&] { ended(call, context); });
     };
-    at::addGlobalCallback(
+    const at::CallbackHandle callback = at::addGlobalCallback(
         at::RecordFunctionCallback(start, end)
             .needsInputs(true)
             .needsOutputs(true)
             .scopes({at::RecordScope::FUNCTION, at::RecordScope::BACKWARD_FUNCTION}));
+    on_undo([=] { at::removeCallback(callback); });
   });
 }
 
-// The values of a tensor that `operand` was given.
-Bytes seedprobe_tensor_bytes(const at::Tensor* tensor) {
-  if (tensor->numel() == 0) return {};
-  return {static_cast<const char*>(tensor->const_data_ptr()), tensor->nbytes()};
-}
-
-// Visits the TorchScript modules that this thread is in, from the outside in.
-const char* seedprobe_script_modules(void* context, void (*visit)(void*, Bytes)) {
-  return guarded([&] {
-    for (const auto& module : torch::jit::currentModuleHierarchy()) visit(context, bytes(module));
-  });
-}
-
-}  // extern "C"
 }  // namespace seedprobe

@@ -11,6 +11,19 @@
 
 namespace seedprobe {
 
+// A parameter of `forward`.
+struct Parameter {
+  Bytes name;
+  Bytes annotation;
+  bool has_default;
+};
+
+// A keyword argument for `forward`.
+struct Argument {
+  Bytes name;
+  const Value& value;
+};
+
 // One level of the TorchScript stack: an offset into the text of a function.
 struct ScriptFrame {
   Bytes function;
@@ -52,65 +65,54 @@ torch::jit::SourceRange in_python(const torch::jit::SourceRange& saved) {
 
 extern "C" {
 
-const char* seedprobe_script_load(const char* path, const char* device, torch::jit::Module** made) {
+const char* seedprobe_script_load(Bytes path, Bytes device, Value& made) {
   return guarded([&] {
     // The JIT optimises a graph after profiling its first run, which can change the low digits of
     // the second. Profiling forever makes every call compute what a first call does.
     torch::jit::getNumProfiledRuns() = std::numeric_limits<int32_t>::max();
-    auto module = torch::jit::load(std::string(path), c10::Device(device));
+    const c10::Device target{std::string(device.view())};
+    auto module = torch::jit::load(std::string(path.view()), target);
     TORCH_CHECK(module.find_method("forward"), "the module has no `forward` method");
-    *made = new torch::jit::Module(std::move(module));
+    *made = module._ivalue();
   });
 }
 
-void seedprobe_script_free(torch::jit::Module* module) {
-  delete module;
-}
-
-const char* seedprobe_script_parameters(const torch::jit::Module* module, void* context,
-                                        void (*visit)(void*, Bytes name, Bytes type, bool)) {
+const char* seedprobe_script_parameters(const Value& module, const Visitor<Parameter>& visit) {
   return guarded([&] {
-    const auto& arguments = module->get_method("forward").function().getSchema().arguments();
+    const auto forward = module->toModule().get_method("forward");
+    const auto& arguments = forward.function().getSchema().arguments();
     for (const auto& argument : c10::ArrayRef(arguments).slice(1)) {
-      visit(context, bytes(argument.name()), bytes(argument.type()->annotation_str()),
-            argument.default_value().has_value());
+      const std::string annotation = argument.type()->annotation_str();
+      visit({bytes(argument.name()), bytes(annotation), argument.default_value().has_value()});
     }
   });
-}
-
-// The caller frees the result with torch-sys's `ati_free`.
-c10::IValue* seedprobe_generator_value(const at::Generator* generator) {
-  return new c10::IValue(*generator);
 }
 
 // Gives `visit` each tensor of the result as a new object, which tch's `Tensor` then owns.
-const char* seedprobe_script_call(torch::jit::Module* module, size_t count, const Bytes* names,
-                                  const c10::IValue* const* values, void* context,
-                                  void (*visit)(void*, at::Tensor*)) {
+const char* seedprobe_script_call(Value& module, const Argument* given, size_t count,
+                                  const Visitor<at::Tensor*>& visit) {
   return guarded([&] {
     torch::jit::Kwargs arguments;
-    for (size_t i = 0; i < count; ++i) {
-      arguments.emplace(std::string(names[i].data, names[i].size), *values[i]);
-    }
+    for (size_t i = 0; i < count; ++i) arguments.emplace(given[i].name.view(), *given[i].value);
     const at::NoGradGuard no_grad;
-    each_tensor(module->forward({}, arguments),
-                [&](const at::Tensor& tensor) { visit(context, new at::Tensor(tensor)); });
+    each_tensor(module->toModule().forward({}, arguments),
+                [&](const at::Tensor& tensor) { visit(new at::Tensor(tensor)); });
   });
 }
 
 // Visits a number for each level of this thread's TorchScript stack. Together they identify the
 // stack within this process, at a small part of the cost of describing it.
-const char* seedprobe_script_stack_key(void* context, void (*visit)(void*, uintptr_t)) {
+const char* seedprobe_script_stack_key(const Visitor<uintptr_t>& visit) {
   return guarded([&] {
     for (const auto& entry : torch::jit::currentCallstack()) {
-      visit(context, reinterpret_cast<uintptr_t>(entry.range.source().get()));
-      visit(context, entry.range.start());
+      visit(reinterpret_cast<uintptr_t>(entry.range.source().get()));
+      visit(entry.range.start());
     }
   });
 }
 
 // Visits the stack from the inside out, at the lines of the Python that the module was made from.
-const char* seedprobe_script_stack(void* context, void (*visit)(void*, const ScriptFrame*)) {
+const char* seedprobe_script_stack(const Visitor<ScriptFrame>& visit) {
   return guarded([&] {
     for (const auto& entry : torch::jit::currentCallstack()) {
       if (!entry.range.source()) continue;
@@ -119,10 +121,16 @@ const char* seedprobe_script_stack(void* context, void (*visit)(void*, const Scr
       const std::string source = range.source()->text_str().str();
       const std::string callee = entry.range.text().str();
       // libtorch keeps the function's name in the field called `filename`.
-      const ScriptFrame frame{bytes(entry.filename), bytes(file),   bytes(source),
-                              range.source()->starting_line_no(), range.start(), bytes(callee)};
-      visit(context, &frame);
+      visit({bytes(entry.filename), bytes(file), bytes(source), range.source()->starting_line_no(),
+             range.start(), bytes(callee)});
     }
+  });
+}
+
+// Visits the TorchScript modules that this thread is in, from the outside in.
+const char* seedprobe_script_modules(const Visitor<Bytes>& visit) {
+  return guarded([&] {
+    for (const auto& module : torch::jit::currentModuleHierarchy()) visit(bytes(module));
   });
 }
 

@@ -5,16 +5,10 @@ use std::fs;
 use tch::{Cuda, Device};
 
 use crate::error::{Result, refuse};
+use crate::protocol::Environment;
 use crate::tap;
 
 pub const BUILT_WITH_TORCH: &str = env!("BUILT_WITH_TORCH");
-
-pub struct Choice {
-    pub device: Device,
-    /// Why CUDA, the default, was not used.
-    pub fallback: Option<String>,
-    pub cuda_loaded: bool,
-}
 
 pub fn name(device: Device) -> String {
     match device {
@@ -23,34 +17,25 @@ pub fn name(device: Device) -> String {
     }
 }
 
-/// `requested` is `cpu`, `cuda` or `cuda:N`. Without it, the first GPU if there is one.
-pub fn choose(requested: Option<&str>) -> Result<Choice> {
+/// Chooses the `requested` device (`cpu`, `cuda` or `cuda:N`), or else the first GPU if there is
+/// one. Notes in `environment` whether CUDA loaded, and why it is not used.
+pub fn choose(requested: Option<&str>, environment: &mut Environment) -> Result<Device> {
     if requested == Some("cpu") {
-        return Ok(Choice { device: Device::Cpu, fallback: None, cuda_loaded: false });
+        return Ok(Device::Cpu);
     }
     let loaded = tap::load_cuda();
+    environment.cuda_loaded = loaded.is_ok();
     let gpus = loaded.map_err(str::to_owned).and_then(|()| count_gpus());
-    let (device, fallback) = match (requested, gpus) {
-        (None, Ok(_)) => (Device::Cuda(0), None),
-        (None, Err(reason)) => (Device::Cpu, Some(reason)),
-        (Some(requested), Err(reason)) => {
-            return refuse(format!(
-                "cannot run on {requested}: {reason}; pass `--device cpu`, or leave it out"
-            ));
-        }
-        (Some(requested), Ok(count)) => {
-            match requested.strip_prefix("cuda:").map_or(Ok(0), str::parse) {
-                Ok(index) if index < count => (Device::Cuda(index), None),
-                _ => {
-                    return refuse(format!(
-                        "cannot run on {requested}: choose from cuda:0 to cuda:{}",
-                        count - 1
-                    ));
-                }
-            }
-        }
+    let Some(requested) = requested else {
+        environment.fallback = gpus.err();
+        return Ok(if environment.fallback.is_some() { Device::Cpu } else { Device::Cuda(0) });
     };
-    Ok(Choice { device, fallback, cuda_loaded: loaded.is_ok() })
+    let cannot = |cause: String| refuse(format!("cannot run on {requested}: {cause}"));
+    match (gpus, requested.strip_prefix("cuda:").map_or(Ok(0), str::parse)) {
+        (Ok(count), Ok(index)) if index < count => Ok(Device::Cuda(index)),
+        (Ok(count), _) => cannot(format!("choose from cuda:0 to cuda:{}", count - 1)),
+        (Err(reason), _) => cannot(format!("{reason}; pass `--device cpu`, or leave it out")),
+    }
 }
 
 fn count_gpus() -> std::result::Result<usize, String> {
@@ -61,7 +46,8 @@ fn count_gpus() -> std::result::Result<usize, String> {
     }
 }
 
-/// libtorch has no stable C++ ABI, so another release may link and then misread the shim's objects.
+/// Refuses a libtorch other than the one that this was built with. It has no stable C++ ABI, so
+/// another release may link and then misread the shim's objects.
 pub fn check_libtorch() -> Result<()> {
     let Some(dir) = tap::libtorch_dir() else { return Ok(()) };
     let read = |name| fs::read_to_string(dir.with_file_name(name)).ok();

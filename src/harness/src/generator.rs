@@ -4,16 +4,16 @@ use parking_lot::ReentrantMutex;
 use tch::Device;
 
 use crate::error::Result;
-use crate::tap::{self, RawGenerator};
+use crate::tap::{self, Value, ffi};
 
-/// A scope borrows the default generator, of which each device has only one.
+/// The lock that a scope holds while it borrows a default generator, of which each device has one.
 static SCOPE: ReentrantMutex<()> = ReentrantMutex::new(());
 
 /// A torch generator: it draws the same numbers as `torch.Generator` in Python.
 ///
 /// It works outside seedprobe too, so the sampler that is probed can be the one that is shipped.
 pub struct Generator {
-    raw: RawGenerator,
+    pub(crate) value: Value,
     device: Device,
 }
 
@@ -24,7 +24,8 @@ impl Generator {
         if device.is_cuda() {
             tap::load_cuda()?;
         }
-        Ok(Self { raw: RawGenerator::new(device)?, device })
+        let gpu = tap::gpu_index(device)?;
+        Ok(Self { value: Value::made_by(|it| ffi::seedprobe_generator_new(gpu, it))?, device })
     }
 
     /// The device whose draws this generator can serve.
@@ -34,7 +35,7 @@ impl Generator {
 
     /// Restarts the generator from `seed`. On the CPU, torch uses only its low 32 bits.
     pub fn manual_seed(&mut self, seed: u64) -> Result<()> {
-        Ok(self.raw.seed(seed)?)
+        Ok(ffi::seedprobe_generator_seed(&self.value, seed).check()?)
     }
 
     /// Runs `draws` with this generator in place of its device's default one, since no tch op takes
@@ -45,23 +46,23 @@ impl Generator {
     /// # Panics
     /// If libtorch refuses to read or set a generator's state.
     pub fn scope<T>(&mut self, draws: impl FnOnce() -> T) -> T {
-        struct Lent<'a>(&'a mut RawGenerator);
-        impl Lent<'_> {
-            fn swap(&mut self) {
-                self.0.swap_with_default().expect("libtorch should exchange generator states");
-            }
-        }
+        struct Lent<'a>(&'a Value);
         impl Drop for Lent<'_> {
             fn drop(&mut self) {
-                self.swap();
+                swap_with_default(self.0);
             }
         }
 
         let _exclusive = SCOPE.lock();
-        let mut lent = Lent(&mut self.raw);
-        lent.swap();
+        swap_with_default(&self.value);
+        let _lent = Lent(&self.value);
         draws()
     }
+}
+
+fn swap_with_default(generator: &Value) {
+    let swapped = ffi::seedprobe_generator_swap(generator).check();
+    swapped.expect("libtorch should exchange generator states");
 }
 
 impl std::fmt::Debug for Generator {

@@ -32,21 +32,20 @@
 mod chain;
 mod device;
 mod error;
-mod forward;
 mod generator;
 mod locator;
 mod protocol;
 mod recorder;
 mod renderer;
+mod session;
 #[allow(unsafe_code)]
 mod tap;
 mod torchscript;
 mod trial;
-mod watch;
 
 pub use error::Result;
 pub use generator::Generator;
 pub use renderer::{Renderer, Setup, run};
 #[doc(hidden)]
 pub use torchscript::run_torchscript;
-pub use watch::watch;
+pub use trial::watch;

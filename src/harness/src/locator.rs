@@ -4,21 +4,22 @@ use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use tch::Tensor;
 
-use crate::protocol::{Event, Events, Match, Ops, number};
-use crate::tap;
+use crate::protocol::{Event, Events, Id, Locate, Match, Op, OpCall, digest};
+use crate::{session, tap};
 
-/// The name of the only process that the harness knows.
+/// The name of this process's file under `ops/`. The harness records no other process.
 const PROCESS: &str = "harness";
 
-/// A backward pass goes back over no more nodes than this, in any model that fits a machine.
+/// How many forward ops are remembered for the backward pass. No model that fits a machine has
+/// more.
 const MOST_NODES: usize = 200_000;
 
-/// A tensor and its values, or the text of any other operand.
+/// An input or output of an op: a tensor and its values, or the text of anything else.
 pub struct Operand<'a> {
     pub bytes: &'a [u8],
     pub tensor: Option<Tensor>,
@@ -26,77 +27,74 @@ pub struct Operand<'a> {
 
 /// The op that this thread is in.
 #[derive(Default)]
-struct Running {
+struct RunningOp {
     name: String,
     index: u64,
     inputs: u64,
     outputs: u64,
     output_count: usize,
-    /// Kept only for an op that may be the one to describe.
+    /// The outputs, kept only for an op that may be the one to describe.
     tensors: Vec<Tensor>,
 }
 
 thread_local! {
-    static RUNNING: RefCell<Running> = RefCell::default();
+    static RUNNING: RefCell<RunningOp> = RefCell::default();
     /// The name and the sequence number of the backward node that this thread is in.
-    static NODE: RefCell<Option<(String, i64)>> = RefCell::default();
+    pub static NODE: RefCell<Option<(String, i64)>> = RefCell::default();
 }
 
+/// Where an op was called: its call chain, and its TorchScript module.
 #[derive(Clone)]
-struct Place {
-    chain: Option<String>,
+struct OpSite {
+    chain: Option<Id>,
     module: Option<String>,
 }
 
-struct Progress {
+/// What has been recorded so far.
+struct OpLog {
     records: BufWriter<File>,
     failure: Option<io::Error>,
     count: u64,
     has_captured: bool,
-    /// By the sequence number that the first node of each op would have.
-    forward: BTreeMap<i64, Place>,
+    /// The site of each forward op, by the sequence number that its first backward node would have.
+    forward: BTreeMap<i64, OpSite>,
 }
 
+/// Records the ops of one session.
 pub struct Locator {
-    plan: Ops,
-    folder: PathBuf,
-    events: Events,
-    progress: Mutex<Progress>,
+    plan: Locate,
+    events: Arc<Events>,
+    log: Mutex<OpLog>,
 }
 
 impl Locator {
-    pub fn new(plan: Ops, folder: &Path, events: Events) -> io::Result<Self> {
-        fs::create_dir_all(folder.join("ops"))?;
-        let file = File::options().create(true).append(true).open(folder.join("ops").join(PROCESS));
+    pub fn new(plan: Locate, events: Arc<Events>) -> io::Result<Self> {
+        let folder = events.folder.join("ops");
+        fs::create_dir_all(&folder)?;
+        let file = File::options().create(true).append(true).open(folder.join(PROCESS));
         let (records, forward) = (BufWriter::new(file?), BTreeMap::new());
-        let progress = Progress { records, failure: None, count: 0, has_captured: false, forward };
-        Ok(Self { plan, folder: folder.to_owned(), events, progress: Mutex::new(progress) })
+        let log = OpLog { records, failure: None, count: 0, has_captured: false, forward };
+        Ok(Self { plan, events, log: Mutex::new(log) })
     }
 
-    pub fn enter_node(node: Option<(String, i64)>) {
-        NODE.set(node);
-    }
-
-    /// Whether its operands are wanted.
+    /// Notes the start of an op, and returns whether its operands are wanted.
     pub fn began(&self, name: &str, sequence: i64) -> bool {
         let is_forward = sequence >= 0 && NODE.with_borrow(Option::is_none);
-        let place = (self.plan.capture.is_some() && is_forward).then(Place::current);
-        let mut progress = self.progress.lock();
+        let place = (self.plan.capture.is_some() && is_forward).then(OpSite::current);
+        let mut log = self.log.lock();
         if let Some(place) = place {
-            progress.forward.insert(sequence, place);
-            if progress.forward.len() > MOST_NODES {
-                progress.forward.pop_first();
+            log.forward.insert(sequence, place);
+            if log.forward.len() > MOST_NODES {
+                log.forward.pop_first();
             }
         }
         if self.plan.ignored.iter().any(|it| it == name) {
             return false;
         }
-        RUNNING.set(Running { name: name.to_owned(), index: progress.count, ..Running::default() });
-        progress.count += 1;
-        self.plan
-            .capture
-            .as_ref()
-            .is_none_or(|wanted| !progress.has_captured && wanted.op == number(&[name.as_bytes()]))
+        RUNNING.set(RunningOp { name: name.to_owned(), index: log.count, ..RunningOp::default() });
+        log.count += 1;
+        let is_wanted = |it: &OpCall| !log.has_captured && it.op == digest(&[name.as_bytes()]).0;
+        self.plan.capture.as_ref().is_none_or(is_wanted)
     }
 
     pub fn input(&self, argument: &str, operand: &Operand) {
@@ -105,7 +103,7 @@ impl Locator {
         }
     }
 
-    /// What decides a draw's values is as much an input as any tensor.
+    /// Counts the state or seed that decided a draw's values as an input of the running op.
     pub fn drew(&self, basis: &str) {
         RUNNING.with_borrow_mut(|op| op.inputs = mix(op.inputs, &[], basis.as_bytes()));
     }
@@ -125,11 +123,10 @@ impl Locator {
         let op = RUNNING.take();
         match self.plan.capture.as_ref().map(|wanted| wanted.by) {
             None => {
-                let record = [number(&[op.name.as_bytes()]), op.inputs, op.outputs];
-                let mut progress = self.progress.lock();
-                let written =
-                    progress.records.write_all(record.map(u64::to_le_bytes).as_flattened());
-                progress.failure = progress.failure.take().or(written.err());
+                let record = [digest(&[op.name.as_bytes()]).0, op.inputs, op.outputs];
+                let mut log = self.log.lock();
+                let written = log.records.write_all(record.map(u64::to_le_bytes).as_flattened());
+                log.failure = log.failure.take().or(written.err());
             }
             Some(by) if by == Match::Inputs(op.inputs) || by == Match::Index(op.index) => {
                 self.capture(&op);
@@ -138,29 +135,29 @@ impl Locator {
         }
     }
 
-    fn capture(&self, op: &Running) {
-        let (here, node) = (Place::current(), NODE.with_borrow(Clone::clone));
-        let mut progress = self.progress.lock();
-        progress.has_captured = true;
-        let made = node.as_ref().and_then(|node| progress.forward.range(..=node.1).next_back());
+    fn capture(&self, op: &RunningOp) {
+        let (here, node) = (OpSite::current(), NODE.with_borrow(Clone::clone));
+        let mut log = self.log.lock();
+        log.has_captured = true;
+        let made = node.as_ref().and_then(|node| log.forward.range(..=node.1).next_back());
         let forward = made.map(|(_, place)| place);
-        self.events.emit(&Event::Op {
-            name: &op.name,
-            chain: here.chain.as_deref(),
-            module: forward.unwrap_or(&here).module.as_deref(),
-            node: node.as_ref().and_then(|node| node.0.rsplit("::").next()),
-            forward: forward.and_then(|place| place.chain.as_deref()),
-        });
-        drop(progress);
+        self.events.emit(Event::Op(Op {
+            name: op.name.clone(),
+            chain: here.chain,
+            module: forward.unwrap_or(&here).module.clone(),
+            node: node.as_ref().and_then(|node| node.0.rsplit("::").next()).map(str::to_owned),
+            forward: forward.and_then(|place| place.chain),
+        }));
+        drop(log);
         let flat = op.tensors.iter().flat_map(|tensor| tensor.f_reshape([-1]));
         let named: Vec<_> = flat.enumerate().map(|(i, it)| (i.to_string(), it)).collect();
         // For a type that cannot be saved, the size is left unmeasured.
-        let _ = Tensor::write_safetensors(&named, self.folder.join("op.safetensors"));
+        let _ = Tensor::write_safetensors(&named, self.events.folder.join("op.safetensors"));
     }
 
-    pub fn finish(&self) -> io::Result<()> {
-        let mut progress = self.progress.lock();
-        progress.failure.take().map_or_else(|| progress.records.flush(), Err)
+    pub fn flush(&self) -> io::Result<()> {
+        let mut log = self.log.lock();
+        log.failure.take().map_or_else(|| log.records.flush(), Err)
     }
 }
 
@@ -171,18 +168,19 @@ impl Operand<'_> {
     }
 }
 
-fn mix(digest: u64, shape: &[u8], values: &[u8]) -> u64 {
-    number(&[&digest.to_le_bytes(), shape, values])
+fn mix(earlier: u64, shape: &[u8], values: &[u8]) -> u64 {
+    digest(&[&earlier.to_le_bytes(), shape, values]).0
 }
 
-impl Place {
+impl OpSite {
     fn current() -> Self {
-        let chain = tap::with_recorder(|recorder| recorder.chain());
+        let chain = session::with_recorder(|recorder| recorder.chain());
         Self { chain, module: module_path(&tap::script_modules()) }
     }
 }
 
-/// `Net.blocks.0 (Block)`, from levels such as `TOP(Net)::forward` and `0(Block)::forward`.
+/// A path such as `Net.blocks.0 (Block)`, from levels such as `TOP(Net)::forward` and
+/// `0(Block)::forward`.
 fn module_path(levels: &[String]) -> Option<String> {
     let levels = levels.iter().filter_map(|level| level.split_once(')')?.0.split_once('('));
     // A module's call of its own method, or of a plain function, is a level too.

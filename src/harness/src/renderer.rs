@@ -12,6 +12,7 @@ use crate::chain::Language;
 use crate::error::{Result, refuse};
 use crate::generator::Generator;
 use crate::protocol::{Events, Plan};
+use crate::session;
 use crate::trial::{self, Render};
 
 /// A renderer that `seedprobe check --harness` can probe. Each trial is a new process.
@@ -63,10 +64,10 @@ pub(crate) fn load<R: Renderer + 'static>(
     let setup = Setup { device, args: plan.args.clone(), asked_for: RefCell::default() };
     let mut renderer = R::load(&setup)?;
     let known = setup.asked_for.into_inner();
-    trial::refuse_unknown_args(plan, &known.iter().map(String::as_str).collect::<Vec<_>>())?;
+    plan.refuse_unknown_args(&known.iter().map(String::as_str).collect::<Vec<_>>())?;
     Ok(Box::new(move |seed| {
         let mut generator = Generator::new(device)?;
-        trial::as_harness(|| generator.manual_seed(seed))?;
+        session::as_harness(|| generator.manual_seed(seed))?;
         renderer.render(seed, &mut generator)
     }))
 }

@@ -1,29 +1,28 @@
-//! One trial from start to end: read the plan, start watching, render, write the output.
+//! The two kinds of process that run a trial. One reads the plan, renders in a session and writes
+//! the output. The other is an existing program, which is only watched.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
+use std::sync::{Arc, Once};
 use std::time::Instant;
 
 use nix::sys::{prctl, signal::Signal};
 use tch::{Device, Kind, Tensor};
 
 use crate::chain::Language;
-use crate::device::Choice;
 use crate::error::{Refusal, Result, refuse};
-use crate::locator::Locator;
-use crate::protocol::{self, Event, Events, OUTPUT_FILE, PLAN_VARIABLE, Plan, Seeder};
-use crate::recorder::Recorder;
-use crate::{Generator, Renderer, Setup, device, renderer, tap};
+use crate::protocol::{self, Event, Events, OUTPUT_FILE, Plan, RECORDER};
+use crate::session::{Session, seed_defaults, with_recorder};
+use crate::{Generator, Renderer, Setup, renderer};
 
 /// A loaded renderer: a seed in, tensors out.
 pub type Render = Box<dyn FnMut(u64) -> Result<Vec<Tensor>>>;
 type Load = fn(&Plan, Device, &Events) -> Result<Render>;
 
-pub const RECORDER: &str = concat!("seedprobe-tch ", env!("CARGO_PKG_VERSION"));
-
+/// The `main` of a process that renders. The environment names the plan.
 pub fn run(language: Language, load: Load) -> ExitCode {
-    let Some(plan_file) = std::env::var_os(PLAN_VARIABLE).map(PathBuf::from) else {
+    let Some(plan_file) = protocol::plan_file() else {
         let usage = match language {
             Language::TorchScript => "MODEL.pt",
             Language::Rust => "--harness THIS_PROGRAM",
@@ -34,16 +33,14 @@ pub fn run(language: Language, load: Load) -> ExitCode {
     // If seedprobe is killed outright, it cannot end this process itself.
     let _ = prctl::set_pdeathsig(Signal::SIGKILL);
 
-    let dir = plan_file.parent().unwrap_or(Path::new("."));
-    let outcome = Events::open(dir).map_err(Into::into).and_then(|events| {
-        events.emit(&Event::Hello { protocol: protocol::VERSION, recorder: RECORDER });
-        without_panic(|| render(&plan_file, dir, &events, language, load)).inspect_err(|error| {
+    let result = Events::beside(&plan_file).map_err(Into::into).and_then(|events| {
+        without_panic(|| render(&plan_file, &events, language, load)).inspect_err(|error| {
             if let Some(Refusal(message)) = error.downcast_ref() {
-                events.emit(&Event::Refused { message });
+                events.emit(Event::Refused { message: message.clone() });
             }
         })
     });
-    match outcome {
+    match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("{error}");
@@ -63,64 +60,26 @@ fn without_panic(action: impl FnOnce() -> Result<()>) -> Result<()> {
     })
 }
 
-/// Reads the plan, chooses the device, and starts to watch.
-pub fn start(file: &Path, events: &Events, language: Language) -> Result<(Plan, Choice)> {
-    let plan = match serde_json::from_slice::<Plan>(&std::fs::read(file)?) {
-        Ok(plan) if plan.protocol == protocol::VERSION => plan,
-        _ => return refuse(format!("{RECORDER} cannot read this seedprobe's plan; upgrade it")),
-    };
-    device::check_libtorch()?;
-    let choice = device::choose(plan.device.as_deref())?;
-    if plan.watch {
-        let mut recorder = Recorder::new(events.try_clone()?, language, &plan.interventions);
-        recorder.describes = plan.describe;
-        tap::install(recorder, choice.device)?;
-    }
-    plan.flags.iter().try_for_each(|flag| tap::turn_on(flag, plan.warn_only))?;
-    if let Some(ops) = plan.locate.clone() {
-        let folder = file.parent().unwrap_or(Path::new("."));
-        tap::watch_ops(Locator::new(ops, folder, events.try_clone()?)?)?;
-    }
-    Ok((plan, choice))
-}
-
-/// The environment is reported last, since the renderer may have changed libtorch's settings.
-pub fn finish(events: &Events, choice: &Choice) -> Result<()> {
-    if let Some(clock) = tap::with_recorder(|recorder| recorder.clock) {
-        events.emit(&Event::Clock { clock, ended: protocol::now() });
-    }
-    tap::locator().map_or(Ok(()), Locator::finish)?;
-    events.emit(&Event::Environment {
-        torch: device::BUILT_WITH_TORCH,
-        libtorch: &tap::libtorch_dir().map(Path::to_string_lossy).unwrap_or_default(),
-        device: &device::name(choice.device),
-        fallback: choice.fallback.as_deref(),
-        cuda_loaded: choice.cuda_loaded,
-        threads: tch::get_num_threads(),
-        settings: &tap::settings(choice.device.is_cuda())?,
-    });
-    Ok(tap::finish()?)
-}
-
-fn render(file: &Path, dir: &Path, events: &Events, language: Language, load: Load) -> Result<()> {
-    let (plan, choice) = start(file, events, language)?;
+fn render(plan_file: &Path, events: &Arc<Events>, language: Language, load: Load) -> Result<()> {
+    let plan = Plan::read(plan_file)?;
+    let session = Session::begin(&plan, events, language)?;
     let load = if plan.self_test { renderer::load::<SelfTest> } else { load };
-    let mut render = load(&plan, choice.device, events)?;
+    let mut render = load(&plan, session.device, events)?;
     let started = Instant::now();
     let mut output = Vec::new();
     for &seed in &plan.seeds {
-        events.emit(&Event::Call { seed });
-        tap::with_recorder(|recorder| recorder.clock.began = Some(protocol::now()));
+        events.emit(Event::Call { seed });
+        with_recorder(|recorder| recorder.clock.began = Some(protocol::now()));
         output = render(seed)?.iter().map(on_cpu).collect::<Result<_>>()?;
     }
     let seconds = started.elapsed().as_secs_f64();
-    finish(events, &choice)?;
+    session.end()?;
 
     if output.is_empty() {
         return refuse("the renderer returned no tensor; return an image, a video or a list");
     }
     let named: Vec<_> = output.iter().enumerate().map(|(i, it)| (i.to_string(), it)).collect();
-    Tensor::write_safetensors(&named, dir.join(OUTPUT_FILE))?;
+    Tensor::write_safetensors(&named, events.folder.join(OUTPUT_FILE))?;
     events.end(seconds);
     Ok(())
 }
@@ -135,20 +94,35 @@ fn on_cpu(tensor: &Tensor) -> Result<Tensor> {
     }
 }
 
-/// Runs a seeding that the harness makes on the renderer's behalf.
-pub fn as_harness<T>(seeding: impl FnOnce() -> T) -> T {
-    tap::with_recorder(|recorder| recorder.seeder = Seeder::Harness);
-    let result = seeding();
-    tap::with_recorder(|recorder| recorder.seeder = Seeder::Renderer);
-    result
+/// Lets `seedprobe check -- PROGRAM --seed {seed} --out {out}` watch this program's draws.
+///
+/// Call it first thing in `main`. It does nothing unless seedprobe started the program.
+pub fn watch() {
+    static ONCE: Once = Once::new();
+    let Some(plan_file) = protocol::plan_file() else { return };
+    ONCE.call_once(|| {
+        if let Err(error) = watch_until_exit(&plan_file) {
+            eprintln!("{RECORDER}: {error}");
+            std::process::exit(1);
+        }
+    });
 }
 
-pub fn refuse_unknown_args(plan: &Plan, known: &[&str]) -> Result<()> {
-    let Some(name) = plan.args.keys().find(|name| !known.contains(&name.as_str())) else {
-        return Ok(());
-    };
-    let takes = if known.is_empty() { "none".to_owned() } else { known.join(", ") };
-    refuse(format!("the renderer has no argument `{name}` for `--arg` to set; it takes: {takes}"))
+fn watch_until_exit(plan_file: &Path) -> Result<()> {
+    let events = Events::beside(plan_file)?;
+    let (session, plan) = Plan::read(plan_file)
+        .and_then(|plan| Ok((Session::begin(&plan, &events, Language::Rust)?, plan)))
+        .inspect_err(|error| events.emit(Event::Refused { message: error.to_string() }))?;
+    let launcher = std::env::var("SEEDPROBE_PARENT").ok().and_then(|pid| pid.parse().ok());
+    if std::os::unix::process::parent_id() != launcher.unwrap_or(plan.probe_pid) {
+        events.emit(Event::Unseen { what: "whatever started the tch program".into(), name: None });
+    }
+    if let Some(&seed) = plan.seeds.last().filter(|_| plan.inject_seed) {
+        seed_defaults(seed)?;
+    }
+    let started = Instant::now();
+    session.end_at_exit(move || events.end(started.elapsed().as_secs_f64()));
+    Ok(())
 }
 
 /// What `seedprobe doctor` renders: one draw from an explicit generator.

@@ -1,20 +1,21 @@
 //! The result of `seedprobe diff`.
 
 mod runs;
-mod terminal;
 mod words;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 pub use self::runs::RunsReport;
-use super::{SCHEMA, shown_path};
-use crate::diff::{Change, Comparison, HeatMaps, Mismatch, Side};
-use crate::error::Exit;
-use crate::frames::{Difference, Form, FrameHash, FrameSet, HASH_VERSION, Label, Likeness};
-use crate::listing::Skipped;
+use crate::base::{Exit, SCHEMA, shown_path};
+use crate::frames::{
+    Change, Comparison, Difference, Form, FrameHash, FrameSet, HASH_VERSION, HeatMaps, Label,
+    Likeness, Mismatch, Side, Skipped,
+};
+use crate::judge::exit_for_frames;
 
 /// The result of `diff` on frames.
 #[derive(Serialize, JsonSchema)]
@@ -77,7 +78,8 @@ struct FrameRow {
 
 impl DiffReport {
     pub fn new(comparison: &Comparison, heat_maps: Option<&HeatMaps>) -> Self {
-        let (Comparison { a, b, mismatches, .. }, same) = (comparison, comparison.is_same());
+        let Comparison { a, b, mismatches, .. } = comparison;
+        let exit_code = exit_for_frames(comparison);
         let row = |mismatch: &Mismatch| Row {
             change: mismatch.change,
             a: mismatch.a.map(|frame| FrameRow::of(a, frame)),
@@ -91,8 +93,8 @@ impl DiffReport {
         let mut report = Self {
             schema: SCHEMA,
             hash_version: HASH_VERSION,
-            same,
-            exit_code: if same { Exit::Passed } else { Exit::Failed },
+            same: exit_code == Exit::Passed,
+            exit_code,
             summary: String::new(),
             tolerance: comparison.tolerance,
             first: None,
@@ -104,22 +106,23 @@ impl DiffReport {
             frames: Both { a: hashes(a), b: hashes(b) },
         };
         let first = report.faults().next().and_then(Row::subject);
-        report.first = first.map(|frame| frame.frame);
+        report.first = first.map(|it| it.frame);
         report.ranges = report.changes().into_iter().map(|(it, set)| (it, set.ranges())).collect();
         report.summary = words::summary(&report);
         report
     }
 
+    /// The differences that are not tolerated.
     fn faults(&self) -> impl Iterator<Item = &Row> + Clone {
         self.differences.iter().filter(|row| row.change != Change::Tolerated)
     }
 
+    /// The frames that have each kind of change.
     fn changes(&self) -> BTreeMap<Change, FrameSet> {
-        let mut frames: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for row in &self.differences {
-            frames.entry(row.change).or_default().extend(row.subject().map(|it| it.frame));
-        }
-        frames.into_iter().map(|(change, frames)| (change, FrameSet::from_iter(frames))).collect()
+        let frames =
+            self.differences.iter().filter_map(|it| Some((it.change, it.subject()?.frame)));
+        let by_change = frames.sorted().chunk_by(|it| it.0);
+        by_change.into_iter().map(|(change, all)| (change, all.map(|it| it.1).collect())).collect()
     }
 }
 

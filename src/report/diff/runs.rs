@@ -5,13 +5,12 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::super::terminal::answer;
-use super::super::text::{BOLD, DIM, printable, shown_path};
-use super::super::{Report, SCHEMA, drift, github};
 use super::Both;
-use crate::baseline::{Cause, Changes};
-use crate::error::Exit;
-use crate::verdict::Verdict;
+use crate::base::{Exit, SCHEMA, shown_path};
+use crate::judge::{Changes, Drift, GateOutcome, Verdict, outcome_for_runs, run_varies};
+use crate::report::check::Report;
+use crate::report::text::{BOLD, answer, note_lines, paragraphs, printable};
+use crate::report::{drift, github};
 
 /// The result of `diff` on two run directories.
 #[derive(Serialize, JsonSchema)]
@@ -21,12 +20,14 @@ pub struct RunsReport {
     same: bool,
     pub exit_code: Exit,
     /// Null if the frames are identical.
-    drift: Option<Cause>,
+    drift: Option<Drift>,
     summary: String,
     runs: Both<RunRow>,
     /// A is `before`, and B is `after`.
     changes: Changes,
     notes: Vec<String>,
+    #[serde(skip)]
+    outcome: GateOutcome,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -39,25 +40,20 @@ struct RunRow {
 
 impl RunsReport {
     pub fn new(reports: [&Report; 2], changes: Changes, heat_maps: Option<&Path>) -> Self {
-        let same = changes.are_acceptable() && !reports.iter().any(|report| report.varies());
+        let vary = reports.map(|it| run_varies(it.repeats.distinct, &it.frame_verdicts));
+        let (outcome, exit_code) = outcome_for_runs(&changes, vary);
         let mut notes = Vec::new();
-        for (letter, report) in ["A", "B"].into_iter().zip(reports) {
-            let alone = report
-                .seeds
-                .iter()
-                .filter(|&&seed| changes.renders.iter().all(|it| it.seed != seed));
+        for (letter, report, varies) in itertools::izip!(["A", "B"], reports, vary) {
+            let is_alone = |&seed: &_| changes.renders.iter().all(|it| it.seed != seed);
+            let alone = report.seeds.into_iter().filter(is_alone);
             notes.extend(alone.map(|seed| format!("seed {seed} of {letter} was not compared")));
-            if report.varies() {
+            if varies {
                 notes.push(format!("{letter} does not repeat, so it differs from itself too"));
             }
         }
-        if let Some(folder) =
-            heat_maps.filter(|_| changes.renders.iter().any(|it| it.worst.is_some()))
-        {
-            notes.push(format!(
-                "heat maps are in {}, in a folder for each seed",
-                shown_path(folder)
-            ));
+        let has_maps = changes.renders.iter().any(|it| it.worst.is_some());
+        if let Some(folder) = heat_maps.filter(|_| has_maps).map(shown_path) {
+            notes.push(format!("heat maps are in {folder}, in a folder for each seed"));
         }
         let [a, b] = reports.map(|report| RunRow {
             path: report.run_dir.clone(),
@@ -67,32 +63,27 @@ impl RunsReport {
         });
         Self {
             schema: SCHEMA,
-            same,
-            exit_code: if same { Exit::Passed } else { Exit::Failed },
+            same: exit_code == Exit::Passed,
+            exit_code,
             drift: changes.cause(),
             summary: drift::summary(&changes),
             runs: Both { a, b },
             changes,
             notes,
+            outcome,
         }
     }
 
     pub fn for_terminal(&self) -> String {
-        let word = match self.drift {
-            _ if !self.same && self.changes.are_acceptable() => "refused",
-            None => "same",
-            Some(_) if self.same => "tolerated",
-            Some(cause) => cause.name(),
-        };
         let run = |name: &str, RunRow { path, target, verdict, device }: &RunRow| {
             let text = printable(&format!("{path}: {target} on {device}, {verdict}"));
             format!("  {BOLD}{name}{BOLD:#}  {text}\n")
         };
-        let mut parts = vec![answer(self.exit_code, word, &self.summary)];
-        parts.push(run("A (before)", &self.runs.a) + &run("B (now)   ", &self.runs.b));
-        parts.extend(drift::for_terminal(&self.changes));
-        let notes = self.notes.iter().map(|it| format!("{DIM}note:{DIM:#} {}\n", printable(it)));
-        parts.extend(Some(notes.collect::<String>()).filter(|it| !it.is_empty()));
-        github::defuse(&parts.join("\n"))
+        github::defuse(&paragraphs(&[
+            &answer(self.exit_code, drift::word(self.outcome, self.drift), &self.summary),
+            &(run("A (before)", &self.runs.a) + &run("B (now)   ", &self.runs.b)),
+            &drift::for_terminal(&self.changes),
+            &note_lines(&self.notes),
+        ]))
     }
 }

@@ -1,10 +1,105 @@
-//! The sentences of a comparison: its summary, and its notes.
+//! A comparison in words: its summary, its notes, and the whole of it for a terminal.
 
-use super::super::text::{counted, figure, shown_path};
-use super::DiffReport;
-use crate::diff::{Change, Comparison, HeatMaps};
-use crate::frames::{FrameSet, Kind, Likeness};
-use crate::listing::word;
+use itertools::Itertools;
+
+use super::{DiffReport, InputRow, Row};
+use crate::base::{counted, figure, shown_path};
+use crate::frames::{Change, Comparison, FrameKind, FrameSet, HeatMaps, Likeness, word};
+use crate::report::text::{self, BOLD, DIM, likeness, prefixed, printable, psnr, table};
+
+impl DiffReport {
+    pub fn for_terminal(&self) -> String {
+        let word = if self.same { "same" } else { "different" };
+        text::paragraphs(&[
+            &text::answer(self.exit_code, word, &self.summary),
+            &(input("A", &self.inputs.a) + &input("B", &self.inputs.b)),
+            &self.ranges_in_words(),
+            &self.rows(),
+            &text::note_lines(&self.notes),
+        ])
+    }
+
+    fn ranges_in_words(&self) -> String {
+        let lines = self.changes().into_iter().map(|(change, frames)| {
+            let (heading, rest) = match change {
+                Change::Values => ("other values", ""),
+                Change::Shape => ("another shape", ""),
+                Change::Type => ("another type", ""),
+                Change::Dropped => ("dropped", " of A"),
+                Change::Inserted => ("inserted", " of B"),
+                Change::Moved => ("moved", " of A"),
+                Change::Tolerated => ("tolerated", ""),
+            };
+            let noun = if frames.len() == 1 { "frame" } else { "frames" };
+            format!("  {heading:13}  {noun} {frames}{rest}\n")
+        });
+        lines.collect()
+    }
+
+    /// The rows that fit: the first of each kind, the worst, and then the earliest.
+    fn shown(&self) -> Vec<&Row> {
+        let rows = &self.differences;
+        let size =
+            |&at: &usize| rows[at].difference.map(|it| (it.looks_like, it.largest.to_bits()));
+        let firsts =
+            self.ranges.keys().filter_map(|&it| rows.iter().position(|row| row.change == it));
+        let faults = (0..rows.len()).filter(|&at| rows[at].change != Change::Tolerated);
+        let worst = (0..rows.len()).rev().max_by_key(size);
+        let wanted = firsts.chain(worst).chain(faults).chain(0..rows.len());
+        wanted.unique().take(MOST_ROWS).sorted().map(|place| &rows[place]).collect()
+    }
+
+    fn rows(&self) -> String {
+        let shown = self.shown();
+        let is_tensor =
+            |row: &&Row| row.subject().is_some_and(|it| it.form.kind == FrameKind::Tensor);
+        let share = if shown.iter().all(is_tensor) { ">values" } else { ">pixels" };
+        let headings =
+            [">A", ">B", "from", ">largest", ">mean", ">PSNR", share, ">ULPs", "difference"];
+        let text = table(headings, shown.iter().map(|row| cells(row)));
+        match self.differences.len() - shown.len() {
+            0 => text.to_string(),
+            more => format!("{text}  {DIM}and {more} more; --json lists them all{DIM:#}\n"),
+        }
+    }
+}
+
+fn input(letter: &str, input: &InputRow) -> String {
+    let listed = if input.listing { "a listing of " } else { "" };
+    let form = prefixed(", ", input.form.as_ref());
+    let skipped = prefixed("; ", input.skipped.in_words());
+    let (path, frames) = (printable(&input.path), counted(input.count, "frame"));
+    format!("  {BOLD}{letter}{BOLD:#}  {path}: {listed}{frames}{form}{skipped}\n")
+}
+
+fn cells(row: &Row) -> [String; 9] {
+    let [a, b] =
+        [&row.a, &row.b].map(|it| it.as_ref().map_or("-".into(), |it| it.frame.to_string()));
+    let from = row.subject().map(|frame| frame.label.to_string()).unwrap_or_default();
+    let what = match (row.change, row.a.as_ref().zip(row.b.as_ref())) {
+        (Change::Shape | Change::Type, Some((a, b))) => &format!("{} against {}", a.form, b.form),
+        (Change::Dropped, _) => "only in A",
+        (Change::Inserted, _) => "only in B",
+        (Change::Moved, _) => "moved",
+        (Change::Tolerated, _) => "tolerated",
+        _ => "",
+    };
+    let [largest, mean, psnr, share, ulps, looks] =
+        row.difference.map_or_else(Default::default, |it| {
+            let rounded =
+                |ulps: u64| if ulps < MANY_ULPS { ulps.to_string() } else { figure(ulps as f64) };
+            let (share, ulps) =
+                (figure(it.share * 100.0), it.ulps.map(rounded).unwrap_or_default());
+            [figure(it.largest), figure(it.mean), psnr(&it), share + "%", ulps, likeness(&it)]
+        });
+    let difference = [what, &looks].iter().filter(|it| !it.is_empty()).join(": ");
+    [a, b, from, largest, mean, psnr, share, ulps, difference]
+}
+
+const MOST_ROWS: usize = 12;
+
+/// A count of ULPs from this one on is rounded.
+const MANY_ULPS: u64 = 100_000;
 
 pub fn summary(report: &DiffReport) -> String {
     let (count, other_count) = (report.inputs.a.count, report.inputs.b.count);
@@ -14,11 +109,8 @@ pub fn summary(report: &DiffReport) -> String {
             if count == 1 { "the frame is".to_owned() } else { format!("all {count} frames are") };
         let sentence = match sizes.reduce(f64::max).zip(report.tolerance) {
             Some((largest, most)) => {
-                format!(
-                    "{all} within {}; the largest difference is {}",
-                    figure(most),
-                    figure(largest)
-                )
+                let [most, largest] = [most, largest].map(figure);
+                format!("{all} within {most}; the largest difference is {largest}")
             }
             None => format!("{all} identical"),
         };
@@ -30,10 +122,10 @@ pub fn summary(report: &DiffReport) -> String {
 
     let total =
         |changes: &[Change]| report.faults().filter(|row| changes.contains(&row.change)).count();
-    let mut parts = Vec::new();
-    if count != other_count {
-        parts.push(format!("A has {} and B has {other_count}", counted(count, "frame")));
-    }
+    let counts = match count == other_count {
+        true => "",
+        false => &format!("A has {} and B has {other_count}; ", counted(count, "frame")),
+    };
     let mut events = Vec::new();
     match total(&[Change::Values, Change::Shape, Change::Type]) {
         0 => {}
@@ -50,14 +142,13 @@ pub fn summary(report: &DiffReport) -> String {
             many => events.push(format!("{many} frames were {verb}")),
         }
     }
-    let name =
-        first.label.name.as_ref().map(|name| format!(" ({})", word(name))).unwrap_or_default();
+    let name = first.label.name.as_ref().map_or(String::new(), |it| format!(" ({})", word(it)));
     let place = match report.faults().count() {
         _ if count.max(other_count) == 1 => String::new(),
         1 => format!(": frame {}{name}", first.frame),
         _ => format!(", starting at frame {}{name}", first.frame),
     };
-    parts.push(events.join(", ") + &place);
+    let found = format!("{counts}{}{place}", events.join(", "));
 
     let cause = match report.faults().filter_map(|row| Some(row.difference?.looks_like)).max() {
         _ if total(&[Change::Shape]) > 0 => "the shapes differ",
@@ -71,35 +162,32 @@ pub fn summary(report: &DiffReport) -> String {
             "it looks like faint noise, from compression or grown from rounding"
         }
         Some(Likeness::Content) => "it looks like different content",
-        None => return parts.join("; "),
+        None => return found,
     };
-    format!("{}; {cause}", parts.join("; "))
+    format!("{found}; {cause}")
 }
 
 pub fn notes(comparison: &Comparison, heat_maps: Option<&HeatMaps>) -> Vec<String> {
     let Comparison { a, b, mismatches, tolerance } = comparison;
-    let any = |change| mismatches.iter().any(|mismatch| mismatch.change == change);
     let mut notes = Vec::new();
     for (letter, side, other) in [("A", a, b), ("B", b, a)] {
+        let mut note = |text: &str| notes.push(format!("{letter} {text}"));
         let with_nan: FrameSet = side.frames_with_nan().collect();
         if !with_nan.is_empty() {
-            notes.push(format!("{letter} has NaN in {}", with_nan.among(side.entries().len())));
+            note(&format!("has NaN in {}", with_nan.among(side.entries().len())));
         }
         if side.is_converted {
-            notes.push(format!(
-                "{letter} is YUV video, compared as the RGB that this machine's ffmpeg makes of it"
-            ));
+            note("is YUV video, compared as the RGB that this machine's ffmpeg makes of it");
         }
-        if side.has(Kind::Yuv) && !other.has(Kind::Yuv) && side.input.is_none() {
-            notes.push(format!(
-                "{letter} lists YUV video, which only the video itself can match to RGB"
-            ));
+        if side.has(FrameKind::Yuv) && !other.has(FrameKind::Yuv) && side.input.is_none() {
+            note("lists YUV video, which only the video itself can match to RGB");
         }
         if side.has_names() && !other.has_names() {
             notes.push(format!("only {letter} has named tensors, so frames are paired in order"));
         }
     }
-    if any(Change::Values) && (a.input.is_none() || b.input.is_none()) {
+    let has_other_values = mismatches.iter().any(|it| it.change == Change::Values);
+    if has_other_values && (a.input.is_none() || b.input.is_none()) {
         let and = if tolerance.is_some() { ", so the tolerance was not applied" } else { "" };
         notes.push(format!("a listing has no values to measure a difference by{and}"));
     }

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::experiment::flags::Bench;
-use crate::trial::{Flag, Flags};
+use crate::experiment::FlagTrials;
+use crate::protocol::{Flag, Flags};
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Paste {
@@ -17,8 +17,8 @@ pub struct Paste {
 }
 
 impl Paste {
-    pub fn new(flags: Flags, bench: &Bench) -> Self {
-        let environment = bench.first.trace.environment.clone().unwrap_or_default();
+    pub fn new(flags: Flags, runs: &FlagTrials) -> Self {
+        let environment = runs.first.trace.environment.clone().unwrap_or_default();
         let fill =
             environment.can_switch_fill().then_some(flags.has(Flag::FillUninitializedMemory));
         let mut paste = Self::default();
@@ -27,16 +27,16 @@ impl Paste {
             let variables: String = variables.collect();
             paste.shell.extend((!variables.is_empty()).then(|| format!("export{variables}")));
             if environment.torch.is_some() {
-                paste.python.extend(python(flag, bench.warn_only, fill));
+                paste.python.extend(python(flag, runs.warn_only, fill));
             }
             if !environment.libtorch.is_empty() {
-                paste.cpp.extend(cpp(flag, bench.warn_only, fill));
+                paste.cpp.extend(cpp(flag, runs.warn_only, fill));
             }
         }
         paste
     }
 
-    /// Each under a comment that says where it goes. Empty if there are none.
+    /// The lines, each kind under a comment that says where it goes.
     pub fn text(&self) -> String {
         let parts = [
             ("# in the shell", &self.shell),

@@ -1,75 +1,95 @@
 //! The result of `flags` in words: the answer, a row for each setting, and the lines to paste.
 
-use super::settings::{Setting, Status, Tried};
-use super::{FlagsReport, Outcome};
-use crate::report::diagnostic;
-use crate::report::terminal::answer;
-use crate::report::text::{DIM, counted, printable, table};
-use crate::stats::{Estimate, as_percent};
-use crate::trial::Flags;
-
-pub const HEADINGS: [&str; 4] = ["setting", "needed", "by itself", "time (95% interval)"];
-
-pub fn render(report: &FlagsReport) -> String {
-    let mut parts = vec![answer(report.exit_code, report.outcome.name(), &report.summary)];
-    let rows = report.rows();
-    parts.extend((!rows.is_empty()).then(|| table(HEADINGS, &rows)));
-    let line = |(lead, text): (&str, String)| format!("{lead:>13}: {}\n", printable(&text));
-    parts.push(report.evidence().into_iter().map(line).collect());
-    parts.extend(report.diagnostics().iter().map(|it| diagnostic::render(it) + "\n"));
-    parts.extend(Some(report.paste.text()).filter(|text| !text.is_empty()));
-    let notes = report.notes.iter().map(|it| format!("{DIM}note: {}{DIM:#}\n", printable(it)));
-    parts.push(notes.collect::<String>() + &report.footer() + "\n");
-    parts.join("\n")
-}
+use super::settings::{SettingRow, Tried};
+use super::{Confirmation, FirstDifference, FlagsReport};
+use crate::base::counted;
+use crate::judge::{Finding, FlagStatus, FlagsOutcome};
+use crate::protocol::Flags;
+use crate::report::diagnostic::render_all;
+use crate::report::overview::Overview;
+use crate::report::summary::could_still_differ;
+use crate::report::text::{Table, answer, closing, footer, paragraphs, prefixed, printable, table};
+use crate::stats::Estimate;
 
 impl FlagsReport {
-    /// None where no setting was the question.
-    pub fn rows(&self) -> Vec<[String; 4]> {
-        let is_shown = matches!(self.outcome, Outcome::Found | Outcome::NothingSuffices);
-        self.settings.iter().filter(|_| is_shown).map(Setting::row).collect()
+    pub fn overview(&self) -> Overview<'_> {
+        let footer =
+            footer(&counted(self.runs, "run"), &self.platform, self.seconds, &self.run_dir);
+        let mut diagnostics = Vec::from_iter(self.findings.iter().map(Finding::named));
+        diagnostics.extend(self.settings.iter().flat_map(SettingRow::diagnostics));
+        let line = |row: &Vec<String>| format!("{:>13}: {}\n", row[0], printable(&row[1]));
+        Overview {
+            name: self.probe.as_ref().unwrap_or(&self.target),
+            word: self.outcome.into(),
+            sentence: &self.summary,
+            unmet: &[],
+            exit: self.exit_code,
+            seconds: self.seconds,
+            text: paragraphs(&[
+                &answer(self.exit_code, self.outcome.into(), &self.summary),
+                &self.settings(),
+                &self.evidence().rows.iter().map(line).collect::<String>(),
+                &render_all(diagnostics.clone()),
+                &self.paste.text(),
+                &closing(&self.notes, &footer),
+            ]),
+            footer,
+            diagnostics,
+            working_dir: &self.working_dir,
+        }
     }
 
-    /// Each with a word that leads it.
-    pub fn evidence(&self) -> Vec<(&'static str, String)> {
+    /// A row for each setting, or none if the answer is not about settings.
+    pub fn settings(&self) -> Table {
+        let is_shown = matches!(self.outcome, FlagsOutcome::Found | FlagsOutcome::NothingSuffices);
+        let rows = self.settings.iter().filter(|_| is_shown).map(SettingRow::row);
+        table(["setting", "needed", "by itself", "time (95% interval)"], rows)
+    }
+
+    /// What the runs showed, each line after a word or two that lead it.
+    pub fn evidence(&self) -> Table {
         let mut lines = vec![("with none", self.plain.outputs())];
-        lines.extend(self.first_difference.iter().map(|it| ("two of those", it.to_string())));
-        if let Some(confirmation) = &self.confirmation {
-            let (runs, share) = (confirmation.equal_runs, confirmation.could_still_differ);
-            lines.push((
-                "how sure",
-                format!(
-                    "after {runs} equal runs, up to {:.0}% could still differ (at 95% confidence; \
-                 raise --repeats)",
-                    as_percent(share)
-                ),
-            ));
-            let together = confirmation.slowdown.filter(|_| self.needed.len() > 1);
+        lines.extend(self.first_difference.iter().map(|it| ("two of those", it.in_words())));
+        if let Some(it @ Confirmation { equal_runs, slowdown, .. }) = &self.confirmation {
+            let risk = could_still_differ(it.could_still_differ);
+            lines.push(("how sure", format!("after {equal_runs} equal runs, {risk}")));
+            let together = slowdown.filter(|_| self.needed.len() > 1);
             lines.extend(together.map(|it| ("together", time(it))));
         }
         for other in &self.alternatives {
             let flags = Flags::from_iter(other.settings.iter().copied());
-            let cost = other.slowdown.map(|it| format!(", {}", time(it))).unwrap_or_default();
+            let cost = prefixed(", ", other.slowdown.map(time));
             lines.push(("alternative", format!("{flags}: {}{cost}", other.outputs())));
         }
-        let has_none =
-            |op| ("no kernel", format!("{op} has no deterministic one, so torch could only warn"));
-        lines.extend(self.no_deterministic_kernel.iter().map(has_none));
-        lines
+        let warned = |op| format!("{op} has no deterministic one, so torch could only warn");
+        lines.extend(self.no_deterministic_kernel.iter().map(|op| ("no kernel", warned(op))));
+        table(["", ""], lines.into_iter().map(|(lead, text)| [lead.to_owned(), text]))
     }
 }
 
-impl Setting {
+impl FirstDifference {
+    fn in_words(&self) -> String {
+        let Self { file, tensor, frame, differing, total, distance } = self;
+        let (noun, first) = match tensor {
+            Some(tensor) => ("tensors", format!("`{tensor}`")),
+            None => ("frames", format!("frame {frame}")),
+        };
+        let (file, distance) = (prefixed(" in ", file.as_ref()), prefixed(", by ", *distance));
+        format!("{differing} of {total} {noun} differ; the first is {first}{file}{distance}")
+    }
+}
+
+impl SettingRow {
     fn row(&self) -> [String; 4] {
         let status = match self.status {
-            Status::Needed => "yes",
-            Status::Alternative => "an alternative",
-            Status::NotNeeded => "no",
-            Status::NotEnough => "not enough",
-            Status::Breaks => "unusable",
-            Status::AlreadyOn => "already on",
-            Status::NotApplicable => "not applicable",
-            Status::NotTried => "not tried",
+            FlagStatus::Needed => "yes",
+            FlagStatus::Alternative => "an alternative",
+            FlagStatus::NotNeeded => "no",
+            FlagStatus::NotEnough => "not enough",
+            FlagStatus::Breaks => "unusable",
+            FlagStatus::AlreadyOn => "already on",
+            FlagStatus::NotApplicable => "not applicable",
+            FlagStatus::NotTried => "not tried",
         };
         let was_run = self.tried.runs > 1 && self.reason.is_none();
         let effect = self.reason.clone().or(was_run.then(|| self.tried.outputs()));
@@ -77,12 +97,7 @@ impl Setting {
             self.tried.settings.iter().copied().filter(|&it| it != self.name).collect();
         let with = if others.is_empty() { String::new() } else { format!(" with {others}") };
         let cost = self.tried.slowdown.filter(|_| was_run).map(|it| time(it) + &with);
-        [
-            self.name.to_string(),
-            status.to_owned(),
-            effect.unwrap_or_default(),
-            cost.unwrap_or_default(),
-        ]
+        [self.name.to_string(), status.into(), effect.unwrap_or_default(), cost.unwrap_or_default()]
     }
 }
 

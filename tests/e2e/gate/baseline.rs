@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 
 use super::{BASELINE, REVERSED_SUM, SUM, assert_outcome};
-use crate::run::{ROOT, Run, sample};
+use crate::run::{ROOT, Run};
 use crate::scene::Scene;
 
 fn kept_frames(scene: &Scene) -> usize {
@@ -39,7 +39,12 @@ fn a_renderer_that_fails_or_does_not_repeat_leaves_the_baseline_alone() {
     ] {
         scene.write("render.py", source.replace(old, new));
         assert_eq!(scene.gate("record", &[]).code, code, "{new}");
-        assert_ne!(scene.gate("verify", &["--update"]).code, 0, "{new}");
+        // Frames that are known to have changed fail, even where they prove nothing else.
+        assert_eq!(
+            scene.gate("verify", &["--update"]).code,
+            if code == 4 { 1 } else { code },
+            "{new}"
+        );
         assert_eq!((scene.read(BASELINE), kept_frames(&scene)), (baseline.clone(), 8));
     }
 }
@@ -60,16 +65,13 @@ fn a_sound_baseline_gives_way_to_a_fault_only_if_that_is_expected() {
 }
 
 #[test]
-fn a_real_race_is_refused_and_an_ignored_seed_is_recorded_with_its_verdict() {
-    let scene = Scene::new();
-    let record = |name, more: &[&str]| {
-        let model = format!("{ROOT}/{}", sample(name));
-        scene.run(&[&["record", &model, "--json", "--baseline", BASELINE], more].concat()).json()
-    };
-    assert_outcome(&record("atomic-adds", &[]), 1, "refused", None);
-    assert_outcome(&record("overwritten", &["--expect", "seed-sensitive"]), 1, "refused", None);
+fn an_ignored_seed_is_recorded_with_its_verdict_unless_another_is_expected() {
+    let scene = Scene::with_renderer();
+    scene.change("default_rng(seed)", "default_rng(3)");
+    let run = scene.gate("record", &["--json", "--expect=seed-sensitive"]);
+    assert_outcome(&run.json(), 1, "refused", None);
     assert!(!scene.path(BASELINE).exists() && !scene.path("render.toml.frames").exists());
-    assert_outcome(&record("overwritten", &[]), 0, "recorded", None);
+    assert_outcome(&scene.gate("record", &["--json"]).json(), 0, "recorded", None);
     assert!(scene.read(BASELINE).contains("verdict = \"seed-ignored\""));
 }
 

@@ -5,8 +5,8 @@ use std::fs;
 use serde_json::json;
 
 use super::{ADDED_DRAW, BASELINE, FIRST_DRAW, REVERSED_SUM, SUM, assert_outcome};
-use crate::python::{oldest_python, python, renderer, serve};
-use crate::run::{ROOT, Run, sample};
+use crate::programs::{python, renderer, serve};
+use crate::run::{ROOT, Run};
 use crate::scene::Scene;
 
 #[test]
@@ -94,7 +94,8 @@ fn arithmetic_that_feeds_a_draw_is_not_taken_for_noise() {
 fn a_new_leak_fails_even_while_it_leaves_the_frames_alone() {
     let scene = Scene::recorded();
     scene.change("np.random.rand(1000)", "grain *= np.random.rand() < 0.99");
-    assert_eq!(scene.verify(&["--tolerance", "1e9"])["exit_code"], 1);
+    let report = scene.verify(&["--tolerance", "1e9"]);
+    assert_eq!((&report["exit_code"], &report["verdict"]), (&json!(1), &json!("seed-leaky")));
     scene.change("np.random.rand() < 0.99", "np.random.rand(*SHAPE)");
     let report = scene.verify(&["--update"]);
     assert_outcome(&report, 1, "drifted", Some("noise"));
@@ -132,75 +133,6 @@ fn draws_from_threads_are_recorded_alike_in_any_order() {
     assert_outcome(&scene.verify(&[]), 1, "drifted", Some("arithmetic"));
 }
 
-const NETWORK: &str = "import torch
-def render(seed):
-    torch.manual_seed(seed)
-    first, last = torch.nn.Linear(3, 3), torch.nn.Linear(3, 3)
-    return last(first(torch.linspace(0, 1, 192).view(8, 8, 3)))
-";
-
-#[test]
-fn initial_weights_are_noise_unless_a_checkpoint_replaces_them() {
-    let scene = Scene::new();
-    let run = |subcommand| {
-        let options = [subcommand, "--json", "--baseline", BASELINE, "--call", "net.py:render"];
-        Run::of(
-            &mut scene.probing(&[&options[..], &["--python", &oldest_python()]].concat(), &[""; 0]),
-        )
-        .json()
-    };
-    let reseeded = |text: &str| text.replace("manual_seed(seed)", "manual_seed(seed + 1)");
-    scene.write("net.py", NETWORK);
-    assert_outcome(&run("record"), 0, "recorded", None);
-    scene.write("net.py", reseeded(NETWORK));
-    assert_outcome(&run("verify"), 1, "drifted", Some("noise"));
-
-    let load =
-        "    [it.data.fill_(0.5) for it in (*first.parameters(), *last.parameters())]\n    return";
-    let loaded = NETWORK.replace("    return", load);
-    scene.write("net.py", &loaded);
-    assert_outcome(&run("record"), 0, "recorded", None);
-    scene.write("net.py", reseeded(&loaded).replace("0.5", "0.501"));
-    assert_outcome(&run("verify"), 1, "drifted", Some("arithmetic"));
-}
-
-#[test]
-fn the_environment_of_a_real_upgrade_is_listed_and_both_recorders_hash_noise_alike() {
-    let scene = Scene::new();
-    let source = "import torch
-def render(seed, generator):
-    return torch.rand(8, 8, 3, generator=generator) * (1 + torch.backends.cudnn.benchmark * 1e-3)
-";
-    let run = |options: &[&str]| {
-        let options = [options, &["--json", "--baseline", BASELINE]].concat();
-        Run::of(&mut scene.probing(&options, &[""; 0])).json()
-    };
-    scene.write("r.py", source);
-    run(&["record", "--call", "r.py:render", "--python", &oldest_python()]);
-    scene.write("r.py", source.replace("\ndef", "\ntorch.backends.cudnn.benchmark = True\ndef"));
-    let report = run(&["verify", "--call", "r.py:render"]);
-    assert_outcome(&report, 1, "drifted", Some("arithmetic"));
-    let settings = report["changes"]["environment"].as_array().unwrap();
-    let change = |name: &str| {
-        settings
-            .iter()
-            .find(|it| it["name"] == name)
-            .map(|it| format!("{} {}", it["before"], it["after"]))
-    };
-    assert!(change("torch").unwrap().starts_with("\"2.1."));
-    assert_eq!(change("cudnn_benchmark").unwrap(), r#""false" "true""#);
-    assert!(change("numpy").is_some() && change("device").is_none());
-
-    let model = format!("{ROOT}/{}", sample("explicit-generator"));
-    scene.write("m.py", format!("import torch\nmodel = torch.jit.load({model:?})\ndef render(generator):\n    return model(generator=generator, device=torch.device('cpu'))"));
-    assert_outcome(&run(&["record", &model]), 0, "recorded", None);
-    let changes = &run(&["verify", "--call", "m.py:render"])["changes"];
-    let names =
-        changes["environment"].as_array().unwrap().iter().filter(|it| it["kind"] == "environment");
-    assert_eq!(Vec::from_iter(names.map(|it| &it["name"])), ["target", "python", "torch"]);
-    assert_eq!(changes["draw"], json!(null));
-}
-
 #[test]
 fn another_distribution_is_noise_even_where_the_draw_takes_an_array() {
     let scene = Scene::with_renderer();
@@ -215,8 +147,9 @@ fn no_tolerance_applies_to_printed_text() {
     let scene = Scene::new();
     let gate = |options: &[&str], number| {
         let code = format!("import random; print(random.Random({{seed}}).random(), {number})");
-        let options = [options, &["--baseline", BASELINE, "--stdout"]].concat();
-        Run::of(&mut scene.probing(&options, &[&crate::python::python(), "-c", &code])).code
+        let options = [options, &["--json", "--baseline", BASELINE, "--stdout"]].concat();
+        Run::of(&mut scene.probing(&options, &[&python(), "-c", &code])).json()
     };
-    assert_eq!((gate(&["record"], 1000), gate(&["verify", "--tolerance=1"], 2000)), (0, 1));
+    assert_outcome(&gate(&["record"], 1000), 0, "recorded", None);
+    assert_outcome(&gate(&["verify", "--tolerance=1"], 2000), 1, "drifted", Some("arithmetic"));
 }

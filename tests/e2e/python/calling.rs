@@ -84,36 +84,6 @@ fn placeholders_are_filled_for_each_argument_with_no_shell_between() {
 }
 
 #[test]
-fn a_function_gets_its_arguments_by_name() {
-    let call = |file, name| format!("--call={}:{name}", script(file));
-    let run = Scene::new().check_target(&[
-        &call("with_torch", "with_generator"),
-        "--arg=steps=2",
-        "--arg=prompt=5",
-    ]);
-    run.assert_answer("seed-sensitive", &[]);
-    assert_eq!(
-        (&run.json()["frame_verdicts"][1], &run.json()["device"]),
-        (&json!("seed-sensitive"), &json!("cpu"))
-    );
-    assert!(run.json()["device_fallback"].as_str().unwrap().contains("no CUDA device"));
-    let run = Scene::new().check_target(&["--call=with_numpy:takes_no_seed", "--arg=scale=0.5"]);
-    run.assert_answer("seed-sensitive", &[]);
-}
-
-#[test]
-fn an_exported_program_runs_on_its_example_inputs_and_keeps_its_lines() {
-    let scene = Scene::new();
-    scene.prepare("import with_torch; with_torch.export('model.pt2')");
-    let run = scene.run(&["trace", "--json", "model.pt2", "--python", &python()]).json();
-    let stream = run["streams"].as_array().unwrap().last().unwrap();
-    assert_eq!((&stream["seed"], &run["complete"]), (&json!(1234), &json!(true)), "{run:#}");
-    assert!(
-        stream["calls"][0]["site"]["text"].as_str().unwrap().contains("frames + torch.randn_like")
-    );
-}
-
-#[test]
 fn all_of_it_can_be_written_in_a_probe_file() {
     let scene = Scene::new();
     scene.write("probes/config.json", r#"{"sampler": {"seed": {seed}}, "grain": 1}"#);
@@ -137,4 +107,14 @@ fn all_of_it_can_be_written_in_a_probe_file() {
     scene
         .check(&["probes/0.toml"], &renderer("python", "a", "b"))
         .assert_error(2, &["its own target"]);
+}
+
+#[test]
+fn the_users_own_sitecustomize_still_runs_and_nothing_is_imported_early() {
+    let scene = Scene::new();
+    scene.write("site/sitecustomize.py", "MARK = 'theirs'");
+    let code = "import sys, sitecustomize; assert 'numpy' not in sys.modules; print(sitecustomize.MARK, {seed})";
+    let run =
+        Run::of(scene.checking(&["--stdout"], &[&python(), "-c", code]).env("PYTHONPATH", "site"));
+    assert_eq!((run.code, &run.json()["watched"]), (0, &true.into()), "{run:#?}");
 }

@@ -20,11 +20,15 @@ fn check(scene: &Scene, options: &[&str], before: &[&str]) -> Run {
     scene.check(&[&["--stdout", "--run-dir=run"], options].concat(), &words)
 }
 
+/// Checks the script with `folder` on its path from the start, as an installed library's is.
+fn check_with_path(scene: &Scene, folder: &str) -> Run {
+    let mut command = scene.checking(&["--stdout"], &[&python(), "render.py", "{seed}"]);
+    Run::of(command.env("PYTHONPATH", folder))
+}
+
 #[test]
 fn all_have_imported_before_the_first_renders_and_no_two_render_at_once() {
-    let start = "os.environ['MODE'] = 'fast'\nsys.path.insert(0, os.path.abspath('lib'))\n\
-        from models import np\n\
-        import time\n\
+    let start = "import numpy.random\nimport time\n\
         os.mkdir('busy')\n\
         third = 'run/trials/03/events.jsonl'\n\
         open('seen', 'a').write('y' if os.path.exists(third) and 'numpy' in open(third).read() else 'n')\n\
@@ -40,7 +44,6 @@ fn all_have_imported_before_the_first_renders_and_no_two_render_at_once() {
         (&[], &[&python, "-I"], "nnnn"),
     ] {
         let scene = scene_with(start, "");
-        scene.write("lib/models.py", "import numpy.random\nimport numpy as np\nclass Net: pass");
         let run = check(&scene, options, before);
         assert_eq!((run.code, &*scene.read("seen")), (0, seen), "{before:?}: {run:#?}");
     }
@@ -51,23 +54,20 @@ fn a_clock_that_is_read_during_imports_is_still_a_leak() {
     let clock = "import random, time\nrng = random.Random(int(time.time()))";
     for (start, module) in [
         ("from noise import rng", "noise.py"),
-        (
-            "sys.path.append('site-packages')\nfrom noise import rng",
-            "site-packages/noise/__init__.py",
-        ),
+        ("from noise import rng", "site-packages/noise/__init__.py"),
         ("from yaml import rng", "yaml.py"),
-        ("sys.path.append('site-packages')\nfrom timm import rng", "site-packages/timm.py"),
+        ("from timm import rng", "site-packages/timm.py"),
         (&format!("import numpy; {}", clock.replace('\n', "; ")), "unused.py"),
     ] {
         let scene = scene_with(start, "rng.randbytes(999)");
         scene.write(module, clock);
-        let run = check(&scene, &[], &[&python()]);
+        let run = check_with_path(&scene, "site-packages");
         assert_eq!(run.json()["verdict"], "seed-leaky", "{module}: {run:#?}");
     }
 }
 
 #[test]
-fn a_module_that_an_earlier_render_rewrote_is_imported_anew() {
+fn a_module_of_the_users_is_imported_only_after_the_render_before() {
     let start = "from state import COUNT\nopen('state.py', 'w').write(f'COUNT = {COUNT + 1}')";
     let scene = scene_with(start, "COUNT");
     scene.write("state.py", "COUNT = 0");
@@ -78,11 +78,11 @@ fn a_module_that_an_earlier_render_rewrote_is_imported_anew() {
 
 #[test]
 fn a_folder_of_modules_that_an_earlier_render_made_is_found() {
-    let start = "sys.path.insert(0, 'build')\nimport colorsys\n\
+    let start = "import colorsys\n\
         if not os.path.exists('build'):\n    \
         os.mkdir('build'); open('build/table.py', 'w').close(); sys.path_importer_cache.clear()\n\
         import table";
-    let run = check(&scene_with(start, ""), &[], &[&python()]);
+    let run = check_with_path(&scene_with(start, ""), "build");
     assert_eq!((run.code, &*run.stderr), (0, ""), "{run:#?}");
 }
 
@@ -103,19 +103,19 @@ fn output_that_is_written_only_as_python_shuts_down_is_whole() {
 }
 
 #[test]
-fn a_renderer_that_must_run_alone_is_rendered_again_without_one() {
+fn a_renderer_that_must_run_alone_can_turn_it_off() {
     let start = "import subprocess\n\
         assert len(subprocess.check_output(['pgrep', '-P', str(os.getppid())]).split()) == 1";
-    let run = check(&scene_with(start, ""), &[], &[&python()]);
+    check(&scene_with(start, ""), &[], &[&python()]).assert_error(3, &["AssertionError"]);
+    let run = check(&scene_with(start, ""), &["--no-head-start"], &[&python()]);
     run.assert_answer("seed-sensitive", &[]);
-    assert_eq!(run.stderr.matches("failed after a head start").count(), 1);
 }
 
 #[test]
-fn those_that_are_not_needed_render_nothing_and_leave_nothing() {
+fn a_script_that_fails_runs_once_and_those_that_wait_leave_nothing() {
     let scene = scene_with("open('runs', 'a').write('x')", "1 / 0");
     check(&scene, &[], &[&python()]).assert_error(3, &["ZeroDivisionError"]);
-    assert_eq!(scene.read("runs"), "xx", "once with a head start, and once without");
+    assert_eq!(scene.read("runs"), "x");
     assert_eq!(scene.path("run/trials").read_dir().unwrap().count(), 1);
 }
 

@@ -2,12 +2,12 @@
 
 use serde_json::json;
 
-use super::answers::{answers, check};
 use super::{python, script};
+use crate::answers::{answers, check};
 use crate::scene::Scene;
 
 answers! {
-    table, "odd_outputs":
+    table, "odd_outputs", python:
     sound_from_a_constant: "seed-ignored" within 8, "overwritten" at "np.random.seed(7)";
     table_from_a_constant: "seed-ignored", "never-applied" at "default_rng(0).random((40";
     waveform_among_the_arrays: "seed-ignored", "never-applied" at "sound=np.random";

@@ -4,13 +4,14 @@ use std::process::Command;
 
 use serde_json::json;
 
-use super::answers::{answers, check};
 use super::{python, renderer, script};
+use crate::answers::{answers, check};
 use crate::run::{ROOT, Run};
 use crate::scene::Scene;
+use crate::watching::assert_needs_trust;
 
 answers! {
-    programs, "unwatched_code":
+    programs, "unwatched_code", python:
     converts_a_file_called_noise: "deterministic" within 3;
     encodes_from_a_shell: "deterministic" within 3;
     encodes_under_another_name: "deterministic" within 3;
@@ -18,29 +19,6 @@ answers! {
     names_from_bash: "deterministic" within 4;
     spare_workers: "deterministic";
     constant_in_bash: "seed-ignored", "never-applied" at "";
-}
-
-answers! {
-    triton, "with_triton":
-    own_arithmetic: "inconclusive";
-    key_from_the_seed: "seed-sensitive";
-    never_launched: "deterministic";
-}
-
-/// The report must print the option, and that option must clear the doubt and be named.
-#[track_caller]
-fn assert_needs_trust(check: impl Fn(&[&str]) -> Run, name: &str, cause: &str) {
-    let run = check(&[]);
-    run.assert_answer("inconclusive", &[]);
-    let summary = run.json()["summary"].as_str().unwrap().to_owned();
-    assert!(
-        summary.contains(cause) && summary.ends_with(&format!("`--trust {name}`")),
-        "{summary}"
-    );
-    assert_eq!(run.json()["untrusted"], json!([name]));
-    let run = check(&["--trust", name, "--trust", "never-used"]);
-    run.assert_answer("deterministic", &[]);
-    assert_eq!(run.json()["trusted"], json!([name]));
 }
 
 #[test]
@@ -58,9 +36,7 @@ fn an_unknown_program_or_an_unknown_use_of_ffmpeg_needs_trust() {
 }
 
 #[test]
-fn a_triton_kernel_or_a_random_onnx_graph_needs_trust() {
-    let triton = |options: &[&str]| check("with_triton", "constant_key", options);
-    assert_needs_trust(triton, "triton", "the Triton kernel gaussian");
+fn a_random_onnx_graph_needs_trust() {
     let onnx = |options: &[&str]| check("out_of_sight", "onnx_noise", options);
     assert_needs_trust(onnx, "onnxruntime", "RandomNormalLike");
 }

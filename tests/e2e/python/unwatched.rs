@@ -1,28 +1,10 @@
 //! Programs that cannot be seen into get only the verdicts that frames can prove.
 
-use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
-
 use serde_json::json;
 
-use super::{python, renderer};
+use crate::programs::{python, renderer, serve};
 use crate::run::Run;
 use crate::scene::Scene;
-
-/// Answers each request on loopback with a number made from its seed and from how many came before.
-pub fn serve(answer: fn(u64, u64) -> u64) -> String {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("http://{}/", listener.local_addr().unwrap());
-    std::thread::spawn(move || {
-        for (count, stream) in (0..).zip(listener.incoming().flatten()) {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let request: Vec<_> = lines.take_while(|line| !line.is_empty()).collect();
-            let seed = request[0].split(['=', ' ']).nth(2).unwrap().parse().unwrap();
-            write!(&stream, "HTTP/1.0 200 OK\r\n\r\n{}", answer(seed, count)).unwrap();
-        }
-    });
-    address
-}
 
 fn ask(answer: fn(u64, u64) -> u64, options: &[&str]) -> Run {
     let words = renderer(&python(), "out_of_sight", "client");

@@ -2,29 +2,15 @@
 
 mod ci;
 mod page;
+mod rejudge;
 mod stored;
 
-use std::process::Command;
-
-use serde_json::Value;
-
-use crate::python::python;
-use crate::run::{ROOT, Run};
 use crate::scene::Scene;
 
 /// Means something in HTML, XML, a template and a GitHub command.
 const HOSTILE: &str = "<i>&amp;\"'{{7}}]]>%0A,::##[x]é";
 
 impl Scene {
-    /// Calls a function of `readers.py`.
-    pub fn reader(&self, arguments: &[&str]) -> Value {
-        let mut command = Command::new(python());
-        command.arg(format!("{ROOT}/tests/fixtures/readers.py")).args(arguments);
-        let run = Run::of(command.current_dir(self.path(".")));
-        assert_eq!(run.code, 0, "{run:#?}");
-        run.json()
-    }
-
     /// A folder of three probes: one passes, one has a guilty line, and one crashes. Their names,
     /// the line and the log all hold `HOSTILE`.
     fn with_probes() -> Self {

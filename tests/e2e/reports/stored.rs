@@ -1,9 +1,8 @@
 //! `seedprobe report`, and the schemas of what is stored.
 
 use std::fs;
-use std::process::Command;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::gate::{ADDED_DRAW, BASELINE, FIRST_DRAW};
 use crate::run::{ROOT, Run};
@@ -25,39 +24,6 @@ fn every_format_is_made_again_to_the_byte_with_the_renderer_gone() {
     assert!(scene.read("again.html") == scene.read("first.html"));
     assert_eq!(scene.read("again.xml"), scene.read("first.xml"));
     assert_eq!(scene.run(&["report", "json", "--json"]).stdout, json.stdout);
-}
-
-#[test]
-fn run_directories_of_the_first_release_open_whole() {
-    let scene = Scene::new();
-    let mut unpack = Command::new("tar");
-    unpack.arg("-xzf").arg(format!("{ROOT}/tests/fixtures/stored/runs-1.tar.gz"));
-    assert_eq!(Run::of(unpack.current_dir(scene.path("."))).code, 0);
-    for (name, code) in [("check", 1), ("verify", 1), ("flags", 0), ("sweep", 0), ("trace", 0)] {
-        let run = scene.run(&["report", name, "--json"]);
-        let stored: Value =
-            serde_json::from_str(&scene.read(format!("{name}/report.json"))).unwrap();
-        assert_eq!(run.code, code, "{run:#?}");
-        assert_holds(&run.json(), &stored, name);
-        if name != "trace" {
-            assert_eq!(scene.run(&["report", name, "--html=page.html"]).code, code);
-        }
-    }
-    assert_eq!(scene.run(&["report", "folder"]).code, 0);
-    assert_eq!(scene.diff(&["check", "verify"])["drift"], "noise");
-}
-
-/// Later releases may add fields, and must keep these.
-fn assert_holds(now: &Value, stored: &Value, place: &str) {
-    match stored {
-        Value::Object(fields) => {
-            fields.iter().for_each(|(key, it)| assert_holds(&now[key], it, key))
-        }
-        Value::Array(items) => {
-            (0..).zip(items).for_each(|(at, it)| assert_holds(&now[at], it, place))
-        }
-        _ => assert_eq!(now, stored, "{place}"),
-    }
 }
 
 #[test]

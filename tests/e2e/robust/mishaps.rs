@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::process::{Command, Stdio};
 
-use crate::python::python;
+use crate::programs::python;
 use crate::run::{ROOT, Run, SEEDPROBE, is_running};
 use crate::scene::Scene;
 
@@ -29,8 +29,9 @@ fn wherever_the_disk_fills_up_that_is_the_error() {
     let codes = sizes.map(|size| {
         let run = on_disk(&format!("size={size}"), &["check", "--html", "p.html"], &faulty());
         let is_named = run.stderr.contains("No space left") || run.stderr.contains("is full");
-        assert!(run.code == 1 || (run.code == 2 && is_named), "{size}: {run:#?}");
-        assert_eq!(run.stdout.starts_with("seed-ignored"), !run.stdout.is_empty(), "{run:#?}");
+        let has_verdict = run.stdout.starts_with("seed-ignored");
+        assert!((run.code == 1 && has_verdict) || (run.code == 2 && is_named), "{size}: {run:#?}");
+        assert!(has_verdict || run.stdout.is_empty(), "{size}: {run:#?}");
         run.code
     });
     assert_eq!((codes[0], codes[7]), (2, 1));

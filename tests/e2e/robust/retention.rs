@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::python::python;
+use crate::programs::python;
 use crate::run::{ROOT, Run, sample};
 use crate::scene::Scene;
 

@@ -1,20 +1,12 @@
-//! Very many draws, generators, frames and lines of log. `make bench-scale` has their times.
+//! Very many generators, frames and lines of log. `make bench-scale` has their times.
 
 use serde_json::json;
 
-use crate::python::{python, script};
-use crate::run::{Run, fixture};
+use crate::programs::{python, script};
 use crate::scene::Scene;
 
 fn large(name: &str, count: &str) -> [String; 6] {
     [&python(), &script("large"), name, count, "{seed}", "{out}"].map(String::from)
-}
-
-#[test]
-fn a_million_draws_are_all_counted() {
-    let run = Run::on_cpu(&["trace", "--json", &fixture("many-draws"), "--arg", "steps=1000000"]);
-    assert_eq!(run.json()["complete"], true);
-    assert_eq!(run.json()["streams"][0]["draws"], 1_000_000);
 }
 
 #[test]

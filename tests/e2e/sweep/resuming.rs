@@ -7,7 +7,7 @@ use nix::unistd::Pid;
 use serde_json::json;
 
 use super::{METRICS, each, metric, wait_until};
-use crate::python::python;
+use crate::programs::python;
 use crate::run::Run;
 use crate::scene::Scene;
 
@@ -109,4 +109,17 @@ fn a_mended_scorer_is_run_on_the_outputs_that_there_are_and_a_mended_trainer_is_
     assert_eq!((sweep().code, &*scene.read("started")), (0, "12345"));
     scene.write("train.sh", "");
     sweep().assert_error(2, &["train.sh has changed"]);
+}
+
+#[test]
+fn a_repeat_that_fails_at_another_date_is_a_failed_trial_and_is_not_run_again() {
+    let scene = Scene::new();
+    let source = "import sys, time\nopen('started', 'a').write('x')\n\
+        assert abs(time.time() - float(open('now').read())) < 3600\nprint(1, file=open(sys.argv[2] + '/m', 'w'))";
+    scene.write("train.py", source);
+    scene.write("now", std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().to_string());
+    let options = "sweep --json --seeds 1..2 --repeats 2 --metrics {out}/m".split(' ');
+    let words = [&python(), "train.py", "{seed}", "{out}"];
+    let run = Run::of(&mut scene.probing(&Vec::from_iter(options), &words));
+    assert_eq!((run.code, &*scene.read("started")), (3, "xxx"), "{run:#?}");
 }

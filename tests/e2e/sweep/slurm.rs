@@ -8,7 +8,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::{metric, wait_until};
-use crate::python::python;
+use crate::programs::python;
 use crate::run::{ROOT, Run, sample};
 use crate::scene::Scene;
 

@@ -5,8 +5,8 @@ use std::process::Command;
 use serde_json::json;
 
 use super::{METRICS, each, metric};
-use crate::python::{python, script};
-use crate::run::{ROOT, Run, sample};
+use crate::programs::{python, script};
+use crate::run::{Run, sample};
 use crate::scene::Scene;
 
 /// `rare` takes these values by seed, or with a third argument the remedy's; `overall` barely moves.
@@ -30,6 +30,7 @@ fn the_statistics_agree_with_scipy_and_the_metric_that_swings_comes_first() {
     let run = scene.sweep(&["--seeds", "1..8", "--variant", "ema=--ema", "--run-dir", "run"]);
     let (report, rare) = (run.json(), metric(&run.json(), "rare"));
     assert_eq!((run.code, each(&report["metrics"], "name")), (0, json!(["rare", "overall"])));
+    assert!(answers.as_object().unwrap().len() >= 5, "{answers:#}");
     for (pointer, expected) in answers.as_object().unwrap() {
         let [found, expected] =
             [rare.pointer(pointer).unwrap(), expected].map(|it| it.as_f64().unwrap());
@@ -62,6 +63,7 @@ fn nothing_is_claimed_from_three_seeds() {
     let report = with_data().0.sweep(&["--seeds", "1..3", "--variant", "ema=--ema"]).json();
     let rare = metric(&report, "rare");
     assert_eq!(report["outcome"], "too-few-seeds");
+    assert_eq!((&rare["count"], each(&rare["variants"], "name")), (&json!(3), json!(["ema"])));
     assert!(
         [&rare["steadiness"], &rare["seeds_to_average"], &rare["variants"][0]["spread"]]
             .iter()
@@ -82,30 +84,10 @@ fn each_source_moves_only_what_hangs_on_it_and_repeats_give_the_floor() {
     assert_eq!(each(&report["sources"], "name"), json!(sources), "{run:#?}");
     for (place, name) in ["of_noise", "of_order", "of_chance"].into_iter().enumerate() {
         let found = metric(&report, name);
-        let moves: Vec<_> = (0..3).map(|source| found["sources"][source]["std"] != 0.0).collect();
+        let varies = |spread: &serde_json::Value| spread.as_f64().unwrap() > 0.0;
+        let moves = [0, 1, 2].map(|source| varies(&found["sources"][source]["std"]));
         assert_eq!(moves, [0, 1, 2].map(|source| source == place), "{found:#}");
-        assert_eq!(found["noise_floor"] != 0.0, name == "of_chance");
-    }
-}
-
-#[test]
-fn the_sample_fine_tune_has_the_four_usual_sources() {
-    let options = [
-        "sweep",
-        "--json",
-        "--seeds=1,2",
-        "--by-source",
-        "--repeats=2",
-        "--jobs=2",
-        "--metrics={out}/metrics.json",
-    ];
-    let program = format!("{ROOT}/sample_models/fine_tune.py");
-    let words = [&python(), &program, "--seed={seed}", "--out={out}", "--epochs=1"];
-    let run = Run::of(Scene::new().probing(&options, &words).env("OMP_NUM_THREADS", "1"));
-    let names = each(&run.json()["sources"], "name").to_string();
-    assert_eq!(run.code, 0, "{run:#?}");
-    for name in ["initialisation", "data order", "dropout", "noise at fine_tune.py"] {
-        assert!(names.contains(name), "{names}");
+        assert_eq!(varies(&found["noise_floor"]), name == "of_chance");
     }
 }
 
@@ -149,7 +131,7 @@ fn one_seed_that_collapses_does_not_prove_a_remedy() {
     let report = scene.sweep(&["--seeds=1..9", "--variant=lucky=x"]).json();
     let lucky = &metric(&report, "score")["variants"][0];
     assert!(
-        lucky["std_ratio"]["high"].as_f64() < Some(1.0) && lucky["spread"].is_null(),
+        lucky["std_ratio"]["high"].as_f64().unwrap() < 1.0 && lucky["spread"].is_null(),
         "{lucky:#}"
     );
 }

@@ -1,37 +1,37 @@
 """One trial: load the renderer that the plan names, call it for each seed, and save its output."""
 
-from __future__ import annotations
-
+import importlib
 import json
 import os
 import sys
 
-from .. import head_start, process
-from ..protocol import FOLDER, PLAN, RefusalError, emit
-from . import exported, function, output, pipeline
+from .. import begin
+from ..protocol import PLAN_VARIABLE, Plan, RefusalError
+from ..session import Session
+from . import save
 
 
-def main() -> None:
-    [(kind, target)] = PLAN["entry"].items()
-    load = {"call": function.load, "diffusers": pipeline.load, "export": exported.load}[kind]
+def render_trial(session: Session) -> None:
+    [(key, target)] = session.plan.entry.items()
+    load = importlib.import_module(f"{__package__}.{key}").load
     # An argument may be a token, so none is in the plan, which is kept.
-    render = load(target, json.loads(os.environ.pop("SEEDPROBE_ARGS")))
-    head_start.wait()
-    for seed in PLAN["seeds"]:
-        emit("call")
-        process.note_work(afresh=True)
+    render = load(session, target, json.loads(os.environ.pop("SEEDPROBE_ARGS")))
+    for seed in session.plan.seeds:
+        session.events.emit("call")
+        session.process.note_work(afresh=True)
         result = render(seed)
-    output.save(result, os.path.join(FOLDER, "output.safetensors"))
+    save(result, session.plan.file("output.safetensors"))
 
 
+session = Session.active or begin(Plan.read(os.environ[PLAN_VARIABLE]))
 try:
-    main()
+    render_trial(session)
 except RefusalError as refusal:
-    emit("refused", message=str(refusal))
+    session.events.emit("refused", message=str(refusal))
     sys.exit(1)
 except ModuleNotFoundError as missing:
     if missing.name not in ("torch", "diffusers", "numpy"):
         raise
     advice = "name the renderer's own Python with `--python`, or activate its environment"
-    emit("refused", message=f"{sys.executable} has no {missing.name}; {advice}")
+    session.events.emit("refused", message=f"{sys.executable} has no {missing.name}; {advice}")
     sys.exit(1)

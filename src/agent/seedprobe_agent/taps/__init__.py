@@ -1,1 +1,1 @@
-"""One tap for each library that draws. Each has `install`, and `seed` for `--inject-seed`."""
+"""A tap for each library that draws: it reports the library's seedings and draws."""

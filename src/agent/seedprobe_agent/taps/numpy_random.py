@@ -1,105 +1,163 @@
-"""numpy's global generator, `RandomState` and `Generator`. Each is known by its bit generator."""
+"""The tap for numpy: the global generator, `RandomState`, `Generator` and `SeedSequence`."""
 
 from __future__ import annotations
 
 import functools
-import itertools
 import sys
 from typing import Any
 
-from .. import chains, recorder
-from ..hooks import Function, inside, intercept, replace, uncompiled
+from ..hooks import Function, uncompiled, unrecorded
 from ..picks import Redraw
 from ..protocol import digest, digest_bytes
-from ..steering import bands
-from . import entropy, weights
+from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Seeding
+from ..session import Watcher
+from .entropy import Entropy
+
+numpy: Any = sys.modules["numpy"]
+random: Any = sys.modules["numpy.random"]
 
 _NOT_DRAWS = ("seed", "get_state", "set_state", "spawn")
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
-# Mixing redraws of these could give a result that they cannot produce.
+# The draws whose values depend on each other. Mixing redraws could give an impossible result.
 _DEPENDENT = ("choice", "permut", "shuffle", "dirichlet", "multi", "bytes")
 
-# The seeding that made each `SeedSequence` give out a state, with the sequence to keep its id.
-_sequences: dict[int, tuple[object, recorder.Seeding]] = {}
-_from_system: set[int] = set()
 
+class NumpyRandom(Watcher):
+    """Tracks each generator by its bit generator, which is called `bits` here."""
 
-def seed(random: Any, value: int) -> None:
-    random.seed(value % (1 << 32))
+    def start(self) -> None:
+        # By id, each `SeedSequence` that seeded a generator (to keep the id in use), and how.
+        self._sequences: dict[int, tuple[object, Seeding]] = {}
+        # The numbers that numpy has had from the system.
+        self._from_system: set[object] = set()
+        tap, sequence, patch = NumpyRandom, random.SeedSequence, self.session.patch
+        for kind in (random.RandomState, random.Generator):
+            for name, real in list(vars(kind).items()):
+                if callable(real) and not name.startswith("_") and name not in _NOT_DRAWS:
+                    self.intercept(kind, name, tap._draw, name)
+        self.intercept(random.RandomState, "seed", tap._seed)
+        self.intercept(random.MT19937, "_legacy_seeding", tap._seed)
+        self.intercept(random.BitGenerator, "random_raw", tap._draw, "random_raw")
+        self.intercept(random, "default_rng", tap._default_rng)
+        patch(sequence, "generate_state", _GenerateState(sequence.generate_state))
+        read_entropy = self.stand_in(sequence.entropy.__get__, tap._read_entropy)
+        patch(sequence, "entropy", property(read_entropy))
+        for kind in (getattr(random, name) for name in _BIT_GENERATORS if hasattr(random, name)):
+            getter = self.stand_in(kind.state.__get__, tap._get_state)
+            setter = self.stand_in(kind.state.__set__, tap._set_state)
+            patch(kind, "state", property(getter, setter))
+        # Unlike a stand-in, this also runs within a draw or a seeding.
+        ask_system = functools.partial(self._ask_system, random.bit_generator.randbits)
+        patch(random.bit_generator, "randbits", unrecorded(ask_system))
+        self.session.rebind("numpy.random", "numpy.random.mtrand")
+        shared = self._generator(random.mtrand._rand._bit_generator)
+        self.recorder.begin_stream(shared, UNSEEDED, entropy=True)
 
+    def _ask_system(self, real: Function, bits: int) -> object:
+        """Notes entropy, but as no draw: `RandomState(seed)` asks for some and discards it."""
+        self._from_system.add(value := real(bits))
+        return value
 
-def install(random: Any) -> None:
-    for kind in (random.RandomState, random.Generator):
-        for name, real in list(vars(kind).items()):
-            if callable(real) and not name.startswith("_") and name not in _NOT_DRAWS:
-                replace(kind, name, intercept(real, functools.partial(_draw, name, real)))
-    _hook(random.RandomState, "seed", _reseed)
-    _hook(random.BitGenerator, "random_raw", _draw_bits)
-    _hook(random.MT19937, "_legacy_seeding", _legacy_seeding)
-    sequence = vars(random.SeedSequence)
-    replace(random.SeedSequence, "generate_state", _GenerateState(sequence["generate_state"]))
-    field = sequence["entropy"]
-    replace(
-        random.SeedSequence,
-        "entropy",
-        property(intercept(field.__get__, functools.partial(_read_entropy, field))),
-    )
-    for kind in (getattr(random, name) for name in _BIT_GENERATORS if hasattr(random, name)):
-        state = vars(kind)["state"]
-        getter = intercept(state.__get__, functools.partial(_get_state, state))
-        setter = intercept(state.__set__, functools.partial(_set_state, state))
-        replace(kind, "state", property(getter, setter))
-    random.default_rng = intercept(
-        random.default_rng, functools.partial(_default_rng, random.default_rng)
-    )
+    def _generator(self, bits: Any, kind: str = "RandomState") -> Generator:
+        is_shared = bits is random.mtrand._rand._bit_generator
+        name = "numpy global" if is_shared else f"numpy {kind}"
+        return Generator(id(bits), name, lambda: digest(_flat(bits.state)))
 
-    random.bit_generator.randbits = inside(
-        functools.partial(_ask_system, random.bit_generator.randbits)
-    )
+    def _seeding(self, seed: Any) -> Seeding:
+        return self.recorder.seeding_here(int(seed) if isinstance(seed, numpy.integer) else seed)
 
-    # The module's functions were bound before this.
-    shared = random.mtrand._rand
-    for module in (random, random.mtrand):
-        for name, function in list(vars(module).items()):
-            if getattr(function, "__self__", None) is shared:
-                setattr(module, name, getattr(shared, function.__name__))
-    recorder.begin(_engine(shared._bit_generator), recorder.NEVER, entropy=True)
+    def _seed(self, real: Function, owner: Any, /, seed: Any = None) -> None:
+        """Seeds a `RandomState`, or the bits of one whose constructor cannot be replaced."""
+        generator = self._generator(getattr(owner, "_bit_generator", owner))
+        self.recorder.before_seeding(generator)
+        real(owner, seed)
+        is_entropy = seed is None and isinstance(owner, random.RandomState)
+        self.recorder.begin_stream(generator, self._seeding(seed), entropy=is_entropy)
 
+    def _default_rng(self, real: Function, /, seed: Any = None) -> Any:
+        result = real(seed)
+        generator, seeding = self._generator(result.bit_generator, "Generator"), self._seeding(seed)
+        if seed is None:
+            self.recorder.begin_stream(generator, UNSEEDED, seeding.chain, entropy=True)
+        elif not self.recorder.knows(generator.key):
+            self.recorder.begin_stream(generator, seeding)
+        return result
 
-def _hook(kind: type, name: str, watch: Function) -> None:
-    real = vars(kind)[name]
-    replace(kind, name, intercept(real, functools.partial(watch, real)))
+    def _seed_by_sequence(self, real: Function, sequence: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Notes the seeding of any other constructor, before there is a generator to follow."""
+        self._sequences[id(sequence)] = (sequence, self._seeding(sequence.entropy))
+        return real(sequence, *args, **kwargs)
 
+    def _get_state(self, real: Function, bits: Any) -> Any:
+        self.recorder.state_saved(self._generator(bits))
+        return real(bits)
 
-def _engine(bits: Any, kind: str = "RandomState") -> recorder.Engine:
-    is_shared = bits is sys.modules["numpy.random"].mtrand._rand._bit_generator
-    name = "numpy global" if is_shared else f"numpy {kind}"
-    return recorder.Engine(id(bits), name, lambda: digest(_flat(bits.state)))
+    def _set_state(self, real: Function, bits: Any, state: Any) -> None:
+        kind = "RandomState" if type(bits).__name__ == "MT19937" else "Generator"
+        self.recorder.restore(self._generator(bits, kind), lambda: real(bits, state))
 
+    def _is_from_system(self, value: object) -> bool:
+        return isinstance(value, int) and value in self._from_system
 
-def _flat(state: Any) -> object:
-    if isinstance(state, dict):
-        return [_flat(part) for part in state.values()]
-    return digest_bytes(state.tobytes()) if hasattr(state, "tobytes") else state
+    def _read_entropy(self, real: Function, sequence: Any) -> Any:
+        value, entropy = real(sequence), self.session.watchers[Entropy]
+        redraw = entropy.draw("SeedSequence.entropy", 1) if self._is_from_system(value) else None
+        if redraw is None:
+            return value
+        return redraw.pick(redraw.pool(lambda it: int(digest(it) + digest(-it), 16)))
 
+    def _draw_state(self, real: Function, sequence: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Records `generate_state`. Each call gives the same words, so is a stream of one draw."""
+        name, words = "generate_state", real(sequence, *args, **kwargs)
+        chain, state = self.chains.here(name), digest_bytes(sequence.pool.tobytes())
+        generator = Generator(object(), "numpy SeedSequence", lambda: state)
+        if self._is_from_system(sequence.entropy):
+            tracked = self.recorder.begin_stream(generator, UNSEEDED, chain, entropy=True)
+        else:
+            tracked = self.recorder.begin_stream(generator, self._seeding(sequence.entropy))
+        redraw = self.recorder.record_draw(tracked, chain, name, words.size, words.tobytes)
+        if redraw is None:
+            return words
+        pool = redraw.pool(lambda seed: real(type(sequence)(seed), *args, **kwargs))
+        return _pick(redraw, pool, name)
 
-def _number(value: Any) -> object:
-    return int(value) if isinstance(value, sys.modules["numpy"].integer) else value
+    def _draw(self, name: str, real: Function, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
+        kind = "RandomState" if isinstance(owner, random.RandomState) else "Generator"
+        bits, chain = getattr(owner, "_bit_generator", owner), self.chains.here(name)
+        self.recorder.reorder_threads(id(bits))
+        _, seeding = self._sequences.get(id(getattr(bits, "_seed_seq", None)), (0, UNSEEN_SEEDING))
+        tracked = self.recorder.catch_up(self._generator(bits, kind), chain, seeding)
+        options = args[0] if args else kwargs.get("x", kwargs.get("a"))
+        # What the draw writes to, if it works in place.
+        target = options if name == "shuffle" else kwargs.get("out")
+        before = _copy(target) if self.plan.interventions and target is not None else None
+        result = real(owner, *args, **kwargs)
+        drawn = result if target is None else target
+        size = len(drawn) if name in ("shuffle", "bytes") else getattr(drawn, "size", 1)
+        size = size if isinstance(size, int) else 1
 
+        def noise() -> bytes | None:
+            given = [it for it in (*args, *kwargs.values()) if it is not kwargs.get("out")]
+            has_arrays = any(isinstance(it, numpy.ndarray) and it.ndim for it in given)
+            return None if name == "shuffle" or has_arrays else _values(drawn)
 
-def _reseed(real: Function, generator: Any, seed: Any = None) -> None:
-    recorder.before_seeding(_engine(generator._bit_generator))
-    real(generator, seed)
-    recorder.begin(
-        _engine(generator._bit_generator), recorder.here(_number(seed)), entropy=seed is None
-    )
+        def again(_: int) -> Any:
+            if target is None:
+                return real(other, *args, **kwargs)
+            _assign(target, before)
+            real(other, *args, **kwargs)
+            return _copy(target)
 
-
-def _legacy_seeding(real: Function, bits: Any, seed: Any) -> None:
-    """`RandomState(seed)` ends here. Its constructor cannot be replaced."""
-    recorder.before_seeding(_engine(bits))
-    real(bits, seed)
-    recorder.begin(_engine(bits), recorder.here(_number(seed)))
+        redraw = self.recorder.record_draw(tracked, chain, name, size, noise) if size else None
+        if redraw:
+            other = (type(bits) if owner is bits else random.PCG64)(redraw.seed)
+            other = other if owner is bits else getattr(random, kind)(other)
+            drawn = _pick(redraw, redraw.pool(again), name, options)
+            if target is not None:
+                _assign(target, drawn)
+        if isinstance(drawn, numpy.ndarray) and drawn.dtype.kind == "f":
+            self.recorder.drew_array((tracked.stream, chain), drawn)
+        return drawn if target is None else result
 
 
 class _GenerateState:
@@ -110,180 +168,50 @@ class _GenerateState:
     """
 
     def __init__(self, real: Function) -> None:
-        self._real = real
+        self._seeds = NumpyRandom.stand_in(real, NumpyRandom._seed_by_sequence)
+        self._draws = NumpyRandom.stand_in(real, NumpyRandom._draw_state)
 
     def __get__(self, sequence: Any, kind: object = None) -> Function:
         looked_up_at = sys._getframe(1).f_lasti
 
         @uncompiled
         def generate_state(*args: Any, **kwargs: Any) -> Any:
-            is_constructor = sequence is not None and sys._getframe(1).f_lasti == looked_up_at
-            watch = functools.partial(
-                _seed_generator if is_constructor else _draw_state, self._real
-            )
-            return intercept(self._real, watch)(
-                *([] if sequence is None else [sequence]), *args, **kwargs
-            )
+            is_constructor = sys._getframe(1).f_lasti == looked_up_at
+            return (self._seeds if is_constructor else self._draws)(sequence, *args, **kwargs)
 
-        return generate_state
+        return self._draws if sequence is None else generate_state
 
 
-def _seed_generator(real: Function, sequence: Any, *args: Any, **kwargs: Any) -> Any:
-    """Every other constructor ends here, before there is a generator to follow."""
-    _sequences[id(sequence)] = (sequence, recorder.here(_number(sequence.entropy)))
-    return real(sequence, *args, **kwargs)
-
-
-def _draw_state(real: Function, sequence: Any, *args: Any, **kwargs: Any) -> Any:
-    """Each call gives the same words again, so each is a stream with one draw."""
-    words, chain = (
-        real(sequence, *args, **kwargs),
-        chains.current(chains.callers(), "generate_state"),
-    )
-    state = digest_bytes(sequence.pool.tobytes())
-    engine = recorder.Engine(object(), "numpy SeedSequence", lambda: state)
-    if _is_from_system(sequence.entropy):
-        tracked = recorder.begin(engine, recorder.NEVER, chain, entropy=True)
-    else:
-        tracked = recorder.begin(engine, recorder.here(_number(sequence.entropy)))
-    redraw = recorder.drew(tracked, chain, "generate_state", words.size, noise=words.tobytes)
-    if redraw is None:
-        return words
-    seeds = itertools.count(redraw.seed)
-    pool = redraw.pool(lambda: real(type(sequence)(next(seeds)), *args, **kwargs))
-    return _pick(redraw, pool, "generate_state", None)
-
-
-def _ask_system(real: Function, bits: int) -> int:
-    """`RandomState(seed)` asks for entropy and discards it, so the request itself is no draw."""
-    _from_system.add(value := real(bits))
-    return int(value)
-
-
-def _is_from_system(value: object) -> bool:
-    return isinstance(value, int) and value in _from_system
-
-
-def _read_entropy(field: Any, sequence: Any) -> Any:
-    value = field.__get__(sequence)
-    redraw = entropy.draw("SeedSequence.entropy", 1) if _is_from_system(value) else None
-    if redraw is None:
-        return value
-    seeds = itertools.count(redraw.seed)
-    return bands.pick(
-        redraw, redraw.pool(lambda: int(digest(seed := next(seeds)) + digest(-seed), 16))
-    )
-
-
-def _default_rng(real: Function, seed: Any = None) -> Any:
-    generator = real(seed)
-    engine, seeding = _engine(generator.bit_generator, "Generator"), recorder.here(_number(seed))
-    if seed is None:
-        recorder.begin(engine, recorder.NEVER, seeding.chain, entropy=True)
-    elif not recorder.knows(engine.key):
-        recorder.begin(engine, seeding)
-    return generator
-
-
-def _get_state(state: Any, bits: Any) -> Any:
-    recorder.saved(_engine(bits))
-    return state.__get__(bits)
-
-
-def _set_state(state: Any, bits: Any, value: Any) -> None:
-    engine = _engine(bits, "RandomState" if type(bits).__name__ == "MT19937" else "Generator")
-    recorder.before_seeding(engine)
-    state.__set__(bits, value)
-    recorder.restored(engine)
-
-
-def _find(engine: recorder.Engine, bits: Any, api: str) -> tuple[recorder.Tracked, str]:
-    chain = chains.current(chains.callers(), api)
-    recorder.give_way(engine.key)
-    _, seeding = _sequences.get(id(getattr(bits, "_seed_seq", None)), (None, recorder.SOMEWHERE))
-    return recorder.seen(engine, chain, seeding), chain
-
-
-def _draw_bits(real: Function, bits: Any, *args: Any, **kwargs: Any) -> Any:
-    tracked, chain = _find(_engine(bits, "Generator"), bits, "random_raw")
-    result = real(bits, *args, **kwargs)
-    size = getattr(result, "size", 1)
-    redraw = recorder.drew(tracked, chain, "random_raw", size, noise=lambda: _values(result))
-    if redraw is None or result is None:
-        return result
-    other = type(bits)(redraw.seed)
-    return _pick(redraw, redraw.pool(lambda: real(other, *args, **kwargs)), "random_raw", None)
-
-
-def _draw(name: str, real: Function, generator: Any, /, *args: Any, **kwargs: Any) -> Any:
-    random = sys.modules["numpy.random"]
-    is_legacy = isinstance(generator, random.RandomState)
-    engine = _engine(generator._bit_generator, "RandomState" if is_legacy else "Generator")
-    tracked, chain = _find(engine, generator._bit_generator, name)
-
-    subject = args[0] if args else kwargs.get("x", kwargs.get("a"))
-    target = subject if name == "shuffle" else kwargs.get("out")
-    before = _copy(target) if recorder.intervenes and target is not None else None
-    result = real(generator, *args, **kwargs)
-    drawn = result if target is None else target
-    size = len(drawn) if name in ("shuffle", "bytes") else getattr(drawn, "size", 1)
-    size = size if isinstance(size, int) else 1
-
-    def noise() -> bytes | None:
-        array = sys.modules["numpy"].ndarray
-        given = [it for it in (*args, *kwargs.values()) if it is not kwargs.get("out")]
-        is_of_data = name == "shuffle" or any(isinstance(it, array) and it.ndim for it in given)
-        return None if is_of_data else _values(drawn)
-
-    redraw = recorder.drew(tracked, chain, name, size, noise=noise) if size else None
-    if redraw is None:
-        weights.drew_array(tracked.stream, chain, drawn)
-        return result
-
-    bits = random.PCG64(redraw.seed)
-    other = random.RandomState(bits) if is_legacy else random.Generator(bits)
-
-    def again() -> Any:
-        if target is None:
-            return real(other, *args, **kwargs)
-        _assign(target, before)
-        real(other, *args, **kwargs)
-        return _copy(target)
-
-    picked = _pick(redraw, redraw.pool(again), name, subject)
-    weights.drew_array(tracked.stream, chain, picked)
-    if target is None:
-        return picked
-    _assign(target, picked)
-    return result
+def _flat(state: Any) -> object:
+    if isinstance(state, dict):
+        return [_flat(part) for part in state.values()]
+    return digest_bytes(state.tobytes()) if hasattr(state, "tobytes") else state
 
 
 def _values(drawn: object) -> bytes | None:
-    numpy = sys.modules["numpy"]
     if not isinstance(drawn, (numpy.ndarray, numpy.generic, int, float)):
         return None
     array = numpy.asarray(drawn)
     return array.tobytes() if array.dtype.kind in "biuf" else None
 
 
-def _pick(redraw: Redraw, pool: list[Any], name: str, options: object) -> Any:
-    numpy = sys.modules["numpy"]
+def _pick(redraw: Redraw, pool: list[Any], name: str, options: object = None) -> Any:
     if redraw.each_value and isinstance(pool[0], numpy.ndarray) and not name.startswith(_DEPENDENT):
         ordered = numpy.sort(pool, axis=0)
         firsts = ordered.reshape(len(pool), -1)[:, 0].tolist()
-        bands.survey(redraw, firsts, ordered.dtype.kind == "f", is_followed=False)
+        redraw.survey(firsts, ordered.dtype.kind == "f", may_follow=False)
         picked = ordered[redraw.place(), ...].copy()
         if picked.dtype.kind in "iu":
             columns = ordered.reshape(len(pool), -1).T.tolist()
-            picked.flat[:] = [bands.divisible(redraw, column) for column in columns]
+            picked.flat[:] = [redraw.divisible(column) for column in columns]
         return picked
-    return bands.pick(redraw, pool, options)
+    return redraw.pick(pool, options)
 
 
 def _copy(target: Any) -> Any:
     if hasattr(target, "clone"):
         return target.clone()
-    return target.copy() if isinstance(target, sys.modules["numpy"].ndarray) else list(target)
+    return target.copy() if isinstance(target, numpy.ndarray) else list(target)
 
 
 def _assign(target: Any, values: Any) -> None:

@@ -1,94 +1,82 @@
-"""Libraries that are declared only where they may draw: Triton, ONNX Runtime, OpenCV, Pillow."""
+"""Libraries that are reported only where they may draw: Triton, ONNX Runtime, OpenCV, Pillow."""
 
-from __future__ import annotations
-
-import functools
 import sys
 from typing import Any
 
-from .. import process
-from ..hooks import after_import, before_call
-from ..protocol import unseen
+from ..session import Watcher
 from . import onnx_graph
 
-
-def install() -> None:
-    after_import("triton.runtime.jit", lambda it: before_call(it.JITFunction, "run", _launches))
-    after_import(
-        "triton.runtime.interpreter",
-        lambda it: before_call(it.InterpretedFunction, "run", _launches),
-    )
-    after_import(
-        "triton.compiler.compiler",
-        lambda it: before_call(it.CompiledKernel, "__getitem__", _launches),
-    )
-    process.at_end.append(_report_compiled_kernels)
-    after_import("onnxruntime", _watch_onnx)
-    after_import("cv2", _watch_opencv)
-    after_import("PIL.Image", _watch_pillow)
+# The module, the class and the method of each way to launch a Triton kernel.
+_TRITON_LAUNCHES = (
+    ("triton.runtime.jit", "JITFunction", "run"),
+    ("triton.runtime.interpreter", "InterpretedFunction", "run"),
+    ("triton.compiler.compiler", "CompiledKernel", "__getitem__"),
+)
+_OPENCV = ("OpenCV's generator", "cv2")
 
 
-def _launches(kernel: Any, *_: object, **__: object) -> None:
-    """torch's own kernels take their random numbers from draws that are seen."""
-    function = getattr(kernel, "fn", kernel)
-    if not str(getattr(function, "__module__", "")).startswith("torch."):
-        name = getattr(function, "__name__", None) or getattr(kernel, "name", "")
-        unseen(f"the Triton kernel {name}", "triton")
+class KnownLibraries(Watcher):
+    # The last seed that OpenCV was given, which outlasts a session as its generator does.
+    _opencv_seed = 0
 
+    def start(self) -> None:
+        for place in _TRITON_LAUNCHES:
+            self.before_method(*place, KnownLibraries._launches)
+        self.session.at_finish.append(self._report_compiled_kernels)
+        self.session.after_import("onnxruntime", self._watch_onnx)
+        self.session.after_import("cv2", self._watch_opencv)
+        self.session.after_import("PIL.Image", self._watch_pillow)
 
-def _report_compiled_kernels() -> None:
-    """Inductor launches the program's own kernels by itself."""
-    table = getattr(
-        sys.modules.get("torch._higher_order_ops.triton_kernel_wrap"), "kernel_side_table", None
-    )
-    for kernel in list(getattr(table, "id_to_kernel", {}).values()):
-        _launches(kernel)
+    def _report(self, what: str, name: str, /, *_: object, **__: object) -> None:
+        self.events.unseen(what, name)
 
+    def _launches(self, kernel: Any, /, *_: object, **__: object) -> None:
+        function = getattr(kernel, "fn", kernel)
+        # torch's own kernels take their random numbers from draws that are seen.
+        if not str(getattr(function, "__module__", "")).startswith("torch."):
+            name = getattr(function, "__name__", None) or getattr(kernel, "name", "")
+            self.events.unseen(f"the Triton kernel {name}", "triton")
 
-def _watch_onnx(onnxruntime: Any) -> None:
-    session = onnxruntime.InferenceSession
+    def _report_compiled_kernels(self) -> None:
+        """Reports the program's kernels that inductor has launched, which it does by itself."""
+        wrapper = sys.modules.get("torch._higher_order_ops.triton_kernel_wrap")
+        kernels = getattr(getattr(wrapper, "kernel_side_table", None), "id_to_kernel", {})
+        for kernel in list(kernels.values()):
+            self._launches(kernel)
 
-    def loads(self: Any, path_or_bytes: Any, *_: object, **__: object) -> None:
-        self._seedprobe_doubt = onnx_graph.doubt(path_or_bytes)
+    def _watch_onnx(self, onnxruntime: Any) -> None:
+        self.before_call(onnxruntime.InferenceSession, "__init__", KnownLibraries._loads_graph)
+        for name in (it for it in dir(onnxruntime.InferenceSession) if it.startswith("run")):
+            self.before_call(onnxruntime.InferenceSession, name, KnownLibraries._runs_graph)
 
-    def runs(self: Any, *_: object, **__: object) -> None:
-        doubt = getattr(self, "_seedprobe_doubt", "an ONNX graph")
-        if doubt:
-            unseen(doubt, "onnxruntime")
+    def _loads_graph(self, graph: Any, /, path_or_bytes: Any, *_: object, **__: object) -> None:
+        graph._seedprobe_doubt = onnx_graph.doubt(path_or_bytes)
 
-    before_call(session, "__init__", loads)
-    for name in dir(session):
-        if name.startswith("run"):
-            before_call(session, name, runs)
+    def _runs_graph(self, graph: Any, /, *_: object, **__: object) -> None:
+        if doubt := getattr(graph, "_seedprobe_doubt", "an ONNX graph"):
+            self.events.unseen(doubt, "onnxruntime")
 
+    def _watch_opencv(self, cv2: Any) -> None:
+        if hasattr(cv2, "setRNGSeed"):
+            self._set_seed, self._fill = cv2.setRNGSeed, cv2.randu
+            self.before_call(cv2, "setRNGSeed", KnownLibraries._check_opencv)
+            self.session.at_finish.append(lambda: self._check_opencv(self._opencv_seed))
+            for name in ("randn", "randu", "randShuffle"):
+                self.before_call(cv2, name, KnownLibraries._report, *_OPENCV)
 
-def _declare(what: str, name: str, *_: object, **__: object) -> None:
-    unseen(what, name)
+    def _check_opencv(self, seed: int) -> None:
+        """Reports OpenCV's generator if it has moved since its last seed, whatever drew from it."""
 
+        def draw_and_reset() -> bytes:
+            values = self._fill(sys.modules["numpy"].zeros((2, 4), "uint8"), 0, 256)
+            self._set_seed(self._opencv_seed)
+            return bytes(values.tobytes())
 
-def _watch_opencv(cv2: Any) -> None:
-    """Each thread has a generator. The main one's state shows any function that drew from it."""
-    if not hasattr(cv2, "setRNGSeed"):
-        return
-    set_seed, fill, seeds = cv2.setRNGSeed, cv2.randu, [0]
+        if draw_and_reset() != draw_and_reset():
+            self.events.unseen(*_OPENCV)
+        KnownLibraries._opencv_seed = seed
 
-    def draw() -> bytes:
-        return bytes(fill(sys.modules["numpy"].zeros((2, 4), "uint8"), 0, 256).tobytes())
-
-    def look(seed: int = 0) -> None:
-        found = draw()
-        set_seed(seeds[-1])
-        if draw() != found:
-            unseen("OpenCV's generator", "cv2")
-        seeds.append(seed)
-
-    before_call(cv2, "setRNGSeed", look)
-    process.at_end.append(look)
-    for name in ("randn", "randu", "randShuffle"):
-        before_call(cv2, name, functools.partial(_declare, "OpenCV's generator", "cv2"))
-
-
-def _watch_pillow(image: Any) -> None:
-    """These are all of its functions that draw, and they use the C library's generator."""
-    for owner, name in ((image, "effect_noise"), (image.Image, "effect_spread")):
-        before_call(owner, name, functools.partial(_declare, f"Pillow's {name}", "PIL"))
+    def _watch_pillow(self, image: Any) -> None:
+        # These are all of its functions that draw, and they use the C library's generator.
+        for owner, name in ((image, "effect_noise"), (image.Image, "effect_spread")):
+            self.before_call(owner, name, KnownLibraries._report, f"Pillow's {name}", "PIL")

@@ -49,10 +49,8 @@ def doubt(model: Any) -> str | None:
     if not found:
         return "an ONNX graph that cannot be read"
     functions = {name for kind, name in found if kind == "function"}
-    known = {*functions, *_HARMLESS.split()}
-    unknown = (
-        name for kind, name in found if name not in (functions if kind == "custom" else known)
-    )
+    harmless = {("standard", name) for name in _HARMLESS.split()}
+    unknown = (it[1] for it in found if it[1] not in functions and it not in harmless)
     return next((f"an ONNX graph with {name}" for name in unknown), None)
 
 

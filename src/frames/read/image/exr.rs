@@ -5,23 +5,16 @@ use std::io::Read;
 use exr::meta::MetaData;
 use exr::prelude::{AnyChannel, FlatSamples, ReadChannels, ReadLayers};
 
-use super::super::flaw::{Decoded, flaw};
-use super::super::limits;
-use super::{Emit, Reader, interleave, picture, refuse_second_start};
-use crate::frames::scalar::Scalar;
+use super::{Emit, ReadResult, Reader, interleave, limits, picture, refuse_second_start};
+use crate::frames::Scalar;
 
-fn headers(file: &mut Reader) -> Decoded<MetaData> {
+/// Whether the file is one plain picture. It also checks the size, so it must precede `decode`.
+pub fn is_still(file: &mut Reader) -> ReadResult<bool> {
     let meta = MetaData::read_from_buffered(file, false)?;
+    let channels: usize = meta.headers.iter().map(|it| it.channels.list.len()).sum();
     for header in &meta.headers {
-        let channels: usize = meta.headers.iter().map(|it| it.channels.list.len()).sum();
         limits::picture([header.layer_size.height(), header.layer_size.width(), channels], 4)?;
     }
-    Ok(meta)
-}
-
-/// This also holds the file to the limit, and is always asked before `decode`.
-pub fn is_still(file: &mut Reader) -> Decoded<bool> {
-    let meta = headers(file)?;
     let [header] = &meta.headers[..] else { return Ok(false) };
     let channels = &header.channels;
     let names: Vec<_> = channels.list.iter().map(|channel| channel.name.to_string()).collect();
@@ -29,7 +22,7 @@ pub fn is_still(file: &mut Reader) -> Decoded<bool> {
     Ok(is_plain && channels.uniform_sample_type.is_some())
 }
 
-pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
+pub fn decode(mut file: Reader, emit: Emit) -> ReadResult<()> {
     let mut start = [0; 12];
     file.read_exact(&mut start)?;
     refuse_second_start(&mut file, &start)?;
@@ -41,9 +34,8 @@ pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
         let part = part.map(ToString::to_string);
         let (height, width) = (layer.size.height(), layer.size.width());
         let mut others: Vec<_> = layer.channel_data.list.iter().map(Plane::of).collect();
-        if others.iter().any(|plane| plane.bytes.len() != height * width * plane.scalar.size()) {
-            return Err(flaw!("an EXR with subsampled channels is not supported"));
-        }
+        let is_whole = |plane: &Plane| plane.bytes.len() == height * width * plane.scalar.size();
+        ensure!(others.iter().all(is_whole), "an EXR with subsampled channels is not supported");
         let colours = take_colours(&mut others);
         if let Some(scalar) = colours.first().map(|plane| plane.scalar) {
             let planes: Vec<_> = colours.iter().map(|plane| &plane.bytes[..]).collect();
@@ -58,6 +50,7 @@ pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
     Ok(())
 }
 
+/// The values of one channel.
 struct Plane {
     name: String,
     scalar: Scalar,
@@ -66,16 +59,13 @@ struct Plane {
 
 impl Plane {
     fn of(channel: &AnyChannel<FlatSamples>) -> Self {
+        fn bytes<T: Copy, const N: usize>(values: &[T], each: impl Fn(T) -> [u8; N]) -> Vec<u8> {
+            values.iter().copied().flat_map(each).collect()
+        }
         let (scalar, bytes) = match &channel.sample_data {
-            FlatSamples::F16(it) => {
-                (Scalar::F16, it.iter().flat_map(|v| v.to_le_bytes()).collect())
-            }
-            FlatSamples::F32(it) => {
-                (Scalar::F32, it.iter().flat_map(|v| v.to_le_bytes()).collect())
-            }
-            FlatSamples::U32(it) => {
-                (Scalar::U32, it.iter().flat_map(|v| v.to_le_bytes()).collect())
-            }
+            FlatSamples::F16(values) => (Scalar::F16, bytes(values, half::f16::to_le_bytes)),
+            FlatSamples::F32(values) => (Scalar::F32, bytes(values, f32::to_le_bytes)),
+            FlatSamples::U32(values) => (Scalar::U32, bytes(values, u32::to_le_bytes)),
         };
         Self { name: channel.name.to_string(), scalar, bytes }
     }

@@ -7,15 +7,13 @@ use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
 
-use super::super::flaw::{Decoded, Flaw};
-use super::super::limits;
-use super::{Emit, Reader, picture, refuse_more_pictures};
-use crate::frames::scalar::Scalar;
+use super::{Emit, ReadError, ReadResult, Reader, limits, picture, refuse_more_pictures};
+use crate::frames::Scalar;
 
-pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
+pub fn decode(mut file: Reader, emit: Emit) -> ReadResult<()> {
     let mut bytes = Vec::new();
     file.read_to_end(&mut bytes)?;
-    let end = end_of_picture(&bytes).ok_or_else(Flaw::cut_off)?;
+    let end = end_of_picture(&bytes).ok_or_else(ReadError::cut_off)?;
     refuse_more_pictures(&bytes[end..], b"\xff\xd8\xff")?;
 
     // The standard leaves rounding open, so a hash must not depend on which SIMD routines run.
@@ -33,7 +31,8 @@ pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
     emit(None, picture(Scalar::U8, shape, pixels))
 }
 
-/// Just past the end-of-image marker. Segments are stepped over, since a thumbnail has one too.
+/// The offset just past the end-of-image marker. Segments are stepped over, since an embedded
+/// thumbnail has such a marker too.
 fn end_of_picture(bytes: &[u8]) -> Option<usize> {
     let mut at = 2;
     loop {

@@ -1,86 +1,64 @@
 //! Picture files, still or animated.
 
-mod exr;
-mod jpeg;
-mod png;
-mod simple;
-mod tiff;
+pub mod exr;
+pub mod jpeg;
+pub mod png;
+pub mod simple;
+pub mod tiff;
 
 use std::fs::File;
 use std::io::{BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
-use super::flaw::{Decoded, Flaw, flaw};
-use super::item::{Content, Sink};
-use crate::frames::channels::spread;
-use crate::frames::frame::{Form, Frame, Kind};
-use crate::frames::scalar::Scalar;
+use super::{FrameData, ItemSender, ReadError, ReadResult, limits};
+use crate::frames::frame::spread;
+use crate::frames::{Form, Frame, FrameKind, Scalar};
 
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Codec {
-    Png,
-    Jpeg,
-    Webp,
-    Gif,
-    Tiff,
-    Bmp,
-    Exr,
+/// The functions that read one format.
+#[derive(Clone, Copy)]
+pub struct ImageFormat {
+    /// Whether a file is one plain picture. It may refuse the file, so it always runs first.
+    pub is_still: fn(&mut Reader) -> ReadResult<bool>,
+    pub decode: fn(Reader, Emit) -> ReadResult<()>,
+    pub is_png: bool,
 }
 
 type Reader = BufReader<File>;
 
-/// Takes each picture of a file, with its name if the file has named parts.
-type Emit<'a> = &'a mut dyn FnMut(Option<String>, Frame) -> Decoded<()>;
+/// A function that takes each picture of a file, with its name if the file has named parts.
+type Emit<'a> = &'a mut dyn FnMut(Option<String>, Frame) -> ReadResult<()>;
 
-pub fn read(path: &Path, codec: Codec, sink: &mut Sink) -> Decoded<()> {
-    let mut reader = BufReader::new(File::open(path)?);
-    let is_still = match codec {
-        Codec::Jpeg | Codec::Bmp => true,
-        Codec::Gif => false,
-        Codec::Png => png::is_still(&mut reader)?,
-        Codec::Webp => simple::is_still_webp(&mut reader)?,
-        Codec::Tiff => tiff::is_still(&mut reader)?,
-        Codec::Exr => exr::is_still(&mut reader)?,
-    };
-    if is_still {
-        return sink.put(None, None, Content::Still(codec));
+/// Sends each picture of a file. A still one is left to be decoded later, on any core.
+pub(super) fn read(format: ImageFormat, sender: &mut ItemSender) -> ReadResult<()> {
+    let mut reader = BufReader::new(File::open(&sender.source.path)?);
+    if (format.is_still)(&mut reader)? {
+        return sender.send(None, None, FrameData::Still(format));
     }
     reader.rewind()?;
     let mut count = 0;
-    decode(reader, codec, &mut |name, frame| {
+    (format.decode)(reader, &mut |name, frame| {
         let index = name.is_none().then_some(count);
         count += 1;
-        sink.put(name.map(Into::into), index, Content::Decoded(frame))
+        sender.send(name.map(Into::into), index, FrameData::Decoded(frame))
     })?;
-    if count == 0 { Err(flaw!("it holds no picture")) } else { Ok(()) }
+    if count == 0 { Err(error!("it holds no picture")) } else { Ok(()) }
 }
 
-pub fn still(path: &Path, codec: Codec) -> Decoded<Frame> {
+/// Decodes a file that has one picture.
+pub fn still(path: &Path, format: ImageFormat) -> ReadResult<Frame> {
     let mut only = None;
     let reader = BufReader::with_capacity(64 << 10, File::open(path)?);
-    decode(reader, codec, &mut |_, frame| match only.replace(frame) {
-        Some(_) => Err(flaw!("it changed while it was being read")),
+    (format.decode)(reader, &mut |_, frame| match only.replace(frame) {
+        Some(_) => Err(error!("it changed while it was being read")),
         None => Ok(()),
     })?;
-    only.ok_or_else(|| flaw!("it holds no picture"))
-}
-
-fn decode(reader: Reader, codec: Codec, emit: Emit) -> Decoded<()> {
-    match codec {
-        Codec::Png => png::decode(reader, emit),
-        Codec::Jpeg => jpeg::decode(reader, emit),
-        Codec::Webp => simple::decode_webp(reader, emit),
-        Codec::Gif => simple::decode_gif(reader, emit),
-        Codec::Bmp => simple::decode_bmp(reader, emit),
-        Codec::Tiff => tiff::decode(reader, emit),
-        Codec::Exr => exr::decode(reader, emit),
-    }
+    only.ok_or_else(|| error!("it holds no picture"))
 }
 
 /// A frame of little-endian values, where a second channel is the alpha of a grey picture.
 fn picture(scalar: Scalar, shape: [usize; 3], bytes: Vec<u8>) -> Frame {
     let [height, width, channels] = shape;
-    let form = |channels| Form::picture(Kind::Picture, scalar, [height, width, channels]);
+    let form = |channels| Form::picture(FrameKind::Picture, scalar, [height, width, channels]);
     let pixels = || bytes.chunks_exact(channels * scalar.size());
     let alpha_at = 3 * scalar.size();
     match channels {
@@ -102,20 +80,20 @@ fn interleave(planes: &[&[u8]], value_size: usize) -> Vec<u8> {
     pixels
 }
 
-fn refuse_more_pictures(rest: impl Read, signature: &[u8]) -> Decoded<()> {
+/// Refuses a file if what follows its picture begins with `signature`.
+fn refuse_more_pictures(rest: impl Read, signature: &[u8]) -> ReadResult<()> {
     let mut next = Vec::new();
     rest.take(signature.len() as u64).read_to_end(&mut next)?;
-    if next == signature { Err(Flaw::joined()) } else { Ok(()) }
+    if next == signature { Err(ReadError::joined()) } else { Ok(()) }
 }
 
-/// For a format whose decoder does not say where it stopped. `mark` begins a second file.
-fn refuse_second_start(file: &mut Reader, mark: &[u8]) -> Decoded<()> {
+/// Refuses a file that has `mark`, the start of a second file, anywhere after its first byte. This
+/// is for formats whose decoder does not say where it stopped.
+fn refuse_second_start(file: &mut Reader, mark: &[u8]) -> ReadResult<()> {
     let mut window = Vec::new();
     file.seek(SeekFrom::Start(1))?;
     while file.take(1 << 16).read_to_end(&mut window)? > 0 {
-        if memchr::memmem::find(&window, mark).is_some() {
-            return Err(Flaw::joined());
-        }
+        ensure!(memchr::memmem::find(&window, mark).is_none(), ReadError::joined());
         window.drain(..window.len().saturating_sub(mark.len()));
     }
     Ok(file.rewind()?)

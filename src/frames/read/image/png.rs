@@ -2,13 +2,11 @@
 
 use png::{BitDepth, BlendOp, Decoder, DisposeOp, FrameControl, Limits, Transformations};
 
-use super::super::flaw::Decoded;
-use super::super::limits;
-use super::{Emit, Reader, picture, refuse_more_pictures};
-use crate::frames::channels::spread;
-use crate::frames::scalar::Scalar;
+use super::{Emit, ReadResult, Reader, limits, picture, refuse_more_pictures};
+use crate::frames::Scalar;
+use crate::frames::frame::spread;
 
-fn open(file: &mut Reader) -> Decoded<png::Reader<&mut Reader>> {
+fn open(file: &mut Reader) -> ReadResult<png::Reader<&mut Reader>> {
     let mut decoder = Decoder::new_with_limits(file, Limits { bytes: limits::PICTURE_BYTES });
     decoder.set_transformations(Transformations::EXPAND);
     decoder.set_ignore_text_chunk(true);
@@ -18,18 +16,18 @@ fn open(file: &mut Reader) -> Decoded<png::Reader<&mut Reader>> {
     Ok(decoder.read_info()?)
 }
 
-pub fn is_still(file: &mut Reader) -> Decoded<bool> {
+pub fn is_still(file: &mut Reader) -> ReadResult<bool> {
     Ok(open(file)?.info().animation_control.is_none())
 }
 
-pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
+pub fn decode(mut file: Reader, emit: Emit) -> ReadResult<()> {
     let mut png = open(&mut file)?;
     let (colour, depth) = png.output_color_type();
     let scalar = if depth == BitDepth::Sixteen { Scalar::U16 } else { Scalar::U8 };
     let (height, width) = (png.info().height as usize, png.info().width as usize);
     let shape = [height, width, colour.samples()];
     let length = limits::picture(shape, scalar.size())?;
-    let next = |png: &mut png::Reader<_>| -> Decoded<Vec<u8>> {
+    let next = |png: &mut png::Reader<_>| -> ReadResult<Vec<u8>> {
         let mut bytes = vec![0; length];
         let used = png.next_frame(&mut bytes)?.buffer_size();
         bytes.truncate(used);
@@ -58,7 +56,7 @@ pub fn decode(mut file: Reader, emit: Emit) -> Decoded<()> {
     refuse_more_pictures(file, b"\x89PNG")
 }
 
-/// RGBA, with `size` bytes to a value.
+/// The RGBA picture that an animation's frames are drawn on, with `size` bytes to a value.
 struct Canvas {
     bytes: Vec<u8>,
     width: usize,
@@ -92,7 +90,7 @@ impl Canvas {
     }
 }
 
-/// The "over" operator, in integers so that it is the same on every machine.
+/// Draws one pixel over another, in integers so that it is the same on every machine.
 fn blend(below: &mut [u8], above: &[u8], size: usize) {
     let values = |pixel: &[u8]| -> [u64; 4] {
         let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte));
@@ -114,20 +112,5 @@ fn blend(below: &mut [u8], above: &[u8], size: usize) {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn blending_is_exact_where_a_layer_is_opaque_or_clear() {
-        for (below, above, blended) in [
-            ([1, 2, 3, 255], [9, 8, 7, 255], [9, 8, 7, 255]),
-            ([1, 2, 3, 255], [9, 8, 7, 0], [1, 2, 3, 255]),
-            ([1, 2, 3, 0], [9, 8, 7, 100], [9, 8, 7, 100]),
-            ([0, 0, 250, 255], [250, 0, 0, 51], [50, 0, 200, 255]),
-        ] {
-            let mut pixel = below;
-            blend(&mut pixel, &above, 1);
-            assert_eq!(pixel, blended);
-        }
-    }
-}
+#[path = "../../../../tests/unit/frames/png.rs"]
+mod tests;

@@ -7,31 +7,29 @@ use image::codecs::gif::GifDecoder;
 use image::codecs::webp::WebPDecoder;
 use image::{AnimationDecoder, ImageDecoder};
 
-use super::super::flaw::{Decoded, Flaw};
-use super::super::limits;
-use super::{Emit, Reader, picture, refuse_more_pictures, refuse_second_start};
-use crate::frames::scalar::Scalar;
+use super::{
+    Emit, ReadError, ReadResult, Reader, limits, picture, refuse_more_pictures, refuse_second_start,
+};
+use crate::frames::Scalar;
 
-pub fn is_still_webp(file: &mut Reader) -> Decoded<bool> {
+pub fn is_still_webp(file: &mut Reader) -> ReadResult<bool> {
     // The decoder makes up what is missing from the end of a lossy picture.
     let mut header = [[0; 4]; 2];
     file.read_exact(header.as_flattened_mut())?;
     let end = 8 + u64::from(u32::from_le_bytes(header[1]));
-    if file.get_ref().metadata()?.len() < end {
-        return Err(Flaw::cut_off());
-    }
+    ensure!(file.get_ref().metadata()?.len() >= end, ReadError::cut_off());
     file.seek(SeekFrom::Start(end))?;
     refuse_more_pictures(&mut *file, b"RIFF")?;
     file.rewind()?;
     Ok(!WebPDecoder::new(file)?.has_animation())
 }
 
-pub fn decode_webp(file: Reader, emit: Emit) -> Decoded<()> {
+pub fn decode_webp(file: Reader, emit: Emit) -> ReadResult<()> {
     let decoder = WebPDecoder::new(file)?;
-    if decoder.has_animation() { animation(decoder, emit) } else { one(decoder, emit) }
+    if decoder.has_animation() { animation(decoder, emit) } else { still(decoder, emit) }
 }
 
-pub fn decode_gif(mut file: Reader, emit: Emit) -> Decoded<()> {
+pub fn decode_gif(mut file: Reader, emit: Emit) -> ReadResult<()> {
     refuse_second_start(&mut file, b"\0;GIF8")?;
     let mut decoder = GifDecoder::new(file)?;
     // A frame may claim to be larger than its screen.
@@ -41,7 +39,7 @@ pub fn decode_gif(mut file: Reader, emit: Emit) -> Decoded<()> {
     animation(decoder, emit)
 }
 
-pub fn decode_bmp(mut file: Reader, emit: Emit) -> Decoded<()> {
+pub fn decode_bmp(mut file: Reader, emit: Emit) -> ReadResult<()> {
     let mut header = [0; 34];
     file.read_exact(&mut header)?;
     let field = |at: usize| i32::from_le_bytes(std::array::from_fn(|i| header[at + i]));
@@ -61,7 +59,7 @@ pub fn decode_bmp(mut file: Reader, emit: Emit) -> Decoded<()> {
         }
     }
     file.rewind()?;
-    one(BmpDecoder::new(file)?, emit)
+    still(BmpDecoder::new(file)?, emit)
 }
 
 fn from_bgra(bytes: &[u8], width: usize, is_bottom_up: bool) -> Vec<u8> {
@@ -74,7 +72,7 @@ fn from_bgra(bytes: &[u8], width: usize, is_bottom_up: bool) -> Vec<u8> {
     rows.into_iter().flatten().flat_map(|&[b, g, r, alpha]| [r, g, b, alpha | padding]).collect()
 }
 
-fn one(decoder: impl ImageDecoder, emit: Emit) -> Decoded<()> {
+fn still(decoder: impl ImageDecoder, emit: Emit) -> ReadResult<()> {
     let (width, height) = decoder.dimensions();
     let shape = [height as usize, width as usize, decoder.color_type().channel_count().into()];
     let mut bytes = vec![0; limits::picture(shape, 1)?];
@@ -82,7 +80,7 @@ fn one(decoder: impl ImageDecoder, emit: Emit) -> Decoded<()> {
     emit(None, picture(Scalar::U8, shape, bytes))
 }
 
-fn animation<'a>(decoder: impl ImageDecoder + AnimationDecoder<'a>, emit: Emit) -> Decoded<()> {
+fn animation<'a>(decoder: impl ImageDecoder + AnimationDecoder<'a>, emit: Emit) -> ReadResult<()> {
     let (width, height) = decoder.dimensions();
     let shape = [height as usize, width as usize, 4];
     limits::picture(shape, 1)?;

@@ -1,20 +1,17 @@
 //! TIFF: every page, in its own type.
 
 use tiff::ColorType;
-use tiff::decoder::{Decoder, DecodingSampleType, Limits};
+use tiff::decoder::{Decoder, Limits};
 use tiff::tags::{Tag, Type};
 
-use super::super::flaw::{Decoded, flaw};
-use super::super::limits;
-use super::{Emit, Reader, interleave, picture};
-use crate::frames::frame::{Form, Frame, Kind};
-use crate::frames::scalar::Scalar;
+use super::{Emit, ReadResult, Reader, interleave, limits, picture};
+use crate::frames::{Form, Frame, FrameKind, Scalar};
 
-pub fn is_still(file: &mut Reader) -> Decoded<bool> {
+pub fn is_still(file: &mut Reader) -> ReadResult<bool> {
     Ok(!Decoder::new(file)?.more_images())
 }
 
-pub fn decode(file: Reader, emit: Emit) -> Decoded<()> {
+pub fn decode(file: Reader, emit: Emit) -> ReadResult<()> {
     let mut most = Limits::default();
     most.decoding_buffer_size = limits::PICTURE_BYTES;
     most.intermediate_buffer_size = limits::PICTURE_BYTES;
@@ -24,21 +21,18 @@ pub fn decode(file: Reader, emit: Emit) -> Decoded<()> {
         emit(None, page(&mut decoder)?)?;
         let (pixels, tags) = stored_lengths(&mut decoder)?;
         unexplained = unexplained.saturating_sub(pixels.saturating_add(tags));
-        if decoder.more_images() {
-            decoder.next_image()?;
-        } else if unexplained >= pixels {
+        if !decoder.more_images() {
             // A stack may list only its first slice, and a second file may follow the first.
-            return Err(flaw!(
-                "it has more pictures than pages; save it as a plain multi-page TIFF"
-            ));
-        } else {
+            let advice = "save it as a plain multi-page TIFF";
+            ensure!(unexplained < pixels, "it has more pictures than pages; {advice}");
             return Ok(());
         }
+        decoder.next_image()?;
     }
 }
 
-/// The bytes of a page's pixels, and at most those of its tags.
-fn stored_lengths(decoder: &mut Decoder<Reader>) -> Decoded<(u64, u64)> {
+/// How many bytes a page's pixels take in the file, and how many its tags take at most.
+fn stored_lengths(decoder: &mut Decoder<Reader>) -> ReadResult<(u64, u64)> {
     let counts = match decoder.find_tag_unsigned_vec::<u64>(Tag::StripByteCounts)? {
         Some(strips) => strips,
         None => decoder.get_tag_u64_vec(Tag::TileByteCounts)?,
@@ -52,7 +46,7 @@ fn stored_lengths(decoder: &mut Decoder<Reader>) -> Decoded<(u64, u64)> {
     Ok((counts.into_iter().fold(0, u64::saturating_add), lengths.fold(64, u64::saturating_add)))
 }
 
-fn page(decoder: &mut Decoder<Reader>) -> Decoded<Frame> {
+fn page(decoder: &mut Decoder<Reader>) -> ReadResult<Frame> {
     let (width, height) = decoder.dimensions()?;
     let (width, height) = (width as usize, height as usize);
     let colour = decoder.colortype()?;
@@ -60,26 +54,22 @@ fn page(decoder: &mut Decoder<Reader>) -> Decoded<Frame> {
     let shape = [height, width, channels];
     limits::picture(shape, bits.div_ceil(8))?;
 
-    let unsupported = |what: &str| Err(flaw!("a TIFF with {what} is not supported"));
-    if matches!(colour, ColorType::CMYK(_) | ColorType::CMYKA(_) | ColorType::Lab(_)) {
-        return unsupported("CMYK or Lab colours");
-    }
+    let unsupported = |what: &str| error!("a TIFF with {what} is not supported");
+    let is_print = matches!(colour, ColorType::CMYK(_) | ColorType::CMYKA(_) | ColorType::Lab(_));
+    ensure!(!is_print, unsupported("CMYK or Lab colours"));
     // The decoder leaves such channels out, and a difference in them would go unseen.
-    if decoder.find_tag_unsigned(Tag::SamplesPerPixel)?.unwrap_or(1) > channels {
-        return unsupported("extra channels beside its colours");
-    }
+    let samples = decoder.find_tag_unsigned(Tag::SamplesPerPixel)?.unwrap_or(1);
+    ensure!(channels >= samples, unsupported("extra channels beside its colours"));
     const IMAGE_DEPTH: Tag = Tag::Unknown(32997);
-    if decoder.find_tag_unsigned(IMAGE_DEPTH)?.unwrap_or(1_u64) > 1
-        || decoder.find_tag(Tag::SubIfd)?.is_some()
-    {
-        return unsupported("volumes or pages within pages");
-    }
+    let is_flat = decoder.find_tag_unsigned(IMAGE_DEPTH)?.unwrap_or(1_u64) <= 1
+        && decoder.find_tag(Tag::SubIfd)?.is_none();
+    ensure!(is_flat, unsupported("volumes or pages within pages"));
     let layout = decoder.image_buffer_layout()?;
     let is_packed = matches!(colour, ColorType::Gray(1 | 2 | 4));
     let fits = |scalar: &Scalar| is_packed || scalar.size() * 8 == bits;
-    let Some(scalar) = layout.sample_type.and_then(scalar_of).filter(fits) else {
-        return unsupported(&format!("these {bits}-bit values"));
-    };
+    let scalar = layout.sample_type.and_then(|it| format!("{it:?}").to_lowercase().parse().ok());
+    let scalar =
+        scalar.filter(fits).ok_or_else(|| unsupported(&format!("these {bits}-bit values")))?;
 
     let mut bytes = vec![0; layout.complete_len];
     decoder.read_image_bytes(&mut bytes)?;
@@ -89,11 +79,10 @@ fn page(decoder: &mut Decoder<Reader>) -> Decoded<Frame> {
         let planes: Vec<_> = bytes.chunks_exact(bytes.len() / layout.planes).collect();
         bytes = interleave(&planes, scalar.size());
     }
-    if bytes.len() != height * width * channels * scalar.size() {
-        return unsupported("this arrangement of channels");
-    }
+    let length = height * width * channels * scalar.size();
+    ensure!(bytes.len() == length, unsupported("this arrangement of channels"));
     Ok(match colour {
-        ColorType::YCbCr(8 | 16) => Frame::new(Form::picture(Kind::Yuv, scalar, shape), bytes),
+        ColorType::YCbCr(8 | 16) => Frame::new(Form::picture(FrameKind::Yuv, scalar, shape), bytes),
         _ => picture(scalar, shape, bytes),
     })
 }
@@ -104,8 +93,4 @@ fn unpack(bytes: &[u8], width: usize, bits: usize) -> Vec<u8> {
     let value = move |row: &[u8], x: usize| row[x * bits / 8] >> (8 - bits - x * bits % 8) & most;
     let rows = bytes.chunks_exact((width * bits).div_ceil(8));
     rows.flat_map(|row| (0..width).map(move |x| value(row, x) * (u8::MAX / most))).collect()
-}
-
-fn scalar_of(sample: DecodingSampleType) -> Option<Scalar> {
-    Scalar::named(&format!("{sample:?}").to_lowercase())
 }

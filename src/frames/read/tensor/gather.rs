@@ -1,9 +1,11 @@
 //! Copies strided values into the order of their shape.
 
+use itertools::Itertools;
+
 #[derive(Clone, Copy, Debug)]
 pub struct Axis {
     pub size: usize,
-    /// In values.
+    /// How many values lie from one index to the next.
     pub stride: usize,
 }
 
@@ -28,21 +30,16 @@ pub fn plane_axis(axes: &[Axis]) -> Option<Axis> {
     }
 }
 
-/// The same walk with the fewest axes.
+/// The fewest axes that visit the same values in the same order.
 fn merged(axes: &[Axis]) -> Vec<Axis> {
-    let mut fewer: Vec<Axis> = Vec::new();
-    for &axis in axes.iter().filter(|axis| axis.size != 1) {
-        match fewer.last_mut() {
-            Some(outer) if outer.stride == axis.size.saturating_mul(axis.stride) => {
-                *outer = Axis { size: outer.size * axis.size, ..axis };
-            }
-            _ => fewer.push(axis),
-        }
-    }
-    fewer
+    let join = |outer: Axis, inner: Axis| {
+        let is_next = outer.stride == inner.size.saturating_mul(inner.stride);
+        is_next.then(|| Axis { size: outer.size * inner.size, ..inner }).ok_or((outer, inner))
+    };
+    axes.iter().copied().filter(|axis| axis.size != 1).coalesce(join).collect()
 }
 
-/// Each value has `size` bytes.
+/// Copies values of `size` bytes from where `axes` put them into a buffer with no gaps.
 pub fn gather(from: &[u8], axes: &[Axis], size: usize, to: &mut [u8]) {
     fn sized<const N: usize>(from: &[u8], axes: &[Axis], to: &mut [u8]) {
         copy(from.as_chunks::<N>().0, axes, to.as_chunks_mut().0);
@@ -86,29 +83,5 @@ fn planes<T: Copy, const CHANNELS: usize>(from: &[T], stride: usize, to: &mut [T
     }
     for (index, pixel) in rest.iter_mut().enumerate() {
         *pixel = parts.map(|part| part.1[index]);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use proptest::prelude::*;
-
-    use super::*;
-
-    proptest! {
-        #![proptest_config(ProptestConfig { cases: 2000, ..crate::damage::seeded() })]
-
-        #[test]
-        fn gathering_agrees_with_indexing(axes in prop::collection::vec((1..5_usize, 0..9_usize), 0..4)) {
-            let axes: Vec<_> = axes.into_iter().map(|(size, stride)| Axis { size, stride }).collect();
-            let places = axes.iter().fold(vec![0], |starts, axis| {
-                starts.iter().flat_map(|at| (0..axis.size).map(move |i| at + i * axis.stride)).collect()
-            });
-            let from: Vec<_> = (0..reach(&axes) as u8).collect();
-            let mut to = vec![0; places.len()];
-            gather(&from, &axes, 1, &mut to);
-            prop_assert_eq!(is_in_order(&axes), to == from);
-            prop_assert_eq!(Vec::from_iter(to.into_iter().map(usize::from)), places);
-        }
     }
 }

@@ -3,15 +3,14 @@
 use std::collections::HashMap;
 use std::io::{BufRead, Read};
 
-use super::super::flaw::{Decoded, Flaw, flaw};
-use super::super::limits;
+use super::{ReadError, ReadResult, limits};
 
 /// A node's place in its pickle. Nodes may be shared, and may contain themselves.
-pub type Id = usize;
+pub type NodeId = usize;
 
 pub enum Node {
     None,
-    /// Also a bool.
+    /// An integer or a bool.
     Integer(i64),
     /// A float, or an integer of more than 64 bits.
     Number(f64),
@@ -19,57 +18,57 @@ pub enum Node {
     Bytes(Vec<u8>),
     /// A class or a function, as `module.name`.
     Global(String),
-    /// Stands for something that is kept outside the pickle.
-    Persistent(Id),
+    /// A reference to something that is kept outside the pickle.
+    Persistent(NodeId),
     Object(Object),
 }
 
 /// A tuple, list, set or dict, or what a call would have made.
 #[derive(Default)]
 pub struct Object {
-    pub callee: Option<Id>,
-    pub arguments: Vec<Id>,
-    pub items: Vec<Id>,
-    pub entries: Vec<(Id, Id)>,
-    pub state: Option<Id>,
+    pub callee: Option<NodeId>,
+    pub arguments: Vec<NodeId>,
+    pub items: Vec<NodeId>,
+    pub entries: Vec<(NodeId, NodeId)>,
+    pub state: Option<NodeId>,
 }
 
 pub struct Pickle {
     pub nodes: Vec<Node>,
-    pub root: Id,
+    pub root: NodeId,
 }
 
 impl Pickle {
-    /// Leaves `input` just after the pickle.
-    pub fn read(input: &mut dyn BufRead) -> Decoded<Self> {
+    /// Reads one pickle, and leaves `input` just after it.
+    pub fn read(input: &mut dyn BufRead) -> ReadResult<Self> {
         let (nodes, stack, marks, memo) = Default::default();
-        let mut machine = Machine { input, nodes, stack, marks, memo };
+        let mut unpickler = Unpickler { input, nodes, stack, marks, memo };
         loop {
-            match machine.number(1)? as u8 {
-                b'.' => return Ok(Self { root: machine.pop()?, nodes: machine.nodes }),
-                code => machine.step(code)?,
+            match unpickler.number(1)? as u8 {
+                b'.' => return Ok(Self { root: unpickler.pop()?, nodes: unpickler.nodes }),
+                code => unpickler.step(code)?,
             }
         }
     }
 
-    pub fn object(&self, id: Id) -> Option<&Object> {
+    pub fn object(&self, id: NodeId) -> Option<&Object> {
         if let Node::Object(object) = &self.nodes[id] { Some(object) } else { None }
     }
 
-    pub fn items(&self, id: Id) -> Option<&[Id]> {
+    pub fn items(&self, id: NodeId) -> Option<&[NodeId]> {
         Some(&self.object(id)?.items)
     }
 
-    /// Of a string, or the name of a global.
-    pub fn text(&self, id: Id) -> Option<&str> {
+    /// The text of a string, or the name of a global.
+    pub fn text(&self, id: NodeId) -> Option<&str> {
         if let Node::Text(text) | Node::Global(text) = &self.nodes[id] { Some(text) } else { None }
     }
 
-    pub fn size(&self, id: Id) -> Option<usize> {
+    pub fn size(&self, id: NodeId) -> Option<usize> {
         if let Node::Integer(number) = self.nodes[id] { number.try_into().ok() } else { None }
     }
 
-    pub fn sizes(&self, id: Id) -> Option<Vec<usize>> {
+    pub fn sizes(&self, id: NodeId) -> Option<Vec<usize>> {
         let object = self.object(id)?;
         // A `torch.Size` is a call on a tuple.
         let items = object.arguments.first().map_or(Some(&object.items[..]), |&it| self.items(it));
@@ -77,21 +76,22 @@ impl Pickle {
     }
 }
 
-struct Machine<'a> {
+/// The state of the stack machine that a pickle's codes drive.
+struct Unpickler<'a> {
     input: &'a mut dyn BufRead,
     nodes: Vec<Node>,
-    stack: Vec<Id>,
+    stack: Vec<NodeId>,
     marks: Vec<usize>,
-    memo: HashMap<u64, Id>,
+    memo: HashMap<u64, NodeId>,
 }
 
-fn damaged() -> Flaw {
-    flaw!("its pickle is damaged")
+fn damaged() -> ReadError {
+    error!("its pickle is damaged")
 }
 
-impl Machine<'_> {
-    /// The codes are those of protocols 2 to 5, as Python's `pickletools` lists them.
-    fn step(&mut self, code: u8) -> Decoded<()> {
+impl Unpickler<'_> {
+    /// Runs one code of protocols 2 to 5, as Python's `pickletools` lists them.
+    fn step(&mut self, code: u8) -> ReadResult<()> {
         let collection = |items| Node::Object(Object { items, ..Object::default() });
         let node = match code {
             b'N' => Node::None,
@@ -127,8 +127,8 @@ impl Machine<'_> {
         Ok(())
     }
 
-    /// The codes that make no node.
-    fn rearrange(&mut self, code: u8) -> Decoded<()> {
+    /// Runs a code that makes no node.
+    fn rearrange(&mut self, code: u8) -> ReadResult<()> {
         match code {
             0x80 => drop(self.number(1)?),
             0x95 => drop(self.number(8)?),
@@ -157,67 +157,59 @@ impl Machine<'_> {
                 let pairs = items.as_chunks().0.iter().map(|&[key, value]| (key, value));
                 self.target()?.entries.extend(pairs);
             }
-            b'b' => self.target_after_pop().map(|(state, object)| object.state = Some(state))?,
-            _ => {
-                return Err(flaw!("its pickle is damaged, or older than protocol 2 (code {code})"));
-            }
+            b'b' => self.pop().and_then(|state| self.target().map(|it| it.state = Some(state)))?,
+            _ => bail!("its pickle is damaged, or older than protocol 2 (code {code})"),
         }
         Ok(())
     }
 
-    fn call(&mut self, keywords: Option<Id>) -> Decoded<Node> {
+    fn call(&mut self, keywords: Option<NodeId>) -> ReadResult<Node> {
         let (arguments, callee) = (self.pop()?, self.pop()?);
-        let Node::Object(Object { items, .. }) = &self.nodes[arguments] else {
-            return Err(damaged());
-        };
-        let arguments = items.iter().copied().chain(keywords).collect();
+        let Node::Object(tuple) = &self.nodes[arguments] else { bail!(damaged()) };
+        let arguments = tuple.items.iter().copied().chain(keywords).collect();
         Ok(Node::Object(Object { callee: Some(callee), arguments, ..Object::default() }))
     }
 
-    fn top(&self) -> Decoded<Id> {
+    fn top(&self) -> ReadResult<NodeId> {
         self.stack.last().copied().ok_or_else(damaged)
     }
 
-    fn pop(&mut self) -> Decoded<Id> {
+    fn pop(&mut self) -> ReadResult<NodeId> {
         self.stack.pop().ok_or_else(damaged)
     }
 
-    fn last(&mut self, count: usize) -> Decoded<Vec<Id>> {
+    fn last(&mut self, count: usize) -> ReadResult<Vec<NodeId>> {
         Ok(self.stack.split_off(self.stack.len().checked_sub(count).ok_or_else(damaged)?))
     }
 
-    fn since_mark(&mut self) -> Decoded<Vec<Id>> {
+    fn since_mark(&mut self) -> ReadResult<Vec<NodeId>> {
         let count = self.marks.pop().and_then(|mark| self.stack.len().checked_sub(mark));
         self.last(count.ok_or_else(damaged)?)
     }
 
-    fn target(&mut self) -> Decoded<&mut Object> {
+    fn target(&mut self) -> ReadResult<&mut Object> {
         let top = self.top()?;
         if let Node::Object(object) = &mut self.nodes[top] { Ok(object) } else { Err(damaged()) }
     }
 
-    fn target_after_pop(&mut self) -> Decoded<(Id, &mut Object)> {
-        Ok((self.pop()?, self.target()?))
-    }
-
-    /// Little-endian and unsigned.
-    fn number(&mut self, size: usize) -> Decoded<u64> {
+    /// Reads an unsigned little-endian integer of `size` bytes.
+    fn number(&mut self, size: usize) -> ReadResult<u64> {
         let mut bytes = [0; 8];
         self.input.read_exact(&mut bytes[..size])?;
         Ok(u64::from_le_bytes(bytes))
     }
 
-    /// Bytes that follow their count, which has `size` bytes.
-    fn counted(&mut self, size: usize) -> Decoded<Vec<u8>> {
+    /// Reads a length of `size` bytes, and then that many bytes.
+    fn counted(&mut self, size: usize) -> ReadResult<Vec<u8>> {
         let (length, mut bytes) = (limits::header(self.number(size)?)?, Vec::new());
         let found = (&mut self.input).take(length as u64).read_to_end(&mut bytes)?;
-        if found == length { Ok(bytes) } else { Err(Flaw::cut_off()) }
+        if found == length { Ok(bytes) } else { Err(ReadError::cut_off()) }
     }
 
-    fn line(&mut self) -> Decoded<String> {
+    fn line(&mut self) -> ReadResult<String> {
         let mut line = String::new();
         self.input.read_line(&mut line)?;
-        line.strip_suffix('\n').map(str::to_owned).ok_or_else(Flaw::cut_off)
+        line.strip_suffix('\n').map(str::to_owned).ok_or_else(ReadError::cut_off)
     }
 }
 
@@ -225,7 +217,7 @@ fn text(bytes: &[u8]) -> Node {
     Node::Text(String::from_utf8_lossy(bytes).into_owned())
 }
 
-/// Little-endian two's complement, of any length.
+/// Decodes a little-endian two's complement integer of any length.
 fn long(bytes: &[u8]) -> Node {
     let mut from_top = bytes.iter().rev();
     let top = from_top.next().map_or(0, |&byte| i64::from(byte as i8));

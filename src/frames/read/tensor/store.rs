@@ -2,11 +2,14 @@
 
 use std::borrow::Cow;
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, BufReader, Read};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
 
-use super::super::flaw::{Decoded, Flaw, flaw};
+use itertools::Itertools;
+use zip::{CompressionMethod, ZipArchive};
+
+use super::{ReadError, ReadResult, limits};
 
 enum Store {
     File(File),
@@ -30,14 +33,13 @@ impl Span {
         Self { length: bytes.len() as u64, start: 0, store: Arc::new(Store::Memory(bytes)) }
     }
 
-    pub fn part(&self, start: u64, length: u64) -> Decoded<Self> {
-        if start.checked_add(length).is_none_or(|end| end > self.length) {
-            return Err(Flaw::cut_off());
-        }
+    pub fn part(&self, start: u64, length: u64) -> ReadResult<Self> {
+        let fits = start.checked_add(length).is_some_and(|end| end <= self.length);
+        ensure!(fits, ReadError::cut_off());
         Ok(Self { store: self.store.clone(), start: self.start + start, length })
     }
 
-    pub fn after(&self, start: u64) -> Decoded<Self> {
+    pub fn after(&self, start: u64) -> ReadResult<Self> {
         self.part(start, self.length.saturating_sub(start))
     }
 
@@ -55,7 +57,7 @@ impl Span {
         matches!(*self.store, Store::Memory(_))
     }
 
-    pub fn bytes(&self) -> Decoded<Cow<'_, [u8]>> {
+    pub fn bytes(&self) -> ReadResult<Cow<'_, [u8]>> {
         if let Store::Memory(all) = &*self.store {
             return Ok(Cow::Borrowed(&all[self.start as usize..][..self.length as usize]));
         }
@@ -63,64 +65,88 @@ impl Span {
         self.read_at(&mut bytes, 0)?;
         Ok(Cow::Owned(bytes))
     }
-
-    pub fn reader(&self) -> SpanReader {
-        SpanReader { span: self.clone(), at: 0 }
-    }
 }
 
-/// Asks for the memory first, since `vec!` aborts where there is none.
-pub fn zeroed(length: usize) -> Decoded<Vec<u8>> {
-    let asked = Vec::<u8>::new().try_reserve_exact(length);
-    asked.map_err(|_| flaw!("there is not enough memory for a tensor of {length} bytes"))?;
-    Ok(vec![0; length])
-}
-
-pub struct SpanReader {
-    span: Span,
-    at: u64,
-}
-
-impl Read for SpanReader {
+/// Reading takes bytes off the front, as it does from a slice.
+impl Read for Span {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = buffer.len().min(self.span.length.saturating_sub(self.at) as usize);
-        self.span.read_at(&mut buffer[..count], self.at.min(self.span.length))?;
-        self.at += count as u64;
-        Ok(count)
+        let count = self.length.min(buffer.len() as u64);
+        self.read_at(&mut buffer[..count as usize], 0)?;
+        (self.start, self.length) = (self.start + count, self.length - count);
+        Ok(count as usize)
     }
 }
 
-impl Seek for SpanReader {
-    fn seek(&mut self, to: SeekFrom) -> io::Result<u64> {
-        let at = match to {
-            SeekFrom::Start(at) => Some(at),
-            SeekFrom::Current(step) => self.at.checked_add_signed(step),
-            SeekFrom::End(step) => self.span.length.checked_add_signed(step),
-        };
-        self.at = at.ok_or(io::ErrorKind::InvalidInput)?;
-        Ok(self.at)
-    }
+/// A buffer of zeros. It asks for the memory first, since `vec!` aborts where there is none.
+pub fn zeroed(length: usize) -> ReadResult<Vec<u8>> {
+    let asked = Vec::<u8>::new().try_reserve_exact(length);
+    asked.map_err(|_| error!("there is not enough memory for a tensor of {length} bytes"))?;
+    Ok(vec![0; length])
 }
 
 /// A nameless temporary file for what has to be unpacked, so that memory does not grow with it.
 #[derive(Default)]
-pub struct Scratch(Option<(File, Span)>);
+pub struct ScratchFile(Option<(File, Span)>);
 
-impl Scratch {
-    pub fn keep(&mut self, mut source: impl Read) -> Decoded<Span> {
-        let no_room = |cause| flaw!("it cannot be unpacked into the temporary folder: {cause}");
+impl ScratchFile {
+    /// Appends all of `source`, and returns where it lies.
+    pub fn keep(&mut self, mut source: impl Read) -> ReadResult<Span> {
+        let cannot_unpack =
+            |cause| error!("it cannot be unpacked into the temporary folder: {cause}");
         let (writer, all) = match &mut self.0 {
             Some(opened) => opened,
             none => {
-                let file = tempfile::tempfile().map_err(no_room)?;
+                let file = tempfile::tempfile().map_err(cannot_unpack)?;
                 none.insert((file.try_clone()?, Span::whole(file)?))
             }
         };
         let length = io::copy(&mut source, writer).map_err(|cause| match cause.kind() {
-            io::ErrorKind::StorageFull => no_room(cause),
+            io::ErrorKind::StorageFull => cannot_unpack(cause),
             _ => cause.into(),
         })?;
         all.length += length;
         all.after(all.length - length)
+    }
+}
+
+/// The members of a zip file.
+pub struct Archive {
+    file: Span,
+    zip: ZipArchive<BufReader<File>>,
+    pub names: Vec<String>,
+    pub scratch: ScratchFile,
+}
+
+impl Archive {
+    pub fn open(file: File) -> ReadResult<Self> {
+        let mut zip = ZipArchive::new(BufReader::new(file.try_clone()?))?;
+        let file = Span::whole(file)?;
+        // Of several archives in a row, the library reads whichever it finds whole first.
+        let index = file.after(zip.central_directory_start())?;
+        let index = index.part(0, index.length.min(64 << 20))?;
+        let is_joint =
+            |bytes: &[u8]| bytes.starts_with(b"PK\x05\x06") && bytes.ends_with(b"PK\x03\x04");
+        let starts = (0..zip.len()).map(|at| zip.by_index_raw(at).map(|it| it.header_start()));
+        let is_first = starts.process_results(|all| all.min().unwrap_or(0) == 0)?;
+        ensure!(is_first && !Span::bytes(&index)?.windows(26).any(is_joint), ReadError::joined());
+        let names = zip.file_names().map_ok(String::from).try_collect()?;
+        Ok(Self { file, zip, names, scratch: ScratchFile::default() })
+    }
+
+    pub fn has(&self, name: &str) -> bool {
+        self.zip.index_for_name(name).is_some()
+    }
+
+    /// A member's bytes: where they lie in the file, or unpacked if they are compressed.
+    pub fn member(&mut self, name: &str) -> ReadResult<Span> {
+        let member = self.zip.by_name(name).map_err(|cause| error!("its part {name}: {cause}"))?;
+        let size = member.size();
+        let is_stored = member.compression() == CompressionMethod::Stored;
+        if let Some(start) = member.data_start().filter(|_| is_stored) {
+            return self.file.part(start, size);
+        }
+        limits::tensor(&[size as usize], 1)?;
+        // One byte more lets it reach its end, where its checksum is tested.
+        self.scratch.keep(member.take(size + 1))
     }
 }

@@ -3,31 +3,28 @@
 use std::cell::RefCell;
 use std::io;
 
-use super::super::flaw::{Decoded, Flaw};
-use super::super::limits;
 use super::gather::{Axis, gather, is_in_order, plane_axis, reach};
 use super::store::{Span, zeroed};
-use crate::frames::frame::{Form, Frame, Kind};
-use crate::frames::hash::{self, FrameHash};
-use crate::frames::scalar::Scalar;
+use super::{ReadError, ReadResult, limits};
+use crate::frames::{Form, Frame, FrameHash, FrameKind, Scalar, hash};
 
-/// Each plane that is read by itself costs a system call.
+/// The most planes that are read one by one, since each costs a system call.
 const MOST_PLANES: usize = 64;
 
 /// How one element is stored.
 #[derive(Clone, Copy)]
 pub struct Encoding {
     scalar: Scalar,
-    /// Read as a last axis of the real and the imaginary part.
+    /// Whether it is complex, which is read as a last axis of the real and the imaginary part.
     is_complex: bool,
     pub is_big_endian: bool,
 }
 
 impl Encoding {
-    /// A scalar's name, or `c` and the bits of a complex number.
+    /// The encoding with a scalar's name, or with `c` and the bits of a complex number.
     pub fn named(name: &str) -> Option<Self> {
         let half = name.strip_prefix('c').and_then(|bits| bits.parse::<u32>().ok());
-        let scalar = Scalar::named(&half.map_or(name.to_owned(), |bits| format!("f{}", bits / 2)))?;
+        let scalar = half.map_or(name.to_owned(), |bits| format!("f{}", bits / 2)).parse().ok()?;
         Some(Self { scalar, is_complex: half.is_some(), is_big_endian: false })
     }
 
@@ -37,53 +34,50 @@ impl Encoding {
 }
 
 #[derive(Clone)]
-pub struct View {
+pub struct TensorView {
     pub form: Form,
     strides: Vec<usize>,
-    /// Holds every value, and begins with the first after `offset` values.
-    span: Span,
+    /// The bytes that hold every value. The first value comes after `offset` others.
+    pub span: Span,
     offset: usize,
     is_big_endian: bool,
 }
 
-impl View {
-    /// A tensor with no gaps, at the start of `span`.
-    pub fn packed(span: &Span, of: Encoding, shape: &[usize], is_fortran: bool) -> Decoded<Self> {
+impl TensorView {
+    /// A tensor with no gaps at the start of `span`, in C's order or in Fortran's.
+    pub fn packed(span: &Span, of: Encoding, shape: &[usize], fortran: bool) -> ReadResult<Self> {
         limits::tensor(shape, of.size())?;
-        let faster = |axis: usize| if is_fortran { &shape[..axis] } else { &shape[axis + 1..] };
+        let faster = |axis: usize| if fortran { &shape[..axis] } else { &shape[axis + 1..] };
         let strides: Vec<_> = (0..shape.len()).map(|axis| faster(axis).iter().product()).collect();
         Self::strided(span, of, shape, &strides)
     }
 
-    pub fn strided(span: &Span, of: Encoding, shape: &[usize], strides: &[usize]) -> Decoded<Self> {
+    /// A tensor at the start of `span`, with `steps` elements from one index to the next.
+    pub fn strided(
+        span: &Span,
+        of: Encoding,
+        shape: &[usize],
+        steps: &[usize],
+    ) -> ReadResult<Self> {
         limits::tensor(shape, of.size())?;
-        let (mut shape, mut strides) = (shape.to_vec(), strides.to_vec());
+        let (mut shape, mut strides) = (shape.to_vec(), steps.to_vec());
         if of.is_complex {
             strides.iter_mut().for_each(|stride| *stride = stride.saturating_mul(2));
             shape.push(2);
             strides.push(1);
         }
-        let form = Form { kind: Kind::Tensor, scalar: of.scalar, shape };
+        let form = Form { kind: FrameKind::Tensor, scalar: of.scalar, shape };
         let is_big_endian = of.is_big_endian && of.scalar.size() > 1;
         let mut view = Self { form, strides, span: span.clone(), offset: 0, is_big_endian };
-        view.span = view.extent(&view.axes(), 0)?;
+        view.span = view.span_of(&view.axes(), 0)?;
         Ok(view)
     }
 
-    /// How many bytes lie from its first value to its last.
-    pub fn stored_length(&self) -> u64 {
-        self.span.length
-    }
-
     /// The picture along the `inner` axes, at the given place on each of the others.
-    pub(super) fn picture(
-        &self,
-        at: impl Iterator<Item = (usize, usize)>,
-        inner: &[usize],
-    ) -> Self {
+    pub fn picture(&self, at: impl Iterator<Item = (usize, usize)>, inner: &[usize]) -> Self {
         let along = |all: &[usize]| inner.iter().map(|&axis| all[axis]).collect();
         Self {
-            form: Form { kind: Kind::Picture, shape: along(&self.form.shape), ..self.form },
+            form: Form { kind: FrameKind::Picture, shape: along(&self.form.shape), ..self.form },
             strides: along(&self.strides),
             offset: at.map(|(axis, index)| index * self.strides[axis]).sum(),
             span: self.span.clone(),
@@ -97,9 +91,9 @@ impl View {
     }
 
     /// The bytes that the axes reach, starting `skip` values after the first.
-    fn extent(&self, axes: &[Axis], skip: usize) -> Decoded<Span> {
+    fn span_of(&self, axes: &[Axis], skip: usize) -> ReadResult<Span> {
         let size = self.form.scalar.size();
-        let length = reach(axes).checked_mul(size).ok_or_else(Flaw::cut_off)?;
+        let length = reach(axes).checked_mul(size).ok_or_else(ReadError::cut_off)?;
         self.span.part(((self.offset + skip) * size) as u64, length as u64)
     }
 
@@ -117,19 +111,19 @@ impl View {
         is_sparse(&self.axes()) && self.distant_planes().is_none()
     }
 
-    pub(super) fn in_memory(&self) -> Decoded<Self> {
+    pub(super) fn in_memory(&self) -> ReadResult<Self> {
         Ok(Self { span: Span::of(self.span.bytes()?.into_owned()), ..self.clone() })
     }
 
-    pub fn load(&self) -> Decoded<Frame> {
+    pub fn load(&self) -> ReadResult<Frame> {
         let (mut axes, size) = (self.axes(), self.form.scalar.size());
         let span = match self.distant_planes().filter(|_| !self.span.is_in_memory()) {
-            None => self.extent(&axes, 0)?,
+            None => self.span_of(&axes, 0)?,
             Some(axis) => {
                 let planes = axes.remove(axis);
                 let mut joined = zeroed(planes.size * reach(&axes) * size)?;
                 for (index, plane) in joined.chunks_exact_mut(reach(&axes) * size).enumerate() {
-                    self.extent(&axes, index * planes.stride)?.read_at(plane, 0)?;
+                    self.span_of(&axes, index * planes.stride)?.read_at(plane, 0)?;
                 }
                 axes.insert(axis, Axis { stride: reach(&axes), ..planes });
                 Span::of(joined)
@@ -150,13 +144,13 @@ impl View {
     }
 
     /// Hashes it piece by piece, each while it is in the cache. None if it has to be loaded.
-    pub fn hash_in_place(&self) -> Decoded<Option<FrameHash>> {
+    pub fn hash_in_place(&self) -> ReadResult<Option<FrameHash>> {
         let (axes, size) = (self.axes(), self.form.scalar.size());
         let planes = plane_axis(&axes).filter(|planes| planes.size <= MOST_PLANES);
         if self.is_big_endian || (planes.is_none() && !is_in_order(&axes)) {
             return Ok(None);
         }
-        let span = self.extent(&axes, 0)?;
+        let span = self.span_of(&axes, 0)?;
         let read = |buffer: &mut [u8], at| match planes {
             Some(planes) => read_across(&span, planes, size, buffer, at as usize),
             None => span.read_at(buffer, at),

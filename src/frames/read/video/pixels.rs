@@ -1,11 +1,9 @@
 //! The pixel formats that ffmpeg is asked for, and the frames that they make.
 
-use super::super::flaw::{Decoded, flaw};
-use super::Colour;
-use crate::frames::frame::{Form, Frame, Kind};
-use crate::frames::scalar::Scalar;
+use super::ReadResult;
+use crate::frames::{Form, Frame, FrameKind, Scalar};
 
-/// Each with its type and its channels. Other RGB formats become one of these without loss.
+/// The packed formats, each with its type and channels. Other RGB becomes one of them without loss.
 const PACKED: [(&str, Scalar, usize); 6] = [
     ("rgb24", Scalar::U8, 3),
     ("rgba", Scalar::U8, 4),
@@ -15,14 +13,15 @@ const PACKED: [(&str, Scalar, usize); 6] = [
     ("gray16le", Scalar::U16, 1),
 ];
 
-/// Asked for only to be refused, since ffmpeg would otherwise clip them to fit another.
+/// The floating-point formats. They are asked for only to be refused, since ffmpeg would otherwise
+/// clip them to fit another.
 const FLOATING: [&str; 3] = ["gbrpf32le", "gbrapf32le", "grayf32le"];
 
 /// A list for the `format` filter, which keeps a frame as it is if its format is listed.
-pub fn accepted(colour: Colour) -> String {
+pub fn accepted(as_rgb: bool) -> String {
     let mut names: Vec<_> = PACKED.iter().map(|format| format.0.to_owned()).collect();
     names.extend(FLOATING.map(str::to_owned));
-    if colour == Colour::Own {
+    if !as_rgb {
         for chroma in ["420", "422", "444"] {
             let depths = ["", "9le", "10le", "12le", "14le", "16le"];
             names.extend(depths.map(|depth| format!("yuv{chroma}p{depth}")));
@@ -36,21 +35,15 @@ pub fn accepted(colour: Colour) -> String {
 }
 
 /// How one frame lies in ffmpeg's output.
-pub struct Pixels {
+pub struct PixelLayout {
     shape: [usize; 3],
     scalar: Scalar,
-    planar: Option<Planar>,
+    /// For planes of YUV: how many rows and how many columns share one U and V, and a value's bits.
+    planar: Option<([usize; 2], u32)>,
 }
 
-#[derive(Clone, Copy)]
-struct Planar {
-    /// How many rows and how many columns share one value of U and of V.
-    shared: [usize; 2],
-    bits: u32,
-}
-
-impl Pixels {
-    pub fn of(format: &str, height: usize, width: usize) -> Decoded<Self> {
+impl PixelLayout {
+    pub fn of(format: &str, height: usize, width: usize) -> ReadResult<Self> {
         if let Some(&(_, scalar, channels)) = PACKED.iter().find(|it| it.0 == format) {
             return Ok(Self { shape: [height, width, channels], scalar, planar: None });
         }
@@ -69,31 +62,26 @@ impl Pixels {
             Some(Self {
                 shape: [height, width, if chroma.starts_with('a') { 4 } else { 3 }],
                 scalar: if bits == 8 { Scalar::U8 } else { Scalar::U16 },
-                planar: Some(Planar { shared, bits }),
+                planar: Some((shared, bits)),
             })
         };
-        yuv().ok_or_else(|| flaw!("video in {format} is not supported; save its frames as EXR"))
+        yuv().ok_or_else(|| error!("video in {format} is not supported; save its frames as EXR"))
     }
 
     /// The bytes of one frame.
     pub fn length(&self) -> usize {
         let [height, width, channels] = self.shape;
-        let [down, across] = self.planar.map_or([1, 1], |planar| planar.shared);
-        let values = match self.planar {
-            Some(_) => {
-                (channels - 2) * height * width + 2 * height.div_ceil(down) * width.div_ceil(across)
-            }
-            None => channels * height * width,
-        };
+        let values = self.planar.map_or(channels * height * width, |([down, across], _)| {
+            let chroma = height.div_ceil(down) * width.div_ceil(across);
+            (channels - 2) * height * width + 2 * chroma
+        });
         values * self.scalar.size()
     }
 
     pub fn frame(&self, bytes: &[u8]) -> Frame {
-        let Some(Planar { shared, bits }) = self.planar else {
-            return Frame::new(
-                Form::picture(Kind::Picture, self.scalar, self.shape),
-                bytes.to_vec(),
-            );
+        let Some((shared, bits)) = self.planar else {
+            let form = Form::picture(FrameKind::Picture, self.scalar, self.shape);
+            return Frame::new(form, bytes.to_vec());
         };
         let mut pixels = match (self.scalar.size(), self.shape[2]) {
             (1, 3) => interleave::<1, 3>(bytes, self.shape, shared),
@@ -108,7 +96,7 @@ impl Pixels {
                 *slot = (value << (16 - bits) | value >> (2 * bits - 16)).to_le_bytes();
             }
         }
-        Frame::new(Form::picture(Kind::Yuv, self.scalar, self.shape), pixels)
+        Frame::new(Form::picture(FrameKind::Yuv, self.scalar, self.shape), pixels)
     }
 }
 
@@ -125,9 +113,8 @@ fn interleave<const N: usize, const CHANNELS: usize>(
     let mut bytes = vec![0; height * width * CHANNELS * N];
     let pixels = bytes.as_chunks_mut::<N>().0.as_chunks_mut::<CHANNELS>().0;
     let shift = across.trailing_zeros();
-    for (y, (row, lumas)) in
-        pixels.chunks_exact_mut(width).zip(luma.chunks_exact(width)).enumerate()
-    {
+    let rows = pixels.chunks_exact_mut(width).zip(luma.chunks_exact(width));
+    for (y, (row, lumas)) in rows.enumerate() {
         let [us, vs] = [us, vs].map(|plane| &plane[y / down * chroma_width..][..chroma_width]);
         for (x, (pixel, &luma)) in row.iter_mut().zip(lumas).enumerate() {
             pixel[..3].copy_from_slice(&[luma, us[x >> shift], vs[x >> shift]]);

@@ -1,61 +1,65 @@
 //! The declarations of the C++ shim. The structs mirror those in `cpp` field by field.
 
 use std::ffi::{CStr, c_char, c_void};
+use std::marker::PhantomData;
 
-use torch_sys::{C_tensor, CIValue};
+use torch_sys::C_tensor;
 
-/// Bytes that the other side lends for the length of one call.
+use super::Value;
+
+/// Bytes that one side lends to the other for the length of a call.
 #[repr(C)]
-#[derive(Clone, Copy)]
-pub struct Bytes {
+pub struct Bytes<'a> {
     data: *const u8,
     size: usize,
+    lender: PhantomData<&'a [u8]>,
 }
 
-impl Bytes {
-    pub fn of(text: &str) -> Self {
-        Self { data: text.as_ptr(), size: text.len() }
+impl<'a> Bytes<'a> {
+    pub fn of(bytes: &'a (impl AsRef<[u8]> + ?Sized)) -> Self {
+        Self { data: bytes.as_ref().as_ptr(), size: bytes.as_ref().len(), lender: PhantomData }
     }
 
-    /// # Safety
-    /// The lender must still hold the bytes, and keep them for `'a`.
-    pub unsafe fn slice<'a>(self) -> &'a [u8] {
+    pub fn text(&self) -> String {
+        String::from_utf8_lossy(self).into_owned()
+    }
+}
+
+impl std::ops::Deref for Bytes<'_> {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
         if self.size == 0 {
             return &[];
         }
-        // SAFETY: non-empty, so not null; alive by the caller's promise.
+        // SAFETY: it is not empty, so not null. The shim passes `Bytes` only as arguments, and
+        // holds what they point to until that call returns.
         unsafe { std::slice::from_raw_parts(self.data, self.size) }
-    }
-
-    /// # Safety
-    /// The lender must still hold the bytes.
-    pub unsafe fn text(self) -> String {
-        // SAFETY: the caller's promise, and the slice is copied at once.
-        String::from_utf8_lossy(unsafe { self.slice() }).into_owned()
     }
 }
 
 #[repr(u8)]
 #[derive(Clone, Copy, PartialEq)]
 #[allow(dead_code, reason = "C++ constructs the variants")]
-pub enum Kind {
+pub enum GeneratorKind {
     Default,
     Explicit,
     Stateless,
 }
 
+/// A generator at one moment.
 #[repr(C)]
-pub struct State {
+pub struct State<'a> {
     pub slot: u64,
     pub seed: u64,
-    pub engine: Bytes,
+    pub engine: Bytes<'a>,
     pub gpu: i32,
-    pub kind: Kind,
+    pub kind: GeneratorKind,
     pub fresh: bool,
 }
 
 #[repr(u8)]
-pub enum Pick {
+pub enum PickCode {
     Real,
     Any,
     EachValue,
@@ -65,52 +69,50 @@ pub enum Pick {
 #[repr(C)]
 pub struct Redraw {
     pub seed: u64,
-    pub pick: Pick,
+    pub pick: PickCode,
     pub percentile: u8,
 }
 
 #[repr(C)]
-pub struct Hooks {
-    pub seen: extern "C" fn(&State),
-    pub seeded: extern "C" fn(&State, &State),
-    pub drew: extern "C" fn(&State, &State, Bytes, u64, Bytes) -> Redraw,
-    pub swapped: extern "C" fn(u64, u64),
+#[derive(Default)]
+pub struct Watching {
+    pub draws: bool,
     pub may_redraw: bool,
     pub wants_noise: bool,
 }
 
-#[repr(u8)]
-#[allow(dead_code, reason = "C++ constructs the variants")]
-pub enum Use {
-    Input,
-    Output,
+/// A parameter of `forward`. The shim lends it with `Bytes` for its texts.
+#[repr(C)]
+pub struct Parameter<Text = String> {
+    pub name: Text,
+    /// Its type as TorchScript writes it, such as `Optional[int]`.
+    pub annotation: Text,
+    pub has_default: bool,
 }
 
+/// A keyword argument for `forward`.
 #[repr(C)]
-pub struct OpHooks {
-    pub began: extern "C" fn(Bytes, i64) -> bool,
-    pub operand: extern "C" fn(Use, Bytes, *mut C_tensor, Bytes),
-    pub ended: extern "C" fn(),
-    pub node: extern "C" fn(Bytes, i64),
-}
+pub struct Argument<'a>(pub Bytes<'a>, pub &'a Value);
 
+/// One level of the TorchScript stack: an offset into the text of a function. The shim lends it
+/// with `Bytes` for its texts.
 #[repr(C)]
-pub struct ScriptFrame {
-    pub function: Bytes,
-    pub file: Bytes,
-    pub source: Bytes,
+pub struct ScriptFrame<Text = String> {
+    pub function: Text,
+    pub file: Text,
+    pub source: Text,
     pub first_line: u64,
     pub offset: u64,
-    pub callee: Bytes,
+    pub callee: Text,
 }
 
-/// Null, or the message of a C++ exception.
+/// The result of a call into the shim: null, or the message of a C++ exception.
 #[repr(transparent)]
 #[must_use]
 pub struct Status(*const c_char);
 
 impl Status {
-    /// Must be called before this thread's next call into the shim, which may reuse the message.
+    /// Copies the message out. This thread's next call into the shim may overwrite it.
     pub fn check(self) -> Result<(), String> {
         if self.0.is_null() {
             return Ok(());
@@ -120,60 +122,57 @@ impl Status {
     }
 }
 
-pub enum Generator {}
-pub enum Module {}
+/// A closure that the shim calls with each item of a list.
+#[repr(C)]
+pub struct Visitor<T> {
+    closure: *mut c_void,
+    call: extern "C" fn(*mut c_void, &T),
+}
+
+/// Returns the items that a shim function visits. `convert` must copy whatever an item borrows.
+pub fn collect<T, U>(
+    convert: impl Fn(&T) -> U,
+    function: impl FnOnce(&Visitor<T>) -> Status,
+) -> Result<Vec<U>, String> {
+    extern "C" fn call<T>(closure: *mut c_void, item: &T) {
+        // SAFETY: this is `push` below, which outlives the visitor and is not used meanwhile.
+        unsafe { (*closure.cast::<&mut dyn FnMut(&T)>())(item) }
+    }
+    let mut items = Vec::new();
+    let mut push: &mut dyn FnMut(&T) = &mut |item| items.push(convert(item));
+    function(&Visitor { closure: (&raw mut push).cast(), call }).check()?;
+    Ok(items)
+}
 
 unsafe extern "C" {
-    pub fn seedprobe_install(hooks: Hooks) -> Status;
+    pub fn seedprobe_install_tap() -> Status;
     pub safe fn seedprobe_show_default(gpu: i32) -> Status;
-    pub safe fn seedprobe_show_all() -> Status;
     pub safe fn seedprobe_seed_defaults(seed: u64) -> Status;
     pub safe fn seedprobe_libtorch_path() -> *const c_char;
-    pub fn seedprobe_settings(
-        on_gpu: bool,
-        context: *mut c_void,
-        visit: extern "C" fn(*mut c_void, Bytes, Bytes),
-    ) -> Status;
-    pub fn seedprobe_turn_on(flag: Bytes, warn_only: bool, reset: extern "C" fn(Bytes)) -> Status;
 
-    pub fn seedprobe_watch_ops(hooks: OpHooks) -> Status;
-    pub fn seedprobe_tensor_bytes(tensor: *const C_tensor) -> Bytes;
-    pub fn seedprobe_script_modules(
-        context: *mut c_void,
-        visit: extern "C" fn(*mut c_void, Bytes),
-    ) -> Status;
+    pub safe fn seedprobe_settings(on_gpu: bool, visit: &Visitor<[Bytes; 2]>) -> Status;
+    pub safe fn seedprobe_turn_on(flag: Bytes, warn_only: bool) -> Status;
+    pub safe fn seedprobe_watch_ops() -> Status;
+    pub safe fn seedprobe_undo_settings() -> Status;
 
-    pub safe fn seedprobe_generator_new(gpu: i32, made: &mut *mut Generator) -> Status;
-    pub fn seedprobe_generator_free(generator: *mut Generator);
-    pub fn seedprobe_generator_seed(generator: *const Generator, seed: u64) -> Status;
-    pub fn seedprobe_generator_swap(generator: *mut Generator) -> Status;
-    pub fn seedprobe_generator_value(generator: *const Generator) -> *mut CIValue;
+    // A `Value` of the wrong type is an error, and no danger.
+    pub safe fn seedprobe_generator_new(gpu: i32, made: &mut Value) -> Status;
+    pub safe fn seedprobe_generator_show(generator: &Value) -> Status;
+    pub safe fn seedprobe_generator_seed(generator: &Value, seed: u64) -> Status;
+    pub safe fn seedprobe_generator_swap(generator: &Value) -> Status;
 
-    pub fn seedprobe_script_load(
-        path: *const c_char,
-        device: *const c_char,
-        made: &mut *mut Module,
-    ) -> Status;
-    pub fn seedprobe_script_free(module: *mut Module);
-    pub fn seedprobe_script_parameters(
-        module: *const Module,
-        context: *mut c_void,
-        visit: extern "C" fn(*mut c_void, Bytes, Bytes, bool),
+    pub safe fn seedprobe_script_load(path: Bytes, device: Bytes, made: &mut Value) -> Status;
+    pub safe fn seedprobe_script_parameters(
+        of: &Value,
+        visit: &Visitor<Parameter<Bytes>>,
     ) -> Status;
     pub fn seedprobe_script_call(
-        module: *mut Module,
+        module: &mut Value,
+        arguments: *const Argument,
         count: usize,
-        names: *const Bytes,
-        values: *const *mut CIValue,
-        context: *mut c_void,
-        visit: extern "C" fn(*mut c_void, *mut C_tensor),
+        visit: &Visitor<*mut C_tensor>,
     ) -> Status;
-    pub fn seedprobe_script_stack_key(
-        context: *mut c_void,
-        visit: extern "C" fn(*mut c_void, usize),
-    ) -> Status;
-    pub fn seedprobe_script_stack(
-        context: *mut c_void,
-        visit: extern "C" fn(*mut c_void, &ScriptFrame),
-    ) -> Status;
+    pub safe fn seedprobe_script_stack_key(visit: &Visitor<usize>) -> Status;
+    pub safe fn seedprobe_script_stack(visit: &Visitor<ScriptFrame<Bytes>>) -> Status;
+    pub safe fn seedprobe_script_modules(visit: &Visitor<Bytes>) -> Status;
 }

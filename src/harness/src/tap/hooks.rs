@@ -1,92 +1,150 @@
-//! Connects the shim's callbacks to the process's one recorder.
+//! The functions that the shim calls, as `cpp/shim.h` declares them. Each reports to the active
+//! session, and does nothing if there is none.
 
-use std::sync::OnceLock;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use parking_lot::Mutex;
-use tch::Device;
+use tch::{Device, Tensor};
 
-use super::{ffi, gpu_index};
+use super::Value;
+use super::ffi::{self, Bytes, GeneratorKind, State};
+use crate::locator::{Locator, NODE, Operand};
 use crate::protocol::{Pick, digest};
-use crate::recorder::{Recorder, Snapshot};
+use crate::recorder::GeneratorState;
+use crate::session::{active, with_recorder};
 
-static RECORDER: OnceLock<Mutex<Recorder>> = OnceLock::new();
+/// The generators whose state a session has read, by whether each is a GPU's default one and by its
+/// slot. They are kept alive, because a slot is an address, and a freed one is reused at once.
+#[derive(Default)]
+pub struct SeenGenerators(Mutex<BTreeMap<(bool, u64), Arc<Value>>>);
 
-/// Starts watching. It replaces the default generator, so it must precede every other use of torch
-/// that could hold one.
-pub fn install(recorder: Recorder, device: Device) -> Result<(), String> {
-    let (may_redraw, wants_noise) = (recorder.intervenes(), recorder.describes);
-    let hooks = ffi::Hooks { seen, seeded, drew, swapped, may_redraw, wants_noise };
-    RECORDER.set(Mutex::new(recorder)).map_err(|_| "the tap is already installed")?;
-    // SAFETY: this is the first installation, and the hooks are functions that live forever.
-    unsafe { ffi::seedprobe_install(hooks) }.check()?;
-    for device in [Device::Cpu, device] {
-        ffi::seedprobe_show_default(gpu_index(device)?).check()?;
+impl SeenGenerators {
+    /// Shows the recorder the present state of each generator.
+    pub fn show_all(&self) -> Result<(), String> {
+        self.show(false)
     }
-    Ok(())
-}
 
-/// Looks at every generator once more, to catch one that moved unobserved after its last draw.
-pub fn finish() -> Result<(), String> {
-    match RECORDER.get() {
-        Some(_) => ffi::seedprobe_show_all().check(),
-        None => Ok(()),
+    fn show(&self, only_gpu_defaults: bool) -> Result<(), String> {
+        // Showing a generator waits for its mutex, whose holder may be waiting for this lock.
+        let chosen: Vec<_> =
+            self.0.lock().range((only_gpu_defaults, 0)..).map(|it| it.1.clone()).collect();
+        chosen.iter().try_for_each(|it| ffi::seedprobe_generator_show(it).check())
     }
 }
 
-/// If `action` cannot be registered, it is not run.
-pub fn at_exit(action: extern "C" fn()) {
-    // SAFETY: the function lives as long as the process. It is registered after the tap's and
-    // libtorch's generators are made, so it runs before they are destroyed.
-    unsafe { nix::libc::atexit(action) };
+fn with_locator<T>(action: impl FnOnce(&Locator) -> T) -> Option<T> {
+    active()?.locator.as_ref().map(action)
 }
 
-/// Does nothing in an unwatched trial.
-pub fn with_recorder<T>(action: impl FnOnce(&mut Recorder) -> T) -> Option<T> {
-    RECORDER.get().map(|recorder| action(&mut recorder.lock()))
-}
-
-fn snapshot(state: &ffi::State) -> Snapshot {
-    // SAFETY: the shim holds the bytes until the hook that received `state` returns.
-    let engine = unsafe { state.engine.slice() };
-    Snapshot {
+fn snapshot(state: &State) -> GeneratorState {
+    GeneratorState {
         slot: state.slot,
         kind: state.kind,
         device: usize::try_from(state.gpu).map_or(Device::Cpu, Device::Cuda),
         seed: state.seed,
-        state: digest(&[engine]),
+        state: digest(&[&state.engine]),
         fresh: state.fresh,
     }
 }
 
-extern "C" fn seen(state: &ffi::State) {
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_watching() -> ffi::Watching {
+    let watching = with_recorder(|recorder| ffi::Watching {
+        draws: true,
+        may_redraw: recorder.intervenes(),
+        wants_noise: recorder.hashes_noise,
+    });
+    watching.unwrap_or_default()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_on_read(state: &State, generator: Value) {
+    if let Some(session) = active() {
+        let is_gpu_default = state.kind == GeneratorKind::Default && state.gpu >= 0;
+        session.generators.0.lock().insert((is_gpu_default, state.slot), generator.into());
+    }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_on_show(state: &State) {
     with_recorder(|recorder| recorder.seen(&snapshot(state)));
 }
 
-extern "C" fn seeded(before: &ffi::State, after: &ffi::State) {
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_before_global_seeding() -> bool {
+    active().is_none_or(|session| session.generators.show(true).is_ok())
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_on_seeding(before: &State, after: &State) {
     with_recorder(|recorder| recorder.seeded(&snapshot(before), &snapshot(after)));
 }
 
-extern "C" fn drew(
-    before: &ffi::State,
-    after: &ffi::State,
-    op: ffi::Bytes,
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_on_draw(
+    before: &State,
+    after: &State,
+    op: Bytes,
     values: u64,
-    noise: ffi::Bytes,
+    noise: Bytes,
 ) -> ffi::Redraw {
-    // SAFETY: the name belongs to the op's schema, and the shim holds the values during this call.
-    let (op, noise) = unsafe { (op.text(), noise.slice()) };
+    let (before, after, op) = (snapshot(before), snapshot(after), op.text());
     let op = op.trim_start_matches("aten::");
-    let wanted =
-        with_recorder(|it| it.drew(&snapshot(before), &snapshot(after), op, values, noise));
-    let (seed, pick, percentile) = match wanted.flatten() {
-        None => (0, ffi::Pick::Real, 0),
-        Some((seed, Pick::Any)) => (seed, ffi::Pick::Any, 0),
-        Some((seed, Pick::EachValue(percentile))) => (seed, ffi::Pick::EachValue, percentile),
-        Some((seed, Pick::WholeDraw(percentile))) => (seed, ffi::Pick::WholeDraw, percentile),
+    let redraw = with_recorder(|it| it.record_draw(&before, &after, op, values, &noise)).flatten();
+    with_locator(|locator| {
+        locator.drew(&redraw.map_or(before.state.to_string(), |(seed, _)| seed.to_string()));
+    });
+    let (seed, pick, percentile) = match redraw {
+        None => (0, ffi::PickCode::Real, 0),
+        Some((seed, Pick::Any)) => (seed, ffi::PickCode::Any, 0),
+        Some((seed, Pick::EachValue(percentile))) => (seed, ffi::PickCode::EachValue, percentile),
+        Some((seed, Pick::WholeDraw(percentile))) => (seed, ffi::PickCode::WholeDraw, percentile),
     };
     ffi::Redraw { seed, pick, percentile }
 }
 
-extern "C" fn swapped(slot: u64, other_slot: u64) {
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_on_swap(slot: u64, other_slot: u64) {
     with_recorder(|recorder| recorder.swapped(slot, other_slot));
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_holds_flag(flag: Bytes) -> bool {
+    let flag = flag.text();
+    let is_held = active().is_some_and(|session| session.flags.contains(&flag));
+    if is_held {
+        with_recorder(|recorder| recorder.reset(&flag));
+    }
+    is_held
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_on_op(name: Bytes, sequence: i64) -> bool {
+    with_locator(|it| it.began(name.text().trim_start_matches("aten::"), sequence)) == Some(true)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_on_operand(
+    is_output: bool,
+    argument: Bytes,
+    tensor: *mut torch_sys::C_tensor,
+    values: Bytes,
+) {
+    // SAFETY: the shim hands over a new tensor, or null.
+    let tensor = (!tensor.is_null()).then(|| unsafe { Tensor::from_ptr(tensor) });
+    let operand = Operand { bytes: &values, tensor };
+    with_locator(
+        |it| if is_output { it.output(operand) } else { it.input(&argument.text(), &operand) },
+    );
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_on_op_end() {
+    with_locator(Locator::ended);
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_on_node(name: Bytes, sequence: i64) {
+    NODE.set((!name.is_empty()).then(|| (name.text(), sequence)));
 }

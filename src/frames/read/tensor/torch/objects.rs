@@ -3,66 +3,65 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use super::super::super::flaw::{Decoded, Flaw, flaw};
-use super::super::pickle::{Id, Node, Object, Pickle};
-use super::super::store::{Scratch, Span};
-use super::super::view::{Encoding, View};
-use super::super::{Contents, npy};
-use super::types::{self, Storage};
+use super::{Encoding, ReadError, ReadResult, ScratchFile, Span, Storage, TensorFile, encoding};
+use crate::frames::read::tensor::pickle::{Node, NodeId, Object, Pickle};
+use crate::frames::read::tensor::{TensorView, npy};
 
-const DEEPEST: usize = 200;
+/// How deep objects may be nested.
+const MOST_DEPTH: usize = 200;
 
-/// A string of this many bytes may be a picture, and is read as a tensor.
+/// The shortest string of bytes that may be a picture, and so is read as a tensor.
 const LEAST_DATA: usize = 64;
 
-/// Shared objects are visited once for each path to them, and a few can make very many paths.
+/// How often each node may be visited on average. A shared object is visited once for each path to
+/// it, and a few can make very many paths.
 const MOST_VISITS_PER_NODE: usize = 1000;
 
-/// Left out of a name, so that a whole module has the names of its `state_dict`.
+/// The fields that are left out of a name, so that a module has the names of its `state_dict`.
 const MODULE_FIELDS: [&str; 3] = ["_modules", "_parameters", "_buffers"];
 
-pub struct Search<'a> {
+/// The tensor that a node is, if it is one.
+type Found = ReadResult<Option<TensorView>>;
+
+/// A walk through a pickle's objects.
+pub struct TensorSearch<'a> {
     pickle: &'a Pickle,
     storages: &'a HashMap<&'a str, Span>,
     is_big_endian: bool,
-    scratch: &'a mut Scratch,
+    scratch: &'a mut ScratchFile,
     reached: HashSet<&'a str>,
     /// The objects that contain the current one.
-    inside: Vec<Id>,
+    inside: Vec<NodeId>,
     visits_left: usize,
-    found: Contents,
+    found: TensorFile,
 }
 
-fn malformed() -> Flaw {
-    flaw!("its description is damaged")
+fn malformed() -> ReadError {
+    error!("its description is damaged")
 }
 
-impl<'a> Search<'a> {
+impl<'a> TensorSearch<'a> {
     pub fn run(
         pickle: &'a Pickle,
         storages: &'a HashMap<&'a str, Span>,
         is_big_endian: bool,
-        scratch: &'a mut Scratch,
-    ) -> Decoded<Contents> {
+        scratch: &'a mut ScratchFile,
+    ) -> ReadResult<TensorFile> {
         let (reached, inside, found) = Default::default();
         let visits_left = pickle.nodes.len() * MOST_VISITS_PER_NODE;
         let mut search =
             Self { pickle, storages, is_big_endian, scratch, reached, inside, visits_left, found };
         search.visit(pickle.root, "")?;
-        if search.reached.len() < storages.len() {
-            return Err(flaw!(
-                "it keeps tensors where they have no name, such as in a dict's keys"
-            ));
-        }
+        let found_all = search.reached.len() >= storages.len();
+        ensure!(found_all, "it keeps tensors where they have no name, such as in a dict's keys");
         Ok(search.found)
     }
 
-    fn visit(&mut self, id: Id, name: &str) -> Decoded<()> {
-        if self.visits_left == 0 || self.inside.len() > DEEPEST {
-            return Err(flaw!("its objects are nested over {DEEPEST} deep, or shared too often"));
-        }
+    fn visit(&mut self, id: NodeId, name: &str) -> ReadResult<()> {
+        let may_visit = self.visits_left > 0 && self.inside.len() <= MOST_DEPTH;
+        ensure!(may_visit, "its objects are nested over {MOST_DEPTH} deep, or shared too often");
         self.visits_left -= 1;
-        let in_name = |cause| if name.is_empty() { cause } else { flaw!("in {name}: {cause}") };
+        let in_name = |cause| if name.is_empty() { cause } else { error!("in {name}: {cause}") };
         match (self.tensor(id).map_err(in_name)?, &self.pickle.nodes[id]) {
             (Some(view), _) => self.found.tensors.push((name.to_owned(), view)),
             (None, Node::Object(object)) if matches!(self.callee(object), "scalar" | "encode") => {
@@ -81,7 +80,7 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    fn visit_parts(&mut self, object: &'a Object, name: &str) -> Decoded<()> {
+    fn visit_parts(&mut self, object: &'a Object, name: &str) -> ReadResult<()> {
         let below = |part: &str| match name {
             _ if MODULE_FIELDS.contains(&part) => name.to_owned(),
             "" => part.to_owned(),
@@ -113,19 +112,19 @@ impl<'a> Search<'a> {
         object.callee.map_or("", |callee| self.short_name(callee))
     }
 
-    fn short_name(&self, global: Id) -> &'a str {
+    fn short_name(&self, global: NodeId) -> &'a str {
         let name = self.pickle.text(global).unwrap_or_default();
         let is_known = ["torch.", "numpy.", "_codecs.", "builtins.", "__builtin__."];
         let is_known = is_known.iter().any(|module| name.starts_with(module));
         name.rsplit('.').next().filter(|_| is_known).unwrap_or_default()
     }
 
-    /// None for any other kind of node.
-    fn tensor(&mut self, id: Id) -> Decoded<Option<View>> {
+    /// Reads a node as a tensor, an array, an image or a long string of bytes.
+    fn tensor(&mut self, id: NodeId) -> Found {
         if Storage::at(self.pickle, id).is_some() {
             let (span, encoding) = self.storage(id, None)?;
             let length = span.length as usize / encoding.size();
-            return View::packed(span, encoding, &[length], false).map(Some);
+            return TensorView::packed(span, encoding, &[length], false).map(Some);
         }
         if let Some(bytes) = self.bytes(id).filter(|bytes| bytes.len() >= LEAST_DATA) {
             return self.unsigned(&bytes, &[bytes.len()]);
@@ -147,7 +146,7 @@ impl<'a> Search<'a> {
             ("_rebuild_tensor" | "_rebuild_tensor_v2", _, _) => self.strided(arguments, None, 6),
             ("_rebuild_tensor_v3", _, _) => self.strided(arguments, arguments.get(6), 7),
             ("_rebuild_qtensor" | "_rebuild_sparse_tensor", _, _) => {
-                Err(flaw!("quantized and sparse tensors are not supported"))
+                Err(error!("quantized and sparse tensors are not supported"))
             }
             ("_reconstruct", _, Some(&[_, shape, dtype, is_fortran, data])) => {
                 self.array(shape, dtype, self.pickle.size(is_fortran) == Some(1), data)
@@ -155,49 +154,39 @@ impl<'a> Search<'a> {
             ("_frombuffer", &[data, dtype, shape, order], _) => {
                 self.array(shape, dtype, self.pickle.text(order) == Some("F"), data)
             }
-            ("_reconstruct" | "_frombuffer", _, _) => {
-                Err(flaw!("this kind of array is not supported"))
-            }
+            ("_reconstruct" | "_frombuffer", _, _) => bail!("this kind of array is not supported"),
             _ => Ok(None),
         }
     }
 
-    fn storage(&mut self, id: Id, dtype: Option<&Id>) -> Decoded<(&'a Span, Encoding)> {
+    fn storage(&mut self, id: NodeId, dtype: Option<&NodeId>) -> ReadResult<(&'a Span, Encoding)> {
         let storage = Storage::at(self.pickle, id).ok_or_else(malformed)?;
-        let mut encoding = match dtype {
-            Some(&dtype) => types::encoding(self.pickle.text(dtype).ok_or_else(malformed)?)?,
-            None => storage.encoding()?,
-        };
+        let name = dtype.map_or(Some(storage.class), |&dtype| self.pickle.text(dtype));
+        let mut encoding = encoding(name.ok_or_else(malformed)?)?;
         encoding.is_big_endian = self.is_big_endian;
         self.reached.insert(storage.key);
         Ok((self.storages.get(storage.key).ok_or_else(malformed)?, encoding))
     }
 
-    fn strided(
-        &mut self,
-        arguments: &[Id],
-        dtype: Option<&Id>,
-        flags: usize,
-    ) -> Decoded<Option<View>> {
+    fn strided(&mut self, arguments: &[NodeId], dtype: Option<&NodeId>, flags: usize) -> Found {
         let &[storage, offset, shape, strides, ..] = arguments else { return Err(malformed()) };
         let flags = arguments.get(flags).and_then(|&flags| self.pickle.object(flags));
-        if flags.is_some_and(|flags| !flags.entries.is_empty()) {
-            return Err(flaw!("a lazily conjugated or negated view is not supported"));
-        }
+        let is_plain = flags.is_none_or(|flags| flags.entries.is_empty());
+        ensure!(is_plain, "a lazily conjugated or negated view is not supported");
         let (span, encoding) = self.storage(storage, dtype)?;
         let pickle = self.pickle;
         match (pickle.size(offset), pickle.sizes(shape), pickle.sizes(strides)) {
             (Some(offset), Some(shape), Some(strides)) if shape.len() == strides.len() => {
                 let start = offset.saturating_mul(encoding.size()) as u64;
                 let span = span.after(if shape.contains(&0) { 0 } else { start })?;
-                View::strided(&span, encoding, &shape, &strides).map(Some)
+                TensorView::strided(&span, encoding, &shape, &strides).map(Some)
             }
             _ => Err(malformed()),
         }
     }
 
-    /// None for an array of strings or objects, which is searched like any other object.
-    fn array(&mut self, shape: Id, dtype: Id, is_fortran: bool, data: Id) -> Decoded<Option<View>> {
+    /// A numpy array. One of strings or objects is no tensor, and is searched like any object.
+    fn array(&mut self, shape: NodeId, dtype: NodeId, is_fortran: bool, data: NodeId) -> Found {
         let pickle = self.pickle;
         let code = pickle.object(dtype).and_then(|dtype| {
             let order = pickle.text(*pickle.items(dtype.state?)?.get(1)?)?;
@@ -207,30 +196,26 @@ impl<'a> Search<'a> {
         let encoding = if code.contains('O') { None } else { npy::encoding(&code)? };
         let Some(encoding) = encoding else { return Ok(None) };
         let span = self.scratch.keep(&*self.bytes(data).ok_or_else(malformed)?)?;
-        View::packed(&span, encoding, &shape, is_fortran).map(Some)
+        TensorView::packed(&span, encoding, &shape, is_fortran).map(Some)
     }
 
-    /// From the state of a Pillow image: its metadata, mode, size, palette and pixels.
-    fn pillow(&mut self, state: &[Id]) -> Decoded<Option<View>> {
+    /// A Pillow image, from its state: metadata, mode, size, palette and pixels.
+    fn pillow(&mut self, state: &[NodeId]) -> Found {
         let &[_, mode, size, _, data, ..] = state else { return Err(malformed()) };
         let channels = match self.pickle.text(mode).unwrap_or_default() {
             mode @ ("L" | "RGB" | "RGBA") => mode.len(),
-            mode => return Err(flaw!("a Pillow image in mode {mode} is not supported")),
+            mode => bail!("a Pillow image in mode {mode} is not supported"),
         };
-        let (Some(&[width, height]), Some(bytes)) =
-            (self.pickle.sizes(size).as_deref(), self.bytes(data))
-        else {
-            return Err(malformed());
-        };
-        self.unsigned(&bytes, &[height, width, channels])
+        let Some(&[width, height]) = self.pickle.sizes(size).as_deref() else { bail!(malformed()) };
+        self.unsigned(&self.bytes(data).ok_or_else(malformed)?, &[height, width, channels])
     }
 
-    fn unsigned(&mut self, bytes: &[u8], shape: &[usize]) -> Decoded<Option<View>> {
+    fn unsigned(&mut self, bytes: &[u8], shape: &[usize]) -> Found {
         let span = self.scratch.keep(bytes)?;
-        View::packed(&span, types::encoding("ByteStorage")?, shape, false).map(Some)
+        TensorView::packed(&span, encoding("ByteStorage")?, shape, false).map(Some)
     }
 
-    fn bytes(&self, id: Id) -> Option<Cow<'a, [u8]>> {
+    fn bytes(&self, id: NodeId) -> Option<Cow<'a, [u8]>> {
         match &self.pickle.nodes[id] {
             Node::Bytes(bytes) => Some(bytes.into()),
             // Protocol 2 has no bytes, and makes them from a string with one character for each.
@@ -242,8 +227,8 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// None for a key that has no short spelling.
-    fn key(&self, id: Id, may_be_tuple: bool) -> Option<String> {
+    /// A dict's key as part of a name. None if it has no short spelling.
+    fn key(&self, id: NodeId, may_be_tuple: bool) -> Option<String> {
         match &self.pickle.nodes[id] {
             Node::Text(text) => Some(text.clone()),
             Node::Integer(number) => Some(number.to_string()),

@@ -1,1 +1,0 @@
-"""Varies what a repeat could otherwise share with its original by luck."""

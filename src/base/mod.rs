@@ -1,0 +1,11 @@
+//! What every layer uses: errors, seeds, names, and plain text and JSON files.
+
+pub mod atomic;
+mod error;
+mod json;
+mod names;
+mod natural;
+mod seed;
+mod text;
+
+pub(crate) use self::{error::*, json::*, names::*, natural::*, seed::*, text::*};

@@ -1,0 +1,184 @@
+//! What a trial's process left behind, and whose fault it is if there are no frames.
+
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom};
+use std::os::unix::process::ExitStatusExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitStatus;
+use std::time::{Duration, SystemTime};
+
+use nix::sys::signal::Signal;
+
+use super::written_files::WrittenFiles;
+use crate::base::{Error, Result, bail, shown_path};
+use crate::frames::Input;
+use crate::protocol::PROTOCOL;
+use crate::target::{Renderer, Target};
+use crate::trace::{Trace, WHY_NO_AGENT};
+use crate::trial::{DeterminismErrors, LOG_FILE, RunDir, Spec};
+
+const OUTPUT_FILE: &str = "output.safetensors";
+
+/// How much of a log's end an error quotes.
+const TAIL_BYTES: u64 = 4096;
+const TAIL_LINES: usize = 20;
+
+/// Parts of what the dynamic loader says when a library is missing or does not fit.
+const LOADER_ERRORS: [&str; 3] =
+    ["error while loading shared", "symbol lookup error", "' not found"];
+
+/// A trial whose process has ended, in whatever way.
+pub struct FinishedTrial<'a> {
+    pub target: &'a Target,
+    pub dir: &'a RunDir,
+    pub spec: Spec,
+    pub folder: PathBuf,
+    pub ending: ProcessEnd,
+    pub written: Option<WrittenFiles<'a>>,
+    pub trace: Trace,
+    pub determinism_errors: DeterminismErrors,
+    pub started: SystemTime,
+    pub took: Duration,
+    /// Whether it was told the true date, because the renderer fails at any other.
+    pub has_true_clock: bool,
+}
+
+/// How a process ended.
+#[derive(Debug)]
+pub enum ProcessEnd {
+    Exited(ExitStatus),
+    TimedOut(Duration),
+    /// It was stopped for writing too much, which the text describes.
+    Overran(String),
+    Interrupted,
+}
+
+impl FinishedTrial<'_> {
+    /// Whether the recorder would not take the input, as it would not in any other trial.
+    pub fn is_refused(&self) -> bool {
+        self.trace.refusal.is_some()
+    }
+
+    /// Whether it ended by itself, with an error or a crash.
+    pub fn has_failed(&self) -> bool {
+        matches!(self.ending, ProcessEnd::Exited(status) if !status.success())
+    }
+
+    /// Whether it exited with an error code, as opposed to a crash or a hang.
+    pub fn is_error_exit(&self) -> bool {
+        matches!(self.ending, ProcessEnd::Exited(status) if status.code().is_some_and(|code| code != 0))
+    }
+
+    /// The files that hold its frames. None for a command that is not expected to have any.
+    pub fn frames(&mut self) -> Result<Option<Input>> {
+        let returned = self.folder.join(OUTPUT_FILE);
+        match self.written.as_mut().map(WrittenFiles::gather) {
+            Some(gathered) => gathered.map_err(|cause| {
+                Error::Input(format!("with {}, {cause}{}", self.spec, self.end_of_log()))
+            }),
+            None if returned.exists() => Input::open(&[returned]).map(Some),
+            None => Err(self.renderer_failed("ended without returning any frames")),
+        }
+    }
+
+    /// Fails, with the cause, unless the render ended well.
+    pub fn check(&self) -> Result<()> {
+        let status = match &self.ending {
+            ProcessEnd::Interrupted => return Err(Error::Interrupted(self.dir.path().to_owned())),
+            ProcessEnd::TimedOut(limit) => {
+                let limit = (limit.as_secs_f64() * 10.0).round() / 10.0;
+                let what = format!("ran past its limit of {limit} s (`--timeout` sets another)");
+                return Err(self.renderer_failed(&what));
+            }
+            ProcessEnd::Overran(what) => return Err(self.renderer_failed(what)),
+            ProcessEnd::Exited(status) => status,
+        };
+        self.check_recorder()?;
+        match (status.code(), status.signal().map(Signal::try_from)) {
+            (Some(0), _) => self.check_command(),
+            _ if self.end_of_log().contains("No module named 'torch'") => bail!(
+                "the Python that runs {} has no torch; name the renderer's own Python, or activate \
+                 its environment{}",
+                self.target.name(),
+                self.end_of_log()
+            ),
+            (_, Some(Ok(signal))) => Err(self.renderer_failed(&format!("was killed by {signal}"))),
+            _ => Err(self.renderer_failed(&format!("failed ({status})"))),
+        }
+    }
+
+    /// Whether a command that ended well did as it was asked.
+    fn check_command(&self) -> Result<()> {
+        let Some(line) = self.target.command() else { return Ok(()) };
+        let name = &line.name;
+        if line.inject_seed && !self.trace.is_watched() {
+            bail!(
+                "`--inject-seed` needs a Python that loads seedprobe's agent, and none did in \
+                 {name}; {WHY_NO_AGENT}"
+            );
+        }
+        let wanted = self.target.device.as_ref().map(ToString::to_string);
+        let found = self.trace.environment.as_ref().filter(|it| it.torch.is_some());
+        match wanted.zip(found.map(|it| &it.device)) {
+            Some((wanted, found)) if !found.starts_with(&wanted) => bail!(
+                "{name} ran on {found}, not on {wanted}; pass it {{device}}, or drop `--device`"
+            ),
+            _ => Ok(()),
+        }
+    }
+
+    /// Fails unless the recorder, where one is needed, started and took its plan.
+    fn check_recorder(&self) -> Result<()> {
+        let (program, log) = (shown_path(&self.target.program), self.end_of_log());
+        let cause = match (&self.trace.recorder, &self.trace.refusal) {
+            (Some((PROTOCOL, _)), None) => return Ok(()),
+            (Some((PROTOCOL, _)), Some(refusal)) => refusal.clone(),
+            (Some((other, recorder)), _) => format!(
+                "{program} ({recorder}) speaks protocol {other} and this seedprobe speaks \
+                 {PROTOCOL}; upgrade the older of the two"
+            ),
+            (None, _) if self.target.command().is_some() => return Ok(()),
+            (None, _) if self.target.launcher.is_some() => format!(
+                "the launcher never started {program}, or did not pass it the environment{log}"
+            ),
+            (None, _) if matches!(self.target.renderer, Renderer::Python(_)) => format!(
+                "{program} did not load seedprobe's agent; give a Python 3.9 or later with \
+                 `--python`{log}"
+            ),
+            (None, _) if LOADER_ERRORS.iter().any(|error| log.contains(error)) => format!(
+                "{program} cannot load the libtorch that it was built with; point \
+                 LD_LIBRARY_PATH at that release's `lib` folder, or build it again{log}"
+            ),
+            (None, _) => format!(
+                "{program} never reported to seedprobe; a harness must call \
+                 `seedprobe_tch::run` from its `main`{log}"
+            ),
+        };
+        Err(Error::Input(self.target.secrets.hide(&cause)))
+    }
+
+    fn renderer_failed(&self, what: &str) -> Error {
+        Error::Renderer(format!("with {}, the renderer {what}{}", self.spec, self.end_of_log()))
+    }
+
+    fn end_of_log(&self) -> String {
+        log_tail(&self.folder.join(LOG_FILE), self.target)
+    }
+}
+
+/// The last lines of a log, to end an error with, and with the target's secrets hidden.
+pub fn log_tail(log: &Path, target: &Target) -> String {
+    let mut bytes = Vec::new();
+    let read = File::open(log).and_then(|mut file| {
+        let length = file.metadata()?.len();
+        file.seek(SeekFrom::Start(length.saturating_sub(TAIL_BYTES)))?;
+        file.read_to_end(&mut bytes)
+    });
+    let text = target.secrets.hide(&String::from_utf8_lossy(&bytes));
+    let lines: Vec<_> = text.split(['\n', '\r']).filter(|it| !it.trim().is_empty()).collect();
+    if read.is_err() || lines.is_empty() {
+        return String::new();
+    }
+    let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n  | ");
+    format!("\nthe end of {}:\n  | {tail}", shown_path(log))
+}

@@ -1,0 +1,53 @@
+//! Executors, which make renders. Only this layer knows about processes.
+
+mod agent;
+mod disk;
+mod finished_trial;
+mod fresh;
+mod interrupt;
+mod machine;
+mod output_lock;
+mod written_files;
+
+use std::time::Duration;
+
+pub use self::finished_trial::FinishedTrial;
+pub use self::fresh::{run_scorer, stop_leftovers};
+pub use self::interrupt::{catch_interrupts, interrupted};
+pub use self::machine::{ask_driver, cpu_name};
+pub use self::output_lock::OutputLock;
+pub use self::written_files::FileStamp;
+use crate::base::Result;
+use crate::target::Target;
+use crate::trial::{RunDir, Spec};
+
+/// How long after a trial its repeat starts. Any sooner, a seed that is taken from the clock in
+/// whole seconds could repeat too.
+pub const CLOCK_TICK: Duration = Duration::from_secs(1);
+
+/// Makes one target's renders, one at a time.
+pub trait Executor: Send {
+    /// Renders `spec` as trial `number` of the run directory. `later` are likely to be asked for
+    /// next, in that order. A renderer that fails still gives a [`FinishedTrial`].
+    fn render(&mut self, number: usize, spec: &Spec, later: &[Spec]) -> Result<FinishedTrial<'_>>;
+}
+
+/// How an experiment wants its renders made.
+#[derive(Clone, Copy, Default)]
+pub struct ExecOptions<'a> {
+    /// Whether a render may take any time unless the user has set a limit, as training does.
+    pub is_long_job: bool,
+    /// Whether every failure stands. Otherwise a repeat that fails at a shifted date runs again.
+    pub never_reruns: bool,
+    /// The only GPU that the renderer is to see.
+    pub gpu: Option<&'a str>,
+}
+
+/// The executor that suits `target`.
+pub fn executor_for<'a>(
+    target: &'a Target,
+    dir: &'a RunDir,
+    options: ExecOptions<'a>,
+) -> Result<Box<dyn Executor + 'a>> {
+    Ok(Box::new(fresh::FreshExecutor::new(target, dir, options)?))
+}

@@ -1,0 +1,145 @@
+//! Gathers what a command wrote. Nothing of the user's is ever moved or deleted: it is copied.
+
+use std::collections::HashMap;
+use std::ffi::OsString;
+use std::fs;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use safetensors::tensor::{Dtype, TensorView};
+
+use crate::base::{Error, OnFile, Result, Seed, bail, counted, shown_path, sort_paths};
+use crate::frames::{Input, files_behind};
+use crate::target::{CommandLine, Sink, Target};
+use crate::trial::RunDir;
+
+pub const STDOUT_FILE: &str = "stdout";
+
+/// Tells a file from the same file written again. Its change time cannot be set back.
+#[derive(Clone, Copy, PartialEq)]
+pub struct FileStamp(u64, u64, [i64; 4]);
+
+impl FileStamp {
+    pub fn of(file: &Path) -> std::io::Result<Self> {
+        let it = file.metadata()?;
+        Ok(Self(it.ino(), it.len(), [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()]))
+    }
+}
+
+pub struct WrittenFiles<'a> {
+    line: &'a CommandLine,
+    globs: Vec<PathBuf>,
+    run_dir: &'a Path,
+    /// The trial's own folder.
+    folder: PathBuf,
+    before: HashMap<PathBuf, FileStamp>,
+    /// The file that each copy was made from.
+    originals: HashMap<PathBuf, PathBuf>,
+}
+
+impl<'a> WrittenFiles<'a> {
+    /// Notes which files exist just before the trial in `folder` runs. None unless it is a command's.
+    pub fn watch(
+        target: &'a Target,
+        seed: Seed,
+        dir: &'a RunDir,
+        folder: &Path,
+    ) -> Result<Option<Self>> {
+        let Some(line) = target.command() else { return Ok(None) };
+        let value = target.placeholders(seed, folder);
+        let globs =
+            target.outputs().iter().map(|glob| target.folder.join(glob.fill(&value))).collect();
+        let (folder, (before, originals)) = (folder.to_owned(), Default::default());
+        let written = Self { line, globs, run_dir: dir.path(), folder, before, originals };
+        Ok(Some(Self { before: written.present()?, ..written }))
+    }
+
+    fn present(&self) -> Result<HashMap<PathBuf, FileStamp>> {
+        let mut found = HashMap::new();
+        for glob in &self.globs {
+            for file in files_behind(glob)? {
+                let is_evidence =
+                    file.starts_with(self.run_dir) && !file.starts_with(self.folder.join("out"));
+                let mut endings =
+                    (0..file.iter().count()).map(|skip| PathBuf::from_iter(file.iter().skip(skip)));
+                if !is_evidence && !endings.any(|ending| self.line.exclude.is_match(ending)) {
+                    let stamp = FileStamp::of(&file).on_file("read", &file)?;
+                    found.insert(file, stamp);
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    /// The frames, all within the trial's folder. None if the command is not expected to have any.
+    pub fn gather(&mut self) -> Result<Option<Input>> {
+        let mut files = match &self.line.sink {
+            Sink::Nowhere => return Ok(None),
+            Sink::Stdout => return printed(&self.folder.join(STDOUT_FILE)).map(Some),
+            Sink::Files(_) => self.written()?,
+        };
+        if files.iter().any(|file| !file.starts_with(&self.folder)) {
+            let copies = self.folder.join("copies");
+            fs::create_dir(&copies).on_file("create", &copies)?;
+            for (number, file) in files.iter_mut().enumerate() {
+                let mut name = OsString::from(format!("{number:04}-"));
+                name.push(file.file_name().unwrap_or_default());
+                let copy = copies.join(name);
+                fs::copy(&file, &copy).on_file("copy", file)?;
+                self.originals.insert(copy.clone(), std::mem::replace(file, copy));
+            }
+        }
+        let advice = "`--output` and `--exclude` choose the files, and `--stdout` takes text";
+        Input::open(&files).map(Some).map_err(|cause| Error::Input(format!("{cause}; {advice}")))
+    }
+
+    /// Fails if the command was to write files and wrote none, whatever they would have held.
+    pub fn check_written(&self) -> Result<()> {
+        match self.line.sink {
+            Sink::Files(_) => self.written().map(drop),
+            Sink::Stdout | Sink::Nowhere => Ok(()),
+        }
+    }
+
+    /// What the user calls a file that was gathered.
+    pub fn name_of(&self, file: &Path) -> String {
+        let file = self.originals.get(file).map_or(file, |original| original);
+        shown_path(file.strip_prefix(self.folder.join("out")).unwrap_or(file))
+    }
+
+    fn written(&self) -> Result<Vec<PathBuf>> {
+        let present = self.present()?;
+        let is_new = |(file, stamp): &(&PathBuf, &FileStamp)| self.before.get(*file) != Some(stamp);
+        let mut files: Vec<_> = present.iter().filter(is_new).map(|it| it.0.clone()).collect();
+        sort_paths(&mut files);
+        let places = Vec::from_iter(self.globs.iter().map(|glob| shown_path(glob))).join(" or ");
+        match (files.len(), present.len()) {
+            (1.., _) => Ok(files),
+            (0, 0) => bail!(
+                "the command ended without writing to {places}; if it writes elsewhere, name the \
+                 files with `--output GLOB`"
+            ),
+            (0, stale) => bail!(
+                "the output is stale: {places} has {}, and this render wrote none; make the \
+                 command overwrite them, or give it {{out}}",
+                counted(stale, "file")
+            ),
+        }
+    }
+}
+
+/// The frames in what a command printed: a picture or a video, or else one frame of its bytes.
+fn printed(file: &Path) -> Result<Input> {
+    if let Ok(input) = Input::open(&[file]) {
+        return Ok(input);
+    }
+    let bytes = fs::read(file).on_file("read", file)?;
+    if bytes.trim_ascii().is_empty() {
+        bail!("the command printed nothing; drop `--stdout` if it writes files");
+    }
+    let array = file.with_extension("safetensors");
+    TensorView::new(Dtype::U8, vec![bytes.len()], &bytes)
+        .and_then(|view| safetensors::serialize_to_file([("0", view)], None, &array))
+        .on_file("write", &array)?;
+    Input::open(&[array])
+}

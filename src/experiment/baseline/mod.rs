@@ -1,0 +1,113 @@
+//! The experiment behind `record` and `verify`: a check, with the frames and the noise that a
+//! baseline holds.
+
+mod kept;
+mod snapshot;
+
+use std::collections::BTreeSet;
+
+pub use self::kept::{Earlier, KeptFrames, measure_change};
+pub use self::snapshot::{read_snapshot, take_snapshot, write_snapshot};
+use super::check::{check, first_render};
+use super::evidence::{Evidence, Step};
+use super::probe::CheckDesign;
+use crate::base::Seeds;
+use crate::facts::{Culprit, Facts, Render};
+use crate::judge::{Repeatability, Snapshot};
+use crate::protocol::Role;
+use crate::trace::{Origin, Origins, Source};
+use crate::trial::{Spec, Subject, Trial};
+
+/// The command that a check is for.
+#[derive(Clone, Copy)]
+pub enum Purpose<'b> {
+    Check,
+    Record,
+    /// The design must have the baseline's seeds.
+    Verify {
+        baseline: &'b Snapshot,
+        update: bool,
+    },
+}
+
+pub struct CheckWithRenders<'e> {
+    pub facts: Facts<'e>,
+    pub renders: Vec<Render>,
+    pub repeatability: Repeatability,
+    /// The design as the check ran it, which judging it again needs.
+    pub design: CheckDesign,
+}
+
+/// Runs a check, and describes each seed's render as a baseline would.
+pub fn check_with_renders<'e>(
+    evidence: &'e Evidence,
+    design: &CheckDesign,
+    purpose: Purpose,
+) -> Step<CheckWithRenders<'e>> {
+    // Frames that are those of the baseline have repeated already, and need no explaining.
+    let repeat_both = match purpose {
+        Purpose::Check => false,
+        Purpose::Record => true,
+        Purpose::Verify { baseline, update } => {
+            first_render(evidence, &CheckDesign { repeat_both: update, ..*design })?;
+            let mut changed = false;
+            for render in &baseline.renders {
+                changed |= evidence.trial(Spec::plain(render.seed))?.hashes() != render.frames;
+            }
+            changed || update
+        }
+    };
+    let design = CheckDesign { repeat_both, ..*design };
+    let facts = check(evidence, &design)?;
+
+    let mut origins = facts.draws.origins.clone();
+    let Seeds(a, b) = if let Purpose::Verify { .. } = purpose { design.seeds } else { facts.seeds };
+    let plain = |seed| evidence.plain_trials(seed);
+    let mut renders = Vec::new();
+    for (seed, other) in [(a, b), (b, a)] {
+        // A check gives up on a seed whose output is blank, and `verify` must still explain it.
+        if repeat_both && matches!(purpose, Purpose::Verify { .. }) && !facts.frames.vary() {
+            evidence.trial(Spec::plain(seed).repeated(1))?;
+        }
+        let (repeats, others) = (plain(seed), plain(other));
+        let Some(&first) = repeats.first() else { continue };
+        if let ([_, _, ..], Some(other)) = (&repeats[..], others.first()) {
+            let traces: Vec<_> = repeats.iter().map(|trial| &trial.trace).collect();
+            origins.absorb(&Origins::compare(&traces, &other.trace));
+        }
+        renders.push(Render::of(first, |source| origin_to_record(source, &origins, &facts)));
+    }
+    if repeat_both && !facts.frames.vary() && !weights_matter(evidence, plain(a)[0], &origins)? {
+        renders.iter_mut().for_each(|render| render.weights = None);
+    }
+    let repeatability = Repeatability::of(&facts, [plain(a), plain(b)]);
+    Ok(CheckWithRenders { facts, renders, repeatability, design })
+}
+
+/// The origin that a baseline gives `source`, or None to leave it out. An unseeded draw counts only
+/// if it may reach the frames, and then no baseline is written.
+fn origin_to_record(source: &Source, origins: &Origins, facts: &Facts) -> Option<Origin> {
+    let Facts { draws, frames, .. } = facts;
+    let origin = origins.get(source.key.stream).unwrap_or(Origin::Unseeded);
+    if origin != Origin::Unseeded {
+        return (source.role != Role::Setup).then_some(origin);
+    }
+    let is_culprit =
+        draws.culprits.iter().flat_map(Culprit::all_sources).any(|it| it.key == source.key);
+    let is_suspect = draws.culprits.is_empty() && !frames.with_unseeded.is_empty();
+    (is_culprit || (is_suspect && source.is_noise())).then_some(origin)
+}
+
+/// Whether other initial weights give other frames, as they do unless a checkpoint replaces them.
+fn weights_matter(evidence: &Evidence, plain: &Trial, origins: &Origins) -> Step<bool> {
+    let is_steady_weight = |source: &&Source| {
+        source.role == Role::Weights && !origins.is(source.key.stream, Origin::Unseeded)
+    };
+    let sources: BTreeSet<_> =
+        plain.trace.sources.iter().filter(is_steady_weight).map(|source| source.key).collect();
+    if sources.is_empty() {
+        return Ok(false);
+    }
+    let spec = Spec { may_fail: true, ..plain.spec.perturbed(sources, Subject::SetAside, 0) };
+    Ok(!plain.matches(evidence.trial(spec)?))
+}

@@ -1,0 +1,128 @@
+//! Gets evidence by rendering: asks an executor for each trial, and reads its frames.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
+use std::time::SystemTime;
+
+use super::evidence::EvidenceSource;
+use crate::base::{Error, OnFile, Result, Seeds, base_name};
+use crate::exec::{ExecOptions, Executor, FinishedTrial, OutputLock, executor_for};
+use crate::frames::{Difference, Distance, FrameSet, Input, Label};
+use crate::protocol::Environment;
+use crate::target::Target;
+use crate::trace::{Divergence, Origin};
+use crate::trial::{NamedFrame, Output, Reused, RunDir, Spec, Subject, Trial, match_frames};
+
+/// The trials of one probe, as they are rendered.
+pub struct LiveRun<'a> {
+    executor: Box<dyn Executor + 'a>,
+    dir: &'a RunDir,
+    /// Whether the target is a job that may train for hours, and all of whose tensors count.
+    is_long_job: bool,
+    count: usize,
+    /// When the first render started.
+    began: Option<SystemTime>,
+    /// The outputs that were kept, by the number of their trial.
+    outputs: HashMap<usize, Output>,
+    /// The first trial's frames, which every other trial's are paired with.
+    first_frames: Vec<NamedFrame>,
+    _lock: OutputLock,
+}
+
+impl<'a> LiveRun<'a> {
+    pub fn new(target: &'a Target, dir: &'a RunDir, options: ExecOptions<'a>) -> Result<Self> {
+        let (executor, is_long_job) = (executor_for(target, dir, options)?, options.is_long_job);
+        let (count, began, outputs, first_frames) = Default::default();
+        let _lock = OutputLock::take(&[target], None, dir)?;
+        Ok(Self { executor, dir, is_long_job, count, began, outputs, first_frames, _lock })
+    }
+}
+
+impl EvidenceSource for LiveRun<'_> {
+    fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial> {
+        self.count += 1;
+        let mut finished = self.executor.render(self.count, &spec, later)?;
+        let input = match finished.check() {
+            Ok(()) => finished.frames()?,
+            Err(Error::Renderer(_)) if spec.may_fail && finished.is_error_exit() => None,
+            Err(error) => return Err(error),
+        };
+        let FinishedTrial { written, folder, trace, started, .. } = finished;
+        let FinishedTrial { took, has_true_clock, determinism_errors, .. } = finished;
+        let name_of =
+            |file: &Path| written.as_ref().map_or("the result".to_owned(), |it| it.name_of(file));
+        let read = input.map(|input| Output::read(input, self.is_long_job, name_of));
+        let (mut output, found) = read.transpose()?.unzip();
+        let (frames, labels): (Vec<_>, Vec<_>) = found.into_iter().flatten().unzip();
+
+        let files = Reused::of(&trace, &frames, *self.began.get_or_insert(started)..started);
+        let (number, seconds) = (self.count, took.as_secs_f64());
+        let trial = Trial { number, spec, frames, seconds, ..Trial::default() }.with_trace(trace);
+        let mut trial = Trial { files, has_true_clock, determinism_errors, ..trial };
+        if written.is_some() {
+            let named = |it: Label| Label { file: name_of(Path::new(&*it.file)).into(), ..it };
+            trial.labels = labels.into_iter().map(named).collect();
+            let own = Vec::from_iter(trial.labels.iter().cloned().zip(trial.contents()));
+            if self.first_frames.is_empty() {
+                self.first_frames.clone_from(&own);
+            }
+            trial.places = match_frames(&self.first_frames, &own);
+        }
+        if let Some(output) = &mut output {
+            output.places.clone_from(&trial.places);
+            trial.undecoded = std::mem::take(&mut output.undecoded);
+        }
+        match output {
+            Some(output) if trial.spec.kept => {
+                output.save(&folder)?;
+                self.outputs.insert(trial.number, output);
+            }
+            Some(output) => output.discard(&folder),
+            None => {}
+        }
+        Ok(trial)
+    }
+
+    fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {
+        match (self.outputs.get(&one), self.outputs.get(&other)) {
+            (Some(one), Some(other)) => one.distances(other),
+            (one, other) => Ok(vec![Distance::UNRELATED; one.or(other).map_or(0, Output::len)]),
+        }
+    }
+
+    fn divergence(&mut self, one: usize, other: usize) -> Result<Option<Divergence>> {
+        let [one, other] = [one, other].map(|number| self.dir.trial(number).join("ops"));
+        Divergence::between(&one, &other).on_file("read", &one)
+    }
+
+    /// None if the outputs are equal, or of a type that cannot be saved.
+    fn op_difference(&mut self, one: usize, other: usize) -> Option<Difference> {
+        let [one, other] = [one, other].map(|number| {
+            let input = Input::open(&[self.dir.trial(number).join("op.safetensors")]).ok()?;
+            Some(Output::read(input, true, base_name).ok()?.0)
+        });
+        let (one, other) = one.zip(other)?;
+        let each = |_, a: &_, b: &_| Ok(Difference::between(a, b));
+        let all = one.map_pairs(&other, &FrameSet::all(one.len()), each).ok()?;
+        let real = all.into_iter().flatten().filter(|it| !it.is_within(0.0));
+        real.max_by(|a, b| a.largest.total_cmp(&b.largest))
+    }
+}
+
+/// The self-test of `doctor`: fails unless the target's one draw can be watched and changed.
+pub fn change_a_draw(target: &Target) -> Result<Environment> {
+    let dir = RunDir::create(Some(&target.folder.join("run")))?;
+    let mut run = LiveRun::new(target, &dir, ExecOptions::default())?;
+    let plain = run.render(Spec::plain(Seeds::default().0), &[])?;
+    let sources: BTreeSet<_> = plain.trace.noise().map(|source| source.key).collect();
+    let is_seen = sources.len() == 1 && plain.trace.gaps.is_empty();
+    let changed =
+        run.render(plain.spec.perturbed(sources, Subject::Noise(Origin::Seeded), 0), &[])?;
+    let is_changed = changed.trace.gaps.is_empty() && !plain.matches(&changed);
+    let found = plain.trace.environment.unwrap_or_default();
+    if is_seen && is_changed {
+        return Ok(found);
+    }
+    let cause = format!("a test draw on {} could not be watched and changed", found.device);
+    Err(Error::Renderer(format!("{cause}; do not trust its verdicts")))
+}

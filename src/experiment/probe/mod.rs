@@ -1,0 +1,149 @@
+//! What to run: a target, its seeds and the expected answer.
+
+mod file;
+
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use clap::Args;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[cfg(test)]
+pub use self::file::Keys;
+use crate::base::{Error, OnFile, Result, Seeds, bail, shown_path, sort_paths};
+use crate::facts::Ranks;
+use crate::judge::Policy;
+use crate::target::{CommandLine, Target, TargetSettings};
+
+/// How often the first seed is rendered by default, and by default with `--thorough`.
+pub const USUAL_REPEATS: u32 = 2;
+const THOROUGH_REPEATS: u32 = 5;
+
+/// A target, and the check to make of it.
+pub struct Probe {
+    pub file: Option<PathBuf>,
+    pub target: Target,
+    pub design: CheckDesign,
+    pub policy: Policy,
+}
+
+/// How much experiment to do.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct CheckDesign {
+    pub seeds: Seeds,
+    /// How often the first seed is rendered.
+    pub repeats: u32,
+    /// Whether the second seed is always rendered again too.
+    pub repeat_both: bool,
+    pub thorough: bool,
+    /// Whether one process can render twice, which a command cannot.
+    pub can_call_twice: bool,
+    pub ranks: Option<Ranks>,
+    pub locate: bool,
+    /// False for a command that is given no seed, which only `--locate` accepts.
+    pub has_seed: bool,
+    /// Whether the seed reaches the command only because the recorder seeds it.
+    pub injects_seed: bool,
+}
+
+impl Probe {
+    /// Loads a model or a probe file. Settings from the command line win over a file's.
+    pub fn load(path: Option<&Path>, target: TargetSettings, check: CheckSettings) -> Result<Self> {
+        let Some(path) = path.filter(|path| file::is_probe_file(path)) else {
+            return Self::new(None, path, target, check);
+        };
+        if let Some(kind) = target.given_kinds(None).first() {
+            bail!("{} names its own target; drop {kind}", shown_path(path));
+        }
+        let (model, target, check) = file::read(path)?.under(target, check);
+        Self::new(Some(path), model.as_deref(), target, check)
+            .map_err(|error| Error::Input(format!("{}: {error}", shown_path(path))))
+    }
+
+    fn new(
+        file: Option<&Path>,
+        model: Option<&Path>,
+        target: TargetSettings,
+        check: CheckSettings,
+    ) -> Result<Self> {
+        let folder = file.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
+        let folder = folder.unwrap_or(Path::new("."));
+        let folder = folder.canonicalize().on_file("enter", folder)?;
+        let target = Target::resolve(folder, model, target)?;
+        let repeats = if check.thorough { THOROUGH_REPEATS } else { USUAL_REPEATS };
+        let design = CheckDesign {
+            seeds: check.seeds.unwrap_or_default(),
+            repeats: check.repeats.map_or(repeats, |it| it.0),
+            repeat_both: false,
+            thorough: check.thorough,
+            can_call_twice: target.command().is_none(),
+            ranks: check.ranks,
+            locate: check.locate,
+            injects_seed: target.command().is_some_and(|line| line.inject_seed),
+            has_seed: target.command().is_none_or(CommandLine::has_seed),
+        };
+        let policy = check.policy.validated()?;
+        Ok(Self { file: file.map(Path::to_owned), target, design, policy })
+    }
+
+    /// The probe files in `folder` and below it, in the order that people number them.
+    pub fn files_in(folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut files = Vec::new();
+        file::collect(folder, &mut files)?;
+        if files.is_empty() {
+            bail!("{} holds no probe file (*.toml)", shown_path(folder));
+        }
+        sort_paths(&mut files);
+        Ok(files)
+    }
+}
+
+/// What to test, and what counts as a pass.
+#[derive(Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Check")]
+pub struct CheckSettings {
+    /// The two seeds to compare [default: 1234,5681]
+    #[arg(long, value_name = "A,B")]
+    pub seeds: Option<Seeds>,
+
+    /// Render the first seed this many times [default: 2, or 5 with --thorough]
+    #[arg(long, value_name = "N")]
+    pub repeats: Option<Repeats>,
+
+    /// Also test seed 0, large seeds, a second call in one process, and an unwatched render
+    #[arg(long)]
+    pub thorough: bool,
+
+    /// If equal draws give unequal frames, find the op. Slow, and turns compilation off
+    #[arg(long)]
+    pub locate: bool,
+
+    /// Require the ranks of a distributed program to draw the same noise, or each its own
+    #[arg(long)]
+    pub ranks: Option<Ranks>,
+
+    #[command(flatten)]
+    pub policy: Policy,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "i64")]
+pub struct Repeats(pub u32);
+
+impl TryFrom<i64> for Repeats {
+    type Error = &'static str;
+    fn try_from(count: i64) -> Result<Self, Self::Error> {
+        match count {
+            2..=1000 => Ok(Self(count as u32)),
+            _ => Err("repeats are from 2 to 1000; one render cannot show that a seed repeats"),
+        }
+    }
+}
+
+impl FromStr for Repeats {
+    type Err = &'static str;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().unwrap_or(0_i64).try_into()
+    }
+}

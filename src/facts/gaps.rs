@@ -1,0 +1,92 @@
+//! What the evidence lacks. The words for each gap are in `report::gaps`.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use crate::base::Seed;
+use crate::trace::Origin;
+use crate::trial::Subject;
+
+#[derive(Default)]
+pub struct Gaps {
+    /// The programs, servers and native code that could not be watched, each with the name that
+    /// `--trust` takes for it. They leave a frame that nothing moves unproved.
+    pub unseen: BTreeMap<String, Option<String>>,
+    /// The names of the unwatched things that were used, and that the user has cleared.
+    pub trusted: BTreeSet<String>,
+    /// The generators that moved unobserved. They rule out `deterministic`.
+    pub blind_spots: BTreeSet<String>,
+    pub doubts: Vec<Doubt>,
+    pub untested: Vec<Untested>,
+}
+
+/// Evidence that is missing, and without which nothing passes. A `render` is a trial's number.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Doubt {
+    /// `--locate` was given a command that takes no seed, and that repeats.
+    NothingToLocate,
+    /// This seed and its `retries` replacements all gave a blank output.
+    BlankOutput { seed: Seed, retries: u32 },
+    /// Pinning the unseeded draws left the output blank.
+    BlankWhenPinned,
+    /// Other values for these draws left the output blank.
+    BlankWhenPerturbed(Subject),
+    /// A seed that the baseline fixes gave a blank output.
+    BlankBaselineSeed(Seed),
+    /// No noise was drawn, and the frames are those of files that were read.
+    CopiedFrames,
+    /// A repeat of this seed skipped its draws.
+    CacheAnswered(Seed),
+    /// Noise has no effect, and a file from an earlier render was read.
+    FileMayReplaceNoise,
+    /// Each render began unseeded streams that no earlier one had.
+    EndlessUnseeded,
+    /// Two renders of one seed made different draws.
+    UnequalDraws,
+    /// Draws that were to get other values were not made.
+    DrawsNotMade { render: usize, subject: Subject },
+    /// Perturbing the set-aside draws moved frames once, and not again.
+    SetAsideUnsteady,
+    /// A render that was not watched gave other frames.
+    WatchingChangesFrames { render: usize },
+    /// These outputs were not decoded, and they move with some draw.
+    UndecodedMayHoldNoise(Vec<String>),
+    /// This program outlived the render, and may still have been writing.
+    AbandonedProcess { render: usize, name: String },
+    /// The events are damaged or cut short.
+    DamagedRecord { render: usize },
+    /// Fixed noise reaches a lossy video. Of all doubts, only this one allows a baseline.
+    LossyVideo,
+    /// `--ranks` was given, and one rank was seen.
+    OneRank,
+    /// For `flags`: a blank output would repeat under any setting.
+    BlankUnderAnyFlag,
+    /// For `flags`: every run but the first gave the same output.
+    OnlyFirstRunDiffers,
+    /// For `flags`: the output is that of files that were read.
+    CopiedOutput,
+}
+
+/// A question that the experiment left open, and that does not stand in the way of a pass.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Untested {
+    /// In a recorder's own words.
+    Recorder(String),
+    /// `--locate` was given a renderer in which no torch was seen.
+    OpWithoutTorch,
+    RepeatOf(Seed),
+    /// The trials of `--thorough`, which run only if they were asked for and the verdict passes.
+    Thorough {
+        was_asked: bool,
+        can_call_twice: bool,
+    },
+    OtherDate,
+    SetOrder,
+    /// The search stopped at this many culprits.
+    MoreCulprits(Origin, usize),
+    OtherUnseededDraws,
+    SecondCall,
+    /// The renderer refused this seed, or left it blank.
+    UnusualSeed(Seed),
+    /// Why this undecoded output differs between repeats.
+    UnsteadyFile(String),
+}

@@ -1,0 +1,135 @@
+//! What trials showed, in small typed parts. The experiments fill these in, and `judge` reads them.
+
+mod draws;
+mod flags;
+mod gaps;
+mod located;
+mod noise;
+mod sweep;
+
+use clap::ValueEnum;
+use itertools::Itertools;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use self::{draws::*, flags::*, gaps::*, located::*, noise::*, sweep::*};
+use crate::base::{Seed, Seeds};
+use crate::frames::{Distance, FrameSet};
+use crate::protocol::{Chain, FileRead};
+use crate::trace::Trace;
+use crate::trial::Trial;
+
+/// All that one check established. It borrows from the trials.
+pub struct Facts<'e> {
+    /// The seeds that were compared, after any that gave a blank output were replaced.
+    pub seeds: Seeds,
+    /// The render of the first seed, with no intervention.
+    pub first: &'e Trial,
+    pub ranks: Option<Ranks>,
+    /// Whether the recorder did the seeding, for a command that takes no seed.
+    pub is_injected: bool,
+    pub frames: FrameFacts,
+    pub draws: DrawFacts<'e>,
+    pub repeats: RepeatFacts<'e>,
+    pub thorough: Vec<ThoroughFault<'e>>,
+    pub gaps: Gaps,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Ranks {
+    Same,
+    Distinct,
+}
+
+impl<'e> Facts<'e> {
+    pub fn new(first: &'e Trial, seeds: Seeds) -> Self {
+        let (ranks, is_injected, frames, draws, repeats, thorough, gaps) = Default::default();
+        Self { seeds, first, ranks, is_injected, frames, draws, repeats, thorough, gaps }
+    }
+
+    /// Whether two seeds were compared. Otherwise the only question is whether the output repeats.
+    pub fn has_seed(&self) -> bool {
+        self.seeds.0 != self.seeds.1
+    }
+
+    /// Whether everything that may have drawn was watched or is trusted.
+    pub fn sees_all(&self) -> bool {
+        let trace = &self.first.trace;
+        (trace.is_watched() || !trace.trusted.is_empty()) && self.gaps.unseen.is_empty()
+    }
+}
+
+/// What moves each frame.
+#[derive(Default)]
+pub struct FrameFacts {
+    /// How many frames there are to judge.
+    pub count: usize,
+    /// The frames that differ between the two seeds, with unseeded draws pinned.
+    pub between_seeds: FrameSet,
+    /// The frames that differ between the seeds, or that move with a seeded draw.
+    pub with_seed: FrameSet,
+    /// The frames that move with a draw which is the same under every seed.
+    pub with_fixed: FrameSet,
+    /// The frames that move with the seed and with a fixed draw, and with no seeded one.
+    pub with_seed_by_no_draw: FrameSet,
+    /// The frames that move with a draw which changes from run to run.
+    pub with_unseeded: FrameSet,
+    /// The frames that differ although every draw is the same.
+    pub unsteady: FrameSet,
+    /// The frames with no finite value, which could hide any amount of noise.
+    pub non_finite: FrameSet,
+    /// The furthest that the seed or a seeded draw moved a frame.
+    pub seed_effect: Distance,
+}
+
+impl FrameFacts {
+    /// Whether one seed can give different frames.
+    pub fn vary(&self) -> bool {
+        !self.unsteady.is_empty() || !self.with_unseeded.is_empty()
+    }
+}
+
+/// What happened when one seed was rendered again.
+#[derive(Default)]
+pub struct RepeatFacts<'e> {
+    /// How often the first seed was rendered with no intervention.
+    pub renders: usize,
+    /// How many different outputs those renders gave.
+    pub outputs: usize,
+    /// The furthest that a frame moved by itself.
+    pub noise: Distance,
+    /// The undecoded outputs that differ between repeats and are not text, beside frames that pass.
+    pub unsteady_files: Vec<String>,
+    /// A render whose draws repeat and whose frames do not.
+    pub racing: Option<&'e Trial>,
+    /// What `--locate` made of that render.
+    pub located: Option<Located<'e>>,
+    pub cache: Option<CacheSigns<'e>>,
+}
+
+impl RepeatFacts<'_> {
+    pub fn count_outputs(&mut self, repeats: &[&Trial]) {
+        self.renders = repeats.len();
+        self.outputs = repeats.iter().map(|trial| trial.contents()).unique().count();
+    }
+}
+
+/// Signs that the frames came from an earlier render.
+#[derive(Clone, Copy)]
+pub struct CacheSigns<'e> {
+    pub trace: &'e Trace,
+    pub read: Option<&'e FileRead>,
+    /// A draw that only the first render made.
+    pub skipped: Option<&'e Chain>,
+}
+
+/// A fault that only `--thorough` looks for.
+pub enum ThoroughFault<'e> {
+    /// Seed 0 does not repeat, or is the same as the seed that it `becomes`.
+    ZeroSeed { place: Option<&'e Chain>, becomes: Option<Seed> },
+    /// The renderer makes one seed of these two.
+    TruncatedSeed { place: Option<&'e Chain>, seeds: Seeds },
+    /// These frames change `after` a call with that seed.
+    CallOrder { place: Option<&'e Chain>, after: Seed, frames: FrameSet },
+}

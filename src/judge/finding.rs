@@ -1,0 +1,163 @@
+//! One diagnosis: a code, a level, a source line, its proof and a fix.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::findings::Code;
+use crate::frames::{Difference, FrameSet};
+use crate::protocol::{Chain, Site};
+use crate::trace::{Source, Trace};
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Error,
+    Warning,
+    Note,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "Finding")]
+pub struct Finding<C = Code> {
+    pub code: C,
+    pub level: Level,
+    pub message: String,
+    /// The innermost line outside torch and the standard library.
+    pub site: Option<Site>,
+    /// What happens at the site.
+    pub label: Option<String>,
+    /// The lines that led to the site, innermost first.
+    pub called_from: Vec<Site>,
+    /// If the site is in a library, the user's own line that led there.
+    pub user_site: Option<Site>,
+    /// Other lines that play a part.
+    pub related: Vec<Mark>,
+    pub frames: FrameSet,
+    pub proof: Option<String>,
+    pub help: Option<String>,
+    /// What `--locate` found.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub op: Option<Operation>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Operation {
+    pub name: String,
+    pub module: Option<String>,
+    /// Autograd's node, if the op is of a backward pass.
+    pub backward: Option<String>,
+    /// Between its outputs in two renders.
+    pub difference: Option<Difference>,
+    pub cause: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Mark {
+    pub site: Site,
+    pub label: String,
+}
+
+impl<C: Copy + PartialEq> Finding<C> {
+    pub fn new(code: C, level: Level, message: impl Into<String>) -> Self {
+        Self {
+            code,
+            level,
+            message: message.into(),
+            site: None,
+            label: None,
+            called_from: Vec::new(),
+            user_site: None,
+            related: Vec::new(),
+            frames: FrameSet::default(),
+            proof: None,
+            help: None,
+            op: None,
+        }
+    }
+
+    /// The same finding with its code as text, to be shown beside diagnostics of other kinds.
+    pub fn named(&self) -> Finding<&'static str>
+    where
+        C: Into<&'static str>,
+    {
+        let it = self.clone();
+        Finding {
+            code: it.code.into(),
+            level: it.level,
+            message: it.message,
+            site: it.site,
+            label: it.label,
+            called_from: it.called_from,
+            user_site: it.user_site,
+            related: it.related,
+            frames: it.frames,
+            proof: it.proof,
+            help: it.help,
+            op: it.op,
+        }
+    }
+
+    /// Places it at the first line of a chain, if that is known.
+    pub fn at<'c>(self, chain: impl Into<Option<&'c Chain>>, label: impl Into<String>) -> Self {
+        let Some(chain) = chain.into() else { return self };
+        self.at_sites(&chain.sites, label)
+    }
+
+    /// Places it at a draw, with the name of the generator.
+    pub fn at_source(self, trace: &Trace, source: &Source) -> Self {
+        self.at(trace.chain_of(source), format!("draws from {}", trace.stream_of(source).name))
+    }
+
+    /// Places it at the first of `sites`. The others are its callers.
+    pub fn at_sites(mut self, sites: &[Site], label: impl Into<String>) -> Self {
+        self.label = Some(label.into());
+        if let Some((site, callers)) = sites.split_first() {
+            self.user_site = callers.iter().find(|it| site.library && !it.library).cloned();
+            self.site = Some(site.clone());
+            self.called_from = callers.to_vec();
+        }
+        self
+    }
+
+    /// Adds a related line, unless it is unknown or is shown already.
+    pub fn see<'c>(self, chain: impl Into<Option<&'c Chain>>, label: impl Into<String>) -> Self {
+        self.see_site(chain.into().and_then(Chain::site), label)
+    }
+
+    pub fn see_site(mut self, site: Option<&Site>, label: impl Into<String>) -> Self {
+        let shown = || self.site.iter().chain(self.related.iter().map(|mark| &mark.site));
+        let site = site.filter(|&new| shown().all(|it| it != new));
+        self.related.extend(site.map(|site| Mark { site: site.clone(), label: label.into() }));
+        self
+    }
+
+    /// Joins the findings that differ only in the call chain that led to their line.
+    pub fn merge(findings: Vec<Self>) -> Vec<Self> {
+        let mut merged: Vec<Self> = Vec::new();
+        for found in findings {
+            let is_same = |it: &&mut Self| {
+                (it.code, it.level, &it.site, &it.user_site)
+                    == (found.code, found.level, &found.site, &found.user_site)
+            };
+            match merged.iter_mut().find(is_same) {
+                Some(known) => known.frames |= &found.frames,
+                None => merged.push(found),
+            }
+        }
+        merged
+    }
+
+    pub fn frames(self, frames: FrameSet) -> Self {
+        Self { frames, ..self }
+    }
+
+    pub fn proof(self, proof: impl Into<String>) -> Self {
+        Self { proof: Some(proof.into()), ..self }
+    }
+
+    pub fn help(self, help: impl Into<String>) -> Self {
+        Self { help: Some(help.into()), ..self }
+    }
+}

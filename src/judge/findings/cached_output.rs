@@ -1,0 +1,44 @@
+//! `cached-output`: the frames came from an earlier render.
+
+use super::{Code, Facts, Finding, Level, Rule};
+use crate::base::shown_path;
+use crate::facts::CacheSigns;
+use crate::frames::FrameSet;
+
+pub const RULE: Rule = Rule {
+    summary: "the frames came from an earlier render",
+    explanation: "A render skipped the draws that its seed made before, or drew nothing and copied \
+        its frames from a file. If another seed gets the same frames, the cache's key lacks the \
+        seed. Otherwise the cache hides the seed's path, and nothing can be proved.\n\n\
+        Put the seed in the key. To probe the renderer, empty the cache and turn it off, or point \
+        it at {out}, which is new for each render.",
+    find,
+};
+
+fn find(facts: &Facts) -> Vec<Finding> {
+    let Some(CacheSigns { trace, read, skipped }) = facts.repeats.cache else { return Vec::new() };
+    let (a, b) = (facts.seeds.0, facts.seeds.1);
+    let (proof, help) = match (skipped, facts.frames.with_fixed.is_empty()) {
+        (None, _) => (
+            "no draw moves the frames, and this file holds them or was left by an earlier render"
+                .to_owned(),
+            "empty the cache, and turn it off for the probe",
+        ),
+        (_, true) => (
+            format!("seed {a} drew noise once, and gave the same frames again without it"),
+            "turn the cache off for the probe",
+        ),
+        (_, false) => (
+            format!("seed {b} skipped the noise that seed {a} drew, and gave its frames"),
+            "put the seed in the cache's key",
+        ),
+    };
+    let only_first = "only the first render draws this";
+    let (place, label) = match read {
+        Some(read) => (trace.chain(read.chain), format!("reads {}", shown_path(&read.path))),
+        None => (skipped, only_first.to_owned()),
+    };
+    let finding = Finding::new(Code::CachedOutput, Level::Error, RULE.summary).at(place, label);
+    let frames = FrameSet::all(facts.frames.count);
+    vec![finding.see(skipped, only_first).frames(frames).proof(proof).help(help)]
+}

@@ -1,0 +1,31 @@
+//! `frames-unmoved`: some frames hold no noise.
+
+use super::{Code, Facts, Finding, Level, Rule, Verdict};
+use crate::judge::unproved_frames;
+
+pub const RULE: Rule = Rule {
+    summary: "some frames hold no noise",
+    explanation: "The seed moves some frames, and others move with neither the seed nor any draw. \
+        That is usual for a conditioning image copied into the output, a title card or padding.\n\n\
+        Nothing needs mending unless those frames were meant to be generated. Where part of \
+        the renderer cannot be watched, they may hide noise, and this is a warning.",
+    find,
+};
+
+fn find(facts: &Facts) -> Vec<Finding> {
+    let unproved = unproved_frames(facts);
+    if !unproved.is_empty() && !facts.frames.with_seed.is_empty() {
+        let message = format!("the seed does not move {}", unproved.among(facts.frames.count));
+        let finding = Finding::new(Code::FramesUnmoved, Level::Warning, message)
+            .proof("part of the renderer cannot be watched, so there may be noise there that ignores the seed")
+            .help("check that those frames are meant to stay as they are");
+        return vec![finding.frames(unproved)];
+    }
+    let frames = Verdict::Deterministic.frames(facts);
+    if frames.is_empty() || facts.frames.with_seed.is_empty() {
+        return Vec::new();
+    }
+    let message = format!("there is no noise in {}", frames.among(facts.frames.count));
+    let finding = Finding::new(Code::FramesUnmoved, Level::Note, message);
+    vec![finding.frames(frames).proof("neither the seed nor any draw changes a value there")]
+}

@@ -1,0 +1,72 @@
+//! The findings, one to a file, each with its explanation beside the rule that raises it.
+
+mod blame;
+mod equal_draws;
+
+pub use self::blame::HELPERS_DRAW;
+pub use self::train_mode::is_regulariser;
+use super::{Finding, Level, Verdict};
+use crate::base::named;
+use crate::facts::Facts;
+
+/// What one kind of finding means, and the function that finds it.
+pub struct Rule {
+    pub summary: &'static str,
+    pub explanation: &'static str,
+    find: fn(&Facts) -> Vec<Finding>,
+}
+
+/// Declares each finding's module, and its variant of [`Code`].
+macro_rules! codes {
+    ($($code:ident in $module:ident,)*) => {
+        $(mod $module;)*
+
+        /// The kind of a finding. Its name is the variant's, in kebab case.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::IntoStaticStr, strum::VariantArray)]
+        #[strum(serialize_all = "kebab-case")]
+        pub enum Code {
+            $($code,)*
+        }
+
+        impl Code {
+            pub fn rule(self) -> &'static Rule {
+                match self {
+                    $(Self::$code => &$module::RULE,)*
+                }
+            }
+        }
+    };
+}
+
+codes! {
+    NeverApplied in never_applied,
+    Overwritten in overwritten,
+    WrongGenerator in wrong_generator,
+    CachedOutput in cached_output,
+    UnseededDraw in unseeded_draw,
+    TrainMode in train_mode,
+    KernelNondeterminism in kernel_nondeterminism,
+    FixedNoise in fixed_noise,
+    WeakSeed in weak_seed,
+    RepeatedNoise in repeated_noise,
+    DuplicateStreams in duplicate_streams,
+    DivergingRanks in diverging_ranks,
+    NoiseDiscarded in noise_discarded,
+    FramesUnmoved in frames_unmoved,
+    DeviceRng in device_rng,
+    ZeroSeed in zero_seed,
+    TruncatedSeed in truncated_seed,
+    CallOrder in call_order,
+    RandomWeights in random_weights,
+}
+
+named!(Code, "finding");
+
+/// Every finding that the facts give, before any is waived or merged.
+pub fn diagnose(facts: &Facts) -> Vec<Finding> {
+    if !facts.has_seed() {
+        return [unseeded_draw::without_any_seed(facts), (kernel_nondeterminism::RULE.find)(facts)]
+            .concat();
+    }
+    Code::all().flat_map(|code| (code.rule().find)(facts)).collect()
+}

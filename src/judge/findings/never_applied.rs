@@ -1,0 +1,25 @@
+//! `never-applied`: no generator has the seed.
+
+use super::blame::{self, SeedFault};
+use super::{Code, Facts, Finding, Level, Rule};
+
+pub const RULE: Rule = Rule {
+    summary: "no generator is given the seed",
+    explanation: "The frames hold noise, and no generator's state depends on the seed. The noise \
+        comes from the default generator, which starts from the system's entropy; from a new \
+        `torch.Generator()`, which starts from the same state every time; or from a constant.\n\n\
+        Call `torch.manual_seed(seed)` before the first draw, or seed a generator and pass it to \
+        every draw.",
+    find,
+};
+
+fn find(facts: &Facts) -> Vec<Finding> {
+    let found = blame::without_seed(facts).into_iter().filter_map(|(blame, cause)| {
+        let SeedFault::NeverApplied = cause else { return None };
+        let finding = blame
+            .at_draw(Code::NeverApplied, Level::Error, "the seed never reaches a generator")
+            .help(blame.help("seed this generator with the caller's seed before it draws"));
+        Some(finding)
+    });
+    found.collect()
+}

@@ -1,0 +1,293 @@
+//! The events that a recorder writes, one JSON object a line.
+//!
+//! Only the harness writes them from these types, so fields that it lacks are `skip_serializing`.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Flag, Id, Seed, Site};
+
+/// Who seeded a generator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Seeder {
+    Harness,
+    Renderer,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(not(harness), derive(schemars::JsonSchema))]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    #[default]
+    Noise,
+    /// Its values end in a module's parameter, which a checkpoint usually replaces.
+    Weights,
+    /// Made by a library for its own ends, as it is imported or while it compiles.
+    Setup,
+}
+
+/// The calls that lead to a draw or a seeding.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Chain {
+    pub id: Id,
+    /// The torch function that the renderer called.
+    pub api: Option<String>,
+    pub role: Role,
+    /// Innermost first, without the lines of torch and the standard library.
+    pub sites: Vec<Site>,
+}
+
+impl Chain {
+    pub fn site(&self) -> Option<&Site> {
+        self.sites.first()
+    }
+}
+
+/// One generator from one seeding to the next.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+pub struct Stream {
+    /// The same in every trial that reaches this seeding.
+    pub id: Id,
+    /// Which generator, within this trial.
+    pub generator: u64,
+    pub name: String,
+    /// A digest of the generator's state at the start.
+    pub state: Id,
+    pub seed: Option<Seed>,
+    /// None if the generator was never seeded.
+    pub by: Option<Seeder>,
+    pub chain: Option<Id>,
+    /// None where the recorder watches only one.
+    #[serde(skip_serializing)]
+    pub process: Option<Id>,
+    /// The system seeded it, so no other draw can have.
+    #[serde(default, skip_serializing)]
+    pub entropy: bool,
+    /// How many draws the trial had made before the stream began. The reader counts this.
+    #[serde(skip)]
+    pub position: u64,
+    /// How many calls of the renderer had started by then.
+    #[serde(skip)]
+    pub call: usize,
+}
+
+impl Stream {
+    /// What the streams that one line begins again and again have in common. They are shown as one.
+    pub fn group(&self) -> (&str, Option<Seeder>, Option<Id>) {
+        (&self.name, self.by, self.chain)
+    }
+}
+
+/// One draw, as a recorder reports it.
+#[derive(Debug, Deserialize, Serialize)]
+pub struct DrawEvent {
+    pub stream: Id,
+    pub chain: Id,
+    pub op: String,
+    pub values: u64,
+    pub device: String,
+    /// The generator's state before it.
+    pub state: Id,
+    pub altered: bool,
+    pub noise: Option<Id>,
+    /// The hash that `noise` would be for a weight, if that is another.
+    #[serde(skip_serializing)]
+    pub head: Option<Id>,
+    #[serde(default)]
+    pub aside: bool,
+}
+
+/// Something that the agent saw happen to the values of a draw.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Fate {
+    /// They became a parameter after they were drawn.
+    Adopted,
+    /// The parameter belongs to none of torch's own layers, so it may be noise to start from.
+    Bare,
+    /// A state dict was loaded over the parameter.
+    Replaced,
+    /// An optimiser was given the parameter.
+    Optimised,
+    /// The parameter was applied to other data, as a layer applies its weights.
+    Applied,
+}
+
+/// The order in which the renderer's own code went through a set of strings.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+pub struct SetOrder {
+    pub chain: Id,
+    pub members: Id,
+    pub order: Id,
+}
+
+/// A file of data that the renderer opened.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct FileRead {
+    pub path: PathBuf,
+    pub chain: Id,
+}
+
+/// The device, the torch and the settings that a process ended with.
+#[derive(Clone, Debug, Default, Deserialize, Serialize)]
+#[serde(default)]
+pub struct Environment {
+    pub torch: Option<String>,
+    pub libtorch: String,
+    pub device: String,
+    /// Why CUDA, the default, was not used.
+    pub fallback: Option<String>,
+    pub cuda_loaded: bool,
+    pub threads: u32,
+    /// Whether a watched process started this one.
+    #[serde(skip_serializing)]
+    pub child: bool,
+    /// Versions, and whatever else decides which kernels run.
+    pub settings: BTreeMap<String, String>,
+    #[serde(skip_serializing)]
+    pub packages: BTreeMap<String, String>,
+    /// The user's own files that it imported.
+    #[serde(skip_serializing)]
+    pub modules: Vec<PathBuf>,
+}
+
+impl Environment {
+    /// Whether deterministic algorithms can be had without filling new memory, as after torch 2.1.
+    pub fn can_switch_fill(&self) -> bool {
+        self.torch.as_ref().is_some_and(|it| !it.starts_with("2.1."))
+    }
+}
+
+/// The one op that `--locate` asked about.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Op {
+    pub name: String,
+    pub chain: Option<Id>,
+    pub module: Option<String>,
+    /// In a backward pass: autograd's node, and the chain of the op that made it.
+    pub node: Option<String>,
+    pub forward: Option<Id>,
+}
+
+/// When a process loaded, began and ended, in seconds since the epoch.
+#[derive(Clone, Copy, Debug, Deserialize, Serialize)]
+pub struct Clock {
+    /// The last sign of loading: an import of torch, or a draw of weights.
+    pub loaded: f64,
+    /// The call of the renderer, or else its first draw of noise.
+    pub began: Option<f64>,
+    pub ended: f64,
+}
+
+/// The moment from which a render is timed.
+#[derive(Clone, Copy)]
+pub enum Start {
+    Work,
+    Loaded,
+}
+
+impl Clock {
+    /// The clock of two processes together.
+    pub fn join(self, other: Self) -> Self {
+        Self {
+            loaded: self.loaded.max(other.loaded),
+            began: self.began.into_iter().chain(other.began).reduce(f64::min),
+            ended: self.ended.max(other.ended),
+        }
+    }
+
+    /// Where the timing starts, and the seconds from there to the end.
+    pub fn start(self) -> (Start, f64) {
+        let (start, at) = self.began.map_or((Start::Loaded, self.loaded), |at| (Start::Work, at));
+        (start, self.ended - at)
+    }
+}
+
+#[derive(Debug, Deserialize, Serialize)]
+#[serde(tag = "event", rename_all = "lowercase")]
+pub enum Event {
+    Hello {
+        protocol: u32,
+        recorder: String,
+    },
+    Environment(Environment),
+    Call {
+        #[serde(skip_deserializing)]
+        seed: u64,
+    },
+    Chain(Chain),
+    Stream(Stream),
+    Rank {
+        process: Id,
+        rank: u32,
+    },
+    Read(FileRead),
+    Unseen {
+        what: String,
+        /// What `--trust` calls it, if it can be trusted.
+        #[serde(skip_serializing)]
+        name: Option<String>,
+    },
+    /// A process that has a recorder in it.
+    Process {
+        pid: u32,
+        program: PathBuf,
+    },
+    /// An executable that the agent saw started, where the trial is not traced.
+    Program {
+        path: PathBuf,
+        /// As it was called.
+        name: Option<String>,
+    },
+    Parameter {
+        stream: Id,
+        chain: Id,
+        fate: Fate,
+    },
+    Choice {
+        stream: Id,
+        chain: Id,
+        #[serde(default)]
+        points: Vec<u8>,
+        #[serde(default)]
+        banded: bool,
+    },
+    Order(SetOrder),
+    /// A second thread drew from a generator here.
+    Shared {
+        chain: Id,
+    },
+    /// The renderer's own code read the clock, and was told an earlier time.
+    Time {},
+    Optimiser {},
+    /// A process that was still running when its time was up.
+    Abandoned {
+        name: String,
+    },
+    Draw(DrawEvent),
+    /// A generator moved with no draw to account for it.
+    Gap {
+        stream: Id,
+    },
+    Reset {
+        flag: Flag,
+        chain: Option<Id>,
+    },
+    Op(Op),
+    Clock(Clock),
+    Untested {
+        message: String,
+    },
+    Refused {
+        message: String,
+    },
+    End {
+        seconds: f64,
+        /// How many events its process wrote before this one.
+        #[serde(default)]
+        lines: u64,
+    },
+}

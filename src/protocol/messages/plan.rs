@@ -1,0 +1,126 @@
+//! The plan that a recorder reads: what to render, and which draws get other values.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Flag, Id, Seed};
+
+/// Where the other values of bash's `$RANDOM` begin.
+const LEAST_SHELL_RANDOM: u32 = 20_011;
+
+/// What to do in one trial.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Plan {
+    pub protocol: u32,
+    pub model: Option<PathBuf>,
+    /// The name of one of the agent's loaders, and what it is to load.
+    pub entry: Option<BTreeMap<String, PathBuf>>,
+    pub args: BTreeMap<String, String>,
+    pub device: Option<String>,
+    /// The seed of each call of the renderer. The last call's output is kept.
+    pub seeds: Vec<Seed>,
+    pub watch: bool,
+    /// Whether the values of draws are hashed, and the packages reported.
+    pub describe: bool,
+    pub self_test: bool,
+    pub inject_seed: bool,
+    /// Whether threads that share a generator are made to draw in another order.
+    pub reorder_threads: bool,
+    /// How many seconds earlier the renderer's own code is told that it is.
+    pub clock_shift: u64,
+    pub watch_parameters: bool,
+    pub watch_sets: bool,
+    /// Why a command is not expected to use CUDA.
+    pub fallback: Option<String>,
+    pub probe_pid: u32,
+    pub interventions: Vec<Intervention>,
+    pub flags: Vec<Flag>,
+    pub warn_only: bool,
+    pub locate: Option<Locate>,
+}
+
+/// The plan for `--locate`: record every op, or with `capture` describe one.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Locate {
+    pub capture: Option<OpCall>,
+    pub ignored: Vec<String>,
+    /// Parts of the names of ops whose forward results, after the first, are scratch space.
+    pub scratch_ops: Vec<String>,
+    pub scratch_arguments: Vec<String>,
+}
+
+/// An order to replace the draws of a stream, or only those from one call chain.
+#[derive(Serialize, Deserialize)]
+pub struct Intervention {
+    pub stream: Id,
+    pub chain: Option<Id>,
+    pub values: Values,
+}
+
+/// The values that replace a draw's own.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Values {
+    pub from: Basis,
+    pub salt: u32,
+    pub pick: Pick,
+}
+
+/// What the new values are derived from, besides the salt.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    /// The draw's stream, chain and occurrence, so that every trial gets the same values.
+    Key,
+    /// The generator's state, so that draws which were equal stay equal.
+    State,
+}
+
+/// Which new values: ordinary ones, or those at a percentile of many redraws.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pick {
+    Any,
+    /// Each of a draw's values by itself, which reaches a rare event in all of them at once.
+    EachValue(u8),
+    /// One whole redraw, which is a result that a real seed could give.
+    WholeDraw(u8),
+}
+
+/// One call of an op in one process, as a recorder can find it again.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct OpCall {
+    pub process: String,
+    /// A digest of its name.
+    pub op: u64,
+    pub by: Match,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Match {
+    /// The digest of the inputs, which gave different outputs.
+    Inputs(u64),
+    /// Its place among the ops. There the runs part, though every earlier op agreed.
+    Index(u64),
+}
+
+impl Plan {
+    pub fn seed(&self) -> Seed {
+        self.seeds[self.seeds.len() - 1]
+    }
+
+    /// The least that bash's `$RANDOM` is to be, if it is given other values.
+    pub fn shell_random(&self) -> Option<u32> {
+        let last = self.interventions.iter().rfind(|it| it.stream == Id::SHELL_RANDOM);
+        last.map(|intervention| LEAST_SHELL_RANDOM + intervention.values.salt)
+    }
+
+    /// Python's hash seed, if it is given another. Python reads it before any recorder can run.
+    pub fn hash_seed(&self) -> Option<u32> {
+        let last = self.interventions.iter().rfind(|it| it.stream == Id::HASH_SEED);
+        last.map(|intervention| intervention.values.salt + 1)
+    }
+}

@@ -1,0 +1,50 @@
+//! Lines of source, as reports show them.
+
+use std::fmt;
+use std::path::Path;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::shown_path;
+
+/// One line of source.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
+pub struct Site {
+    #[serde(serialize_with = "as_shown")]
+    #[schemars(with = "String")]
+    pub file: String,
+    pub line: u32,
+    /// In bytes, from 1.
+    pub column: Option<u32>,
+    pub function: String,
+    pub text: Option<String>,
+    /// In an installed package, not the user's own code.
+    pub library: bool,
+    /// The function has a `generator` that is not None.
+    #[serde(default, skip_serializing)]
+    #[schemars(skip)]
+    pub has_generator: bool,
+    /// The line only passes on the `generator=None` that its function was given.
+    #[serde(default, skip_serializing)]
+    #[schemars(skip)]
+    pub forwards_none: bool,
+}
+
+fn as_shown<S: serde::Serializer>(file: &str, to: S) -> Result<S::Ok, S::Error> {
+    to.serialize_str(&shown_path(Path::new(file)))
+}
+
+impl Site {
+    /// The path from the top of its package, if it is in one.
+    pub fn in_package(&self) -> Option<&str> {
+        self.file.rsplit_once("-packages/").filter(|_| self.library).map(|it| it.1)
+    }
+}
+
+impl fmt::Display for Site {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let file = Path::new(self.in_package().unwrap_or(&self.file));
+        write!(f, "{}:{}", shown_path(file), self.line)
+    }
+}

@@ -1,0 +1,172 @@
+//! One page with no script and nothing to fetch. Each module makes the values for the template of
+//! its name, and the templates escape every value.
+
+mod diagram;
+mod strips;
+mod sweep;
+mod timeline;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use image::codecs::jpeg::JpegEncoder;
+use image::codecs::png::PngEncoder;
+use image::{DynamicImage, RgbImage};
+use minijinja::value::Serde;
+use minijinja::{Environment, UndefinedBehavior, Value, context};
+
+use super::Format;
+use crate::base::{Error, Exit, Result};
+use crate::protocol::Site;
+use crate::report::diagnostic::{self, Diagnostic};
+use crate::report::drift;
+use crate::report::flags::FlagsReport;
+use crate::report::overview::{Failure, Overview};
+use crate::report::stored::{ProbeResult, Run, StoredRun};
+use crate::report::sweep::SweepReport;
+use crate::trial::RunDir;
+
+pub const FORMAT: Format = Format {
+    help: "Write a page that shows the frames, the seed's path and the findings",
+    only_for_sweeps: false,
+    endings: &["html", "htm"],
+    render,
+};
+
+/// For all the pictures on a page. As text they take a third more, which keeps it under 10 MB.
+const PICTURE_BYTES: usize = 6_000_000;
+
+/// The longest side of a picture, in pixels. The page shows a picture a little smaller.
+const SIDE: usize = 128;
+
+const TEMPLATES: [(&str, &str); 6] = [
+    ("sweep.html", include_str!("sweep.html")),
+    ("page.html", include_str!("page.html")),
+    ("strips.html", include_str!("strips.html")),
+    ("diagram.html", include_str!("diagram.html")),
+    ("timeline.html", include_str!("timeline.html")),
+    ("style.css", include_str!("style.css")),
+];
+
+fn render(run: &StoredRun) -> Result<Vec<u8>> {
+    let probe = |result: &ProbeResult, count: usize| {
+        result.as_ref().map_or_else(failure, |run| check(run, PICTURE_BYTES / count))
+    };
+    let sections = match run {
+        StoredRun::Probe(one) => vec![probe(one, 1)],
+        StoredRun::Folder(all, _) => all.iter().map(|it| probe(it, all.len())).collect(),
+        StoredRun::Trace(_) => Vec::new(),
+        StoredRun::Flags(report) => vec![flags(report)],
+        StoredRun::Sweep(report, dir) => vec![sweep(report, dir)],
+    };
+    let page = || {
+        let mut templates = Environment::new();
+        // A section may lack any part, but a misspelt name must not print as nothing.
+        templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+        TEMPLATES.iter().try_for_each(|(name, text)| templates.add_template(name, text))?;
+        let version = env!("CARGO_PKG_VERSION");
+        templates.get_template("page.html")?.render(context!(sections, version))
+    };
+    let page = page().map_err(|cause| Error::Input(format!("cannot make the page: {cause}")))?;
+    // A control character has no place in a page, and no escape either.
+    Ok(page.replace(|c: char| c.is_control() && !c.is_whitespace(), "\u{fffd}").into())
+}
+
+/// The parts that the section of every result has.
+fn section(overview: Overview) -> Value {
+    let Overview { name, word, sentence, unmet, exit, footer, diagnostics, .. } = overview;
+    let findings = Value::from_iter(diagnostics.iter().map(finding));
+    context!(name, answer => answer(exit, word, sentence), unmet => Serde(unmet), footer, findings)
+}
+
+/// `budget` is the most bytes that its pictures may take.
+fn check(run: &Run, budget: usize) -> Value {
+    let (report, verdict) = (&run.report, run.report.verdict);
+    let changes = report.changes().map(|it| {
+        let (frames, environment) = (drift::frames(it).rows, drift::environment(it).rows);
+        context!(frames, environment, notes => drift::notes(it))
+    });
+    context! {
+        torch => &report.platform.torch,
+        expected => Serde(report.expected),
+        verdict => report.gate.as_ref().map(|_| answer(verdict.exit(), verdict.name(), &report.summary)),
+        changes,
+        films => strips::films(run, budget),
+        diagram => diagram::of(report),
+        timeline => timeline::of(report),
+        allowed => Value::from_iter(report.allowed.iter().map(|it| finding(&it.named()))),
+        not_tested => report.limits(),
+        ..section(report.overview())
+    }
+}
+
+fn flags(report: &FlagsReport) -> Value {
+    let tables = Serde([("Settings", report.settings()), ("Evidence", report.evidence())]);
+    let (paste, notes) = (report.paste.text(), Serde(&report.notes));
+    context!(tables, paste, notes, ..section(report.overview()))
+}
+
+fn sweep(report: &SweepReport, dir: &RunDir) -> Value {
+    let tables = Serde([
+        ("Spreads", report.spreads()),
+        ("Extremes", report.extremes()),
+        ("By source", report.sources()),
+        ("Variants", report.variants()),
+        ("Remarks", report.remarks()),
+    ]);
+    let (plots, sheets) = (sweep::plots(report), sweep::sheets(report, dir));
+    context!(tables, plots, sheets, notes => Serde(&report.notes), ..section(report.overview()))
+}
+
+fn failure(Failure { probe, error, exit_code, .. }: &Failure) -> Value {
+    let (sentence, log) = error.split_once('\n').unwrap_or((error, ""));
+    let name = probe.as_deref().unwrap_or_default();
+    context!(name, answer => answer(*exit_code, "error", sentence), log)
+}
+
+fn answer(exit: Exit, word: &str, sentence: &str) -> Value {
+    context!(word, sentence, tone => tone(exit))
+}
+
+/// A finding with its lines of source, each split around the call to underline.
+fn finding(found: &Diagnostic) -> Value {
+    let line = |(site, label): (&Site, &str)| {
+        let parts = site.text.as_ref().map(|text| {
+            let call = diagnostic::span(text, site.column);
+            Serde([text[..call.start].trim_start(), &text[call.clone()], &text[call.end..]])
+        });
+        context!(place => site.to_string(), number => site.line, parts, label)
+    };
+    let lines = Value::from_iter(diagnostic::marks(found).into_iter().map(line));
+    context!(lines, notes => Serde(diagnostic::notes(found)), ..Serde(found))
+}
+
+/// The style sheet's class for an exit code.
+fn tone(exit: Exit) -> &'static str {
+    match exit {
+        Exit::Passed => "good",
+        Exit::Inconclusive => "unsure",
+        _ => "bad",
+    }
+}
+
+/// How many bytes a picture of a frame with this shape may take.
+fn allowance([height, width, _]: [usize; 3]) -> usize {
+    height.saturating_mul(width).saturating_mul(3).saturating_add(300).clamp(1000, 9000)
+}
+
+/// A picture as a `data:` address: lossless if that fits in `most` bytes, and as large as fits.
+fn address(picture: RgbImage, most: usize) -> Option<String> {
+    let picture = DynamicImage::from(picture);
+    let longest = picture.width().max(picture.height());
+    let sides = [4, 3, 2, 1].map(|quarters| (SIDE as u32).min(longest) * quarters / 4);
+    sides.into_iter().find_map(|side| {
+        let small =
+            if side < longest { &picture.thumbnail(side.max(1), side.max(1)) } else { &picture };
+        let (mut png, mut jpeg) = (Vec::new(), Vec::new());
+        small.write_with_encoder(PngEncoder::new(&mut png)).ok()?;
+        small.write_with_encoder(JpegEncoder::new_with_quality(&mut jpeg, 80)).ok()?;
+        let (kind, bytes) =
+            [("png", png), ("jpeg", jpeg)].into_iter().find(|it| it.1.len() <= most)?;
+        Some(format!("data:image/{kind};base64,{}", STANDARD.encode(bytes)))
+    })
+}

@@ -1,0 +1,185 @@
+//! Film strips: the frames of each render, one render above the other, with heat maps.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use minijinja::{Value, context};
+use rayon::prelude::*;
+
+use super::{SIDE, address, allowance};
+use crate::base::counted;
+use crate::experiment::{Earlier, KeptFrames};
+use crate::frames::{Difference, FrameHash, FrameKind, FrameSet, draw, heat_map};
+use crate::judge::RenderChange;
+use crate::report::stored::Run;
+use crate::trial::Output;
+
+const MOST_STRIPS: usize = 16;
+const MOST_COLUMNS: usize = 48;
+
+/// How many parts of a long output the bar above a strip tells apart.
+const BAR_PARTS: usize = 500;
+
+/// How many of the first trials always have a strip.
+const FIRST_TRIALS: usize = 3;
+
+/// The frames of one render.
+struct Strip<'a> {
+    label: String,
+    hashes: &'a [FrameHash],
+    /// The trial whose pictures it shows. A baseline borrows those of the frames that are unchanged.
+    trial: usize,
+    /// For a baseline, the frames that have changed, and whose pictures come from its own.
+    kept: Option<&'a FrameSet>,
+    /// What it is compared with, and the frames that differ from that.
+    against: Option<(Counterpart<'a>, &'a FrameSet)>,
+}
+
+#[derive(Clone, Copy)]
+enum Counterpart<'a> {
+    Trial(usize),
+    Baseline(&'a [FrameHash]),
+}
+
+/// The films, each of which is strips that share their columns. Pictures that cannot be read any
+/// more are left out: the hashes and the marks remain.
+pub fn films(run: &Run, budget: usize) -> Value {
+    let changes = run.report.changes().into_iter().flat_map(|it| &it.renders);
+    let drifted = changes.filter(|change| change.drift.is_some());
+    let against_baseline = drifted.filter_map(|it| of_change(run, it)).flatten().collect_vec();
+    let trials = of_trials(run);
+    let left_out = run.report.trials.len() - trials.len();
+
+    let all = || against_baseline.iter().chain(&trials);
+    let rows = all().count() + all().filter(|it| it.differs().next().is_some()).count();
+    let allowance = allowance(run.report.frame_shape.unwrap_or([SIDE; 3]));
+    let columns = (budget / allowance / rows.max(1)).min(MOST_COLUMNS);
+    let films = [("Against the baseline", against_baseline, 0), ("Renders", trials, left_out)];
+    let film = |(title, strips, left_out): (&str, Vec<Strip>, usize)| {
+        let total = strips.iter().map(|strip| strip.hashes.len()).max().filter(|&it| it > 0)?;
+        let columns = choose_columns(&strips, total, columns);
+        let (shown, mut notes) = (columns.len(), Vec::new());
+        if shown < total {
+            notes.push(format!(
+                "{shown} of {total} frames are shown; each bar marks all that differ."
+            ));
+        }
+        notes.extend((left_out > 0).then(|| format!("Left out: {}.", counted(left_out, "render"))));
+        let strips =
+            Value::from_iter(strips.iter().map(|it| it.show(run, &columns, total, allowance)));
+        // The width of a picture, at which sixteen still fit across the page.
+        let cell = (848 / shown.max(1)).clamp(53, 104) - 2;
+        Some(context!(title, note => notes.join(" "), columns, total, cell, strips))
+    };
+    films.into_iter().filter_map(film).collect()
+}
+
+/// The baseline's strip for one seed, and the present one.
+fn of_change<'a>(run: &Run, change: &'a RenderChange) -> Option<[Strip<'a>; 2]> {
+    let RenderChange { seed, before, after, changed, .. } = change;
+    let trial = run.plain_trial(*seed)?;
+    let label = |when| format!("seed {seed}, {when}");
+    let (kept, against) = (Some(changed), Some((Counterpart::Baseline(before), changed)));
+    Some([
+        Strip { label: label("baseline"), hashes: before, trial, kept, against: None },
+        Strip { label: label("now"), hashes: after, trial, kept: None, against },
+    ])
+}
+
+/// A strip for each trial that fits: the first few, and then those in which something differs.
+fn of_trials(run: &Run) -> Vec<Strip<'_>> {
+    let strips = (1..).zip(&run.report.trials).map(|(number, trial)| Strip {
+        label: format!("{number}. {}", trial.description),
+        hashes: &trial.frames,
+        trial: number,
+        kept: None,
+        against: trial.against.map(|other| (Counterpart::Trial(other), &trial.differs)),
+    });
+    let strips =
+        strips.sorted_by_key(|it| (it.trial > FIRST_TRIALS, it.differs().next().is_none()));
+    strips.take(MOST_STRIPS).sorted_by_key(|strip| strip.trial).collect()
+}
+
+/// The first frame, the first that differs in each strip, and then others, half of them differing.
+fn choose_columns(strips: &[Strip], total: usize, most: usize) -> Vec<usize> {
+    let evenly = |count: usize, among: Vec<usize>| {
+        let count = count.min(among.len());
+        (0..count).map(move |it| among[it * among.len() / count])
+    };
+    let differing = strips.iter().flat_map(Strip::differs).sorted().dedup().collect();
+    let firsts = strips.iter().filter_map(|strip| strip.differs().next());
+    let wanted = [0].into_iter().chain(firsts).chain(evenly(most / 2, differing));
+    let chosen = wanted.unique().take(most).collect_vec();
+    let rest = (0..total).filter(|frame| !chosen.contains(frame)).collect();
+    evenly(most - chosen.len(), rest).chain(chosen).sorted().collect()
+}
+
+impl Strip<'_> {
+    fn differs(&self) -> impl Iterator<Item = usize> {
+        self.against.iter().flat_map(|against| against.1.iter())
+    }
+
+    fn show(&self, run: &Run, columns: &[usize], total: usize, allowance: usize) -> Value {
+        let differing: FrameSet = self.differs().filter(|it| columns.contains(it)).collect();
+        let maps = self.heat_maps(run, &differing, allowance).unwrap_or_default();
+        let cell = |&frame: &usize| {
+            let hash = self.hashes.get(frame).map(|hash| format!("{hash:.6}"));
+            let (picture, map) = (self.picture(run, frame, allowance), maps.get(&frame));
+            context!(frame, hash, differs => differing.contains(frame), picture, map)
+        };
+        let cells: Vec<_> = columns.par_iter().map(cell).collect();
+
+        // The bar has the first and the length of each run of frames that differ.
+        let grain = total.div_ceil(BAR_PARTS);
+        let parts = self.differs().map(|frame| frame / grain).collect::<FrameSet>().ranges();
+        let bar = Value::from_iter(parts.iter().map(|[a, b]| [a * grain, (b + 1 - a) * grain]));
+        let (label, note) = (&self.label, self.note(total));
+        context!(label, note, bar, cells, has_maps => !maps.is_empty())
+    }
+
+    fn note(&self, total: usize) -> String {
+        let other = match self.against {
+            None => return String::new(),
+            Some((Counterpart::Trial(number), _)) => format!("render {number}"),
+            Some((Counterpart::Baseline(_), _)) => "the baseline".to_owned(),
+        };
+        match self.differs().collect::<FrameSet>() {
+            _ if self.hashes.is_empty() => "the renderer failed".to_owned(),
+            frames if frames.is_empty() => format!("same as {other}"),
+            frames => format!("differs from {other} in {}", frames.among(total)),
+        }
+    }
+
+    fn picture(&self, run: &Run, frame: usize, allowance: usize) -> Option<String> {
+        let (hash, folder) = (*self.hashes.get(frame)?, run.dir.trial(self.trial));
+        let picture = if self.kept.is_some_and(|changed| changed.contains(frame)) {
+            let kept = KeptFrames(run.dir.earlier_frames()).get(hash);
+            let kept = kept.filter(|it| it.form.kind != FrameKind::Tensor)?;
+            draw(&kept, Output::extent(&folder).ok()?)
+        } else {
+            image::open(Output::picture(&folder, frame)).ok()?.into_rgb8()
+        };
+        address(picture, allowance)
+    }
+
+    fn heat_maps(
+        &self,
+        run: &Run,
+        frames: &FrameSet,
+        allowance: usize,
+    ) -> Option<HashMap<usize, String>> {
+        let kept = KeptFrames(run.dir.earlier_frames());
+        let earlier = match self.against.filter(|_| !frames.is_empty())?.0 {
+            Counterpart::Trial(number) => {
+                Earlier::Rendered(Output::open(&run.dir.trial(number)).ok()?)
+            }
+            Counterpart::Baseline(hashes) => Earlier::Kept(&kept, hashes),
+        };
+        let later = Output::open(&run.dir.trial(self.trial)).ok()?;
+        let maps = earlier.map_pairs(&later, frames, |frame, a, b| {
+            let map = Difference::between(a, b).map(|_| heat_map(a, b, [1, SIDE]));
+            Ok(map.and_then(|map| Some((frame, address(map, allowance)?))))
+        });
+        Some(maps.ok()?.into_iter().flatten().collect())
+    }
+}

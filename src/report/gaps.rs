@@ -1,0 +1,124 @@
+//! Each doubt and each open question in words, with the way to settle it.
+
+use crate::base::Seed;
+use crate::facts::{Doubt, Untested};
+
+/// The option that clears a program or a library, as a shell would take it.
+pub fn trust_option(name: &str) -> String {
+    let quoted = shlex::try_quote(name).unwrap_or_default();
+    format!("--trust{}{quoted}", if name.starts_with('-') { '=' } else { ' ' })
+}
+
+pub fn doubt_in_words(doubt: &Doubt) -> String {
+    let words = match doubt {
+        Doubt::NothingToLocate => {
+            "the output repeats, so there is no op to locate; for a verdict, give the command \
+             {seed} or pass `--inject-seed`"
+        }
+        Doubt::BlankOutput { seed, retries } => &format!(
+            "the output is a flat colour or NaN with seed {seed} and {retries} others; give inputs \
+             that render a picture, and turn off any safety checker"
+        ),
+        Doubt::BlankWhenPinned => {
+            "the output is blank once the unseeded draws are pinned; turn off any safety checker"
+        }
+        Doubt::BlankWhenPerturbed(subject) => &format!(
+            "the output is blank or NaN for some values of the {subject} draws; turn off any \
+             safety checker"
+        ),
+        Doubt::BlankBaselineSeed(seed) => &format!(
+            "the output is a flat colour or NaN with seed {seed}; `seedprobe record` chooses \
+             another"
+        ),
+        Doubt::CopiedFrames => {
+            "the frames are a copy of files that were read, and no noise is drawn; if that is a \
+             cache, empty it or turn it off"
+        }
+        Doubt::CacheAnswered(seed) => &format!(
+            "seed {seed} did not draw its noise a second time, so a cache answered; turn it off"
+        ),
+        Doubt::FileMayReplaceNoise => {
+            "noise is drawn and has no effect, and a file may stand in for it; if that is a \
+             cache, empty it and turn it off"
+        }
+        Doubt::EndlessUnseeded => {
+            "each render brings new unseeded generators, so not all could be pinned; seed them"
+        }
+        Doubt::UnequalDraws => {
+            "one seed made different draws in two renders, as a cache would; turn it off"
+        }
+        Doubt::DrawsNotMade { render, subject } => &format!(
+            "render {render} did not make the {subject} draws that it was to change, as if a \
+             cache had answered; turn it off"
+        ),
+        Doubt::SetAsideUnsteady => {
+            "the frames moved when the set-aside draws were perturbed, and did not do so again; \
+             try more `--repeats`"
+        }
+        Doubt::WatchingChangesFrames { render } => &format!(
+            "render {render} was not watched and gave other frames, so either watching changes \
+             them or they do not always repeat; try more `--repeats`"
+        ),
+        Doubt::UndecodedMayHoldNoise(files) => &format!(
+            "the frames hold no noise, but {} may, and is not decoded; if it is no part of the \
+             result, leave it out with `--exclude`",
+            files.join(" and ")
+        ),
+        Doubt::AbandonedProcess { render, name } => &format!(
+            "{name} was still running long after render {render} had ended, and may have had \
+             more to write; wait for it, or pass `{}` if it adds no noise",
+            trust_option(name)
+        ),
+        Doubt::DamagedRecord { render } => &format!(
+            "the record of render {render} is damaged or cut short; check the disk and run it again"
+        ),
+        Doubt::LossyVideo => {
+            "fixed noise reaches a lossy video, whose codec spreads one frame's change to the \
+             others, so frames that ignore the seed cannot be told; save lossless frames"
+        }
+        Doubt::OneRank => {
+            "`--ranks` was given, and only one rank was seen; start several, or drop it"
+        }
+        Doubt::BlankUnderAnyFlag => {
+            "the output is a flat colour or NaN, which would repeat under any flag"
+        }
+        Doubt::OnlyFirstRunDiffers => {
+            "only the first run differs, as when later ones resume from what it wrote, or read a \
+             cache that it filled; make each run start afresh"
+        }
+        Doubt::CopiedOutput => {
+            "the output is a copy of files that were read; if that is a cache, turn it off"
+        }
+    };
+    words.to_owned()
+}
+
+pub fn untested_in_words(untested: &Untested) -> String {
+    let words = match untested {
+        Untested::Recorder(words) => words,
+        Untested::OpWithoutTorch => "which op differs, as no torch was seen",
+        Untested::RepeatOf(seed) => &format!("whether seed {seed} repeats"),
+        Untested::Thorough { was_asked, can_call_twice } => {
+            let how = if *was_asked { "fix the verdict first" } else { "pass --thorough" };
+            match can_call_twice {
+                true => &format!("seed 0, large seeds and a second call in one process ({how})"),
+                false => &format!("seed 0 and large seeds ({how})"),
+            }
+        }
+        Untested::OtherDate => "another date, at which the renderer fails",
+        Untested::SetOrder => {
+            "an order of sets that the repeats shared by luck (set PYTHONHASHSEED)"
+        }
+        Untested::MoreCulprits(origin, most) => {
+            &format!("{origin} draws beyond the first {most} culprits")
+        }
+        Untested::OtherUnseededDraws => "unseeded draws besides the culprit (pass --thorough)",
+        Untested::SecondCall => "a second call in one process (use --call)",
+        Untested::UnusualSeed(Seed(0)) => "seed 0, which the renderer refused or left blank",
+        Untested::UnusualSeed(seed) => {
+            &format!("seeds near {seed}, which the renderer refused or left blank")
+        }
+        Untested::UnsteadyFile(name) => &format!("why {name} differs between repeats"),
+    };
+    words.to_owned()
+}

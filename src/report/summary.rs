@@ -1,0 +1,167 @@
+//! The sentence that follows the verdict, and the list of what the verdict does not cover.
+
+use itertools::Itertools;
+
+use super::check::InjectedSeed;
+use super::gaps::{doubt_in_words, trust_option, untested_in_words};
+use crate::base::Seeds;
+use crate::facts::Facts;
+use crate::frames::FrameSet;
+use crate::judge::{Verdict, files_with_fixed_noise, unproved_frames};
+use crate::protocol::{Fate, Role, Seeder};
+use crate::stats;
+use crate::trace::{Source, WHY_NO_AGENT};
+
+/// Why the facts give their verdict, in one sentence.
+pub fn verdict_in_words(facts: &Facts) -> String {
+    let Seeds(a, b) = facts.seeds;
+    let verdict = Verdict::of(facts);
+    let own = verdict.frames(facts);
+    let frames = own.among(facts.frames.count);
+    let same = match facts.frames.count {
+        1 => format!("seeds {a} and {b} give the same frame"),
+        count => format!("seeds {a} and {b} give the same {count} frames"),
+    };
+    match verdict {
+        Verdict::Deterministic if facts.draws.random_weights.is_some() => {
+            format!("{same}, and the only draws that reach the output are random weights")
+        }
+        Verdict::Deterministic if facts.draws.has_noise() => {
+            format!("{same}, and none of the noise that is drawn reaches the output")
+        }
+        Verdict::Deterministic => format!("{same}, and no noise is drawn"),
+        Verdict::SeedSensitive if facts.is_injected => {
+            let advice = seeding_to_add(facts);
+            format!("it repeats only once it is seeded, as `--inject-seed` did; {advice}")
+        }
+        Verdict::SeedSensitive if facts.frames.between_seeds.is_empty() => {
+            format!("{same} by chance: other values of the seeded draws move {frames}")
+        }
+        Verdict::SeedSensitive => {
+            let changed = facts.frames.between_seeds.among(facts.frames.count);
+            format!("seed {a} repeats, and seed {b} changes {changed}")
+        }
+        Verdict::Inconclusive => match facts.gaps.doubts.first() {
+            Some(doubt) => doubt_in_words(doubt),
+            None if !facts.first.trace.is_watched() && !facts.sees_all() => format!(
+                "{same}, and the program cannot be watched, so it may be deterministic or may ignore its seed{}",
+                how_to_trust(facts)
+            ),
+            None if !unproved_frames(facts).is_empty() => format!(
+                "{same}, but there may be noise from what cannot be watched: {}{}",
+                facts.gaps.unseen.keys().join(", "),
+                how_to_trust(facts)
+            ),
+            None if facts.gaps.blind_spots.is_empty() => {
+                format!("there is only NaN or infinity in {frames}; mend that first")
+            }
+            None => format!(
+                "the seed does not move {frames}, and {} advanced unobserved, so there may be \
+                 noise in the output; make those draws with the generator's own functions",
+                facts.gaps.blind_spots.iter().join(" and ")
+            ),
+        },
+        Verdict::Nondeterministic => {
+            let seed = match (facts.has_seed(), (&own & &facts.frames.with_seed).is_empty()) {
+                (false, _) => "",
+                (true, true) => "; the seed does no more than that",
+                (true, false) => "; the seed's effect stands above that",
+            };
+            let (outputs, renders) = (facts.repeats.outputs, facts.repeats.renders);
+            match facts.sees_all() || outputs < 2 {
+                true => format!("the same draws give different values in {frames}{seed}"),
+                false => {
+                    format!("seed {a} gives {outputs} different outputs in {renders} renders{seed}")
+                }
+            }
+        }
+        Verdict::SeedLeaky => format!("the seed changes {frames}, and so does unseeded noise"),
+        Verdict::SeedIgnored => ignored(facts, &own, &same),
+    }
+}
+
+/// The sentence for `seed-ignored`. `same` says that the two seeds agree.
+fn ignored(facts: &Facts, ignored: &FrameSet, same: &str) -> String {
+    let (frames, Seeds(a, b)) = (ignored.among(facts.frames.count), facts.seeds);
+    if ignored.is_empty() {
+        let files = files_with_fixed_noise(facts).join(" and ");
+        format!("seeds {a} and {b} give the same output, but there is noise in {files}")
+    } else if !(ignored & &facts.frames.with_unseeded).is_empty() {
+        format!(
+            "unseeded noise changes {frames} from run to run, and the seed changes nothing there"
+        )
+    } else if facts.frames.between_seeds.is_empty() && facts.frames.with_unseeded.is_empty() {
+        let frames = if ignored.len() == facts.frames.count { "the output" } else { &frames };
+        format!("{same}, but there is noise in {frames}")
+    } else {
+        format!("there is noise in {frames} that the seed never reaches")
+    }
+}
+
+fn how_to_trust(facts: &Facts) -> String {
+    let names = facts.gaps.unseen.values().flatten().sorted().dedup();
+    let options = names.map(|name| trust_option(name)).collect_vec();
+    match options.len() {
+        0 => String::new(),
+        1 => format!("; if it adds no noise, pass `{}`", options[0]),
+        _ => format!("; if they add no noise, pass `{}`", options.join(" ")),
+    }
+}
+
+/// The first draw that the injected seed reached, and the calls that would do the same seeding.
+pub fn injected_seed(facts: &Facts) -> Option<InjectedSeed> {
+    let trace = &facts.first.trace;
+    let is_injected = |it: &&Source| {
+        it.role != Role::Setup
+            && !it.had(Fate::Replaced)
+            && trace.stream_of(it).by == Some(Seeder::Harness)
+    };
+    let sources: Vec<_> = trace.sources.iter().filter(is_injected).collect();
+    let sites = &trace.chain_of(sources.first()?).sites;
+    let libraries =
+        [("python", "random.seed"), ("numpy", "numpy.random.seed"), ("torch", "torch.manual_seed")];
+    let drew = |library| sources.iter().any(|it| trace.stream_of(it).name.starts_with(library));
+    let calls = libraries.into_iter().filter(|it| drew(it.0)).map(|it| it.1.to_owned()).collect();
+    let before = sites.iter().find(|site| !site.library).or(sites.first()).cloned();
+    Some(InjectedSeed { calls, before })
+}
+
+fn seeding_to_add(facts: &Facts) -> String {
+    let Some(InjectedSeed { calls, before }) = injected_seed(facts) else {
+        return "seed the global generators at its start".to_owned();
+    };
+    let calls = calls.iter().map(|call| format!("`{call}(seed)`")).join(" and ");
+    format!("add {calls} before {}", before.map_or("its first draw".into(), |it| it.to_string()))
+}
+
+/// How much a run of equal renders leaves open. `share` of all renders could still differ.
+pub fn could_still_differ(share: f64) -> String {
+    let percent = stats::as_percent(share);
+    format!("up to {percent:.0}% could still differ (at 95% confidence; raise --repeats)")
+}
+
+/// What the trials left open.
+pub fn not_tested(facts: &Facts) -> Vec<String> {
+    let (trace, renders, mut all) = (&facts.first.trace, facts.repeats.renders, Vec::new());
+    if !trace.is_watched() {
+        all.push(format!("any draws, as no recorder started ({WHY_NO_AGENT})"));
+    }
+    all.extend(facts.gaps.unseen.keys().map(|what| format!("any draws by {what}")));
+    all.extend(facts.gaps.blind_spots.iter().map(|name| format!("unobserved draws from {name}")));
+    if facts.is_injected && trace.ranks.values().any(|&rank| rank > 0) {
+        let ranks = "whether ranks draw alike or apart, as `--inject-seed` gave each the same seed";
+        all.push(ranks.to_owned());
+    }
+    // Luck is named where equal renders are much of the evidence, or were asked for.
+    if facts.repeats.outputs == 1 && (renders > 2 || !facts.sees_all()) {
+        let risk = could_still_differ(stats::could_still_differ(renders));
+        all.push(format!("a change in only some renders: after {renders} equal ones, {risk}"));
+    }
+    all.extend(facts.gaps.untested.iter().map(untested_in_words));
+    if facts.repeats.located.is_some() {
+        let ops = "the ops within compiled code: `--locate` is slow, and turns compilation off";
+        all.push(ops.to_owned());
+    }
+    all.push("noise stored in a file, a rare race, a branch that these inputs do not take".into());
+    all.into_iter().unique().collect()
+}

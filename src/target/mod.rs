@@ -1,0 +1,200 @@
+//! The renderer under test, and the program that runs it.
+
+mod command;
+mod kinds;
+mod lookup;
+mod placeholder;
+mod secrets;
+mod settings;
+
+use std::collections::BTreeMap;
+use std::env;
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::json;
+
+pub use self::command::{CommandLine, Sink};
+pub use self::kinds::KindOptions;
+pub(crate) use self::kinds::with_kinds;
+use self::kinds::{Entry, model_file};
+use self::lookup::{find_harness, find_worker};
+pub use self::lookup::{find_python, has_gpu, on_path};
+pub use self::placeholder::{Pattern, Placeholder};
+use self::secrets::Secrets;
+pub use self::settings::{Device, Launcher, TargetSettings, Timeout, words};
+use crate::base::{Result, Seed, bail, base_name, shown_path};
+
+#[derive(Default)]
+pub struct Target {
+    pub renderer: Renderer,
+    /// The harness's worker, a Python, or the user's own program.
+    pub program: PathBuf,
+    pub args: BTreeMap<String, String>,
+    pub device: Option<Device>,
+    /// Where the program runs.
+    pub folder: PathBuf,
+    pub secrets: Secrets,
+    pub launcher: Option<Launcher>,
+    /// For each render, if the user has set one.
+    pub timeout: Option<Duration>,
+    /// Whether a Python may import its libraries before its trial begins.
+    pub head_start: bool,
+    /// The names of the programs and libraries that the user vouches for.
+    pub trust: Vec<String>,
+}
+
+#[derive(Default)]
+pub enum Renderer {
+    TorchScript(PathBuf),
+    /// A program that is built on the harness.
+    Rust(PathBuf),
+    /// The harness's built-in draw.
+    #[default]
+    SelfTest,
+    Python(Entry),
+    Command(CommandLine),
+}
+
+impl Target {
+    /// Makes the one target that `model` and `how` name. Relative paths start from `folder`.
+    pub fn resolve(folder: PathBuf, model: Option<&Path>, how: TargetSettings) -> Result<Self> {
+        let (words, kinds) = (&how.command.command, how.given_kinds(model));
+        let renderer = match (&kinds[..], model, how.kinds.given().next()) {
+            ([], ..) => bail!("nothing to probe; give a model, a harness, or a command after `--`"),
+            ([one, other, ..], ..) => bail!("give {one} or {other}, not both"),
+            (_, Some(model), _) => model_file(&folder.join(model))?,
+            (.., Some((kind, value))) => (kind.resolve)(kind.key, value, &folder)?,
+            _ => Renderer::Command(CommandLine::new(&folder, &how.command)?),
+        };
+
+        let (is_command, is_python) = (!words.is_empty(), matches!(renderer, Renderer::Python(_)));
+        if let Some(option) = how.command.some_option().filter(|_| !is_command) {
+            bail!("`{option}` is for a command; drop it, or give one after `--`");
+        } else if is_command && !how.args.is_empty() {
+            bail!("`--arg` is not for a command; put the argument in the command");
+        } else if how.python.is_some() && !is_python {
+            bail!("`--python` is for `--call`, `--diffusers` and .pt2 files; drop it");
+        }
+        let needs_device =
+            matches!(&renderer, Renderer::Command(it) if it.has(Placeholder::Device));
+        if needs_device && how.launcher.is_some() && how.device.is_none() {
+            bail!(
+                "this machine cannot tell what {{device}} is where `--launcher` runs the command; \
+                 pass `--device`"
+            );
+        }
+        let variables = env::vars_os()
+            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        Ok(Self {
+            program: match &renderer {
+                Renderer::Rust(harness) => find_harness(&folder, harness)?,
+                Renderer::Python(_) => find_python(&folder, how.python.as_deref())?,
+                Renderer::Command(_) if words[0].contains('/') => folder.join(&words[0]),
+                Renderer::Command(_) => PathBuf::from(&words[0]),
+                Renderer::TorchScript(_) | Renderer::SelfTest => find_worker()?,
+            },
+            secrets: Secrets::among(words, variables.chain(how.args.iter().cloned())),
+            args: how.args.into_iter().collect(),
+            device: how.device,
+            launcher: how.launcher,
+            timeout: how.timeout.map(|limit| limit.0),
+            head_start: !how.no_head_start,
+            trust: how.trust.iter().map(|name| base_name(Path::new(name))).collect(),
+            renderer,
+            folder,
+        })
+    }
+
+    /// Adds a variant's arguments. A command gets the words themselves, and any other target takes
+    /// each as for `--arg`.
+    pub fn with_arguments(mut self, words: &[String]) -> Result<Self, String> {
+        for word in words {
+            match (&mut self.renderer, word.trim_start_matches("--arg=").split_once('=')) {
+                (Renderer::Command(line), _) => line.arguments.push(Pattern::parse(word)?),
+                (_, Some((name, value))) => drop(self.args.insert(name.into(), value.into())),
+                (_, None) if word == "--arg" => {}
+                (_, None) => return Err(format!("write `{word}` as NAME=VALUE, as for `--arg`")),
+            }
+        }
+        Ok(self)
+    }
+
+    /// A text that changes with what is run, and not with its launcher or time limit. Stored sweeps
+    /// are matched by its digest, so its form must stay. It may hold secrets.
+    pub fn identity(&self) -> String {
+        let what = match &self.renderer {
+            Renderer::Command(line) => line.identity(),
+            Renderer::TorchScript(model) => json!(model.to_string_lossy()),
+            Renderer::Python(entry) => json!({entry.loader: entry.value.to_string_lossy()}),
+            Renderer::Rust(_) | Renderer::SelfTest => serde_json::Value::Null,
+        };
+        let is_worker = matches!(self.renderer, Renderer::TorchScript(_));
+        let program = (!is_worker).then(|| self.program.to_string_lossy());
+        json!([what, program, self.args, self.device, self.folder.to_string_lossy()]).to_string()
+    }
+
+    /// The harness's built-in draw, which `seedprobe doctor` renders in `folder`.
+    pub fn self_test(folder: PathBuf) -> Result<Self> {
+        Ok(Self { program: find_worker()?, folder, ..Self::default() })
+    }
+
+    /// Whether a render may find a GPU. This machine says nothing about those that a launcher
+    /// reaches.
+    pub fn may_have_gpu(&self) -> bool {
+        self.launcher.is_some() || has_gpu()
+    }
+
+    /// The globs of the files that hold its frames, if it is a command that writes them.
+    pub fn outputs(&self) -> &[Pattern] {
+        match self.command().map(|line| &line.sink) {
+            Some(Sink::Files(globs)) => globs,
+            _ => &[],
+        }
+    }
+
+    pub fn command(&self) -> Option<&CommandLine> {
+        if let Renderer::Command(line) = &self.renderer { Some(line) } else { None }
+    }
+
+    pub fn name(&self) -> String {
+        match &self.renderer {
+            Renderer::TorchScript(model)
+            | Renderer::Python(Entry { loader: "export", value: model, .. }) => shown_path(model),
+            Renderer::Rust(_) | Renderer::SelfTest => shown_path(&self.program),
+            Renderer::Python(entry) => entry.value.display().to_string(),
+            Renderer::Command(line) => line.name.clone(),
+        }
+    }
+
+    /// A name that is the same wherever the checkout lies.
+    pub fn short_name(&self) -> String {
+        match &self.renderer {
+            Renderer::Python(entry) if entry.is_portable => self.name(),
+            Renderer::Command(line) => line.short_name.clone(),
+            _ => base_name(Path::new(&self.name())),
+        }
+    }
+
+    /// What each placeholder stands for in the trial that is kept in `folder`.
+    pub fn placeholders(&self, seed: Seed, folder: &Path) -> impl Fn(Placeholder) -> OsString {
+        move |placeholder| match placeholder {
+            Placeholder::Seed => seed.to_string().into(),
+            Placeholder::Out => folder.join("out").into(),
+            Placeholder::Template => {
+                let template = self.command().and_then(|line| line.template.as_ref());
+                let name = template.map_or(Path::new(""), |template| &template.0);
+                folder.join("template").join(name).into()
+            }
+            Placeholder::Device => match &self.device {
+                Some(device) => device.to_string().into(),
+                None => if has_gpu() { "cuda" } else { "cpu" }.into(),
+            },
+        }
+    }
+}
+
+#[cfg(test)]
+#[path = "../../tests/unit/target/mod.rs"]
+mod tests;

@@ -1,0 +1,144 @@
+"""What may draw out of sight is reported, and what cannot is not."""
+
+import json
+import socket
+import subprocess
+import sys
+import sysconfig
+import types
+from pathlib import Path
+
+import numpy as np
+import pytest
+from onnx import helper
+from PIL import Image
+
+from seedprobe_agent.unwatched import onnx_graph
+
+FIXTURES = Path(__file__).parents[1] / "fixtures/python"
+# It ends the first session, and calls `render` in a second, whose plan is its argument.
+SECOND_SESSION = """
+import sys, seedprobe_agent as agent
+agent.end()
+agent.begin(agent.Plan.read(sys.argv[1]))
+render()
+"""
+
+
+@pytest.mark.parametrize(
+    "look_up",
+    [
+        "ctypes.CDLL(None).rand",
+        "ctypes.CDLL('libc.so.6')['rand']",
+        "ctypes.PyDLL('libc.so.6').rand",
+        "ctypes.pythonapi.rand",
+        "ctypes.CDLL('libpthread.so.0').rand",
+        "ctypes.CDLL('other', handle=ctypes.CDLL(None)._handle).rand",
+        "Function(('rand', ctypes.pythonapi))",
+        "Function(_ctypes.dlsym(_ctypes.dlopen(None), 'rand'))",
+        "pkgutil.resolve_name('ctypes:pythonapi.rand')",
+    ],
+)
+def test_the_c_librarys_generator_is_reported_however_and_whenever_it_is_found(
+    new_trial, write, look_up
+):
+    start = "import _ctypes, ctypes, pkgutil\nFunction = ctypes.CFUNCTYPE(ctypes.c_int)"
+    write("site-packages/grain.py", f"{start}\nrand = {look_up}")
+    for code in (f"{start}\n{look_up}()", "import grain\ngrain.rand()"):
+        assert "rand" in new_trial().run("-c", code, path=["site-packages"]).unseen(), code
+
+
+def test_other_functions_of_the_c_library_count_only_outside_a_librarys_import(new_trial, write):
+    write("site-packages/names.py", "import ctypes\nctypes.CDLL(None).pthread_setname_np")
+    write("ctypes_clock.py", "import ctypes\nctypes.pythonapi.clock()")
+    harmless = "import ctypes, names\nctypes.CDLL(None).getpid()\nctypes.pythonapi.Py_GetVersion()"
+    assert new_trial().run("-c", harmless, path=["site-packages"]).unseen() == []
+    assert new_trial().run("-c", "import ctypes_clock").unseen() == ["clock"]
+
+
+def test_a_function_that_an_earlier_session_found_still_counts(new_trial):
+    second = new_trial()
+    code = f"import ctypes\nrender = ctypes.CDLL(None).drand48{SECOND_SESSION}"
+    new_trial().run("-c", code, str(second.plan))
+    assert second.unseen() == ["drand48"]
+
+
+def test_a_native_module_counts_in_the_sessions_in_which_it_runs(new_trial, tmp_path):
+    options = ["-shared", "-fPIC", "-I", sysconfig.get_path("include"), "-o", tmp_path / "grain.so"]
+    subprocess.run(["cc", *options, FIXTURES / "grain.c"], check=True)
+    for code, unseen in [
+        ("render = grain.next", [[], ["grain"]]),
+        ("grain.next()\nrender = int", [["grain"], []]),
+    ]:
+        first, second = new_trial(), new_trial()
+        first.run("-c", f"import grain\n{code}{SECOND_SESSION}", str(second.plan))
+        assert [first.unseen(), second.unseen()] == unseen
+
+
+def test_pillow_counts_only_where_it_draws(record):
+    assert record(lambda: Image.new("L", (2, 2)).rotate(9)).unseen() == []
+    assert record(lambda: Image.effect_noise((2, 2), 1)).unseen() == ["PIL"]
+
+
+def test_a_file_that_is_read_and_a_server_are_reported(record, tmp_path):
+    def render():
+        (tmp_path / "written").write_text("")
+        (tmp_path / "latents").read_text()
+        socket.create_connection(server.getsockname()).close()
+
+    (tmp_path / "latents").write_text("")
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        trial = record(render)
+    assert trial.one("read")["path"] == str(tmp_path / "latents")
+    assert trial.unseen() == ["network"]
+
+
+def test_the_programs_that_python_starts_are_reported_where_seedprobe_cannot_trace(new_trial):
+    code = "import os, subprocess\nsubprocess.run(['true'])\nos.system('true')"
+    assert new_trial().run("-c", code).events("program") == []
+    programs = new_trial().run("-c", code, SEEDPROBE_UNTRACED="1").events("program")
+    assert {it["name"] for it in programs} == {"true", "sh"}
+
+
+def test_an_onnx_graph_is_doubted_for_an_operator_that_may_draw_however_deep_it_lies():
+    def graph(operator, **more):
+        return helper.make_graph([helper.make_node(operator, [], [], **more)], "graph", [], [])
+
+    def doubt(graph):
+        return onnx_graph.doubt(helper.make_model(graph).SerializeToString())
+
+    assert doubt(graph("If", then_branch=graph("Relu"))) is None
+    assert doubt(graph("If", then_branch=graph("Dropout"))) == "an ONNX graph with Dropout"
+    assert doubt(graph("Relu", domain="own")) == "an ONNX graph with Relu"
+    assert onnx_graph.doubt(b"\x07") == "an ONNX graph that cannot be read"
+
+
+def test_opencv_counts_only_if_its_generator_moved(record, monkeypatch):
+    bits = np.random.PCG64(0)
+
+    def set_seed(seed):
+        bits.state = np.random.PCG64(seed).state
+
+    def draw(*_):
+        return np.array(bits.ctypes.next_uint64(bits.ctypes.state))
+
+    cv2 = types.ModuleType("cv2")
+    vars(cv2).update(setRNGSeed=set_seed, randu=draw, kmeans=lambda: draw())
+    monkeypatch.setitem(sys.modules, "cv2", cv2)
+    assert record(lambda: cv2.setRNGSeed(5)).unseen() == []
+    assert record(lambda: None).unseen() == []
+    assert record(lambda: (cv2.kmeans(), cv2.setRNGSeed(0))).unseen() == ["cv2"]
+
+
+def test_a_triton_kernel_is_reported_when_it_is_launched(record, monkeypatch):
+    class JITFunction:
+        fn = staticmethod(json.loads)
+
+        def run(self):
+            return "launched"
+
+    jit = types.ModuleType("jit")
+    jit.JITFunction = JITFunction
+    monkeypatch.setitem(sys.modules, "triton.runtime.jit", jit)
+    trial = record(lambda: JITFunction().run())
+    assert (trial.result, trial.one("unseen")["what"]) == ("launched", "the Triton kernel loads")

@@ -1,0 +1,3 @@
+mod gather;
+mod layout;
+mod npy;

@@ -1,0 +1,14 @@
+//! Judging, tested on facts that are written down by hand.
+
+mod culprits;
+mod drift;
+mod finding;
+mod flags;
+mod gate;
+mod invented;
+mod policy;
+mod repeats;
+mod severity;
+mod streams;
+mod sweep;
+mod verdict;

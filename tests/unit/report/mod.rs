@@ -1,0 +1,7 @@
+//! The tests of `report` that need nothing private.
+
+mod diagnostic;
+mod schemas;
+mod text;
+
+pub use super::summary::verdict_in_words;

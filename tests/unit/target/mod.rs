@@ -1,0 +1,4 @@
+//! The tests of `target`.
+
+mod placeholder;
+mod secrets;
