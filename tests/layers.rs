@@ -24,7 +24,7 @@ const LAYERS: [&str; 13] = [
 ];
 
 /// The folders of `src` that are programs of their own.
-const RECORDERS: [&str; 2] = ["agent", "harness"];
+const RECORDERS: [&str; 2] = ["harness", "python"];
 
 fn source(path: &str) -> String {
     fs::read_to_string(Path::new(env!("CARGO_MANIFEST_DIR")).join(path)).unwrap()
@@ -136,7 +136,7 @@ fn the_three_programs_agree_on_the_size_of_a_choice() {
     let in_rust = |folder| files_of(folder).iter().find_map(|(_, code)| limit(code));
     assert_eq!(in_rust("harness"), None, "the harness compiles the protocol's own limit");
     assert_eq!(
-        limit(&source("src/agent/seedprobe_agent/protocol.py")),
+        limit(&source("src/python/seedprobe_agent/protocol.py")),
         Some(in_rust("protocol").unwrap())
     );
 }

@@ -97,7 +97,8 @@ pub fn examine(
     let Probe { file, target, design, policy } = probe;
     RunDir::fill(run_dir, |dir| {
         let started = Instant::now();
-        let mut source = Progress::new(target, dir, ExecOptions::default())?;
+        let options = ExecOptions { accepts_warm: true, ..ExecOptions::default() };
+        let mut source = Progress::new(target, dir, options)?;
         let found = drive(&mut source, |evidence| {
             let CheckWithRenders { facts, renders, repeatability, design } =
                 check_with_renders(evidence, design, purpose)?;

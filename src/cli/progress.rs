@@ -14,7 +14,7 @@ use crate::frames::{Difference, Distance, Tick};
 use crate::report::{github, printable};
 use crate::target::Target;
 use crate::trace::Divergence;
-use crate::trial::{RunDir, Spec, Trial};
+use crate::trial::{Reuse, RunDir, Spec, Trial};
 
 /// Where stderr is a log, a probe is silent for this long, and then writes a line for each render.
 const QUIET: Duration = Duration::from_secs(10);
@@ -53,6 +53,14 @@ impl EvidenceSource for Progress<'_> {
         let spinner = spinner("{spinner} {elapsed:>3} {wide_msg}").with_message(message);
         spinner.enable_steady_tick(REDRAW);
         self.run.render(spec, later)
+    }
+
+    fn reuse(&self) -> Reuse {
+        self.run.reuse()
+    }
+
+    fn restart(&mut self) {
+        self.run.restart();
     }
 
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {

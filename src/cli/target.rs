@@ -11,7 +11,7 @@ use crate::target::{KindOptions, TargetSettings};
 #[derive(Args)]
 pub struct TargetArguments {
     /// A TorchScript or .pt2 model, a probe file, or (for `check`) a folder of probe files
-    #[arg(required_unless_present_any = [KindOptions::KEYS, &["command"]].concat())]
+    #[arg(required_unless_present_any = [KindOptions::KEYS, &["command", "attached"]].concat())]
     #[arg(help_heading = None)]
     target: Option<PathBuf>,
     #[command(flatten)]

@@ -12,7 +12,8 @@ use crate::base::{OnFile, Result};
 /// What Python runs for a renderer that has no command line of its own.
 pub const RENDER_MODULE: &str = "seedprobe_agent.render";
 
-static SOURCE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/agent");
+static PACKAGE: Dir = include_dir!("$CARGO_MANIFEST_DIR/src/python/seedprobe_agent");
+static START_UP: &str = include_str!("../python/sitecustomize.py");
 
 pub struct Agent {
     /// The `PYTHONPATH` that makes each Python load the agent.
@@ -27,7 +28,9 @@ impl Agent {
         let elsewhere = env::join_paths([folder]).is_err().then(tempfile::tempdir).transpose();
         let elsewhere = elsewhere.on_file("write to", &env::temp_dir())?;
         let folder = elsewhere.as_ref().map_or(folder, TempDir::path);
-        extract(&SOURCE, folder).on_file("write to", folder)?;
+        extract(&PACKAGE, &folder.join("seedprobe_agent"))
+            .and_then(|()| fs::write(folder.join("sitecustomize.py"), START_UP))
+            .on_file("write to", folder)?;
         let mut python_path = env::join_paths([folder]).on_file("put on PYTHONPATH", folder)?;
         if let Some(users) = env::var_os("PYTHONPATH").filter(|it| !it.is_empty()) {
             python_path.extend([":".into(), users]);

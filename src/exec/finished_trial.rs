@@ -1,21 +1,24 @@
 //! What a trial's process left behind, and whose fault it is if there are no frames.
 
 use std::fs::File;
-use std::io::{Read, Seek, SeekFrom};
+use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 use std::time::{Duration, SystemTime};
 
 use nix::sys::signal::Signal;
+use serde_json::{Value, json};
 
+use super::disk;
+use super::process::programs::{self, Program};
 use super::written_files::WrittenFiles;
-use crate::base::{Error, Result, bail, shown_path};
+use crate::base::{Error, OnFile, Result, bail, shown_path};
 use crate::frames::Input;
-use crate::protocol::PROTOCOL;
+use crate::protocol::{PROTOCOL, Plan};
 use crate::target::{Renderer, Target};
 use crate::trace::{Trace, WHY_NO_AGENT};
-use crate::trial::{DeterminismErrors, LOG_FILE, RunDir, Spec};
+use crate::trial::{DeterminismErrors, EVENTS_FILE, LOG_FILE, RunDir, Spec, Turn, read_trace};
 
 const OUTPUT_FILE: &str = "output.safetensors";
 
@@ -27,7 +30,7 @@ const TAIL_LINES: usize = 20;
 const LOADER_ERRORS: [&str; 3] =
     ["error while loading shared", "symbol lookup error", "' not found"];
 
-/// A trial whose process has ended, in whatever way.
+/// A trial that has ended, in whatever way.
 pub struct FinishedTrial<'a> {
     pub target: &'a Target,
     pub dir: &'a RunDir,
@@ -41,9 +44,10 @@ pub struct FinishedTrial<'a> {
     pub took: Duration,
     /// Whether it was told the true date, because the renderer fails at any other.
     pub has_true_clock: bool,
+    pub turn: Turn,
 }
 
-/// How a process ended.
+/// How a trial ended. A process that stays for more reports the status that it would have exited with.
 #[derive(Debug)]
 pub enum ProcessEnd {
     Exited(ExitStatus),
@@ -54,6 +58,49 @@ pub enum ProcessEnd {
 }
 
 impl FinishedTrial<'_> {
+    /// Reads what the render left, and adds what was seen from outside: the `programs` that were
+    /// started, and the names of those that were `abandoned`.
+    pub(super) fn conclude(
+        &mut self,
+        ending: ProcessEnd,
+        took: Duration,
+        plan: &Plan,
+        programs: Vec<Program>,
+        abandoned: &[String],
+    ) -> Result<()> {
+        let (spec, folder) = (&self.spec, &self.folder);
+        tracing::info!(folder = shown_path(folder), %spec, ?ending, ?took, "rendered");
+        disk::check_free(folder)?;
+
+        let log = folder.join(LOG_FILE);
+        if matches!(ending, ProcessEnd::Exited(_)) {
+            if !spec.flags.is_empty() {
+                self.determinism_errors = DeterminismErrors::in_log(&log);
+            }
+            self.trace = read_trace(folder)?;
+            let alters_shell = plan.shell_random().is_some();
+            let mut events = programs::events(programs, &self.trace, folder, alters_shell);
+            events.retain(|_| spec.watched);
+            events.extend(abandoned.iter().map(|name| json!({"event": "abandoned", "name": name})));
+            self.add_events(&events)?;
+            self.trace.trust(&self.target.trust);
+        }
+        let _ = disk::shorten(&log);
+        (self.ending, self.took) = (ending, took);
+        Ok(())
+    }
+
+    /// Adds events to the record, on disk too.
+    fn add_events(&mut self, events: &[Value]) -> Result<()> {
+        let path = self.folder.join(EVENTS_FILE);
+        let lines = String::from_iter(events.iter().map(|it| format!("{it}\n")));
+        if !lines.is_empty() {
+            let file = File::options().create(true).append(true).open(&path);
+            file.and_then(|mut file| file.write_all(lines.as_bytes())).on_file("write", &path)?;
+        }
+        self.trace.read_more(lines.as_bytes()).on_file("read", &path)
+    }
+
     /// Whether the recorder would not take the input, as it would not in any other trial.
     pub fn is_refused(&self) -> bool {
         self.trace.refusal.is_some()
@@ -77,6 +124,7 @@ impl FinishedTrial<'_> {
                 Error::Input(format!("with {}, {cause}{}", self.spec, self.end_of_log()))
             }),
             None if returned.exists() => Input::open(&[returned]).map(Some),
+            None if self.target.is_block() => Ok(None),
             None => Err(self.renderer_failed("ended without returning any frames")),
         }
     }

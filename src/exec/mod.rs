@@ -1,25 +1,32 @@
 //! Executors, which make renders. Only this layer knows about processes.
 
 mod agent;
+mod attached;
+mod channel;
 mod disk;
 mod finished_trial;
 mod fresh;
 mod interrupt;
 mod machine;
 mod output_lock;
+mod process;
+mod setup;
+mod warm;
 mod written_files;
 
 use std::time::Duration;
 
 pub use self::finished_trial::FinishedTrial;
-pub use self::fresh::{run_scorer, stop_leftovers};
+
 pub use self::interrupt::{catch_interrupts, interrupted};
 pub use self::machine::{ask_driver, cpu_name};
 pub use self::output_lock::OutputLock;
+pub use self::process::launch::run_scorer;
+pub use self::process::stop_leftovers;
 pub use self::written_files::FileStamp;
 use crate::base::Result;
-use crate::target::Target;
-use crate::trial::{RunDir, Spec};
+use crate::target::{Renderer, Target};
+use crate::trial::{Reuse, RunDir, Spec};
 
 /// How long after a trial its repeat starts. Any sooner, a seed that is taken from the clock in
 /// whole seconds could repeat too.
@@ -30,6 +37,13 @@ pub trait Executor: Send {
     /// Renders `spec` as trial `number` of the run directory. `later` are likely to be asked for
     /// next, in that order. A renderer that fails still gives a [`FinishedTrial`].
     fn render(&mut self, number: usize, spec: &Spec, later: &[Spec]) -> Result<FinishedTrial<'_>>;
+
+    fn reuse(&self) -> Reuse {
+        Reuse::Fresh
+    }
+
+    /// Has the next trial made by a new process, as far as that is up to the executor.
+    fn restart(&mut self) {}
 }
 
 /// How an experiment wants its renders made.
@@ -39,6 +53,8 @@ pub struct ExecOptions<'a> {
     pub is_long_job: bool,
     /// Whether every failure stands. Otherwise a repeat that fails at a shifted date runs again.
     pub never_reruns: bool,
+    /// Whether the experiment can tell when a warm trial is not what a fresh one would be.
+    pub accepts_warm: bool,
     /// The only GPU that the renderer is to see.
     pub gpu: Option<&'a str>,
 }
@@ -49,5 +65,10 @@ pub fn executor_for<'a>(
     dir: &'a RunDir,
     options: ExecOptions<'a>,
 ) -> Result<Box<dyn Executor + 'a>> {
-    Ok(Box::new(fresh::FreshExecutor::new(target, dir, options)?))
+    let setup = setup::TrialSetup::new(target, dir, options)?;
+    Ok(match target.renderer {
+        Renderer::Attached(_) => Box::new(attached::AttachedExecutor::new(setup)?),
+        _ if options.accepts_warm && target.is_warm => Box::new(warm::WarmExecutor::new(setup)),
+        _ => Box::new(fresh::FreshExecutor::new(setup)),
+    })
 }

@@ -7,12 +7,13 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::loads::DrawnOnce;
 use super::probe::CheckDesign;
 use crate::base::{OnFile, Result, SCHEMA, Seed, read_json};
 use crate::frames::{Difference, Distance};
 use crate::judge::{Policy, Verdict};
-use crate::trace::Divergence;
-use crate::trial::{EVENTS_FILE, RunDir, Spec, Trial, read_trace};
+use crate::trace::{Divergence, Source};
+use crate::trial::{EVENTS_FILE, Reuse, RunDir, Spec, Trial, read_trace};
 
 /// What an experiment needs before it can go on. A pair of numbers names two trials.
 #[derive(Debug)]
@@ -22,6 +23,8 @@ pub enum Need {
     Distances(usize, usize),
     Divergence(usize, usize),
     OpDifference(usize, usize),
+    /// A process for each trial, since the warm ones cannot be trusted. Those no longer count.
+    Afresh,
 }
 
 /// A result, or the evidence that is still needed for it.
@@ -31,6 +34,13 @@ pub type Step<T> = Result<T, Need>;
 pub trait EvidenceSource {
     /// Renders `spec`. `later` are likely to be asked for next, in that order.
     fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial>;
+
+    fn reuse(&self) -> Reuse {
+        Reuse::Fresh
+    }
+
+    /// Has the next trial made by a new process.
+    fn restart(&mut self) {}
 
     /// How far apart each frame is in the two trials with these numbers.
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>>;
@@ -51,11 +61,17 @@ pub fn drive<T>(
     source: &mut impl EvidenceSource,
     experiment: impl Fn(&Evidence) -> Step<T>,
 ) -> Result<(T, Evidence)> {
-    let mut evidence = Evidence::default();
+    let mut evidence = Evidence { reuse: source.reuse(), ..Evidence::default() };
     loop {
         match experiment(&evidence) {
             Ok(result) => return Ok((result, evidence)),
-            Err(Need::Render(spec, later)) => evidence.add_trial(source.render(*spec, &later)?),
+            Err(Need::Render(spec, later)) => {
+                if evidence.needs_new_process(&spec) {
+                    source.restart();
+                }
+                evidence.add_trial(source.render(*spec, &later)?);
+            }
+            Err(Need::Afresh) => evidence.start_afresh(),
             Err(Need::Distances(a, b)) => {
                 evidence.distances.push(((a, b), source.distances(a, b)?))
             }
@@ -82,6 +98,11 @@ pub struct Evidence {
     trials: Vec<Trial>,
     #[serde(skip)]
     by_spec: HashMap<Spec, usize>,
+    reuse: Reuse,
+    /// Whether the warm trials were given up.
+    went_fresh: bool,
+    #[serde(skip)]
+    drawn_once: DrawnOnce,
     distances: ByPair<Vec<Distance>>,
     divergences: ByPair<Option<Divergence>>,
     op_differences: ByPair<Option<Difference>>,
@@ -137,14 +158,57 @@ impl Evidence {
         &self.trials
     }
 
+    /// Those of the trials that still count.
+    pub fn counted(&self) -> impl Iterator<Item = &Trial> {
+        self.trials.iter().filter(|trial| !trial.is_superseded)
+    }
+
+    /// How the trials that count share processes.
+    pub fn reuse(&self) -> Reuse {
+        if self.went_fresh { Reuse::Fresh } else { self.reuse }
+    }
+
+    pub fn is_warm(&self) -> bool {
+        self.reuse() == Reuse::Warm
+    }
+
+    /// Whether trials share a process, which makes `source`'s draws only once.
+    pub fn is_drawn_once(&self, source: &Source) -> bool {
+        self.reuse() != Reuse::Fresh && self.drawn_once.has(source.key)
+    }
+
+    fn needs_new_process(&self, spec: &Spec) -> bool {
+        let first = self.trials.iter().rfind(|trial| trial.turn.earlier == 0);
+        self.went_fresh || first.is_some_and(|it| !self.drawn_once.can_share(&it.spec, spec))
+    }
+
+    /// Keeps only the trials that are what a fresh process gives.
+    fn start_afresh(&mut self) {
+        self.went_fresh = true;
+        self.by_spec.clear();
+        for trial in std::mem::take(&mut self.trials) {
+            let Trial { spec, turn, .. } = &trial;
+            let is_superseded = turn.earlier > 0 || (spec.is_apart && !spec.is_plain());
+            self.add_trial(Trial { is_superseded, ..trial });
+        }
+    }
+
     fn add_trial(&mut self, trial: Trial) {
-        self.by_spec.insert(trial.spec.clone(), self.trials.len());
+        let mut spec = trial.spec.clone();
+        if self.went_fresh && spec.is_apart {
+            spec = Spec::plain(spec.seed).repeated(spec.repeat);
+        }
+        let original = self.by_spec.get(&spec.repeated(0)).map(|&index| &self.trials[index]);
+        self.drawn_once.learn(&trial, original.filter(|_| spec.is_plain()));
+        if !trial.is_superseded {
+            self.by_spec.insert(spec, self.trials.len());
+        }
         self.trials.push(trial);
     }
 
     /// The renders of `seed` with no intervention.
     pub fn plain_trials(&self, seed: Seed) -> Vec<&Trial> {
-        self.trials.iter().filter(|it| it.spec.seed == seed && it.spec.is_plain()).collect()
+        self.counted().filter(|it| it.spec.seed == seed && it.spec.is_plain()).collect()
     }
 }
 

@@ -11,7 +11,7 @@ use crate::frames::{Difference, Distance, FrameSet, Input, Label};
 use crate::protocol::Environment;
 use crate::target::Target;
 use crate::trace::{Divergence, Origin};
-use crate::trial::{NamedFrame, Output, Reused, RunDir, Spec, Subject, Trial, match_frames};
+use crate::trial::{NamedFrame, Output, Reuse, Reused, RunDir, Spec, Subject, Trial, match_frames};
 
 /// The trials of one probe, as they are rendered.
 pub struct LiveRun<'a> {
@@ -48,7 +48,7 @@ impl EvidenceSource for LiveRun<'_> {
             Err(error) => return Err(error),
         };
         let FinishedTrial { written, folder, trace, started, .. } = finished;
-        let FinishedTrial { took, has_true_clock, determinism_errors, .. } = finished;
+        let FinishedTrial { took, has_true_clock, determinism_errors, turn, .. } = finished;
         let name_of =
             |file: &Path| written.as_ref().map_or("the result".to_owned(), |it| it.name_of(file));
         let read = input.map(|input| Output::read(input, self.is_long_job, name_of));
@@ -58,7 +58,7 @@ impl EvidenceSource for LiveRun<'_> {
         let files = Reused::of(&trace, &frames, *self.began.get_or_insert(started)..started);
         let (number, seconds) = (self.count, took.as_secs_f64());
         let trial = Trial { number, spec, frames, seconds, ..Trial::default() }.with_trace(trace);
-        let mut trial = Trial { files, has_true_clock, determinism_errors, ..trial };
+        let mut trial = Trial { files, has_true_clock, determinism_errors, turn, ..trial };
         if written.is_some() {
             let named = |it: Label| Label { file: name_of(Path::new(&*it.file)).into(), ..it };
             trial.labels = labels.into_iter().map(named).collect();
@@ -81,6 +81,14 @@ impl EvidenceSource for LiveRun<'_> {
             None => {}
         }
         Ok(trial)
+    }
+
+    fn reuse(&self) -> Reuse {
+        self.executor.reuse()
+    }
+
+    fn restart(&mut self) {
+        self.executor.restart();
     }
 
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {

@@ -9,6 +9,7 @@ mod check;
 mod evidence;
 mod flags;
 mod live;
+mod loads;
 mod probe;
 mod sweep;
 

@@ -38,6 +38,10 @@ pub enum Doubt {
     CacheAnswered(Seed),
     /// Noise has no effect, and a file from an earlier render was read.
     FileMayReplaceNoise,
+    /// Later calls differ from the first, and no new process can be had.
+    KeepsState,
+    /// Noise has no effect, no new process can be had, and the first call left this behind.
+    StateMayReplaceNoise(String),
     /// Each render began unseeded streams that no earlier one had.
     EndlessUnseeded,
     /// Two renders of one seed made different draws.
@@ -80,6 +84,12 @@ pub enum Untested {
         can_call_twice: bool,
     },
     OtherDate,
+    /// The renderer's process was running already, and is the only one.
+    OtherProcess,
+    /// Unseeded noise from the loading, where the frames do not repeat even within one process.
+    DrawsWhileLoading,
+    /// This render failed as a later call, and was made again as a first.
+    FailedLaterCall(usize),
     SetOrder,
     /// The search stopped at this many culprits.
     MoreCulprits(Origin, usize),

@@ -106,6 +106,7 @@ pub struct RepeatFacts<'e> {
     /// What `--locate` made of that render.
     pub located: Option<Located<'e>>,
     pub cache: Option<CacheSigns<'e>>,
+    pub call_order: Option<CallOrder<'e>>,
 }
 
 impl RepeatFacts<'_> {
@@ -124,12 +125,30 @@ pub struct CacheSigns<'e> {
     pub skipped: Option<&'e Chain>,
 }
 
+/// These `frames` of `seed` are not its first call's `after` calls with other seeds.
+pub struct CallOrder<'e> {
+    pub seed: Seed,
+    pub after: Vec<Seed>,
+    pub frames: FrameSet,
+    /// None if the draws are equal.
+    pub noise: Option<KeptNoise<'e>>,
+    /// The later call's, which says what else has changed in the renderer.
+    pub trace: &'e Trace,
+    pub is_error: bool,
+}
+
+/// A draw that a later call does not make as the first did.
+pub struct KeptNoise<'e> {
+    pub draw: &'e Chain,
+    pub seeding: Option<&'e Chain>,
+    /// Whether it is not made at all.
+    pub is_skipped: bool,
+}
+
 /// A fault that only `--thorough` looks for.
 pub enum ThoroughFault<'e> {
     /// Seed 0 does not repeat, or is the same as the seed that it `becomes`.
     ZeroSeed { place: Option<&'e Chain>, becomes: Option<Seed> },
     /// The renderer makes one seed of these two.
     TruncatedSeed { place: Option<&'e Chain>, seeds: Seeds },
-    /// These frames change `after` a call with that seed.
-    CallOrder { place: Option<&'e Chain>, after: Seed, frames: FrameSet },
 }

@@ -12,7 +12,7 @@ use super::overview::{Overview, RunInfo};
 use super::streams::{self, StreamRow};
 use super::summary::{injected_seed, not_tested, verdict_in_words};
 use super::terminal;
-use super::text::footer;
+use super::text::footer_with_loads;
 use crate::base::{Exit, SCHEMA, Seed, counted, listed, shown_path};
 use crate::facts::Facts;
 use crate::frames::{Distance, FrameHash, FrameSet};
@@ -62,6 +62,9 @@ pub struct Report {
     pub allowed: Vec<Finding>,
     pub streams: Vec<StreamRow>,
     pub trials: Vec<TrialRow>,
+    /// How often the renderer was loaded. A run from before this was counted has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loads: Option<usize>,
     pub not_tested: Vec<String>,
     pub seconds: f64,
     pub run_dir: String,
@@ -98,7 +101,7 @@ pub struct TrialRow {
     /// The trial that is most like it but for one thing, counted from 1, and the frames that differ.
     pub against: Option<usize>,
     pub differs: FrameSet,
-    /// The whole process, and the part of it that was spent rendering.
+    /// The whole trial with any loading, and the part of it that was spent rendering.
     pub seconds: f64,
     pub render_seconds: Option<f64>,
 }
@@ -136,6 +139,7 @@ impl Report {
             allowed,
             streams: streams::rows(facts),
             trials: trial_rows(trials, facts.seeds.0),
+            loads: trials.iter().map(|trial| trial.turn.load).max(),
             not_tested: not_tested(facts),
             seconds,
             run_dir,
@@ -182,7 +186,8 @@ impl Report {
     }
 
     pub fn footer(&self) -> String {
-        footer(&counted(self.trials.len(), "render"), &self.platform, self.seconds, &self.run_dir)
+        let renders = counted(self.trials.len(), "render");
+        footer_with_loads(&renders, &self.platform, self.seconds, self.loads, &self.run_dir)
     }
 
     pub fn overview(&self) -> Overview<'_> {
@@ -226,15 +231,20 @@ impl Report {
 }
 
 fn trial_rows(trials: &[Trial], first_seed: Seed) -> Vec<TrialRow> {
+    // A trial that counts takes the place of a superseded one with its spec.
     let by_spec: HashMap<_, _> = trials.iter().map(|trial| (&trial.spec, trial)).collect();
     let row = |trial: &Trial| {
-        let against = trial.spec.counterparts(first_seed).find_map(|spec| by_spec.get(&spec));
+        let specs = [trial.spec.clone()].into_iter().chain(trial.spec.counterparts(first_seed));
+        let against = specs.filter_map(|it| by_spec.get(&it)).find(|it| it.number != trial.number);
+        let is_later_call = trial.is_superseded && trial.turn.earlier > 0;
+        let place =
+            if is_later_call { &format!(", as call {}", trial.turn.earlier + 1) } else { "" };
         TrialRow {
             against: against.map(|other| other.number),
             differs: against.map(|other| trial.differs_from(other)).unwrap_or_default(),
             seed: trial.spec.seed,
-            description: trial.spec.to_string(),
-            plain: trial.spec.is_plain(),
+            description: format!("{}{place}", trial.spec),
+            plain: trial.spec.is_plain() && !trial.is_superseded,
             frames: trial.hashes(),
             blank: trial.is_blank(),
             seconds: trial.seconds,

@@ -27,6 +27,9 @@ pub struct DrawReport {
     pub complete: bool,
     /// What may have drawn out of sight.
     pub unseen: Vec<String>,
+    /// 1, or 0 for a block of Python. A run from before this was counted has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub loads: Option<usize>,
     pub seconds: f64,
     pub run_dir: String,
 }
@@ -89,7 +92,10 @@ impl DrawReport {
                     && (stream.by.is_none() || trace.is_setup(stream)),
                 seed: stream.by.and(stream.seed),
                 site: trace.seeding_of(stream).and_then(Chain::site).cloned(),
-                seeded_at: trace.seeded_at(stream),
+                seeded_at: match stream.by {
+                    None if target.is_block() => "not in this block".to_owned(),
+                    _ => trace.seeded_at(stream),
+                },
                 draws: calls.iter().map(|call| call.draws).sum(),
                 values: calls.iter().map(|call| call.values).fold(0, u64::saturating_add),
                 calls,
@@ -106,6 +112,7 @@ impl DrawReport {
             frames: trial.hashes(),
             complete: trace.is_complete(),
             unseen: trace.unseen.keys().cloned().chain(unwatched).collect(),
+            loads: Some(trial.turn.load),
             seconds: trial.seconds,
             run_dir: shown_path(dir.path()),
         }
@@ -115,8 +122,10 @@ impl DrawReport {
         let shown = || self.streams.iter().filter(|stream| !stream.is_setup);
         let draws = counted(shown().map(|stream| stream.draws).sum::<u64>(), "draw");
         let streams = counted(shown().filter(|stream| stream.draws > 0).count(), "stream");
-        let mut parts =
-            vec![format!("{BOLD}{draws}{BOLD:#} from {streams} with seed {}\n", self.seed)];
+        // A block of Python has no name, and is given no seed.
+        let is_block = self.target.is_empty();
+        let seed = prefixed(" with seed ", (!is_block).then_some(self.seed));
+        let mut parts = vec![format!("{BOLD}{draws}{BOLD:#} from {streams}{seed}\n")];
 
         let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
         for it in shown() {
@@ -135,7 +144,14 @@ impl DrawReport {
             let lead = "this list is incomplete: some draws could not be observed";
             parts.push(format!("{lead}\n{}", causes.format("")));
         }
-        parts.push(footer("1 render", &self.platform, self.seconds, &self.run_dir) + "\n");
+        parts.push(
+            footer(
+                if is_block { "1 block" } else { "1 render" },
+                &self.platform,
+                self.seconds,
+                &self.run_dir,
+            ) + "\n",
+        );
         parts.join("\n")
     }
 }

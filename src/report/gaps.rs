@@ -41,6 +41,14 @@ pub fn doubt_in_words(doubt: &Doubt) -> String {
             "noise is drawn and has no effect, and a file may stand in for it; if that is a \
              cache, empty it and turn it off"
         }
+        Doubt::KeepsState => {
+            "one seed gives other frames in a later call, so the calls cannot be compared; mend \
+             that, or probe it in new processes with `seedprobe check --call`"
+        }
+        Doubt::StateMayReplaceNoise(name) => &format!(
+            "noise is drawn and has no effect, and `{name}` may hold a result from the first call; \
+             if that is a cache, turn it off, or probe it with `seedprobe check --call`"
+        ),
         Doubt::EndlessUnseeded => {
             "each render brings new unseeded generators, so not all could be pinned; seed them"
         }
@@ -106,6 +114,13 @@ pub fn untested_in_words(untested: &Untested) -> String {
             }
         }
         Untested::OtherDate => "another date, at which the renderer fails",
+        Untested::OtherProcess => {
+            "the repeat across processes: the hash seed, and whatever was drawn before the check"
+        }
+        Untested::DrawsWhileLoading => "the unseeded draws made while loading (pass --fresh)",
+        Untested::FailedLaterCall(render) => {
+            &format!("why render {render} failed after earlier calls, and not in a new process")
+        }
         Untested::SetOrder => {
             "an order of sets that the repeats shared by luck (set PYTHONHASHSEED)"
         }

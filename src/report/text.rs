@@ -43,7 +43,19 @@ pub fn answer(exit: Exit, word: &str, sentence: &str) -> String {
 
 /// The last line of a report. `work` is a count, such as `4 renders`.
 pub fn footer(work: &str, platform: &Platform, seconds: f64, run_dir: &str) -> String {
-    printable(&format!("{work} on {platform} in {seconds:.1} s; evidence in {run_dir}"))
+    footer_with_loads(work, platform, seconds, None, run_dir)
+}
+
+/// The same, with how often the renderer was loaded, if it was.
+pub fn footer_with_loads(
+    work: &str,
+    platform: &Platform,
+    seconds: f64,
+    loads: Option<usize>,
+    run_dir: &str,
+) -> String {
+    let loads = prefixed("; ", loads.filter(|&it| it > 0).map(|it| counted(it, "load")));
+    printable(&format!("{work} on {platform} in {seconds:.1} s{loads}; evidence in {run_dir}"))
 }
 
 /// Notes that stand as a paragraph of their own.

@@ -41,6 +41,8 @@ pub struct Target {
     pub timeout: Option<Duration>,
     /// Whether a Python may import its libraries before its trial begins.
     pub head_start: bool,
+    /// Whether one process may load it and then make many trials.
+    pub is_warm: bool,
     /// The names of the programs and libraries that the user vouches for.
     pub trust: Vec<String>,
 }
@@ -55,6 +57,8 @@ pub enum Renderer {
     SelfTest,
     Python(Entry),
     Command(CommandLine),
+    /// A function in the Python that started seedprobe, by its name. A block of code has none.
+    Attached(String),
 }
 
 impl Target {
@@ -66,6 +70,7 @@ impl Target {
             ([one, other, ..], ..) => bail!("give {one} or {other}, not both"),
             (_, Some(model), _) => model_file(&folder.join(model))?,
             (.., Some((kind, value))) => (kind.resolve)(kind.key, value, &folder)?,
+            _ if let Some(name) = &how.attached => Renderer::Attached(name.clone()),
             _ => Renderer::Command(CommandLine::new(&folder, &how.command)?),
         };
 
@@ -94,10 +99,13 @@ impl Target {
                 Renderer::Command(_) if words[0].contains('/') => folder.join(&words[0]),
                 Renderer::Command(_) => PathBuf::from(&words[0]),
                 Renderer::TorchScript(_) | Renderer::SelfTest => find_worker()?,
+                Renderer::Attached(_) => PathBuf::from("python"),
             },
             secrets: Secrets::among(words, variables.chain(how.args.iter().cloned())),
             args: how.args.into_iter().collect(),
             device: how.device,
+            // A launcher need not pass on the input, through which trials are asked for.
+            is_warm: !how.fresh && !is_command && how.launcher.is_none(),
             launcher: how.launcher,
             timeout: how.timeout.map(|limit| limit.0),
             head_start: !how.no_head_start,
@@ -128,7 +136,9 @@ impl Target {
             Renderer::Command(line) => line.identity(),
             Renderer::TorchScript(model) => json!(model.to_string_lossy()),
             Renderer::Python(entry) => json!({entry.loader: entry.value.to_string_lossy()}),
-            Renderer::Rust(_) | Renderer::SelfTest => serde_json::Value::Null,
+            Renderer::Rust(_) | Renderer::SelfTest | Renderer::Attached(_) => {
+                serde_json::Value::Null
+            }
         };
         let is_worker = matches!(self.renderer, Renderer::TorchScript(_));
         let program = (!is_worker).then(|| self.program.to_string_lossy());
@@ -158,6 +168,11 @@ impl Target {
         if let Renderer::Command(line) = &self.renderer { Some(line) } else { None }
     }
 
+    /// Whether it is a block of Python that is only traced, and so has no seed and no frames.
+    pub fn is_block(&self) -> bool {
+        matches!(&self.renderer, Renderer::Attached(name) if name.is_empty())
+    }
+
     pub fn name(&self) -> String {
         match &self.renderer {
             Renderer::TorchScript(model)
@@ -165,6 +180,7 @@ impl Target {
             Renderer::Rust(_) | Renderer::SelfTest => shown_path(&self.program),
             Renderer::Python(entry) => entry.value.display().to_string(),
             Renderer::Command(line) => line.name.clone(),
+            Renderer::Attached(name) => name.clone(),
         }
     }
 

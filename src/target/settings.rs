@@ -41,6 +41,14 @@ pub struct TargetSettings {
     #[arg(long, value_name = "COMMAND", value_parser = |text: &str| words(text).map(Launcher))]
     pub launcher: Option<Launcher>,
 
+    /// Load the renderer in a new process for each render; by default it stays loaded
+    #[arg(long)]
+    pub fresh: bool,
+
+    /// For the Python package: the name of what it renders on request, or nothing for a block.
+    #[arg(long, hide = true)]
+    pub attached: Option<String>,
+
     /// Start each Python only in its turn; by default several do their imports at once
     #[arg(long)]
     pub no_head_start: bool,
@@ -58,7 +66,8 @@ impl TargetSettings {
     pub fn given_kinds(&self, model: Option<&Path>) -> Vec<&'static str> {
         let named = self.kinds.given().map(|(kind, _)| kind.noun);
         let command = (!self.command.command.is_empty()).then_some("a command");
-        model.map(|_| "a model").into_iter().chain(named).chain(command).collect()
+        let attached = self.attached.as_ref().map(|_| "`--attached`");
+        model.map(|_| "a model").into_iter().chain(named).chain(command).chain(attached).collect()
     }
 }
 

@@ -15,8 +15,8 @@ pub use self::origin::{Origin, Origins, reseeded};
 use crate::base::relative_to;
 pub use crate::protocol::Stream;
 use crate::protocol::{
-    Chain, Clock, Environment, Fate, FileRead, Flag, Id, MOST_VALUES_OF_A_CHOICE, Op, Role, Seeder,
-    SetOrder,
+    Chain, Clock, Environment, Fate, FileRead, Flag, Id, Kept, MOST_VALUES_OF_A_CHOICE, Op, Role,
+    Seeder, SetOrder,
 };
 
 /// What to do about a command in which no recorder started.
@@ -50,7 +50,7 @@ pub struct Source {
     pub state: Id,
     /// How many draws the trial had made before the first.
     pub position: u64,
-    /// The call of the renderer that made the last draw.
+    /// The call of the renderer that made the last draw, from 1. Loading counts as call 0.
     pub call: usize,
     pub altered: bool,
     /// What became of its values, if they ended in a parameter.
@@ -143,6 +143,8 @@ pub struct Trace {
     /// The rank of each process that has one.
     pub ranks: HashMap<Id, u32>,
     pub calls: usize,
+    /// What the earlier calls changed in the renderer, if the plan asked.
+    pub kept: Vec<Kept>,
     /// The time spent rendering. Only a trace that reached its end has one.
     pub seconds: Option<f64>,
     pub clock: Option<Clock>,

@@ -71,6 +71,10 @@ impl Trace {
             Event::Call { .. } => self.calls += 1,
             Event::Chain(chain) => drop(self.chains.insert(chain.id, chain)),
             Event::Stream(stream) => self.add_stream(stream)?,
+            Event::Renewed { stream, state } => {
+                self.streams[*self.stream_index.get(&stream)?].state = state;
+            }
+            Event::Kept(kept) => self.kept.push(kept),
             Event::Draw(draw) => self.add_draw(draw)?,
             Event::Gap { stream } => self.gaps.push(self.stream(stream)?.id),
             Event::Reset { flag, chain } => self.resets.push((flag, chain)),

@@ -10,6 +10,7 @@ mod retention;
 mod reused;
 mod run_dir;
 mod spec;
+mod turn;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,7 +22,8 @@ pub use self::pairing::{NamedFrame, match_frames};
 pub use self::plan::plan_for;
 pub use self::reused::Reused;
 pub use self::run_dir::{EVENTS_FILE, LOG_FILE, PLAN_FILE, RunDir, read_trace};
-pub use self::spec::{Ops, Perturbation, Spec, Subject};
+pub use self::spec::{Ops, Perturbation, Spec, Subject, calls_with};
+pub use self::turn::{Reuse, Turn};
 use crate::frames::{Fingerprint, FrameHash, FrameSet, Label};
 use crate::trace::Trace;
 
@@ -46,6 +48,9 @@ pub struct Trial {
     pub files: Reused,
     pub determinism_errors: DeterminismErrors,
     pub seconds: f64,
+    pub turn: Turn,
+    /// Whether it no longer counts, since earlier calls in its process may have changed it.
+    pub is_superseded: bool,
 }
 
 impl Trial {

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::spec::{Ops, Spec, Subject};
-use crate::protocol::{Basis, Id, Intervention, Locate, PROTOCOL, Pick, Plan, Values};
+use super::spec::{Ops, Perturbation, Spec, Subject};
+use crate::protocol::{Basis, Intervention, Locate, PROTOCOL, Pick, Plan, Values};
 use crate::target::{Device, Renderer, Target};
 use crate::trace::Origin;
 
@@ -41,7 +41,7 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         if let Renderer::TorchScript(model) = &target.renderer { Some(model) } else { None };
     // The agent gets its arguments in its environment: one may be a token, and the plan is kept.
     let entry = if let Renderer::Python(entry) = &target.renderer { Some(entry) } else { None };
-    let mut perturbed = spec.perturbation.iter().flat_map(|it| &it.sources);
+
     let repeat = u64::from(spec.repeat);
     let names = |list: &str| list.split(' ').map(str::to_owned).collect();
     Plan {
@@ -50,7 +50,7 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         entry: entry.map(|it| [(it.loader.into(), it.value.clone())].into()),
         args: if entry.is_some() { BTreeMap::new() } else { target.args.clone() },
         device: target.device.as_ref().map(Device::to_string),
-        seeds: spec.after.into_iter().chain([spec.seed]).collect(),
+        seeds: [&spec.after[..], &[spec.seed]].concat(),
         watch: spec.watched,
         describe: spec.describes_itself(),
         self_test: matches!(target.renderer, Renderer::SelfTest),
@@ -58,7 +58,11 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         reorder_threads: repeat % 2 == 1,
         clock_shift: if repeat == 0 { 0 } else { YEARS_AGO + repeat * A_WHILE },
         watch_parameters: spec.perturbation.iter().any(|it| it.subject == Subject::Parameters),
-        watch_sets: spec.ops.is_none() && perturbed.all(|it| it.stream == Id::HASH_SEED),
+        watch_sets: spec.ops.is_none()
+            && (spec.is_apart || spec.perturbation.iter().all(Perturbation::is_of_hash_seed)),
+        watch_state: !spec.after.is_empty(),
+        stays: false,
+        attached: None,
         fallback: (target.device.is_none() && !target.may_have_gpu())
             .then_some("no CUDA device found".into()),
         probe_pid: std::process::id(),

@@ -19,8 +19,10 @@ pub struct Spec {
     pub perturbation: Option<Perturbation>,
     /// An earlier perturbation that is kept, to stay in the branch that it opened.
     pub held: Option<Perturbation>,
-    /// A render to make first in the same process.
-    pub after: Option<Seed>,
+    /// The seeds to render first in the same process, with no generator set back in between.
+    pub after: Vec<Seed>,
+    /// It is the first trial of a new process, which shows what one warm process cannot.
+    pub is_apart: bool,
     pub watched: bool,
     /// The renderer may raise an error without ending the probe.
     pub may_fail: bool,
@@ -61,6 +63,12 @@ pub struct Perturbation {
     pub subject: Subject,
     pub pick: Pick,
     pub salt: u32,
+}
+
+impl Perturbation {
+    pub fn is_of_hash_seed(&self) -> bool {
+        self.sources.iter().all(|it| it.stream == Id::HASH_SEED)
+    }
 }
 
 /// Which kind of draws a perturbation is about.
@@ -107,9 +115,12 @@ impl Spec {
         Self { held: self.perturbation.clone(), ..self.unperturbed() }
     }
 
-    /// Whether this is just the renderer as its users run it.
+    /// Whether this is just the renderer as its users run it. A new process has another hash seed
+    /// anyway, so to choose that one changes nothing.
     pub fn is_plain(&self) -> bool {
-        *self == Self::plain(self.seed).repeated(self.repeat)
+        let mut usual = Self { repeat: 0, is_apart: false, ..self.clone() };
+        usual.perturbation.take_if(|it| self.is_apart && it.is_of_hash_seed());
+        usual == Self::plain(self.seed)
     }
 
     /// Whether the recorder hashes its noise and lists its packages. Hashing waits for the GPU,
@@ -120,22 +131,34 @@ impl Spec {
 
     /// The specs that it may be compared with, the most alike first.
     pub fn counterparts(&self, first_seed: Seed) -> impl Iterator<Item = Self> {
-        let unperturbed = self.repeated(0).unperturbed();
-        let ordinary = Self { after: None, watched: true, ops: None, ..unperturbed.clone() };
+        let held = self.held.clone().filter(|_| !self.is_apart);
+        let unperturbed = Self { held, is_apart: false, ..self.repeated(0).unperturbed() };
+        let ordinary = Self { after: Vec::new(), watched: true, ops: None, ..unperturbed.clone() };
         let reseeded = Self { seed: first_seed, ..ordinary.clone() };
         let all = [self.repeated(0), unperturbed, ordinary, reseeded, Self::plain(first_seed)];
         all.into_iter().filter(move |it| it != self)
     }
 }
 
+/// Some calls of the renderer, in words.
+pub fn calls_with(seeds: &[Seed]) -> String {
+    match seeds {
+        [seed] => format!("a call with seed {seed}"),
+        [one, other] => format!("calls with seeds {one} and {other}"),
+        _ => format!("{} calls", seeds.len()),
+    }
+}
+
 impl fmt::Display for Spec {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "seed {}", self.seed)?;
-        if self.repeat > 0 {
+        if self.is_apart {
+            f.write_str(" in a new process")?;
+        } else if self.repeat > 0 {
             f.write_str(" again")?;
         }
-        if let Some(earlier) = self.after {
-            write!(f, " after a call with seed {earlier}")?;
+        if !self.after.is_empty() {
+            write!(f, " after {}", calls_with(&self.after))?;
         }
         if !self.watched {
             f.write_str(", unwatched")?;
@@ -149,12 +172,10 @@ impl fmt::Display for Spec {
             None => {}
         }
         if self.held.is_some() {
-            f.write_str(" in a branch")?;
+            f.write_str(if self.is_apart { ", idle draws perturbed" } else { " in a branch" })?;
         }
-        match &self.perturbation {
-            Some(change) if change.sources.iter().all(|it| it.stream == Id::HASH_SEED) => {
-                f.write_str(", another hash seed")
-            }
+        match self.perturbation.as_ref().filter(|it| !(self.is_apart && it.is_of_hash_seed())) {
+            Some(change) if change.is_of_hash_seed() => f.write_str(", another hash seed"),
             Some(Perturbation { subject, pick, .. }) => match pick {
                 Pick::Any => write!(f, ", {subject} draws perturbed"),
                 Pick::EachValue(at) | Pick::WholeDraw(at) => {

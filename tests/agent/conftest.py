@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-AGENT = Path(__file__).parents[2] / "src/agent"
+AGENT = Path(__file__).parents[2] / "src/python"
 # Whatever lies in the agent's folder is embedded in the binary.
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(AGENT))

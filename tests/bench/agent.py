@@ -12,7 +12,7 @@ from pathlib import Path
 
 from paired import alternate, ratio
 
-AGENT = Path(__file__).parents[2] / "src/agent"
+AGENT = Path(__file__).parents[2] / "src/python"
 STEPS = 10
 
 RENDERER = f"""

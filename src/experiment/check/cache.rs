@@ -59,7 +59,7 @@ pub fn detect<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool> {
 pub fn doubt_discarded_noise<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) {
     let is_discarded = Verdict::of(facts) == Verdict::Deterministic && facts.draws.has_noise();
     let reused = |it: &'e Trial| Some((&it.trace, it.files.copied.or(it.files.left_by_earlier)?));
-    if is_discarded && let Some((trace, place)) = evidence.trials().iter().find_map(reused) {
+    if is_discarded && let Some((trace, place)) = evidence.counted().find_map(reused) {
         let read = Some(&trace.reads[place]);
         facts.gaps.doubts.push(Doubt::FileMayReplaceNoise);
         facts.repeats.cache = Some(CacheSigns { trace, read, skipped: None });

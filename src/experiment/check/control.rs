@@ -13,7 +13,7 @@ use crate::facts::Doubt;
 use crate::frames::{Distance, FrameHash, FrameSet};
 use crate::protocol::{Id, Role};
 use crate::trace::{Origin, Source};
-use crate::trial::{Spec, Trial};
+use crate::trial::{Reuse, Spec, Trial};
 
 /// Pinning may reveal more unseeded streams. A round costs three renders, so the last pins them
 /// all.
@@ -154,7 +154,7 @@ impl<'e> Control<'e> {
                 && (it.spec.seed, &it.spec.held) == (reference.spec.seed, &reference.spec.held)
                 && original.unwrap_or(reference).matches(it)
         };
-        if self.evidence.trials().iter().any(confirms) { Ok(()) } else { self.require_repeat() }
+        if self.evidence.counted().any(confirms) { Ok(()) } else { self.require_repeat() }
     }
 
     /// What is wrong with the pinned renders, if anything.
@@ -172,9 +172,12 @@ impl<'e> Control<'e> {
 
     /// The draws that are not taken for noise, and that the plain renders have not varied already.
     pub fn set_aside(&self) -> Vec<&'e Source> {
+        let is_attached = self.evidence.reuse() == Reuse::Attached;
         let is_varied = |source: &Source| {
             let is = |origin| self.plain.origins.is(source.key.stream, origin);
             source.key.stream == Id::HASH_SEED
+                || self.plain.is_held_by_process(source)
+                || (is_attached && self.evidence.is_drawn_once(source))
                 || (self.reference().spec.pins.holds(source.key.stream)
                     && self.plain.is_suspect(source))
                 || ((is(Origin::Unseeded) || is(Origin::Seeded))
@@ -182,6 +185,16 @@ impl<'e> Control<'e> {
         };
         let sources = &self.reference().trace.sources;
         sources.iter().filter(|it| !it.is_noise() && !is_varied(it)).collect()
+    }
+
+    /// Whether the set-aside draws can be perturbed together with others at no further cost.
+    pub fn may_join_set_aside(&self) -> bool {
+        !self.set_aside().iter().any(|source| self.evidence.is_drawn_once(source))
+    }
+
+    /// A number for a repeat that no test of the frames' noise has taken.
+    pub fn spare_repeat(&self) -> u32 {
+        self.design.repeats.max(MOST_REPEATS)
     }
 
     /// The render that interventions are compared with.

@@ -269,7 +269,7 @@ fn confirm(control: &Control, start: usize, has_more: bool, facts: &mut Facts) -
         let is_noise = culprits[0].source().is_noise();
         let most = if is_noise { RENDERS_FOR_NOISE } else { RENDERS_FOR_WEIGHTS };
         let is_spent =
-            control.evidence.known(&spec).is_none() && control.evidence.trials().len() >= most;
+            control.evidence.known(&spec).is_none() && control.evidence.counted().count() >= most;
         if is_spent && culprits.len() == 1 && !control.design.thorough {
             facts.gaps.untested.extend(has_more.then_some(Untested::OtherUnseededDraws));
             return Ok(true);

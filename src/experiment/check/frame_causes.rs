@@ -203,7 +203,7 @@ impl<'e> FrameCauses<'e> {
         facts: &mut Facts,
     ) -> Step<Option<PerturbResult<'e>>> {
         let all = [seeded, &self.control.set_aside()].concat();
-        if all.len() == seeded.len() {
+        if all.len() == seeded.len() || !self.control.may_join_set_aside() {
             return Ok(None);
         }
         let until = Until::AnyMoved(unmoved);

@@ -6,10 +6,14 @@
 //! 2. [`frame_causes`] perturbs the draws of each origin, and sees which frames move.
 //! 3. [`culprit`] narrows the draws that should not have moved them down to single lines.
 //!
+//! Where trials share a process, [`call_order`] and [`second_process`] make sure that this changed
+//! nothing.
+//!
 //! A *source* is all the draws that one call chain makes from one stream. A draw is *loose* if it
 //! is unseeded and not pinned.
 
 mod cache;
+mod call_order;
 mod control;
 mod culprit;
 mod frame_causes;
@@ -17,6 +21,7 @@ mod locate;
 mod perturb;
 mod renders;
 mod screen;
+mod second_process;
 mod set_aside;
 mod thorough;
 mod undecoded;
@@ -26,14 +31,14 @@ use std::collections::{HashSet, VecDeque};
 use self::control::{Control, ControlDesign};
 use self::frame_causes::FrameCauses;
 use self::renders::Renders;
-use super::evidence::{Evidence, Step};
+use super::evidence::{Evidence, Need, Step};
 use super::probe::{CheckDesign, USUAL_REPEATS};
 use crate::base::{Seed, Seeds};
 use crate::facts::{Doubt, Facts, Untested};
 use crate::judge::Verdict;
 use crate::protocol::Id;
 use crate::trace::Origin;
-use crate::trial::{Spec, Trial};
+use crate::trial::{Reuse, Spec, Trial};
 
 /// How often a blank output is tried again, with another seed or other replacement values.
 const RETRIES: u32 = 3;
@@ -49,6 +54,15 @@ pub fn check<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'e>
         facts.gaps.doubts.push(Doubt::NothingToLocate);
         facts
     };
+    facts.gaps.untested.extend(
+        evidence
+            .counted()
+            .find(|it| it.turn.failed_later)
+            .map(|it| Untested::FailedLaterCall(it.number)),
+    );
+    if evidence.reuse() == Reuse::Attached {
+        facts.gaps.untested.insert(0, Untested::OtherProcess);
+    }
     let is_watched = facts.first.trace.environment.as_ref().is_some_and(|it| it.torch.is_some());
     match facts.repeats.racing.filter(|_| design.locate) {
         Some(racing) if is_watched => facts.repeats.located = Some(locate::run(evidence, racing)?),
@@ -87,8 +101,16 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
 
     (facts.ranks, facts.is_injected) = (design.ranks, design.injects_seed);
+    let shares_process = evidence.reuse() != Reuse::Fresh;
+    if shares_process && call_order::screen(evidence, &mut facts)? {
+        return Ok(facts);
+    }
     if cache::detect(evidence, &mut facts)? {
         return Ok(facts);
+    }
+    if evidence.is_warm() && (design.repeat_both || design.thorough) {
+        // Later on, the first process may have had to make room for another.
+        evidence.trial(Spec::plain(b).repeated(1))?;
     }
 
     let (repeats, thorough) = (design.repeats, design.thorough);
@@ -121,13 +143,23 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     if Verdict::of(&facts).passes() {
         undecoded::test(&first.control, &mut facts)?;
     }
+    if shares_process {
+        call_order::close(&first.control, &mut facts)?;
+    }
+    if evidence.is_warm() {
+        second_process::test(&first.control, &mut facts)?;
+    }
     cache::doubt_discarded_noise(evidence, &mut facts);
 
     if thorough && Verdict::of(&facts).passes() {
         thorough::run(evidence, design, &mut facts)?;
     } else {
-        let can_call_twice = design.can_call_twice;
+        let can_call_twice =
+            design.can_call_twice && evidence.trials().iter().all(|it| it.turn.earlier == 0);
         facts.gaps.untested.push(Untested::Thorough { was_asked: thorough, can_call_twice });
+    }
+    if design.can_call_twice && Verdict::of(&facts).passes() {
+        call_order::test(evidence, thorough, &mut facts)?;
     }
     note_missing_evidence(evidence, &mut facts);
     Ok(facts)
@@ -136,7 +168,7 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
 /// Adds to `facts` whatever any trial could not see or did not test.
 fn note_missing_evidence(evidence: &Evidence, facts: &mut Facts) {
     let counts = |it: &&Trial| it.spec.watched && it.spec.ops.is_none() && !it.frames.is_empty();
-    for trial in evidence.trials().iter().filter(counts) {
+    for trial in evidence.counted().filter(counts) {
         let (trace, render) = (&trial.trace, trial.number);
         facts.gaps.unseen.extend(trace.unseen.clone());
         facts.gaps.trusted.extend(trace.trusted.iter().cloned());
@@ -179,6 +211,9 @@ fn usable_seed(
         if !evidence.trial(Spec::plain(seed))?.is_blank() {
             return Ok(Some(seed));
         }
+    }
+    if evidence.is_warm() && !facts.first.is_blank() {
+        return Err(Need::Afresh);
     }
     facts.gaps.doubts.push(Doubt::BlankOutput { seed: wanted, retries: RETRIES });
     Ok(None)

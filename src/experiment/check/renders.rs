@@ -23,6 +23,7 @@ pub struct Renders<'e> {
     /// Whether some unseeded noise is from a stream that the system did not seed, so that a
     /// set-aside draw may have.
     has_derived_stream: bool,
+    evidence: &'e Evidence,
 }
 
 impl<'e> Renders<'e> {
@@ -42,9 +43,10 @@ impl<'e> Renders<'e> {
         let unsteady = repeats.iter().flat_map(|trial| first.differs_from(trial)).collect();
         let origins = Origins::compare(&traces, &other.trace);
         let unseeded = origins.noise(&first.trace, Origin::Unseeded);
-        let has_derived_stream =
-            unseeded.iter().any(|source| !first.trace.stream_of(source).entropy);
-        Ok(Self { repeats, other, origins, unsteady, has_derived_stream })
+        let has_derived_stream = unseeded
+            .iter()
+            .any(|it| !first.trace.stream_of(it).entropy && !evidence.is_drawn_once(it));
+        Ok(Self { repeats, other, origins, unsteady, has_derived_stream, evidence })
     }
 
     /// Tries other hash seeds until each set that the renderer goes through has had another order.
@@ -80,7 +82,13 @@ impl<'e> Renders<'e> {
     /// Whether `source` needs testing. Noise always does. Set-aside draws do only where the frames
     /// do not repeat, or where they may have seeded a stream that does not.
     pub fn is_suspect(&self, source: &Source) -> bool {
-        source.is_noise() || !self.unsteady.is_empty() || self.has_derived_stream
+        !self.is_held_by_process(source)
+            && (source.is_noise() || !self.unsteady.is_empty() || self.has_derived_stream)
+    }
+
+    /// Whether `source` is unseeded, and is still the same in these renders, which share a process.
+    pub fn is_held_by_process(&self, source: &Source) -> bool {
+        self.evidence.is_drawn_once(source) && self.origins.is(source.key.stream, Origin::Unseeded)
     }
 
     /// Whether `source` is a suspect that is unseeded and not pinned.

@@ -41,8 +41,13 @@ impl Screen {
         }
         // Where the seeds agree too, the same trials can clear every other draw.
         let has_fixed = !plain.origins.noise(trace, Origin::Fixed).is_empty();
-        if control.seeds_agree() && control.design.screens_other_seed && !has_fixed {
-            let all: Vec<_> = trace.noise().chain(control.set_aside()).collect();
+        if control.seeds_agree()
+            && control.design.screens_other_seed
+            && !has_fixed
+            && control.may_join_set_aside()
+        {
+            let noise = trace.noise().filter(|it| !plain.is_held_by_process(it));
+            let all: Vec<_> = noise.chain(control.set_aside()).collect();
             if all.len() > loose.len() {
                 let screen = Self::of(control, &all, Subject::Remaining)?;
                 if !screen.cleared.is_empty() {

@@ -17,7 +17,7 @@ const LARGE_SEEDS: [Seeds; 2] = [
     Seeds(Seed((1 << 32) - 3), Seed((1 << 32) - 2)),
 ];
 
-/// Tests an unwatched render, seed 0, large seeds, and a second call in one process.
+/// Tests an unwatched render, seed 0 and large seeds.
 pub fn run<'e>(evidence: &'e Evidence, design: &CheckDesign, facts: &mut Facts<'e>) -> Step<()> {
     let unwatched = evidence.trial(Spec { watched: false, ..Spec::plain(facts.seeds.0) })?;
     if !facts.first.matches(unwatched) {
@@ -31,10 +31,7 @@ pub fn run<'e>(evidence: &'e Evidence, design: &CheckDesign, facts: &mut Facts<'
     if has_effect {
         large_seeds(evidence, &seeded, facts)?;
     }
-    if design.can_call_twice {
-        return call_order(evidence, &seeded, facts);
-    }
-    facts.gaps.untested.push(Untested::SecondCall);
+    facts.gaps.untested.extend((!design.can_call_twice).then_some(Untested::SecondCall));
     Ok(())
 }
 
@@ -120,28 +117,6 @@ fn large_seeds<'e>(evidence: &'e Evidence, seeded: &[&Source], facts: &mut Facts
             break;
         }
         facts.gaps.untested.push(Untested::UnusualSeed(seeds.0));
-    }
-    Ok(())
-}
-
-/// Tests whether an earlier call in the same process changes the frames. A generator that is kept
-/// shows after a call with the same seed, and noise that is kept only after another seed.
-fn call_order<'e>(evidence: &'e Evidence, seeded: &[&Source], facts: &mut Facts<'e>) -> Step<()> {
-    let Seeds(a, b) = facts.seeds;
-    for after in [a, b] {
-        let trial = evidence.trial(Spec { after: Some(after), ..Spec::plain(a) })?;
-        let frames = facts.first.differs_from(trial);
-        if frames.is_empty() {
-            continue;
-        }
-        let trace = &trial.trace;
-        let reseeded = |it: &&Source| it.call == trace.calls && trace.stream_of(it).call == it.call;
-        let renewed: HashSet<Id> = trace.noise().filter(reseeded).map(|it| it.key.chain).collect();
-        let stale = || trace.noise().filter(|source| !renewed.contains(&source.key.chain));
-        let was_seeded = |it: &&Source| seeded.iter().any(|known| known.key.chain == it.key.chain);
-        let place = stale().find(was_seeded).or(stale().next()).map(|it| trace.chain_of(it));
-        facts.thorough.push(ThoroughFault::CallOrder { place, after, frames });
-        break;
     }
     Ok(())
 }

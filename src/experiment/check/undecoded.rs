@@ -23,7 +23,7 @@ pub fn test<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
     let moves_with_a_draw = |file: &&Undecoded| {
         let bases = [reference, other].into_iter().filter(|base| base.wrote(&file.hash));
         let mut trials = bases.flat_map(|base| {
-            control.evidence.trials().iter().filter(move |it| is_perturbation_of(it, base))
+            control.evidence.counted().filter(move |it| is_perturbation_of(it, base))
         });
         trials.any(|trial| !trial.wrote(&file.hash))
     };

@@ -44,6 +44,8 @@ macro_rules! declare_keys {
             device: Option<Device>,
             timeout: Option<Timeout>,
             #[serde(default)]
+            fresh: bool,
+            #[serde(default)]
             no_head_start: bool,
             #[serde(default)]
             trust: Vec<String>,
@@ -98,6 +100,7 @@ impl Keys {
         target.args = self.args.into_iter().map(as_text).chain(target.args).collect();
         target.device = target.device.or(self.device);
         target.timeout = target.timeout.or(self.timeout);
+        target.fresh |= self.fresh;
         target.no_head_start |= self.no_head_start;
         target.trust = [self.trust, target.trust].concat();
 

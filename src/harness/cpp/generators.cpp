@@ -163,6 +163,18 @@ const char* seedprobe_generator_seed(const Value& value, uint64_t seed) {
   });
 }
 
+const char* seedprobe_generator_state(const Value& value, Value& made) {
+  return guarded([&] {
+    at::Generator generator = value->toGenerator();
+    std::lock_guard lock(generator.mutex());
+    *made = generator.get_state();
+  });
+}
+
+const char* seedprobe_generator_restore(const Value& value, const Value& state) {
+  return guarded([&] { restore(value->toGenerator(), {state->toTensor(), {}}); });
+}
+
 // Exchanges the states of a generator and its device's default generator.
 const char* seedprobe_generator_swap(const Value& value) {
   return guarded([&] {

@@ -6,6 +6,8 @@
 #include <torch/csrc/jit/serialization/import.h>
 
 #include <limits>
+#include <sstream>
+#include <unordered_map>
 
 #include "shim.h"
 
@@ -16,6 +18,13 @@ struct Parameter {
   Bytes name;
   Bytes annotation;
   bool has_default;
+};
+
+// A value that a module holds.
+struct Attribute {
+  Bytes name;
+  Bytes holder;  // `parameter`, `buffer` or `attribute`.
+  Bytes sample;  // Equal for equal values.
 };
 
 // A keyword argument for `forward`.
@@ -47,6 +56,20 @@ void each_tensor(const c10::IValue& value, const Visit& visit) {
   } else if (value.isGenericDict()) {
     for (const auto& entry : value.toGenericDict()) each_tensor(entry.value(), visit);
   }
+}
+
+// A value as text, or up to some thousands of the numbers of each tensor in it.
+std::string sample_of(const c10::IValue& value) {
+  constexpr int64_t most_numbers = 4096;
+  std::ostringstream sample;
+  each_tensor(value, [&](const at::Tensor& tensor) {
+    if (tensor.layout() != at::kStrided || tensor.is_quantized()) return;
+    const int64_t count = tensor.numel();
+    const at::Tensor some = tensor.detach().reshape(-1).slice(0, 0, count, count / most_numbers | 1);
+    sample << tensor.sizes() << values_of(some.cpu().contiguous()).view();
+  });
+  if (sample.view().empty() && !value.isTensor()) sample << (value.isObject() ? "object" : value);
+  return sample.str();
 }
 
 // Where a piece of the saved code came from, or the piece itself if the model does not say.
@@ -84,6 +107,19 @@ const char* seedprobe_script_parameters(const Value& module, const Visitor<Param
     for (const auto& argument : c10::ArrayRef(arguments).slice(1)) {
       const std::string annotation = argument.type()->annotation_str();
       visit({bytes(argument.name()), bytes(annotation), argument.default_value().has_value()});
+    }
+  });
+}
+
+const char* seedprobe_script_attributes(const Value& value, const Visitor<Attribute>& visit) {
+  return guarded([&] {
+    const auto module = value->toModule();
+    std::unordered_map<std::string, std::string_view> holders;
+    for (const auto& it : module.named_parameters()) holders[it.name] = "parameter";
+    for (const auto& it : module.named_buffers()) holders[it.name] = "buffer";
+    for (const auto& it : module.named_attributes()) {
+      const auto holder = holders.try_emplace(it.name, "attribute").first->second;
+      visit({bytes(it.name), bytes(holder), bytes(sample_of(it.value))});
     }
   });
 }

@@ -30,9 +30,11 @@
 #![deny(unsafe_code, missing_docs)]
 
 mod chain;
+mod channel;
 mod device;
 mod error;
 mod generator;
+mod loaded;
 mod locator;
 mod protocol;
 mod recorder;

@@ -1,4 +1,4 @@
-//! The worker that `seedprobe` starts for each trial of a TorchScript model.
+//! The worker that `seedprobe` starts to run a TorchScript model.
 
 fn main() -> std::process::ExitCode {
     seedprobe_tch::run_torchscript()

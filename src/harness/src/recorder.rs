@@ -36,6 +36,7 @@ pub struct GeneratorState {
 }
 
 /// A generator as it was last seen, and the stream that it is in.
+#[derive(Clone)]
 struct Tracked {
     number: u64,
     name: String,
@@ -43,6 +44,9 @@ struct Tracked {
     state: Id,
     /// How many seedings of the CPU's default generator had happened when this was last seen.
     global_seedings: usize,
+    /// Whether its stream is from the system's entropy, and whether it has been given more unseen.
+    is_entropy: bool,
+    is_renewed: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -52,17 +56,44 @@ struct Seeding {
     chain: Option<Id>,
 }
 
+/// The generators that have been seen, and what their streams' ids are counted from.
+#[derive(Clone, Default)]
+pub struct Streams {
+    tracked: HashMap<u64, Tracked>,
+    generators: u64,
+    occurrences: HashMap<(String, String), u64>,
+    global_seedings: usize,
+    last_global_seeding: Option<Seeding>,
+}
+
+impl Streams {
+    /// The slots of the generators whose state is not from the system's entropy.
+    pub fn steady_slots(&self) -> impl Iterator<Item = u64> {
+        self.tracked.iter().filter(|it| !it.1.is_entropy).map(|it| *it.0)
+    }
+
+    /// The seed that the default generators were last given.
+    pub fn global_seed(&self) -> Option<u64> {
+        self.last_global_seeding.map(|seeding| seeding.seed)
+    }
+
+    /// These streams for a later trial, before which the unseeded ones got new entropy.
+    pub fn renewed(&self) -> Self {
+        let mut streams = self.clone();
+        streams.tracked.values_mut().for_each(|it| it.is_renewed = it.is_entropy);
+        streams
+    }
+}
+
 /// What a session knows of its generators, streams and call chains.
 pub struct Recorder {
     events: Arc<Events>,
     chains: Chains,
     interventions: HashMap<(Id, Option<Id>), Values>,
-    tracked: HashMap<u64, Tracked>,
-    generators: u64,
+    pub streams: Streams,
+    /// The slot and the seed of each explicit generator that was first met as it is when new.
+    pub never_seeded: Vec<(u64, u64)>,
     drawing_threads: HashMap<u64, HashSet<ThreadId>>,
-    occurrences: HashMap<(String, String), u64>,
-    global_seedings: usize,
-    last_global_seeding: Option<Seeding>,
     /// Who is credited with the next seeding.
     pub seeder: Seeder,
     /// Whether the values of draws are hashed.
@@ -78,12 +109,9 @@ impl Recorder {
             events,
             chains: Chains::new(language),
             interventions: plan.interventions.iter().map(keyed).collect(),
-            tracked: HashMap::new(),
-            generators: 0,
+            streams: Streams::default(),
+            never_seeded: Vec::new(),
             drawing_threads: HashMap::new(),
-            occurrences: HashMap::new(),
-            global_seedings: 0,
-            last_global_seeding: None,
             seeder: Seeder::Renderer,
             hashes_noise: plan.describe,
             clock: Clock { loaded: now(), began: None, ended: 0.0 },
@@ -114,14 +142,14 @@ impl Recorder {
 
     /// Records a seeding, which begins a stream.
     pub fn seeded(&mut self, before: &GeneratorState, after: &GeneratorState) {
-        if self.tracked.contains_key(&before.slot) {
+        if self.streams.tracked.contains_key(&before.slot) {
             self.seen(before);
         }
         let chain = (self.seeder == Seeder::Renderer).then(|| self.chain());
         let seeding = Seeding { seed: after.seed, by: self.seeder, chain };
         if after.kind == GeneratorKind::Default && after.device == Device::Cpu {
-            self.global_seedings += 1;
-            self.last_global_seeding = Some(seeding);
+            self.streams.global_seedings += 1;
+            self.streams.last_global_seeding = Some(seeding);
         }
         self.begin_stream(after, Some(seeding), None);
     }
@@ -138,10 +166,10 @@ impl Recorder {
         let chain = self.chain();
         if before.kind == GeneratorKind::Stateless {
             // Each key is a generator of its own.
-            self.tracked.remove(&before.slot);
+            self.streams.tracked.remove(&before.slot);
         }
         self.catch_up(before, Some(chain));
-        let tracked = self.tracked.get_mut(&before.slot)?;
+        let tracked = self.streams.tracked.get_mut(&before.slot)?;
         tracked.state = after.state;
         let stream = tracked.stream;
         let thread = std::thread::current().id();
@@ -184,7 +212,9 @@ impl Recorder {
 
     /// Notes that two generators exchanged states, so that each stream goes on in the other's slot.
     pub fn swapped(&mut self, slot: u64, other_slot: u64) {
-        if let [Some(one), Some(other)] = self.tracked.get_disjoint_mut([&slot, &other_slot]) {
+        if let [Some(one), Some(other)] =
+            self.streams.tracked.get_disjoint_mut([&slot, &other_slot])
+        {
             std::mem::swap(one, other);
         }
     }
@@ -192,23 +222,30 @@ impl Recorder {
     /// Reports a seeding or a gap if a generator is not as it was last seen. `place` tells apart
     /// generators that are first met at a draw, with no seeding to name them.
     fn catch_up(&mut self, now: &GeneratorState, place: Option<Id>) {
-        let mut known = self.tracked.get_mut(&now.slot);
+        let mut known = self.streams.tracked.get_mut(&now.slot);
         // A GPU's default generator cannot be wrapped, but `manual_seed` seeds it with the CPU's.
-        let seeded_with_cpu = self.last_global_seeding.filter(|seeding| {
-            let missed = known.as_ref().is_none_or(|it| it.global_seedings < self.global_seedings);
+        let seeded_with_cpu = self.streams.last_global_seeding.filter(|seeding| {
+            let missed =
+                known.as_ref().is_none_or(|it| it.global_seedings < self.streams.global_seedings);
             let gpu_default = now.kind == GeneratorKind::Default && now.device.is_cuda();
             gpu_default && missed && now.fresh && now.seed == seeding.seed
         });
         if let Some(known) = &mut known {
-            known.global_seedings = self.global_seedings;
+            known.global_seedings = self.streams.global_seedings;
         }
         match (known, seeded_with_cpu) {
             (_, Some(seeding)) => self.begin_stream(now, Some(seeding), None),
             (None, _) => {
                 self.begin_stream(now, None, place);
                 if !now.fresh {
-                    self.events.emit(Event::Gap { stream: self.tracked[&now.slot].stream });
+                    self.events.emit(Event::Gap { stream: self.streams.tracked[&now.slot].stream });
+                } else if now.kind == GeneratorKind::Explicit {
+                    self.never_seeded.push((now.slot, now.seed));
                 }
+            }
+            (Some(known), _) if known.is_renewed => {
+                (known.state, known.is_renewed) = (now.state, false);
+                self.events.emit(Event::Renewed { stream: known.stream, state: now.state });
             }
             (Some(known), _) if known.state == now.state => {}
             (Some(_), _) if now.fresh => {
@@ -223,11 +260,11 @@ impl Recorder {
     }
 
     fn begin_stream(&mut self, now: &GeneratorState, seeding: Option<Seeding>, place: Option<Id>) {
-        let (number, name) = match self.tracked.remove(&now.slot) {
+        let (number, name) = match self.streams.tracked.remove(&now.slot) {
             Some(earlier) => (earlier.number, earlier.name),
             None => {
-                self.generators += 1;
-                (self.generators, generator_name(now))
+                self.streams.generators += 1;
+                (self.streams.generators, generator_name(now))
             }
         };
         let place = match seeding {
@@ -248,8 +285,12 @@ impl Recorder {
             chain: seeding.and_then(|seeding| seeding.chain),
             ..Stream::default()
         }));
-        let (state, global_seedings) = (now.state, self.global_seedings);
-        self.tracked.insert(now.slot, Tracked { number, name, stream, state, global_seedings });
+        let (state, global_seedings) = (now.state, self.streams.global_seedings);
+        let is_entropy = seeding.is_none() && now.kind == GeneratorKind::Default;
+        let is_renewed = false;
+        let tracked =
+            Tracked { number, name, stream, state, global_seedings, is_entropy, is_renewed };
+        self.streams.tracked.insert(now.slot, tracked);
     }
 
     /// The seed and the pick of a draw's new values, if the plan wants it to have any.
@@ -269,7 +310,8 @@ impl Recorder {
     }
 
     fn next_occurrence(&mut self, subject: &str, place: &str) -> u64 {
-        let count = self.occurrences.entry((subject.to_owned(), place.to_owned())).or_default();
+        let count =
+            self.streams.occurrences.entry((subject.to_owned(), place.to_owned())).or_default();
         *count += 1;
         *count - 1
     }

@@ -13,9 +13,11 @@ use crate::error::{Result, refuse};
 use crate::generator::Generator;
 use crate::protocol::{Events, Plan};
 use crate::session;
-use crate::trial::{self, Render};
+use crate::trial::{self, Model, Render};
 
-/// A renderer that `seedprobe check --harness` can probe. Each trial is a new process.
+/// A renderer that `seedprobe check --harness` can probe.
+///
+/// It is loaded once and then renders many trials, unless it turns out to keep state between them.
 pub trait Renderer: Sized {
     /// Loads the weights onto [`Setup::device`]. Draws made here are watched too.
     fn load(setup: &Setup) -> Result<Self>;
@@ -51,7 +53,7 @@ impl Setup {
     }
 }
 
-/// Runs the trial that `seedprobe` started this process for. Call it first thing in `main`.
+/// Runs the trials that `seedprobe` started this process for. Call it first thing in `main`.
 pub fn run<R: Renderer + 'static>() -> ExitCode {
     trial::run(Language::Rust, load::<R>)
 }
@@ -62,12 +64,19 @@ pub(crate) fn load<R: Renderer + 'static>(
     _: &Events,
 ) -> Result<Render> {
     let setup = Setup { device, args: plan.args.clone(), asked_for: RefCell::default() };
-    let mut renderer = R::load(&setup)?;
+    let renderer = R::load(&setup)?;
     let known = setup.asked_for.into_inner();
     plan.refuse_unknown_args(&known.iter().map(String::as_str).collect::<Vec<_>>())?;
-    Ok(Box::new(move |seed| {
-        let mut generator = Generator::new(device)?;
+    Ok(Box::new(OnDevice(renderer, device)))
+}
+
+/// A renderer, and the device that it was loaded onto.
+struct OnDevice<R>(R, Device);
+
+impl<R: Renderer> Model for OnDevice<R> {
+    fn render(&mut self, seed: u64) -> Result<Vec<Tensor>> {
+        let mut generator = Generator::new(self.1)?;
         session::as_harness(|| generator.manual_seed(seed))?;
-        renderer.render(seed, &mut generator)
-    }))
+        self.0.render(seed, &mut generator)
+    }
 }

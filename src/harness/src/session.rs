@@ -12,6 +12,7 @@ use tch::Device;
 use crate::chain::Language;
 use crate::device;
 use crate::error::Result;
+use crate::loaded::Loaded;
 use crate::locator::Locator;
 use crate::protocol::{Clock, Environment, Event, Events, Plan, Seeder, now};
 use crate::recorder::Recorder;
@@ -59,7 +60,7 @@ pub fn seed_defaults(seed: u64) -> Result<()> {
 pub struct Session {
     pub device: Device,
     environment: Environment,
-    state: Arc<SessionState>,
+    pub state: Arc<SessionState>,
     events: Arc<Events>,
 }
 
@@ -67,15 +68,29 @@ impl Session {
     /// Chooses the device, turns on the plan's flags, and starts to record into `events`.
     /// No other thread may be using torch meanwhile.
     pub fn begin(plan: &Plan, events: &Arc<Events>, language: Language) -> Result<Self> {
+        Self::go_on_from(None, plan, events, language)
+    }
+
+    /// The same, for a record that goes on from that of an earlier session's loading.
+    pub fn go_on_from(
+        loaded: Option<&Loaded>,
+        plan: &Plan,
+        events: &Arc<Events>,
+        language: Language,
+    ) -> Result<Self> {
         device::check_libtorch()?;
         let mut environment = Environment::default();
         let device = device::choose(plan.device.as_deref(), &mut environment)?;
-        let recorder = || Recorder::new(events.clone(), language, plan).into();
+        let recorder = || {
+            let mut recorder = Recorder::new(events.clone(), language, plan);
+            recorder.streams = loaded.map(|it| it.streams.renewed()).unwrap_or_default();
+            recorder.into()
+        };
         let state = Arc::new(SessionState {
             recorder: plan.watch.then(recorder),
             locator: plan.locate.clone().map(|it| Locator::new(it, events.clone())).transpose()?,
             flags: plan.flags.clone(),
-            generators: SeenGenerators::default(),
+            generators: loaded.map(|it| it.generators.clone()).unwrap_or_default(),
         });
         match &mut *ACTIVE.write() {
             Some(_) => return Err("another session has begun and not ended".into()),

@@ -8,8 +8,8 @@ use tch::{Device, IValue, Tensor};
 use crate::chain::Language;
 use crate::error::{Result, refuse};
 use crate::protocol::{Event, Events, Plan};
-use crate::tap::{Module, Parameter, Value};
-use crate::trial::{self, Render};
+use crate::tap::{Held, Module, Parameter, Value};
+use crate::trial::{self, Model, Render};
 use crate::{Generator, device, session};
 
 /// The text that stands for the trial's seed in an `--arg` value.
@@ -24,19 +24,32 @@ fn load(plan: &Plan, device: Device, events: &Events) -> Result<Render> {
     let Some(path) = &plan.model else {
         return refuse("seedprobe-tch runs TorchScript: give the model, in place of `--harness`");
     };
-    let mut module =
-        Module::load(path, device).or_else(|error| refuse(load_failure(path, &error)))?;
+    let module = Module::load(path, device).or_else(|error| refuse(load_failure(path, &error)))?;
     let forward = Forward::bind(module.parameters()?, plan)?;
     if let Some(message) = forward.untested() {
         events.emit(Event::Untested { message });
     }
-    Ok(Box::new(move |seed| {
-        let arguments = forward.arguments(seed, device)?;
-        if !forward.takes_the_seed() {
+    Ok(Box::new(ScriptModel { module, forward, device }))
+}
+
+struct ScriptModel {
+    module: Module,
+    forward: Forward,
+    device: Device,
+}
+
+impl Model for ScriptModel {
+    fn render(&mut self, seed: u64) -> Result<Vec<Tensor>> {
+        let arguments = self.forward.arguments(seed, self.device)?;
+        if !self.forward.takes_the_seed() {
             session::seed_defaults(seed)?;
         }
-        Ok(module.call(&arguments)?)
-    }))
+        Ok(self.module.call(&arguments)?)
+    }
+
+    fn state(&self) -> Result<Vec<Held>> {
+        Ok(self.module.attributes()?)
+    }
 }
 
 fn load_failure(path: &Path, error: &str) -> String {

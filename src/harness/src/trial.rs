@@ -1,5 +1,5 @@
-//! The two kinds of process that run a trial. One reads the plan, renders in a session and writes
-//! the output. The other is an existing program, which is only watched.
+//! The two kinds of process that run trials. One loads a renderer, and for each plan renders in a
+//! session and writes the output. The other is an existing program, which is only watched.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -11,13 +11,25 @@ use nix::sys::{prctl, signal::Signal};
 use tch::{Device, Kind, Tensor};
 
 use crate::chain::Language;
+use crate::channel::{Channel, log_beside};
 use crate::error::{Refusal, Result, refuse};
-use crate::protocol::{self, Event, Events, OUTPUT_FILE, Plan, RECORDER};
+use crate::loaded::Loaded;
+use crate::protocol::{self, Event, Events, Kept, OUTPUT_FILE, Plan, RECORDER};
 use crate::session::{Session, seed_defaults, with_recorder};
+use crate::tap::Held;
 use crate::{Generator, Renderer, Setup, renderer};
 
-/// A loaded renderer: a seed in, tensors out.
-pub type Render = Box<dyn FnMut(u64) -> Result<Vec<Tensor>>>;
+/// A renderer that has been loaded.
+pub trait Model {
+    fn render(&mut self, seed: u64) -> Result<Vec<Tensor>>;
+
+    /// What it holds from one call to the next, as far as that can be seen.
+    fn state(&self) -> Result<Vec<Held>> {
+        Ok(Vec::new())
+    }
+}
+
+pub type Render = Box<dyn Model>;
 type Load = fn(&Plan, Device, &Events) -> Result<Render>;
 
 /// The `main` of a process that renders. The environment names the plan.
@@ -33,20 +45,25 @@ pub fn run(language: Language, load: Load) -> ExitCode {
     // If seedprobe is killed outright, it cannot end this process itself.
     let _ = prctl::set_pdeathsig(Signal::SIGKILL);
 
-    let result = Events::beside(&plan_file).map_err(Into::into).and_then(|events| {
-        without_panic(|| render(&plan_file, &events, language, load)).inspect_err(|error| {
-            if let Some(Refusal(message)) = error.downcast_ref() {
-                events.emit(Event::Refused { message: message.clone() });
-            }
-        })
-    });
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
+    let events = match Events::beside(&plan_file) {
+        Ok(events) => events,
         Err(error) => {
             eprintln!("{error}");
-            ExitCode::FAILURE
+            return ExitCode::FAILURE;
         }
+    };
+    let has_failed = fails(&events, || load_and_render(&plan_file, &events, language, load));
+    ExitCode::from(u8::from(has_failed))
+}
+
+/// Runs `action`, and tells seedprobe of its error, if it has one.
+fn fails(events: &Events, action: impl FnOnce() -> Result<()>) -> bool {
+    let Err(error) = without_panic(action) else { return false };
+    if let Some(Refusal(message)) = error.downcast_ref() {
+        events.emit(Event::Refused { message: message.clone() });
     }
+    eprintln!("{error}");
+    true
 }
 
 /// Makes a panic's message the last line of the log, which a long backtrace would otherwise be.
@@ -60,17 +77,50 @@ fn without_panic(action: impl FnOnce() -> Result<()>) -> Result<()> {
     })
 }
 
-fn render(plan_file: &Path, events: &Arc<Events>, language: Language, load: Load) -> Result<()> {
-    let plan = Plan::read(plan_file)?;
-    let session = Session::begin(&plan, events, language)?;
+/// Makes the first plan's trial. If the process is to stay, it then makes each one that is asked for.
+fn load_and_render(
+    plan_file: &Path,
+    events: &Arc<Events>,
+    language: Language,
+    load: Load,
+) -> Result<()> {
+    let (mut plan, mut events) = (Plan::read(plan_file)?, events.clone());
+    let channel = plan.stays.then(Channel::from_input).transpose()?;
+    let mut session = Session::begin(&plan, &events, language)?;
     let load = if plan.self_test { renderer::load::<SelfTest> } else { load };
-    let mut render = load(&plan, session.device, events)?;
+    let mut model = load(&plan, session.device, &events)?;
+    let Some(mut channel) = channel else {
+        return make_calls(&mut *model, &plan, session, &events);
+    };
+
+    let mut loaded = Loaded::of(&session)?;
+    loop {
+        let latest = session.state.clone();
+        let has_failed = fails(&events, || make_calls(&mut *model, &plan, session, &events));
+        let Some(plan_file) = channel.reply_and_wait(has_failed) else { return Ok(()) };
+        log_beside(&plan_file)?;
+        loaded.reset_generators(&latest)?;
+        (plan, events) = (Plan::read(&plan_file)?, Events::after_loading(&plan_file)?);
+        session = Session::go_on_from(Some(&loaded), &plan, &events, language)?;
+    }
+}
+
+/// Makes the calls of one trial, ends its session, and writes the output of the last.
+fn make_calls(model: &mut dyn Model, plan: &Plan, session: Session, events: &Events) -> Result<()> {
     let started = Instant::now();
-    let mut output = Vec::new();
+    let (mut output, mut states) = (Vec::new(), Vec::new());
     for &seed in &plan.seeds {
+        states.extend(plan.watch_state.then(|| model.state()).transpose()?);
         events.emit(Event::Call { seed });
         with_recorder(|recorder| recorder.clock.began = Some(protocol::now()));
-        output = render(seed)?.iter().map(on_cpu).collect::<Result<_>>()?;
+        output = model.render(seed)?.iter().map(on_cpu).collect::<Result<_>>()?;
+    }
+    if let [at_first, .., before_last] = &states[..] {
+        let at_end = model.state()?;
+        for held in before_last.iter().filter(|it| !at_first.contains(it)) {
+            let (name, holder, again) = (held.name.clone(), held.holder, !at_end.contains(held));
+            events.emit(Event::Kept(Kept { name, holder, again, library: false, chain: None }));
+        }
     }
     let seconds = started.elapsed().as_secs_f64();
     session.end()?;

@@ -1,27 +1,81 @@
-//! `call-order`: a second call in one process differs from the first.
+//! `call-order`: a later call in one process differs from the first.
+
+use itertools::Itertools;
 
 use super::{Code, Facts, Finding, Level, Rule};
-use crate::facts::ThoroughFault;
+use crate::facts::{CallOrder, KeptNoise};
+use crate::protocol::{Holder, Kept};
+use crate::trial::calls_with;
 
 pub const RULE: Rule = Rule {
     summary: "the frames depend on what was rendered before",
     explanation: "A seed repeats in a fresh process, and gives other frames after an earlier call, \
-        as it would in a server. The renderer keeps a generator, a noise sampler or the noise \
-        itself between calls. Only `--thorough` looks for this.\n\n\
-        Seed the generator, and draw the noise, anew in every call.",
+        as it would in a server. If the draws differ, the renderer keeps a generator or the noise \
+        itself. If they are equal, it keeps something else: a cache of steps, a counter, or an \
+        adapter that was fused and not undone. It is a warning, and an error with `--thorough`.\n\n\
+        Seed the generator and draw the noise anew in every call, and put back whatever a call \
+        changes.",
     find,
 };
 
+/// How many of the things that changed are named.
+const MOST_NAMES: usize = 4;
+
 fn find(facts: &Facts) -> Vec<Finding> {
-    let found = facts.thorough.iter().filter_map(|fault| {
-        let ThoroughFault::CallOrder { place, after, frames } = fault else { return None };
-        let (seed, changed) = (facts.seeds.0, frames.among(facts.frames.count));
-        let finding = Finding::new(Code::CallOrder, Level::Error, RULE.summary)
-            .at(*place, "this noise does not start afresh in a second call")
-            .frames(frames.clone())
-            .proof(format!("an earlier call with seed {after} changes {changed} of seed {seed}"))
-            .help("keep no generator and no noise between calls");
-        Some(finding)
-    });
-    found.collect()
+    let Some(order) = &facts.repeats.call_order else { return Vec::new() };
+    let CallOrder { seed, after, frames, noise, .. } = order;
+    let level = if order.is_error { Level::Error } else { Level::Warning };
+    let finding = Finding::new(Code::CallOrder, level, RULE.summary).frames(frames.clone());
+    let (calls, changed) = (calls_with(after), frames.among(facts.frames.count));
+    let proof = format!("after {calls}, seed {seed} differs from its first call in {changed}");
+    vec![match noise {
+        Some(noise) => of_noise(finding.proof(proof + ", and draws other noise"), noise),
+        None => of_state(finding, &proof, order),
+    }]
+}
+
+fn of_noise(finding: Finding, &KeptNoise { draw, seeding, is_skipped }: &KeptNoise) -> Finding {
+    if is_skipped {
+        let label = "a later call does not draw this again, so its noise is kept";
+        return finding.at(draw, label).help("draw the noise anew in every call");
+    }
+    finding
+        .at(draw, "in a later call, this generator does not start from the same state")
+        .see(seeding, "its generator is seeded here")
+        .help("seed the generator anew in every call, from the seed alone")
+}
+
+fn of_state(finding: Finding, proof: &str, CallOrder { trace, .. }: &CallOrder) -> Finding {
+    let message = format!("{}, though the draws are equal", RULE.summary);
+    let mut finding = Finding { message, ..finding };
+    let likeliest = likeliest(&trace.kept);
+    if likeliest.is_empty() {
+        let help = "look for a cache or a counter that a call leaves behind, also in native code";
+        return finding.proof(format!("{proof}; no change in its state was seen")).help(help);
+    }
+    for kept in likeliest.iter().take(MOST_NAMES) {
+        let Some(chain) = kept.chain.and_then(|id| trace.chain(id)) else { continue };
+        let verb = if kept.again { "changes" } else { "uses" };
+        let label = format!("{verb} `{}`, which is kept for the next call", kept.name);
+        finding = match finding.site {
+            None => finding.at(chain, label),
+            Some(_) => finding.see(chain, label),
+        };
+    }
+    let names = likeliest.iter().map(|it| format!("the {} `{}`", it.holder, it.name));
+    let more = likeliest.len().saturating_sub(MOST_NAMES);
+    let names = names.take(MOST_NAMES).chain((more > 0).then(|| "more".to_owned())).join(", ");
+    finding
+        .proof(format!("{proof}; what changed between the calls: {names}"))
+        .help("set it back at the start of every call, or undo it at the end")
+}
+
+/// What changed, with weights first, and what builds up before what is set once. A library's objects
+/// note much about their last call, so they count only if nothing else changed.
+fn likeliest(kept: &[Kept]) -> Vec<&Kept> {
+    let is_weight = |it: &Kept| matches!(it.holder, Holder::Parameter | Holder::Buffer);
+    let is_telling = |it: &Kept| is_weight(it) || !it.library;
+    let has_telling = kept.iter().any(is_telling);
+    let chosen = kept.iter().filter(|it| is_telling(it) || !has_telling);
+    chosen.sorted_by_key(|it| (!is_weight(it), !it.again, it.chain.is_none())).collect()
 }

@@ -131,6 +131,32 @@ pub struct FileRead {
     pub chain: Id,
 }
 
+/// Something in the renderer that an earlier call changed.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Kept {
+    pub name: String,
+    pub holder: Holder,
+    /// Whether it belongs to an object of an installed library.
+    pub library: bool,
+    /// Whether the last call changed it once more.
+    pub again: bool,
+    /// The line that did so, or else the first that used it.
+    pub chain: Option<Id>,
+}
+
+/// What holds a value from one call to the next.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(not(harness), derive(strum::Display), strum(serialize_all = "lowercase"))]
+#[serde(rename_all = "lowercase")]
+pub enum Holder {
+    Parameter,
+    Buffer,
+    Attribute,
+    Global,
+    /// A variable of a closure, or a default argument.
+    Variable,
+}
+
 /// The device, the torch and the settings that a process ended with.
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default)]
@@ -220,6 +246,12 @@ pub enum Event {
     },
     Chain(Chain),
     Stream(Stream),
+    /// An unseeded stream from the loading was given new entropy before this trial.
+    Renewed {
+        stream: Id,
+        state: Id,
+    },
+    Kept(Kept),
     Rank {
         process: Id,
         rank: u32,

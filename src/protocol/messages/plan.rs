@@ -33,6 +33,12 @@ pub struct Plan {
     pub clock_shift: u64,
     pub watch_parameters: bool,
     pub watch_sets: bool,
+    /// Whether to report what the earlier calls changed in the renderer.
+    pub watch_state: bool,
+    /// Whether the process stays after this trial, and takes further plans from its input.
+    pub stays: bool,
+    /// For a process that was running already: the `PYTHONPATH` that gives its children the agent.
+    pub attached: Option<String>,
     /// Why a command is not expected to use CUDA.
     pub fallback: Option<String>,
     pub probe_pid: u32,

@@ -30,12 +30,10 @@ fn each_fault_of_a_thorough_check_has_its_finding() {
     let place = trial.trace.chain(Id(2));
     let zero = |becomes| ThoroughFault::ZeroSeed { place, becomes };
     let truncated = ThoroughFault::TruncatedSeed { place, seeds: Seeds(Seed(7), Seed(8)) };
-    let order = ThoroughFault::CallOrder { place, after: Seed(9), frames: frames([1]) };
     for (fault, found, words) in [
         (zero(None), "error zero-seed @2", "seed 0 does not repeat"),
         (zero(Some(Seed(42))), "error zero-seed @2", "seeds 0 and 42"),
         (truncated, "warning truncated-seed @2", "seeds 7 and 8"),
-        (order, "error call-order @2 [1]", "with seed 9 changes frame 1 of 2"),
     ] {
         sound(&trial).edited(|it| it.thorough.push(fault)).assert(&[found], &[words]);
     }

@@ -71,11 +71,16 @@ pub struct Events {
 impl Events {
     /// Opens the events file in the folder of `plan_file`, and writes `hello`.
     pub fn beside(plan_file: &Path) -> std::io::Result<Arc<Self>> {
-        let folder = plan_file.parent().unwrap_or(Path::new(".")).to_owned();
-        let file = File::options().create(true).append(true).open(folder.join(EVENTS_FILE))?;
-        let events = Arc::new(Self { folder, file, lines: AtomicU64::new(0) });
+        let events = Self::after_loading(plan_file)?;
         events.emit(Event::Hello { protocol: PROTOCOL, recorder: RECORDER.into() });
         Ok(events)
+    }
+
+    /// Opens the events of a later trial, which seedprobe has begun with those of the loading.
+    pub fn after_loading(plan_file: &Path) -> std::io::Result<Arc<Self>> {
+        let folder = plan_file.parent().unwrap_or(Path::new(".")).to_owned();
+        let file = File::options().create(true).append(true).open(folder.join(EVENTS_FILE))?;
+        Ok(Arc::new(Self { folder, file, lines: AtomicU64::new(0) }))
     }
 
     /// Appends an event. A failure ends the process, since a record with holes could give a false

@@ -90,6 +90,15 @@ pub struct Parameter<Text = String> {
     pub has_default: bool,
 }
 
+/// A value that a module holds.
+#[repr(C)]
+pub struct Attribute<'a> {
+    pub name: Bytes<'a>,
+    pub holder: Bytes<'a>,
+    /// Equal for equal values.
+    pub sample: Bytes<'a>,
+}
+
 /// A keyword argument for `forward`.
 #[repr(C)]
 pub struct Argument<'a>(pub Bytes<'a>, pub &'a Value);
@@ -159,6 +168,8 @@ unsafe extern "C" {
     pub safe fn seedprobe_generator_new(gpu: i32, made: &mut Value) -> Status;
     pub safe fn seedprobe_generator_show(generator: &Value) -> Status;
     pub safe fn seedprobe_generator_seed(generator: &Value, seed: u64) -> Status;
+    pub safe fn seedprobe_generator_state(generator: &Value, made: &mut Value) -> Status;
+    pub safe fn seedprobe_generator_restore(generator: &Value, state: &Value) -> Status;
     pub safe fn seedprobe_generator_swap(generator: &Value) -> Status;
 
     pub safe fn seedprobe_script_load(path: Bytes, device: Bytes, made: &mut Value) -> Status;
@@ -166,6 +177,7 @@ unsafe extern "C" {
         of: &Value,
         visit: &Visitor<Parameter<Bytes>>,
     ) -> Status;
+    pub safe fn seedprobe_script_attributes(of: &Value, visit: &Visitor<Attribute>) -> Status;
     pub fn seedprobe_script_call(
         module: &mut Value,
         arguments: *const Argument,

@@ -19,7 +19,18 @@ use crate::session::{active, with_recorder};
 #[derive(Default)]
 pub struct SeenGenerators(Mutex<BTreeMap<(bool, u64), Arc<Value>>>);
 
+impl Clone for SeenGenerators {
+    fn clone(&self) -> Self {
+        Self(self.0.lock().clone().into())
+    }
+}
+
 impl SeenGenerators {
+    pub fn get(&self, slot: u64) -> Option<Arc<Value>> {
+        let all = self.0.lock();
+        [false, true].iter().find_map(|&is_gpu_default| all.get(&(is_gpu_default, slot))).cloned()
+    }
+
     /// Shows the recorder the present state of each generator.
     pub fn show_all(&self) -> Result<(), String> {
         self.show(false)

@@ -16,7 +16,7 @@ use tch::Device;
 use self::ffi::Bytes;
 pub use self::ffi::{GeneratorKind, Parameter, ScriptFrame};
 pub use self::hooks::SeenGenerators;
-pub use self::script::{Module, Value, script_modules, script_stack, script_stack_key};
+pub use self::script::{Held, Module, Value, script_modules, script_stack, script_stack_key};
 
 /// Shows the default generators of the CPU and of `device` to the active session.
 ///

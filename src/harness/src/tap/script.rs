@@ -7,9 +7,10 @@ use std::path::Path;
 use tch::{Device, IValue, Tensor};
 use torch_sys as sys;
 
-use super::ffi::{self, Argument, Bytes, Parameter, ScriptFrame, Status, collect};
+use super::ffi::{self, Argument, Attribute, Bytes, Parameter, ScriptFrame, Status, collect};
 use super::gpu_index;
 use crate::device;
+use crate::protocol::{Holder, Id, digest};
 
 /// An owned `c10::IValue`. Unlike tch's, it can be a generator.
 #[repr(transparent)]
@@ -60,6 +61,14 @@ impl Drop for Value {
     }
 }
 
+/// A value that a model holds from one call to the next.
+#[derive(PartialEq)]
+pub struct Held {
+    pub name: String,
+    pub holder: Holder,
+    pub digest: Id,
+}
+
 /// A loaded TorchScript module.
 pub struct Module(Value);
 
@@ -78,6 +87,19 @@ impl Module {
             has_default: it.has_default,
         };
         collect(owned, |visit| ffi::seedprobe_script_parameters(&self.0, visit))
+    }
+
+    /// Each value that it or a module within it holds.
+    pub fn attributes(&self) -> Result<Vec<Held>, String> {
+        let owned = |it: &Attribute| {
+            let holder = match &*it.holder {
+                b"parameter" => Holder::Parameter,
+                b"buffer" => Holder::Buffer,
+                _ => Holder::Attribute,
+            };
+            Held { name: it.name.text(), holder, digest: digest(&[&it.sample]) }
+        };
+        collect(owned, |visit| ffi::seedprobe_script_attributes(&self.0, visit))
     }
 
     /// Calls `forward` and returns the tensors in its result, however they are nested.

@@ -1,0 +1,68 @@
+//! The attached executor: the Python that started seedprobe holds the renderer, and makes each trial.
+
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use super::channel::Channel;
+use super::finished_trial::{FinishedTrial, ProcessEnd};
+use super::setup::TrialSetup;
+use super::{CLOCK_TICK, Executor, interrupted};
+use crate::base::{Error, Result, bail};
+use crate::trial::{PLAN_FILE, Reuse, Spec, Turn};
+
+pub struct AttachedExecutor<'a> {
+    setup: TrialSetup<'a>,
+    channel: Channel,
+}
+
+impl Executor for AttachedExecutor<'_> {
+    fn render(&mut self, number: usize, spec: &Spec, _: &[Spec]) -> Result<FinishedTrial<'_>> {
+        self.let_second_change(spec);
+        let mut trial = self.attempt(number, spec)?;
+        if self.setup.needs_true_clock(&trial) {
+            let _ = std::fs::remove_dir_all(&trial.folder);
+            trial = self.attempt(number, spec)?;
+        }
+        self.setup.note_ended(&trial);
+        Ok(trial)
+    }
+
+    fn reuse(&self) -> Reuse {
+        Reuse::Attached
+    }
+}
+
+impl<'a> AttachedExecutor<'a> {
+    pub fn new(setup: TrialSetup<'a>) -> Result<Self> {
+        match Channel::to_parent() {
+            Ok(channel) => Ok(Self { setup, channel }),
+            Err(_) => bail!("`--attached` is for the Python package; call `seedprobe.check` there"),
+        }
+    }
+
+    fn attempt(&self, number: usize, spec: &Spec) -> Result<FinishedTrial<'a>> {
+        let (mut trial, plan) = self.setup.prepare(number, spec, |plan, agent| {
+            plan.attached = agent.map(|it| it.python_path.to_string_lossy().into_owned());
+        })?;
+        trial.turn = Turn { load: 0, earlier: number - 1, failed_later: false };
+        let lost = |_| Error::Renderer(format!("with {spec}, the renderer's process was lost"));
+        let clock = Instant::now();
+        self.channel.request(&trial.folder.join(PLAN_FILE)).map_err(lost)?;
+        while !interrupted() {
+            if let Some(status) = self.channel.reply().map_err(lost)? {
+                trial.conclude(ProcessEnd::Exited(status), clock.elapsed(), &plan, vec![], &[])?;
+                break;
+            }
+        }
+        Ok(trial)
+    }
+
+    /// Holds a repeat until the clock shows another second than when its original ended. With no
+    /// loading to hide it in, a whole second's wait would be much of a check's time.
+    fn let_second_change(&self, spec: &Spec) {
+        let into_second = UNIX_EPOCH.elapsed().unwrap_or_default().subsec_nanos();
+        let into_second = Duration::from_nanos(into_second.into());
+        if self.setup.since_original(spec).is_some_and(|elapsed| elapsed <= into_second) {
+            std::thread::sleep(CLOCK_TICK - into_second);
+        }
+    }
+}

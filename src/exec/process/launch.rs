@@ -1,0 +1,128 @@
+//! The commands of a trial and of its scorer: their arguments, environment and logs.
+
+use std::env;
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use super::process_tree::ProcessTree;
+use crate::base::{Error, OnFile, Result, bail, shown_path};
+use crate::exec::agent::RENDER_MODULE;
+use crate::exec::finished_trial::{ProcessEnd, log_tail};
+use crate::protocol::Plan;
+use crate::target::{Placeholder, Renderer, Target};
+use crate::trial::{PLAN_FILE, RunDir};
+
+/// A command that runs `program` where the target's renders run, and shows it only `gpu`.
+fn command(target: &Target, program: &Path, gpu: Option<&str>) -> Command {
+    let launched = target.launcher.as_ref().map(|launcher| launcher.command(program));
+    let mut command = launched.unwrap_or_else(|| Command::new(program));
+    command.current_dir(&target.folder).env_remove("SEEDPROBE_PARENT");
+    command.envs(gpu.map(|gpu| ("CUDA_VISIBLE_DEVICES", gpu)));
+    command
+}
+
+/// The command for one trial. `python_path` is given if its Pythons are to load the agent.
+pub fn renderer(
+    target: &Target,
+    plan: &Plan,
+    folder: &Path,
+    python_path: Option<&OsStr>,
+    gpu: Option<&str>,
+) -> Result<Command> {
+    let mut command = command(target, &target.program, gpu);
+    command.envs(plan.variables());
+    let Some(python_path) = python_path else { return Ok(command) };
+    command.env("PYTHONPATH", python_path);
+    command.env_remove("SEEDPROBE_PROCESS");
+    command.envs(plan.hash_seed().map(|seed| ("PYTHONHASHSEED", seed.to_string())));
+    if let Some(value) = plan.shell_random() {
+        // Once it is unset, RANDOM can stand for the next number in a list.
+        let (file, users) = (folder.join("bash-env"), env::var_os("BASH_ENV").unwrap_or_default());
+        let text = format!(
+            "unset RANDOM; _seedprobe=({{{value}..32767}}); _seedprobe_next=0\n\
+             declare -n RANDOM='_seedprobe[(_seedprobe_next++ + 7 * BASHPID) % 9973]'\n\
+             if [ -f \"$SEEDPROBE_BASH_ENV\" ]; then . \"$SEEDPROBE_BASH_ENV\"; fi\n"
+        );
+        fs::write(&file, text).on_file("write", &file)?;
+        command.env("BASH_ENV", file).env("SEEDPROBE_BASH_ENV", users);
+    }
+    if target.device.as_ref().is_some_and(|device| device.is_cpu()) {
+        command.env("CUDA_VISIBLE_DEVICES", "");
+    }
+    if let Renderer::Command(line) = &target.renderer {
+        let cuda = target.device.as_ref().filter(|it| !it.is_cpu());
+        if let Some(device) = cuda.filter(|_| !target.may_have_gpu()) {
+            let advice = "pass `--device cpu`, or leave it out";
+            bail!("cannot run on {device}: no CUDA device found; {advice}");
+        }
+        let value = target.placeholders(plan.seed(), folder);
+        let (out, template) = (value(Placeholder::Out), value(Placeholder::Template));
+        fs::create_dir(&out).on_file("create", Path::new(&out))?;
+        if let Some((_, text)) = &line.template {
+            let template = Path::new(&template);
+            fs::create_dir(folder.join("template"))
+                .and_then(|()| fs::write(template, text.fill(&value).as_encoded_bytes()))
+                .on_file("write", template)?;
+        }
+        command.args(line.arguments.iter().map(|argument| argument.fill(&value)));
+    } else {
+        command.args(["-m", RENDER_MODULE]);
+        command.env("SEEDPROBE_ARGS", serde_json::json!(target.args).to_string());
+    }
+    Ok(command)
+}
+
+/// The files for stdout and stderr. Both go to the log, unless the first is given a file beside it.
+pub fn log_files(log: &Path, stdout: Option<&str>) -> Result<[File; 2]> {
+    let stderr = File::create(log).on_file("create", log)?;
+    let stdout =
+        stdout.map_or_else(|| stderr.try_clone(), |it| File::create(log.with_file_name(it)));
+    Ok([stdout.on_file("create", log)?, stderr])
+}
+
+/// The error for a program that could not be started at all.
+pub fn cannot_start(target: &Target, cause: &std::io::Error) -> Error {
+    let (program, advice) = match (&target.launcher, target.command()) {
+        (Some(launcher), _) => (launcher.program().into(), "; check `--launcher`"),
+        (None, Some(_)) => (
+            target.program.to_string_lossy(),
+            "; no shell runs a command, so give the program and each argument as a word",
+        ),
+        (None, None) => (target.program.to_string_lossy(), ""),
+    };
+    let program = shown_path(Path::new(program.split(' ').next().unwrap_or_default()));
+    Error::Input(format!("cannot run {program}: {cause}{advice}"))
+}
+
+/// Runs `words` unwatched, where the trial in `folder` ran. Returns the file of what it printed.
+pub fn run_scorer(
+    target: &Target,
+    words: &[OsString],
+    (dir, folder): (&RunDir, &Path),
+    gpu: Option<&str>,
+) -> Result<PathBuf> {
+    const PRINTED: &str = "score.txt";
+    let (program, log) = (Path::new(&words[0]), folder.join("score-log.txt"));
+    let mut command = command(target, program, gpu);
+    command.args(&words[1..]).stdin(Stdio::null());
+    let logs = log_files(&log, Some(PRINTED))?;
+    let tree = ProcessTree::start(
+        command,
+        &folder.join(PLAN_FILE),
+        logs,
+        false,
+        target.launcher.is_some(),
+    );
+    let ending = tree.on_file("run", program)?.finish(target.timeout, Instant::now(), folder);
+    let what = match ending {
+        ProcessEnd::Interrupted => return Err(Error::Interrupted(dir.path().to_owned())),
+        ProcessEnd::Exited(status) if status.success() => return Ok(folder.join(PRINTED)),
+        ProcessEnd::Exited(status) => format!("failed ({status})"),
+        ProcessEnd::Overran(what) => what,
+        ProcessEnd::TimedOut(_) => "ran past `--timeout`".to_owned(),
+    };
+    Err(Error::Renderer(format!("the scoring command {what}{}", log_tail(&log, target))))
+}

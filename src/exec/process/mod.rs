@@ -1,0 +1,10 @@
+//! Starts a renderer's processes, sees which programs they run, and ends them.
+
+pub mod launch;
+mod orphan_guard;
+mod process_tree;
+pub mod programs;
+#[expect(unsafe_code, reason = "tracing has no safe interface")]
+mod tracer;
+
+pub use self::process_tree::{ProcessTree, stop_leftovers};

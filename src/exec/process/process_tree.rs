@@ -1,0 +1,168 @@
+//! Runs a renderer's process under a time limit, and leaves none of its descendants behind.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use itertools::Itertools;
+use nix::sys::signal::{Signal, kill, killpg};
+use nix::unistd::{Pid, getpgid};
+use sysinfo::{ProcessRefreshKind, RefreshKind, System, UpdateKind};
+
+use super::orphan_guard::OrphanGuard;
+use super::programs::Program;
+use super::tracer::Tracer;
+use crate::exec::finished_trial::ProcessEnd;
+use crate::exec::{disk, interrupted};
+use crate::trial::PLAN_FILE;
+
+/// Names the plan for the recorder, and marks every descendant as part of that trial.
+const PLAN_VARIABLE: &str = "SEEDPROBE_PLAN";
+
+/// How long a renderer gets between being asked to stop and being killed.
+const GRACE: Duration = Duration::from_secs(2);
+/// The same for a launcher, which must first cancel its job: if it is killed, the job runs on.
+const LAUNCHERS_GRACE: Duration = Duration::from_secs(30);
+const LEAST_WAIT_FOR_DESCENDANTS: Duration = Duration::from_secs(10);
+const POLL: Duration = Duration::from_millis(20);
+
+/// A process and its descendants, none of which outlives this.
+pub struct ProcessTree {
+    tracer: Tracer,
+    plan: PathBuf,
+    status: Option<ExitStatus>,
+    started: Instant,
+    grace: Duration,
+    guard: Option<OrphanGuard>,
+}
+
+impl ProcessTree {
+    pub fn start(
+        mut command: Command,
+        plan: &Path,
+        [stdout, stderr]: [fs::File; 2],
+        wants_tracing: bool,
+        is_launcher: bool,
+    ) -> io::Result<Self> {
+        command.env(PLAN_VARIABLE, plan).process_group(0).stdout(stdout).stderr(stderr);
+        let (tracer, plan) = (Tracer::spawn(command, wants_tracing)?, plan.to_owned());
+        let (started, grace) = (Instant::now(), if is_launcher { LAUNCHERS_GRACE } else { GRACE });
+        let mut tree = Self { tracer, plan, status: None, started, grace, guard: None };
+        if !tree.tracer.is_traced {
+            tree.guard = Some(OrphanGuard::start(tree.group(), grace)?);
+        }
+        Ok(tree)
+    }
+
+    fn group(&self) -> Pid {
+        Pid::from_raw(self.tracer.root)
+    }
+
+    /// Returns when `is_done` holds, the process exits, the time is up, or Ctrl-C is pressed.
+    pub fn wait_until(&mut self, limit: Option<Duration>, mut is_done: impl FnMut() -> bool) {
+        let started = Instant::now();
+        let has_time = || limit.is_none_or(|limit| started.elapsed() <= limit);
+        while self.status.is_none() && has_time() && !interrupted() && !is_done() {
+            self.status = self.tracer.exited.recv_timeout(POLL).ok();
+        }
+    }
+
+    /// Waits for the end of the first process, and asks them all to stop if that has not come by
+    /// `limit` after `since`, or if they write too much to `folder`.
+    pub fn finish(&mut self, limit: Option<Duration>, since: Instant, folder: &Path) -> ProcessEnd {
+        let left = limit.map(|limit| limit.saturating_sub(since.elapsed()));
+        self.wait_until(left, || disk::excess(folder).is_some());
+        if let Some(status) = self.status {
+            return ProcessEnd::Exited(status);
+        }
+        let cause =
+            disk::excess(folder).map(ProcessEnd::Overran).or(limit.map(ProcessEnd::TimedOut));
+        let ending = cause.filter(|_| !interrupted()).unwrap_or(ProcessEnd::Interrupted);
+        let _ = killpg(self.group(), Signal::SIGTERM);
+        let _ = self.tracer.exited.recv_timeout(self.grace);
+        ending
+    }
+
+    /// Waits for the descendants that may still be writing: for `limit`, or else for as long again as
+    /// the render took. Returns the names of those that have not ended by then.
+    pub fn wait_for_descendants(&self, limit: Option<Duration>) -> Vec<String> {
+        let limit = limit.unwrap_or(self.started.elapsed().max(LEAST_WAIT_FOR_DESCENDANTS));
+        let (since, folder) = (Instant::now(), self.plan.with_file_name(""));
+        let may_write = |program: &Program| program.installed_name().as_deref() != Some("sleep");
+        loop {
+            let before = self.members();
+            let programs = before.iter().map(|pid| Program::running_as(pid.as_raw()));
+            let names: Vec<_> = programs.filter(may_write).map(|program| program.name()).collect();
+            // A process may fork and end while the list is being made.
+            let is_over = names.is_empty() && self.members() == before;
+            let must_stop = since.elapsed() > limit || interrupted();
+            if is_over || must_stop || disk::excess(&folder).is_some() {
+                return names;
+            }
+            thread::sleep(POLL);
+        }
+    }
+
+    /// Whether a process is alive beside the first, other than those that torch and Python keep.
+    pub fn has_busy_descendants(&self) -> bool {
+        let mut others = self.members().into_iter().filter(|&pid| pid != self.group());
+        others.any(|pid| !Program::running_as(pid.as_raw()).is_standing_helper())
+    }
+
+    /// The processes of the tree that are alive, in whatever process group.
+    fn members(&self) -> Vec<Pid> {
+        let traced = self.tracer.seen().running.clone();
+        processes_of(&self.plan, |pid| {
+            traced.contains(&pid.as_raw()) || getpgid(Some(pid)) == Ok(self.group())
+        })
+    }
+
+    /// Each program that has started so far.
+    pub fn take_programs(&self) -> Vec<Program> {
+        std::mem::take(&mut self.tracer.seen().programs)
+    }
+}
+
+impl Drop for ProcessTree {
+    fn drop(&mut self) {
+        // A signal fails only if its target is already gone, which is the aim.
+        let _ = killpg(self.group(), Signal::SIGKILL);
+        signal_until_gone(|| self.members(), Signal::SIGKILL);
+        while self.tracer.exited.recv_timeout(GRACE).is_ok() {}
+    }
+}
+
+/// Ends what is still running of the trial in `folder`, whose seedprobe was killed.
+pub fn stop_leftovers(folder: &Path) {
+    for signal in [Signal::SIGTERM, Signal::SIGKILL] {
+        signal_until_gone(|| processes_of(&folder.join(PLAN_FILE), |_| false), signal);
+    }
+}
+
+/// The living processes whose environment names `plan`, and any others for which `is_member` holds.
+fn processes_of(plan: &Path, is_member: impl Fn(Pid) -> bool) -> Vec<Pid> {
+    let mut mark = OsString::from(format!("{PLAN_VARIABLE}="));
+    mark.push(plan);
+    let details = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    let details = details.with_exe(UpdateKind::Always);
+    let system = System::new_with_specifics(RefreshKind::nothing().with_processes(details));
+    let processes = system.iter().flat_map(|it| it.processes().values());
+    // One that has ended, and that nobody has waited for, has no executable.
+    let living = processes.filter(|it| it.exe().is_some_and(|exe| exe.has_root()));
+    let with_ids = living.map(|it| (Pid::from_raw(it.pid().as_u32().cast_signed()), it));
+    let members = with_ids.filter(|(pid, it)| is_member(*pid) || it.environ().contains(&mark));
+    members.map(|it| it.0).sorted().collect()
+}
+
+/// Signals the processes that `find` gives until there are none, or `GRACE` has passed.
+fn signal_until_gone(find: impl Fn() -> Vec<Pid>, signal: Signal) {
+    let started = Instant::now();
+    while started.elapsed() < GRACE
+        && find().into_iter().filter(|&pid| kill(pid, signal).is_ok()).count() > 0
+    {
+        thread::sleep(POLL);
+    }
+}

@@ -1,0 +1,133 @@
+//! What every executor does around a render: it makes the trial's folder and plan, sets its time
+//! limit, and keeps a repeat apart in time from its original.
+
+use std::collections::HashMap;
+use std::fs;
+use std::process::Stdio;
+use std::time::{Duration, Instant, SystemTime};
+
+use super::agent::Agent;
+use super::finished_trial::{FinishedTrial, ProcessEnd};
+use super::process::{ProcessTree, launch};
+use super::written_files::{STDOUT_FILE, WrittenFiles};
+use super::{CLOCK_TICK, ExecOptions, interrupted};
+use crate::base::{Error, OnFile, Result, write_json};
+use crate::protocol::{Pick, Plan};
+use crate::target::{Renderer, Sink, Target};
+use crate::trial::{LOG_FILE, PLAN_FILE, RunDir, Spec, plan_for};
+
+/// The time limit of the first render.
+const FIRST_LIMIT: Duration = Duration::from_secs(3600);
+/// A later render may take this many times as long as the first, and `SLACK` more.
+const TIMES_THE_FIRST: u32 = 10;
+const SLACK: Duration = Duration::from_secs(60);
+
+pub struct TrialSetup<'a> {
+    pub target: &'a Target,
+    dir: &'a RunDir,
+    options: ExecOptions<'a>,
+    agent: Option<Agent>,
+    /// Whether repeats are told the true time, for a renderer that fails at any other.
+    true_clock: bool,
+    first_took: Option<Duration>,
+    ended: HashMap<Spec, Instant>,
+}
+
+impl<'a> TrialSetup<'a> {
+    pub fn new(target: &'a Target, dir: &'a RunDir, options: ExecOptions<'a>) -> Result<Self> {
+        use Renderer::{Attached, Command, Python};
+        let runs_python = matches!(target.renderer, Python(_) | Command(_) | Attached(_));
+        let agent = runs_python.then(|| Agent::install(&dir.path().join("agent"))).transpose()?;
+        let (true_clock, first_took, ended) = Default::default();
+        Ok(Self { target, dir, options, agent, true_clock, first_took, ended })
+    }
+
+    /// Makes the folder of trial `number`, with its plan as `adapt` leaves it. The trial counts as
+    /// interrupted until it is known to have ended otherwise.
+    pub fn prepare(
+        &self,
+        number: usize,
+        spec: &Spec,
+        adapt: impl FnOnce(&mut Plan, Option<&Agent>),
+    ) -> Result<(FinishedTrial<'a>, Plan)> {
+        let &Self { target, dir, true_clock, .. } = self;
+        if interrupted() {
+            return Err(Error::Interrupted(dir.path().to_owned()));
+        }
+        let (folder, mut plan) = (dir.trial(number), plan_for(target, spec));
+        if true_clock {
+            plan.clock_shift = 0;
+        }
+        adapt(&mut plan, self.agent.as_ref());
+        fs::create_dir_all(&folder).on_file("create", &folder)?;
+        write_json(&folder.join(PLAN_FILE), &plan)?;
+        let trial = FinishedTrial {
+            target,
+            dir,
+            spec: spec.clone(),
+            ending: ProcessEnd::Interrupted,
+            written: WrittenFiles::watch(target, spec.seed, dir, &folder)?,
+            folder,
+            trace: Default::default(),
+            determinism_errors: Default::default(),
+            started: SystemTime::now(),
+            took: Duration::ZERO,
+            has_true_clock: true_clock,
+            turn: Default::default(),
+        };
+        Ok((trial, plan))
+    }
+
+    /// Starts the renderer's process for a trial that is prepared.
+    pub fn start(&self, trial: &FinishedTrial, plan: &Plan, input: Stdio) -> Result<ProcessTree> {
+        let (target, folder) = (self.target, &trial.folder);
+        let python_path = self.agent.as_ref().map(|agent| &*agent.python_path);
+        let mut command = launch::renderer(target, plan, folder, python_path, self.options.gpu)?;
+        command.stdin(input);
+        let is_output = target.command().is_some_and(|it| matches!(it.sink, Sink::Stdout));
+        let logs = launch::log_files(&folder.join(LOG_FILE), is_output.then_some(STDOUT_FILE))?;
+        let has_launcher = target.launcher.is_some();
+        ProcessTree::start(command, &folder.join(PLAN_FILE), logs, !has_launcher, has_launcher)
+            .map_err(|cause| launch::cannot_start(target, &cause))
+    }
+
+    /// Whether `trial` should run again, since it failed at a shifted date. A signed request or a
+    /// licence may need the true one, which every trial gets from now on.
+    pub fn needs_true_clock(&mut self, trial: &FinishedTrial) -> bool {
+        let needs_it = trial.has_failed() && trial.trace.reads_time && !self.options.never_reruns;
+        if needs_it {
+            let spec = &trial.spec;
+            tracing::warn!("{spec} failed at an earlier date, so it runs again at the true one");
+            self.true_clock = true;
+        }
+        needs_it
+    }
+
+    /// How long ago the render ended that `spec` repeats.
+    pub fn since_original(&self, spec: &Spec) -> Option<Duration> {
+        self.ended.get(&spec.repeated(0)).map(Instant::elapsed)
+    }
+
+    pub fn let_clock_tick(&self, spec: &Spec) {
+        if let Some(elapsed) = self.since_original(spec) {
+            std::thread::sleep(CLOCK_TICK.saturating_sub(elapsed));
+        }
+    }
+
+    pub fn limit_for(&self, spec: &Spec) -> Option<Duration> {
+        // The first render says nothing about the time that picking values or hashing ops takes,
+        // or about the wait in a cluster's queue.
+        let picks = spec.held.iter().chain(&spec.perturbation).any(|it| it.pick != Pick::Any);
+        let slack = if picks { FIRST_LIMIT } else { SLACK };
+        let target = self.target;
+        let has_default =
+            !self.options.is_long_job && spec.ops.is_none() && target.launcher.is_none();
+        let default = self.first_took.map_or(FIRST_LIMIT, |took| took * TIMES_THE_FIRST + slack);
+        target.timeout.or(has_default.then_some(default))
+    }
+
+    pub fn note_ended(&mut self, trial: &FinishedTrial) {
+        self.first_took.get_or_insert(trial.took);
+        self.ended.insert(trial.spec.clone(), Instant::now());
+    }
+}

@@ -1,0 +1,256 @@
+//! Finishes a warm check with what one process cannot show, and makes sure that it can be trusted.
+//!
+//! Within one process, the hash seed and the draws made while loading are as good as pinned. So the
+//! second seed is rendered in a new one, with other values for those. It is that process's first
+//! call, which also shows whether it had depended on the first seed's call before it. Whatever cannot
+//! be explained here ends in [`Need::Afresh`].
+
+use super::control::Control;
+use super::perturb::keys_of;
+use super::renders::MOST_HASH_SEEDS;
+use crate::experiment::evidence::{Need, Step};
+use crate::facts::{Culprit, Doubt, Facts, Untested};
+use crate::frames::FrameSet;
+use crate::protocol::{Fate, Id, Pick, Role, SetOrder};
+use crate::trace::{Origin, Source, reseeded};
+use crate::trial::{Perturbation, Spec, Subject, Trial};
+
+/// Adds to `facts` what the loading does to the frames.
+pub fn test<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
+    use Doubt::{DrawsNotMade, EndlessUnseeded, SetAsideUnsteady, UnequalDraws};
+    let may_be_kept_state = |doubt: &Doubt| {
+        matches!(doubt, DrawsNotMade { .. } | EndlessUnseeded | SetAsideUnsteady | UnequalDraws)
+    };
+    if facts.gaps.doubts.iter().any(may_be_kept_state) {
+        return Err(Need::Afresh);
+    }
+    let loading = Loading::of(control, likeliest_suspects(control));
+    if !facts.frames.unsteady.is_empty() {
+        return loading.tell_race_from_kept_state(facts);
+    }
+    let Some(trials) = loading.try_other_values(facts)? else { return Ok(()) };
+    control.note_test(keys_of(&loading.suspects), &FrameSet::default(), facts);
+    facts.gaps.untested.retain(|it| !matches!(it, Untested::RepeatOf(_)));
+    Loading::of(control, hash_seed(control)).vary_set_order(&trials, facts)
+}
+
+/// The unseeded draws from the loading that are likeliest to matter: noise, or else weights that no
+/// checkpoint replaces, or else the hash seed. All the others change in a new process too.
+fn likeliest_suspects<'e>(control: &Control<'e>) -> Vec<&'e Source> {
+    let sources = &control.reference().trace.sources;
+    let loose = || sources.iter().filter(|it| control.plain.is_held_by_process(it));
+    let noise = loose().filter(|it| it.is_noise()).collect();
+    let weights =
+        loose().filter(|it| it.role == Role::Weights && !it.had(Fate::Replaced)).collect();
+    let groups: [Vec<_>; 3] = [noise, weights, hash_seed(control)];
+    groups.into_iter().find(|group| !group.is_empty()).unwrap_or_default()
+}
+
+/// Python's hash seed, unless there is none or the user has set it.
+fn hash_seed<'e>(control: &Control<'e>) -> Vec<&'e Source> {
+    let trace = &control.reference().trace;
+    let is_it = |it: &&Source| it.key.stream == Id::HASH_SEED && trace.stream_of(it).entropy;
+    trace.sources.iter().filter(is_it).collect()
+}
+
+/// Some draws that a process makes once, and the control that they are tested against.
+struct Loading<'c, 'e> {
+    control: &'c Control<'e>,
+    suspects: Vec<&'e Source>,
+}
+
+impl<'c, 'e> Loading<'c, 'e> {
+    fn of(control: &'c Control<'e>, suspects: Vec<&'e Source>) -> Self {
+        Self { control, suspects }
+    }
+
+    /// `base` in a new process, with the same other values for the suspects in every such process.
+    fn apart(&self, base: &Trial, pick: Pick, salt: u32) -> Spec {
+        let (sources, subject) = (keys_of(&self.suspects), Subject::Noise(Origin::Unseeded));
+        let perturbation = Some(Perturbation { sources, subject, pick, salt });
+        let perturbation = perturbation.filter(|_| !self.suspects.is_empty());
+        Spec { is_apart: true, may_fail: pick != Pick::Any, perturbation, ..base.spec.repeated(1) }
+    }
+
+    /// The frames do not repeat in one process. If first calls agree, the cause is kept state.
+    fn tell_race_from_kept_state(&self, facts: &mut Facts) -> Step<()> {
+        let (evidence, reference) = (self.control.evidence, self.control.reference());
+        let apart = evidence.trial(self.apart(reference, Pick::Any, 0))?;
+        let first_call = match reference.turn.earlier {
+            0 => Some(reference),
+            // A faint difference is a kernel's more often than not, and is not worth a load.
+            _ if !facts.repeats.noise.is_visible() => None,
+            _ => Some(evidence.trial(apart.spec.repeated(2))?),
+        };
+        if first_call.is_some_and(|it| it.matches(apart)) {
+            return Err(Need::Afresh);
+        }
+        let has_noise = self.suspects.iter().any(|it| it.is_noise());
+        facts.gaps.untested.extend(has_noise.then_some(Untested::DrawsWhileLoading));
+        Ok(())
+    }
+
+    /// Tries the suspects at each point of their range that needs it. Returns those trials if none
+    /// moved a frame.
+    fn try_other_values(&self, facts: &mut Facts<'e>) -> Step<Option<Vec<&'e Trial>>> {
+        let (control, base) = (self.control, self.control.pinned.other);
+        let mut picks = control.first_picks(&self.suspects);
+        let (ends, mut trials) = (picks.len(), Vec::new());
+        while let Some(&pick) = picks.get(trials.len()) {
+            let mut spec = self.apart(base, pick, 0);
+            if trials.is_empty() {
+                spec = self.first_in_process(spec, pick, facts)?;
+            }
+            let trial = control.evidence.trial(spec)?;
+            if !self.agrees(base, trial, facts)? {
+                return Ok(None);
+            }
+            trials.push(trial);
+            if trials.len() == ends {
+                picks.extend(control.middle_picks(&self.suspects, &trials));
+            }
+        }
+        Ok(Some(trials))
+    }
+
+    /// Makes the most of the second process's first call, which `spec` would be.
+    fn first_in_process(&self, spec: Spec, pick: Pick, facts: &Facts) -> Step<Spec> {
+        let (control, first) = (self.control, self.control.plain.first());
+        // A seed that changes by itself may come from the clock, or from a count of the calls.
+        let mut pinned = first.trace.streams.iter().filter(|it| spec.pins.holds(it.id));
+        if pinned.any(|stream| stream.by.is_some() && !stream.entropy) {
+            let plain = control.evidence.trial(self.apart(first, pick, 0))?;
+            let is_count = plain.matches(first);
+            return if is_count { Err(Need::Afresh) } else { Ok(Spec { is_apart: false, ..spec }) };
+        }
+        // Noise may have seemed idle only because a result from an earlier call was returned.
+        let is_idle = |it: &&Source| facts.draws.is_idle(it) && !control.evidence.is_drawn_once(it);
+        let idle: Vec<_> = control.pinned.other.trace.noise().filter(is_idle).collect();
+        if idle.is_empty() {
+            return Ok(spec);
+        }
+        let (sources, pick) = (keys_of(&idle), control.first_picks(&idle)[0]);
+        let held = Some(Perturbation { sources, subject: Subject::Remaining, pick, salt: 0 });
+        Ok(Spec { held, may_fail: spec.may_fail || pick != Pick::Any, ..spec })
+    }
+
+    /// Tries other hash seeds until each set that the renderer goes through has had another order.
+    fn vary_set_order(&self, earlier: &[&Trial], facts: &mut Facts<'e>) -> Step<()> {
+        let reference = self.control.reference();
+        let reorders = |trial: &Trial, set: &SetOrder| {
+            let is_same_set = |it: &&SetOrder| (it.chain, it.members) == (set.chain, set.members);
+            trial.trace.set_orders.iter().filter(is_same_set).any(|it| it.order != set.order)
+        };
+        let mut unvaried = reference.trace.set_orders.clone();
+        unvaried.retain(|set| !earlier.iter().any(|trial| reorders(trial, set)));
+        for salt in 1..MOST_HASH_SEEDS {
+            if unvaried.is_empty() || self.suspects.is_empty() {
+                break;
+            }
+            let trial = self.control.evidence.trial(self.apart(reference, Pick::Any, salt))?;
+            if !self.agrees(reference, trial, facts)? {
+                break;
+            }
+            unvaried.retain(|set| !reorders(trial, set));
+        }
+        Ok(())
+    }
+
+    /// Whether `trial`, from another process, shows that nothing from the loading reaches the frames
+    /// of `base`. If not, `facts` gets what does.
+    fn agrees(&self, base: &Trial, trial: &Trial, facts: &mut Facts<'e>) -> Step<bool> {
+        let (evidence, reference) = (self.control.evidence, self.control.reference());
+        let has_the_rest = base.undecoded.iter().all(|it| trial.wrote(&it.hash));
+        if trial.is_blank() || (base.matches(trial) && !has_the_rest) {
+            return Err(Need::Afresh);
+        }
+        // Where idle noise was perturbed, a stream that changed may only be seeded from that.
+        let matters = |&stream: &Id| {
+            let mut own = reference.trace.noise().filter(|it| it.key.stream == stream);
+            own.any(|source| !facts.draws.is_idle(source))
+        };
+        let mut changed = reseeded(&base.trace, &trial.trace);
+        changed.retain(|it| trial.spec.held.is_none() || *it == Id::HASH_SEED || matters(it));
+        let is_news = |it: &Id| matters(it) && !facts.draws.origins.is(*it, Origin::Unseeded);
+        let loose: Vec<_> = changed.iter().copied().filter(is_news).collect();
+
+        let agrees = base.matches(trial) && loose.is_empty();
+        if !agrees {
+            // No trial that was made in yet another process can then be compared with the reference.
+            let mut earlier = evidence.counted().take_while(|it| !it.spec.is_apart);
+            if earlier.any(|it| it.turn.load != reference.turn.load) {
+                return Err(Need::Afresh);
+            }
+            self.explain(base, trial, &loose, facts)?;
+        }
+        changed.into_iter().for_each(|stream| facts.draws.origins.set(stream, Origin::Unseeded));
+        Ok(agrees)
+    }
+
+    /// Blames the suspects, if they alone decide the frames from process to process. Otherwise it
+    /// blames the `loose` streams, which had seemed steady.
+    fn explain(
+        &self,
+        base: &Trial,
+        trial: &Trial,
+        loose: &[Id],
+        facts: &mut Facts<'e>,
+    ) -> Step<()> {
+        let (control, reference) = (self.control, self.control.reference());
+        let is_on_loose = |it: &Culprit| loose.contains(&it.stream().id);
+        let (mut frames, mut is_proved) = (FrameSet::default(), false);
+        if !base.matches(trial) {
+            let perturbation = trial.spec.perturbation.clone();
+            let spec = Spec { perturbation, ..reference.spec.repeated(control.spare_repeat() + 1) };
+            let later = control.evidence.trial(Spec { may_fail: trial.spec.may_fail, ..spec })?;
+            frames = control.moved(later)?;
+            if frames.is_empty() || later.is_blank() {
+                return Err(Need::Afresh);
+            }
+            if self.have_one_fix() {
+                let again = Spec { is_apart: true, ..later.spec.repeated(2) };
+                is_proved = control.evidence.trial(again)?.matches(later);
+            }
+        }
+
+        if is_proved {
+            facts.draws.culprits.retain(|culprit| !is_on_loose(culprit));
+            control.note_test(keys_of(&self.suspects), &frames, facts);
+            let is_only_leak = facts.frames.with_unseeded.is_empty();
+            facts.draws.culprits.iter_mut().for_each(|culprit| culprit.pinning_mends = None);
+            facts.draws.culprits.push(Culprit {
+                trace: &reference.trace,
+                sources: self.suspects.clone(),
+                same_cause: Vec::new(),
+                origin: Origin::Unseeded,
+                frames: frames.clone(),
+                files: Vec::new(),
+                alone: true,
+                pinning_mends: is_only_leak.then_some(1),
+            });
+        } else {
+            let is_fixed = |&stream: &Id| facts.draws.origins.is(stream, Origin::Fixed);
+            let may_be_seeded_by_suspects = self.suspects.iter().any(|it| it.is_noise());
+            let mut explained = FrameSet::default();
+            for culprit in facts.draws.culprits.iter_mut().filter(|it| is_on_loose(it)) {
+                culprit.origin = Origin::Unseeded;
+                explained |= &culprit.frames;
+            }
+            let is_whole = !explained.is_empty() && explained.covers(&frames);
+            if may_be_seeded_by_suspects || !is_whole || !loose.iter().all(is_fixed) {
+                return Err(Need::Afresh);
+            }
+            frames = explained;
+        }
+        facts.frames.with_unseeded |= &frames;
+        let fixed = facts.draws.culprits.iter().filter(|it| it.origin == Origin::Fixed);
+        facts.frames.with_fixed = fixed.flat_map(|culprit| culprit.frames.iter()).collect();
+        Ok(())
+    }
+
+    /// Whether one edit would mend all the suspects: they are one line of noise, or one stream's weights.
+    fn have_one_fix(&self) -> bool {
+        let fix = |it: &Source| if it.is_noise() { it.key.chain } else { it.key.stream };
+        self.suspects.first().is_some_and(|one| self.suspects.iter().all(|it| fix(it) == fix(one)))
+    }
+}

@@ -1,0 +1,65 @@
+"""seedprobe's recorder for Python programs. It watches and intervenes, and never judges.
+
+`begin(plan)` and `end()` bracket one trial, any number of times in a process. The agent runs in the
+user's environment, so it needs only the standard library. It imports neither numpy nor torch: each
+is tapped once the program has imported it.
+"""
+
+import importlib
+
+from .hooks import unrecorded
+from .injection import GlobalSeed
+from .installed import loaded_modules
+from .loaded import Loaded
+from .outside import OutsideInputs
+from .protocol import Plan
+from .session import Session
+from .taps.entropy import Entropy
+from .unwatched.libraries import KnownLibraries
+from .unwatched.native import NativeCode
+from .variation import SetOrder, ShiftedClock
+
+__all__ = ["Plan", "begin", "end"]
+
+
+def begin(plan: Plan, loaded: Loaded | None = None) -> Session:
+    """Begins to record a trial, into the folder of its plan. With `loaded`, the record goes on from
+    that of an earlier session's loading."""
+    session = Session(plan, loaded)
+    try:
+        _add_watchers(session)
+        session.rebind(*loaded_modules())
+    except BaseException:
+        session.end()
+        raise
+    return session
+
+
+def end() -> None:
+    """Writes the trial's last events, and puts back each function that the session replaced."""
+    Session.current().end()
+
+
+def _add_watchers(session: Session) -> None:
+    @unrecorded
+    def load(module: str, watcher: str) -> None:
+        getattr(importlib.import_module(module, __name__), watcher)(session)
+
+    plan = session.plan
+    if plan.watch:
+        for watcher in (Entropy, NativeCode, KnownLibraries, OutsideInputs):
+            watcher(session)
+        session.after_import("random", lambda _: load(".taps.python_random", "PythonRandom"))
+        session.after_import("numpy.random", lambda _: load(".taps.numpy_random", "NumpyRandom"))
+        session.after_import("torch", lambda _: load(".taps.torch_random", "TorchRandom"))
+        if plan.clock_shift:
+            ShiftedClock(session)
+        if plan.watch_sets:
+            SetOrder(session)
+    # It comes after the taps, which must see its seedings.
+    GlobalSeed(session)
+    if plan.flags:
+        load(".flags", "HeldFlags")
+    if plan.locate:
+        session.after_import("torch", lambda _: load(".locate", "OpRecorder"))
+    session.after_import("torch", lambda _: session.process.note_loading())

@@ -1,0 +1,220 @@
+"""Call chains: the lines of the program that led to a draw or a seeding."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import inspect
+import itertools
+import linecache
+import os
+import re
+import sys
+from collections.abc import Iterator
+from types import BuiltinFunctionType, FrameType, ModuleType
+from typing import NamedTuple
+
+from .installed import AGENT_FILES, is_library, is_pythons
+from .protocol import EventLog, digest
+
+
+class Site(NamedTuple):
+    """One line of a chain."""
+
+    file: str
+    line: int
+    # In bytes, from 1.
+    column: int | None
+    function: str
+    text: str | None
+    library: bool
+    has_generator: bool = False
+    # Whether it only passes on the `generator=None` that its function was given.
+    forwards_none: bool = False
+
+
+# The files of code that torch generates, which has no module of its own.
+_GENERATED = re.compile(r"<eval_with_key|.*-packages/torch/")
+
+
+# Where the agent was called by a program that it then watches: the frame at which chains end.
+boundary: FrameType | None = None
+
+
+class Chains:
+    """The chains of one trial. Each has an id that is the same in every trial."""
+
+    def __init__(self, events: EventLog) -> None:
+        self._events = events
+        self._ids: dict[object, str] = {}
+        # By id: whether a chain's draws are `noise`, `weights` or `setup`.
+        self.roles: dict[str, str] = {}
+        # The lines of an exported program's running op, which has no frames. Innermost first.
+        self.exported_sites: tuple[Site, ...] = ()
+
+    def here(self, api: str | None = None) -> str:
+        """The id of the chain that is running now."""
+        return self.of(callers(), api)
+
+    def at(self, site: Site) -> str:
+        """The id of a chain of one line, at which nothing is drawn."""
+        chain = digest(site[:3])
+        self._events.emit("chain", id=chain, api=None, role="noise", sites=[site._asdict()])
+        return chain
+
+    def of(self, frames: list[FrameType], api: str | None = None, role: str | None = None) -> str:
+        """The id of the chain of these frames, which is reported when it is first seen.
+
+        `role` is given where the values are known to be weights, or to be a library's own business.
+        """
+        places = [(it.f_code.co_filename, it.f_lineno, it.f_lasti) for it in frames]
+        key = (api, role, self.exported_sites, *places)
+        if key not in self._ids:
+            own = [frame for frame in frames if not is_machinery(frame)]
+            helpers = _count_helpers(own) if own and own[0] is frames[0] else 0
+            sites = [*self.exported_sites]
+            sites += (site_of(frame, at < helpers) for at, frame in enumerate(own))
+            # A DataLoader always draws a seed for its workers. If they use it, they draw noise.
+            is_loader = bool(frames) and module_of(frames[0]) == "torch.utils.data.dataloader"
+            role = "setup" if is_loader or is_setup(frames) else role or "noise"
+            api = api or _api(frames, sites)
+            chain = self._ids[key] = digest([site[:3] for site in sites], api, role)
+            self.roles[chain] = role
+            described = [site._asdict() for site in sites]
+            self._events.emit("chain", id=chain, api=api, role=role, sites=described)
+        return self._ids[key]
+
+
+def callers() -> list[FrameType]:
+    """The running frames, innermost first, without the agent's own."""
+    frames = []
+    frame: FrameType | None = sys._getframe(1)
+    while frame and frame is not boundary:
+        if not frame.f_code.co_filename.startswith(AGENT_FILES):
+            frames.append(frame)
+        frame = frame.f_back
+    return frames
+
+
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def is_machinery(frame: FrameType) -> bool:
+    """Whether a frame is of torch, numpy or the standard library, which are never to blame."""
+    file = frame.f_code.co_filename
+    package = module_of(frame).partition(".")[0]
+    return is_pythons(file) or package in ("torch", "numpy") or bool(_GENERATED.match(file))
+
+
+def is_users(frame: FrameType) -> bool:
+    return not is_machinery(frame) and not is_library(frame.f_code.co_filename)
+
+
+def site_at(file: str, line: int, function: str, column: int | None = None) -> Site:
+    file = file if file.startswith("<") else os.path.abspath(file)
+    text = linecache.getline(file, line).rstrip("\n") or None
+    return Site(_cell_name(file) or file, line, column, function, text, is_library(file))
+
+
+def _cell_name(file: str) -> str | None:
+    """What a notebook calls the cell that it keeps under this file's name, if it is one."""
+    shell = getattr(sys.modules.get("IPython"), "get_ipython", bool)()
+    number = getattr(getattr(shell, "compile", None), "_filename_map", {}).get(file)
+    return None if number is None else f"<cell {number}>"
+
+
+def site_of(frame: FrameType, forwards_none: bool = False) -> Site:
+    code, column = frame.f_code, None
+    if hasattr(code, "co_positions"):
+        place = next(itertools.islice(code.co_positions(), frame.f_lasti // 2, None), None)
+        if place and place[0] == frame.f_lineno and place[2] is not None:
+            column = place[2] + 1
+    site = site_at(code.co_filename, frame.f_lineno or 0, code.co_name, column)
+    takes_one = "generator" in code.co_varnames + code.co_cellvars
+    has_generator = takes_one and frame.f_locals.get("generator") is not None
+    return site._replace(has_generator=has_generator, forwards_none=forwards_none)
+
+
+def _api(frames: list[FrameType], sites: list[Site]) -> str | None:
+    """The torch function that drew, where the dispatcher knows only the op that it ended in."""
+    if frames and module_of(frames[0]).startswith("torch."):
+        function = frames[0].f_code.co_name
+        if function.startswith("_"):
+            return None
+        return module_of(frames[0]).rpartition(".")[2] if function == "forward" else function
+    if not sites or not sites[0].text or not sites[0].column:
+        return None
+    call = re.match(rb"(\w+)(?:\.\w+)*\(", sites[0].text.encode()[sites[0].column - 1 :])
+    if not call:
+        return None
+    # A function or a module of torch's may have been imported under any name.
+    head = frames[0].f_globals.get(call[1].decode()) if frames else None
+    home = head.__module__ if isinstance(head, BuiltinFunctionType) else None
+    home = head.__name__ if isinstance(head, ModuleType) else home
+    is_torchs = call[1] in (b"torch", b"F") or (home or "").partition(".")[0] == "torch"
+    name = head.__name__ if isinstance(head, BuiltinFunctionType) else call[0][:-1].decode()
+    return name.rpartition(".")[2] if is_torchs else None
+
+
+def is_setup(frames: list[FrameType]) -> bool:
+    """Whether an installed library is being imported, or a compiler is at work."""
+    below_user = itertools.takewhile(lambda frame: not is_users(frame), frames)
+    modules = (module_of(it) for it in below_user if it.f_code.co_name == "<module>")
+    is_import = any(module not in ("__main__", "__mp_main__") for module in modules)
+    return is_import or is_compiling(frames)
+
+
+def is_compiling(frames: list[FrameType]) -> bool:
+    """Whether a compiler is at work. It draws for itself, and puts back the state that it found."""
+    context = getattr(sys.modules.get("torch._guards"), "TracingContext", None)
+    is_tracing = getattr(context, "try_get", bool)()
+    return bool(is_tracing) or any(module_of(it) == "torch._dynamo.convert_frame" for it in frames)
+
+
+def _count_helpers(frames: list[FrameType]) -> int:
+    """How many of the innermost frames pass on, as the generator, a parameter that is None.
+    Such a helper is not at fault, so a finding points at the line that called it."""
+    keyword, place = "generator", None
+    for count, frame in enumerate(frames):
+        code, values = frame.f_code, frame.f_locals
+        names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
+        unset = [name for name in names if values.get(name, 0) is None]
+        rest = len(names) + bool(code.co_flags & inspect.CO_VARARGS)
+        own_keywords = code.co_varnames[rest] if code.co_flags & inspect.CO_VARKEYWORDS else None
+        if not unset and not (own_keywords and count):
+            return count
+        for name, is_unpacked in _passed(frame, keyword, place):
+            if not is_unpacked and name in unset:
+                # A method's caller does not write its first argument.
+                is_method = bool(names) and hasattr(type(values.get(names[0])), code.co_name)
+                keyword, place = name, names.index(name) - is_method
+                break
+            if is_unpacked and name == own_keywords and count:
+                break
+            passed = values.get(name) if is_unpacked else None
+            if isinstance(passed, dict) and passed.get(keyword, 0) is None and keyword in unset:
+                place = None
+                break
+        else:
+            return count
+    return len(frames)
+
+
+def _passed(frame: FrameType, keyword: str, place: int | None) -> Iterator[tuple[str, bool]]:
+    """The variables that a running call may pass as the generator, and whether each has `**`."""
+    for call in _calls_in(frame.f_code.co_filename):
+        if call.lineno <= frame.f_lineno <= (call.end_lineno or call.lineno):
+            given = [(it.value, not it.arg) for it in call.keywords if it.arg in (keyword, None)]
+            if place is not None and 0 <= place < len(call.args):
+                given.append((call.args[place], False))
+            yield from ((it.id, starred) for it, starred in given if isinstance(it, ast.Name))
+
+
+@functools.cache
+def _calls_in(file: str) -> list[ast.Call]:
+    try:
+        tree = ast.parse("".join(linecache.getlines(file)))
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]

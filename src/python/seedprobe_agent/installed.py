@@ -1,0 +1,98 @@
+"""Tells the files of installed packages and of the standard library from the user's own."""
+
+import contextlib
+import functools
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+from .hooks import unrecorded
+
+# How the paths of the agent's own files begin. Its package may be installed among others.
+_PACKAGE = os.path.dirname(__file__)
+AGENT_FILES = (_PACKAGE + os.sep, os.path.join(os.path.dirname(_PACKAGE), "sitecustomize.py"))
+STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
+
+
+@functools.cache
+def is_library(file: str) -> bool:
+    """Whether pip or its like installed a file, in whatever folder."""
+    return "/site-packages/" in file or "/dist-packages/" in file or bool(installed_with(file))
+
+
+def is_standard(file: str) -> bool:
+    # A virtual environment's packages may lie within the standard library's folder.
+    return file.startswith(STANDARD_FOLDER) and "-packages/" not in file
+
+
+def is_pythons(file: str) -> bool:
+    """Whether code is from a standard file, or is frozen into Python itself."""
+    return is_standard(file) or file.startswith("<frozen")
+
+
+def loaded_modules() -> dict[str, dict[str, Any]]:
+    """The variables of each loaded module. `vars` would wake a module that loads lazily."""
+    modules = (it for it in list(sys.modules.items()) if issubclass(type(it[1]), ModuleType))
+    return {name: object.__getattribute__(module, "__dict__") for name, module in modules}
+
+
+def module_files() -> dict[str, str]:
+    files = ((name, it.get("__file__")) for name, it in loaded_modules().items())
+    return {name: os.path.abspath(file) for name, file in files if isinstance(file, str)}
+
+
+def users_files() -> set[str]:
+    """The files of the loaded modules that are not installed, standard or the agent's."""
+    files = (it for it in module_files().values() if not it.startswith(AGENT_FILES))
+    return {it for it in files if not is_library(it) and not is_standard(it)}
+
+
+def top_module(file: str) -> tuple[str, str]:
+    """The deepest folder on the path that holds a file, and the top-level module that it is in."""
+    folders = (os.path.abspath(it) for it in sys.path if isinstance(it, str))
+    folder = max((it for it in folders if file.startswith(it + os.sep)), key=len, default="")
+    folder = folder or os.path.dirname(file)
+    return folder, file[len(folder) + 1 :].split(os.sep)[0].split(".")[0]
+
+
+def installed_with(file: str) -> set[str]:
+    """The top-level modules of the package that installed a file, if one did."""
+    if not os.path.isabs(file) or is_standard(file):
+        return set()
+    folder, module = top_module(file)
+    return next((tops for _, _, tops in _packages_in(folder) if module in tops), set())
+
+
+def packages() -> dict[str, str]:
+    """The version of each imported package. One that pip did not install gives its own."""
+    modules = loaded_modules()
+    public = {name for name in modules if "." not in name and not name.startswith("_")}
+    used = [it for folder in sys.path for it in _packages_in(folder) if it[2] & public]
+    found = {name: version for name, version, _ in reversed(used)}
+    for name in public.difference(*(tops for _, _, tops in used)):
+        own, file = modules[name].get("__version__"), modules[name].get("__file__")
+        if isinstance(own, str) and isinstance(file, str) and not is_standard(file):
+            found.setdefault(name, own)
+    return found
+
+
+@functools.cache
+@unrecorded
+def _packages_in(folder: str) -> list[tuple[str, str, set[str]]]:
+    """The name, the version and the top-level modules of each package that is installed in a
+    folder. `importlib.metadata` takes far longer over this."""
+    found = []
+    with contextlib.suppress(OSError, TypeError):
+        for entry in sorted(it for it in os.listdir(folder or ".") if it.endswith(".dist-info")):
+            name, _, version = entry.removesuffix(".dist-info").rpartition("-")
+            tops = {name.lower(), *_modules_of(os.path.join(folder, entry))}
+            found.append((name.lower().replace("_", "-"), version, tops))
+    return found
+
+
+def _modules_of(info: str) -> set[str]:
+    for path in (os.path.join(info, it) for it in ("top_level.txt", "RECORD")):
+        with contextlib.suppress(OSError), open(path, errors="replace") as lines:
+            return {line.split("/")[0].split(".")[0].strip() for line in lines}
+    return set()

@@ -1,0 +1,224 @@
+"""A fingerprint of each value that a renderer can reach: its globals, attributes and weights.
+
+The walk reads dictionaries and cells alone, so it runs no property and no other code of the user's.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import itertools
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any, NamedTuple
+
+from .. import installed
+from ..hooks import unrecorded
+
+# The limits of the walk: all slots, the items of one container, and the values of one tensor.
+_MOST_SLOTS = 200_000
+_MOST_ITEMS = 1000
+_SAMPLES = 4096
+_SCALARS = (bool, int, float, complex, str, bytes, type(None))
+_SEQUENCES = (list, tuple, collections.deque)
+# The dictionaries in which a torch module keeps what looks like its attributes.
+_OF_A_MODULE = {"_parameters": "parameter", "_buffers": "buffer", "_modules": "attribute"}
+_MISSING = object()
+
+
+class Slot(NamedTuple):
+    """A place that holds a value."""
+
+    # The way to it, as Python would write it, and the last name on that way.
+    name: str
+    word: str
+    holder: str
+    # Whether it belongs to an object of an installed library.
+    library: bool
+    read: Callable[[], Any]
+    parent: str = ""
+    fingerprint: object = None
+
+    @property
+    def is_weight(self) -> bool:
+        return self.holder in ("parameter", "buffer")
+
+    def has_changed(self) -> bool:
+        return bool(_fingerprint(self.read()) != self.fingerprint)
+
+
+class Snapshot:
+    """The slots that can be reached from a function or an object, at one moment."""
+
+    @unrecorded
+    def __init__(self, subject: object) -> None:
+        self._subject = subject
+        self._slots: dict[str, Slot] = {}
+        owner = subject.__self__ if isinstance(subject, MethodType) else subject
+        name = owner.__name__ if isinstance(owner, FunctionType) else type(owner).__name__
+        queue = collections.deque([Slot(name, name, "variable", False, lambda: subject)])
+        # Each value is kept beside its id, which could otherwise be reused.
+        seen: dict[int, object] = {}
+        while queue and len(self._slots) < _MOST_SLOTS:
+            slot = queue.popleft()
+            value = slot.read()
+            self._slots.setdefault(slot.name, slot._replace(fingerprint=_fingerprint(value)))
+            if type(value) not in _SCALARS and id(value) not in seen:
+                seen[id(value)] = value
+                # Another thread may change a container meanwhile.
+                with contextlib.suppress(RuntimeError):
+                    queue.extend([it._replace(parent=slot.name) for it in _parts(slot, value)])
+
+    @unrecorded
+    def changes(self) -> list[Slot]:
+        """The slots that are new or different now, but none that lies within another of them."""
+        changed: list[Slot] = []
+        covered: set[str] = set()
+        for name, slot in Snapshot(self._subject)._slots.items():
+            earlier = self._slots.get(name)
+            if slot.parent in covered:
+                covered.add(name)
+            elif not earlier or earlier.fingerprint != slot.fingerprint:
+                covered.add(name)
+                changed.append(slot)
+        return changed
+
+
+def _is(value: object, module: str, kind: str) -> bool:
+    return issubclass(type(value), getattr(sys.modules.get(module), kind, ()))
+
+
+def _fingerprint(value: Any) -> object:
+    kind = type(value)
+    if kind in _SCALARS:
+        # NaN differs from itself.
+        return kind, value if value == value else "nan"
+    with contextlib.suppress(Exception):
+        if _is(value, "torch", "Tensor"):
+            from ..taps.tensors import tensor_bytes
+
+            sample = value.detach().reshape(-1)[:: value.numel() // _SAMPLES | 1]
+            return tuple(value.shape), value.dtype, hash(tensor_bytes(sample))
+        if _is(value, "numpy", "ndarray"):
+            return value.shape, hash(value.flat[:: value.size // _SAMPLES | 1].tobytes())
+        if _is(value, "numpy", "generic"):
+            return value.tobytes()
+        if _is(value, "functools", "_lru_cache_wrapper"):
+            return value.cache_info().currsize
+        if kind is itertools.count:
+            return repr(value)
+        if issubclass(kind, (*_SEQUENCES, dict, set)):
+            return kind, len(value)
+    return kind
+
+
+def _parts(slot: Slot, value: Any) -> Iterator[Slot]:
+    """The slots within a value."""
+    kind = type(value)
+    if issubclass(kind, dict):
+        for key in itertools.islice(dict.keys(value), _MOST_ITEMS):
+            if type(key) in _SCALARS:
+                word, read = key if isinstance(key, str) else slot.word, _reader(value, key)
+                yield slot._replace(name=f"{slot.name}[{key!r:.40}]", word=word, read=read)
+    elif kind in _SEQUENCES:
+        for index in range(min(len(value), _MOST_ITEMS)):
+            read = functools.partial(lambda at: value[at] if at < len(value) else _MISSING, index)
+            yield slot._replace(name=f"{slot.name}[{index}]", read=read)
+    elif kind is FunctionType:
+        yield from _variables(slot, value)
+    elif kind is MethodType:
+        yield from [*_parts(slot, value.__self__), *_parts(slot, value.__func__)]
+    elif kind is functools.partial:
+        yield from _parts(slot, value.func)
+        yield from _parts(slot._replace(name=f"{slot.name}.args"), value.args)
+        yield from _parts(slot._replace(name=f"{slot.name}.keywords"), value.keywords)
+    elif issubclass(kind, (ModuleType, type)):
+        is_module = issubclass(kind, ModuleType)
+        if _home(value.__name__ if is_module else value.__module__) == "user":
+            yield from _attributes(slot, vars(value), "global" if is_module else "attribute", False)
+    elif not _is(value, "torch", "Tensor"):
+        yield from _parts_of_object(slot, value)
+
+
+def _parts_of_object(slot: Slot, value: object) -> Iterator[Slot]:
+    kind = type(value)
+    home, own = _home(kind.__module__), {}
+    # The standard library's objects are loggers, locks and the like, but for these holders of data.
+    if home != "standard" or kind.__name__.endswith(("Namespace", "_lru_cache_wrapper")):
+        with contextlib.suppress(AttributeError):
+            own = object.__getattribute__(value, "__dict__")
+    library = slot.library if home == "standard" else home == "library"
+    if _is(value, "torch.nn", "Module"):
+        for name, holder in _OF_A_MODULE.items():
+            if isinstance(own.get(name), dict):
+                yield from _attributes(slot, own[name], holder, library)
+        # Of a module's own machinery, only the hooks that it has may change a result.
+        is_unused = (dict, collections.OrderedDict, set).__contains__
+        skipped = {
+            name for name, it in own.items() if name[:1] == "_" and is_unused(type(it)) and not it
+        }
+        skipped.update(_OF_A_MODULE)
+        yield from (
+            it for it in _attributes(slot, own, "attribute", library) if it.word not in skipped
+        )
+    else:
+        yield from _attributes(slot, own, "attribute", library)
+    for base in (it for it in kind.__mro__ if _home(it.__module__) == "user"):
+        yield Slot(base.__name__, base.__name__, "global", False, functools.partial(_same, base))
+
+
+def _attributes(slot: Slot, own: Mapping[Any, Any], holder: str, library: bool) -> Iterator[Slot]:
+    for name in own:
+        if isinstance(name, str) and (name[:2] != "__" or name in ("__call__", "__wrapped__")):
+            yield Slot(f"{slot.name}.{name}", name, holder, library, _reader(own, name))
+
+
+def _variables(slot: Slot, function: FunctionType) -> Iterator[Slot]:
+    """What a function's closure holds, and if it is the user's, its globals and defaults."""
+    library = _home(function.__module__) != "user" and function.__name__ != "<lambda>"
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
+        yield Slot(name, name, "variable", library, functools.partial(_contents, cell))
+    yield from _attributes(slot, vars(function), "attribute", library)
+    if library:
+        return
+    code, defaults = function.__code__, function.__defaults__ or ()
+    named = dict(zip(reversed(code.co_varnames[: code.co_argcount]), reversed(defaults)))
+    for name, value in (named | (function.__kwdefaults__ or {})).items():
+        yield Slot(name, name, "variable", False, functools.partial(_same, value))
+    for name in sorted(_names_in(code)):
+        if name in function.__globals__:
+            yield Slot(name, name, "global", False, _reader(function.__globals__, name))
+        elif name != "__main__" and name in sys.modules:
+            yield Slot(name, name, "global", False, _reader(sys.modules, name))
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = (it for it in code.co_consts if isinstance(it, CodeType))
+    return set(code.co_names).union(*map(_names_in, inner))
+
+
+@functools.cache
+def _home(module: str) -> str:
+    """Whose a module is: the `user`'s, a `library`'s, or of the `standard` library."""
+    file = getattr(sys.modules.get(module), "__file__", None) or ""
+    if module in sys.builtin_module_names or installed.is_pythons(file):
+        return "standard"
+    return "library" if installed.is_library(file) else "user"
+
+
+def _reader(holder: Mapping[Any, Any], key: object) -> Callable[[], Any]:
+    get: Any = dict.get if isinstance(holder, dict) else type(holder).get
+    return functools.partial(get, holder, key, _MISSING)
+
+
+def _same(value: object) -> object:
+    return value
+
+
+def _contents(cell: Any) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _MISSING

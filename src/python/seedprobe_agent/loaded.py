@@ -1,0 +1,35 @@
+"""What a process knows once its renderer has loaded, and from which each later trial goes on."""
+
+from __future__ import annotations
+
+import copy
+from typing import TYPE_CHECKING
+
+from . import global_generators
+from .hooks import Function, unrecorded
+
+if TYPE_CHECKING:
+    from .session import Session
+
+
+class Loaded:
+    """The state of a session between the loading and the first call."""
+
+    @unrecorded
+    def __init__(self, session: Session) -> None:
+        self.watchers = {kind: it.lasting_state() for kind, it in session.watchers.items()}
+        self.process = copy.copy(session.process)
+        self.recorder = session.recorder.lasting_state()
+        generators = self.recorder.generators
+        self._resets = [
+            it.generator.renew if it.entropy else it.generator.save() for it in generators
+        ]
+        # An unwatched trial sees no generator, so those that the first met are always set back.
+        self._first_met = session.recorder.rewinds = {}
+
+    def reset_generators(self, latest: Session) -> None:
+        """Makes every generator what it would be after loading in a new process: the seeded ones go
+        back to that state, and the unseeded ones get new entropy."""
+        met: dict[object, Function] = (latest.recorder.rewinds or {}) | self._first_met
+        for action in [*met.values(), global_generators.renew, *self._resets]:
+            action()

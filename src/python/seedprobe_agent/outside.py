@@ -1,0 +1,90 @@
+"""Notices what a program takes from outside: files, the network and other programs."""
+
+import itertools
+import os
+from typing import Any
+
+from . import chains, installed
+from .session import Watcher
+
+_MOST_FILES = 10_000
+_SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib", os.path.dirname(os.__file__))
+_CODE = (".py", ".pyc", ".so")
+# The callers that only fetch a model's files, or find the other ranks. No noise comes that way.
+_HARMLESS_CLIENTS = """
+    huggingface_hub.file_download huggingface_hub._snapshot_download huggingface_hub.hf_api
+    multiprocessing. torch.distributed. torch.hub
+"""
+
+
+class OutsideInputs(Watcher):
+    def start(self) -> None:
+        self._files: set[str] = set()
+        self._ignored = (*_SYSTEM, os.path.dirname(self.plan.path))
+        on_audit = self.session.on_audit
+        if "SEEDPROBE_UNTRACED" in os.environ:
+            on_audit("os.system", lambda _: self._report_program("/bin/sh"))
+            on_audit("subprocess.Popen os.posix_spawn os.exec", self._report_program)
+            if self.process.is_root and not self.session.is_attached:
+                self._report_wrappers()
+        on_audit("open", self._opens)
+        on_audit("os.link os.symlink", self._reads)
+        on_audit("socket.connect socket.sendto", self._connects)
+        on_audit("os.system subprocess.Popen os.posix_spawn", self._starts_child)
+        on_audit("os.exec", self._execs)
+
+    def _opens(self, path: object, _: object, flags: int) -> None:
+        if isinstance(path, (str, bytes, os.PathLike)) and not flags & (os.O_WRONLY | os.O_TRUNC):
+            self._reads(path)
+
+    def _reads(self, name: Any, *_: object) -> None:
+        path = os.path.abspath(os.fsdecode(name))
+        if path.endswith(_CODE) or installed.is_library(path) or path in self._files:
+            return
+        if path in ("/dev/urandom", "/dev/random"):
+            self.events.unseen(path)
+        is_data = not path.startswith(self._ignored) and os.path.isfile(path)
+        if is_data and len(self._files) < _MOST_FILES and not _is_setup():
+            self._files.add(path)
+            self.events.emit("read", path=path, chain=self.chains.here("open"))
+
+    def _connects(self, *_: object) -> None:
+        callers = (f"{chains.module_of(it)}.{it.f_code.co_name}" for it in chains.callers())
+        if not any(caller.startswith(tuple(_HARMLESS_CLIENTS.split())) for caller in callers):
+            self.events.unseen("a server that it connects to", "network")
+
+    def _starts_child(self, *_: object) -> None:
+        # Inductor starts compilers only while its cache is empty, which must renumber no child.
+        if not _is_setup():
+            self.process.number_next_child()
+
+    def _execs(self, *_: object) -> None:
+        self.process.number_next_child()
+        self.session.finish()
+
+    def _report_program(self, program: Any, *_: object) -> None:
+        """Reports a program that seedprobe cannot trace itself. Its arguments may hold secrets and
+        are left out, so no shell and no ffmpeg can then be cleared."""
+        import shutil
+
+        if path := shutil.which(os.fsdecode(program)):
+            self.events.emit("program", path=os.path.realpath(path), name=os.path.basename(path))
+
+    def _report_wrappers(self) -> None:
+        """Reports the processes between seedprobe, or its launcher, and this one."""
+        pid, top = os.getppid(), int(os.environ.get("SEEDPROBE_PARENT", self.plan.probe_pid))
+        try:
+            while pid not in (top, 0, 1):
+                self.events.emit("program", path=os.readlink(f"/proc/{pid}/exe"))
+                with open(f"/proc/{pid}/stat", "rb") as stat:
+                    pid = int(stat.read().rpartition(b")")[2].split()[1])
+        except OSError:
+            self.events.unseen("the program that started Python")
+
+
+def _is_setup() -> bool:
+    """Whether a library is being imported or a compiler is at work, so that no file is data.
+    Inductor goes on building and loading kernels after the program has been compiled."""
+    frames = chains.callers()
+    inner = map(chains.module_of, itertools.takewhile(chains.is_machinery, frames))
+    return any(it.startswith("torch._inductor.") for it in inner) or chains.is_setup(frames)

@@ -1,0 +1,154 @@
+"""This process in a trial: its name, which is the same in every trial, and what it renders with."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import os
+import sys
+import time
+from typing import Any
+
+from . import installed
+from .protocol import VERSION, EventLog, Plan, digest
+
+# Tells a child which of its parent's children it is.
+PLACE_VARIABLE = "SEEDPROBE_PROCESS"
+# The attribute or function of torch that gives each setting. The harness uses the same names.
+_SETTINGS = {
+    "cpu_instructions": "backends.cpu.get_cpu_capability",
+    "deterministic_algorithms": "are_deterministic_algorithms_enabled",
+    "cudnn_deterministic": "backends.cudnn.deterministic",
+    "cudnn_benchmark": "backends.cudnn.benchmark",
+    "mkldnn": "backends.mkldnn.enabled",
+    "flash_attention": "backends.cuda.flash_sdp_enabled",
+    "efficient_attention": "backends.cuda.mem_efficient_sdp_enabled",
+}
+
+
+class Process:
+    """Making one reports the process to its trial, unless an earlier one has `loaded`."""
+
+    def __init__(self, plan: Plan, events: EventLog, loaded: Process | None = None) -> None:
+        self._plan, self._events = plan, events
+        # Whether no watched Python started this one.
+        self.is_root = PLACE_VARIABLE not in os.environ
+        # Pythons that a shell starts one after another have one place, and take the next name.
+        place = digest(os.environ.get(PLACE_VARIABLE), rank())
+        self.name = next(filter(self.claim, (digest(place, it) for it in itertools.count())))
+        # Why the renderer does not run on CUDA.
+        self.fallback = plan.fallback
+        self.has_drawn = False
+        self._reported_rank: int | None = None
+        self._children = 0
+        self.started = time.perf_counter()
+        # Until when the program was loading, and when it `began` to render.
+        self.times = {"loaded": time.time()}
+        if loaded:
+            self.fallback = loaded.fallback
+            # Its session numbers the next child again.
+            self._children = loaded._children - 1
+            return
+        if self.is_root:
+            events.emit("hello", protocol=VERSION, recorder="the Python agent")
+        with contextlib.suppress(OSError):
+            events.emit("process", pid=os.getpid(), program=os.readlink("/proc/self/exe"))
+
+    def claim(self, name: str) -> bool:
+        """Whether this is the trial's first process to ask for `name`."""
+        try:
+            os.makedirs(self._plan.file("processes", name))
+        except FileExistsError:
+            return False
+        return True
+
+    def number_next_child(self) -> None:
+        self._children += 1
+        os.environ[PLACE_VARIABLE] = digest(self.name, self._children)
+
+    def become_child(self) -> None:
+        """Takes a name of its own, after a fork."""
+        self.name = digest(self.name, self._children)
+        self.is_root, self._children, self._reported_rank = False, 0, None
+        self.number_next_child()
+
+    def note_loading(self) -> None:
+        self.times["loaded"] = time.time()
+
+    def note_work(self, afresh: bool = False) -> None:
+        if afresh or "began" not in self.times:
+            self.times["began"] = time.time()
+
+    def report_rank(self) -> None:
+        number = rank()
+        if number is not None and number != self._reported_rank:
+            self._reported_rank = number
+            self._events.emit("rank", process=self.name, rank=number)
+
+    def report_end(self) -> None:
+        self.report_rank()
+        torch, describe = sys.modules.get("torch"), self._plan.describe
+        on_gpu = bool(torch and torch.cuda.is_initialized())
+        self._events.emit(
+            "environment",
+            torch=torch and str(torch.__version__),
+            device=f"cuda:{torch.cuda.current_device()}" if torch and on_gpu else "cpu",
+            fallback=None if on_gpu else self.fallback,
+            threads=torch.get_num_threads() if torch else 0,
+            child=not self.is_root,
+            modules=_users_modules() if describe else [],
+            settings=_settings(torch, on_gpu) if describe else {},
+            packages=installed.packages() if describe and (self.is_root or self.has_drawn) else {},
+        )
+        if self.is_root:
+            seconds = time.perf_counter() - self.started
+            self._events.emit("end", seconds=seconds, lines=self._events.lines)
+
+
+def rank() -> int | None:
+    """This process's rank in a distributed job, if it has one."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and getattr(distributed, "is_initialized", bool)():
+        return int(distributed.get_rank())
+    found = (os.environ.get(it, "") for it in ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"))
+    return next((int(it) for it in found if it.isdecimal() and len(it) < 10), None)
+
+
+def _settings(torch: Any, on_gpu: bool) -> dict[str, str]:
+    found: dict[str, object] = {"python": sys.version.split()[0]}
+    if torch:
+        for name, path in _SETTINGS.items():
+            with contextlib.suppress(AttributeError):
+                value = functools.reduce(getattr, path.split("."), torch)
+                found[name] = value() if callable(value) else value
+        found["tf32_matmul"], found["tf32_convolution"] = tf32(torch)
+        found["cublas_workspace"] = os.environ.get("CUBLAS_WORKSPACE_CONFIG", "default")
+        found["cuda"] = torch.version.cuda if on_gpu else "not used"
+        try:
+            found["cudnn"] = torch.backends.cudnn.version() if on_gpu else "not used"
+        except RuntimeError:
+            # The cuDNN that was loaded is not the one that torch was built with.
+            found["cudnn"] = "unusable"
+    return {key: str(it).lower() if isinstance(it, bool) else str(it) for key, it in found.items()}
+
+
+def tf32(torch: Any) -> tuple[bool, bool]:
+    """Whether matrix products and convolutions may use TF32."""
+
+    def allows(current: Any, legacy: Any) -> bool:
+        # Once the current switch has been set, the legacy one raises.
+        with contextlib.suppress(AttributeError, AssertionError):
+            return bool(current.fp32_precision == "tf32")
+        return bool(legacy.allow_tf32)
+
+    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+    return allows(matmul, matmul), allows(getattr(cudnn, "conv", None), cudnn)
+
+
+def _users_modules() -> list[str]:
+    """The files of the user's own modules, without any that was generated during the probe."""
+    # The agent's files are written as the probe begins.
+    began = os.path.getmtime(__file__)
+    files = (it for it in installed.users_files() if "/torchinductor_" not in it)
+    return sorted(it for it in files if os.path.isfile(it) and os.path.getmtime(it) <= began)

@@ -1,0 +1,114 @@
+"""The recorder's side of the protocol in docs/formats.md: a plan in, events out."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+VERSION = 1
+PLAN_VARIABLE = "SEEDPROBE_PLAN"
+# A draw of up to this many values may be a choice, so it can be sent to a point in its range.
+MOST_VALUES_OF_A_CHOICE = 256
+
+# Ends the process at once. `os._exit` itself is patched to write a session's last events.
+exit_now = os._exit
+
+
+class Plan(NamedTuple):
+    """What to do in one trial. docs/formats.md describes each field but the first."""
+
+    # The plan's own file, which child processes read. The trial's other files go beside it.
+    path: str
+    entry: Any = None
+    device: str | None = None
+    seeds: Sequence[int] = ()
+    inject_seed: bool = False
+    fallback: str | None = None
+    probe_pid: int = 0
+    watch: bool = True
+    describe: bool = False
+    clock_shift: int = 0
+    reorder_threads: bool = False
+    watch_sets: bool = False
+    watch_parameters: bool = False
+    watch_state: bool = False
+    stays: bool = False
+    attached: str | None = None
+    interventions: Sequence[dict[str, Any]] = ()
+    flags: Sequence[str] = ()
+    warn_only: bool = False
+    locate: Any = None
+
+    @classmethod
+    def read(cls, path: str) -> Plan:
+        with open(path, "rb") as file:
+            fields = json.load(file)
+        return cls(path, **{name: fields[name] for name in cls._fields[1:] if name in fields})
+
+    def file(self, *names: str) -> str:
+        """A path in the trial's folder."""
+        return os.path.join(os.path.dirname(self.path), *names)
+
+
+class EventLog:
+    """This process's writer of a trial's `events.jsonl`."""
+
+    def __init__(self, path: str, may_exit: bool = True) -> None:
+        self._path, self._may_exit = path, may_exit
+        # Why the log could not be written, in a process that is not seedprobe's to end.
+        self.failure: str | None = None
+        self._written_once: set[object] = set()
+        self.lines = 0
+        # Values that the program keeps after the trial may still report to its log.
+        self.is_closed = False
+
+    def emit(self, event: str, **fields: object) -> None:
+        """Appends a line in one write, so that processes mix none and a killed one loses none.
+
+        The file is opened each time: a program may close every descriptor, and reuse the number.
+        """
+        if self.is_closed:
+            return
+        # A name that is not UTF-8 holds lone surrogates, which JSON has no room for.
+        text = json.dumps({"event": event, **fields}, ensure_ascii=False)
+        line = text.encode(errors="replace") + b"\n"
+        try:
+            events = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)
+            try:
+                if os.write(events, line) != len(line):
+                    raise OSError("the disk is full")
+            finally:
+                os.close(events)
+        except OSError as error:
+            # A record with holes could give a false pass.
+            self.failure, self.is_closed = f"cannot write {self._path}: {error}", True
+            if self._may_exit:
+                os.write(2, f"seedprobe: {self.failure}\n".encode(errors="replace"))
+                exit_now(1)
+        self.lines += 1
+
+    def emit_once(self, event: str, **fields: object) -> None:
+        key = (event, *fields.values())
+        if key not in self._written_once:
+            self._written_once.add(key)
+            self.emit(event, **fields)
+
+    def unseen(self, what: str, name: str | None = None) -> None:
+        """Reports something that may draw where the agent cannot see. `--trust` takes `name`."""
+        self.emit_once("unseen", what=what, name=name)
+
+
+def digest(*parts: object) -> str:
+    """A short name for the parts that is the same in every process."""
+    return digest_bytes(ascii(parts).encode())
+
+
+def digest_bytes(data: bytes) -> str:
+    return hashlib.blake2b(data, digest_size=8).hexdigest()
+
+
+class RefusalError(Exception):
+    """The input cannot be run. The message gives the cause and the next step."""

@@ -1,0 +1,318 @@
+"""Follows generators from state to state, writes their events, and says which draws to replace."""
+
+from __future__ import annotations
+
+import collections
+import copy
+import functools
+import hashlib
+import threading
+from collections.abc import Callable
+from os import urandom
+from typing import Any, NamedTuple
+
+from .chains import Chains
+from .hooks import Function, other_threads
+from .picks import Redraw
+from .process import Process
+from .protocol import MOST_VALUES_OF_A_CHOICE, EventLog, Plan, digest
+
+# Each pick costs about a thousand redraws, and a loop that rejects the picked value must end.
+_MOST_PICKS_IN_A_CHAIN = 256
+# Of a weight, only this much is hashed: a model has gigabytes, which a checkpoint then replaces.
+_BYTES_OF_A_WEIGHT = 1 << 14
+# How long the first thread to reach a generator waits for another, and at how many generators.
+_SECONDS_TO_WAIT = 0.3
+_MOST_WAITS = 8
+
+
+class Generator(NamedTuple):
+    """Any library's generator. `state` holds a reference to it, so its `key` is never reused."""
+
+    key: object
+    name: str
+    # Gives a digest of its state. Equal states draw equal numbers.
+    state: Callable[[], str]
+    # Gives its seed, if it can tell that nothing was drawn since it got one.
+    fresh_seed: Callable[[], int | None] = lambda: None
+    # Gives a function that puts it back into its present state.
+    save: Callable[[], Function] = lambda: bool
+    # Gives it new entropy.
+    renew: Function = bool
+
+
+class Seeding(NamedTuple):
+    """Who seeded a generator (`renderer`, `harness` or nobody), with what, and at which chain."""
+
+    by: str | None
+    seed: int | None = None
+    chain: str | None = None
+
+
+UNSEEDED = Seeding(None)
+# A seeding that the program made where no hook runs.
+UNSEEN_SEEDING = Seeding("renderer")
+# The one generator whose state is never the same twice.
+ENTROPY = Generator(object(), "system entropy", lambda: urandom(8).hex())
+
+
+class Tracked:
+    """A generator that the trial has seen, with its current stream and its last known state."""
+
+    def __init__(self, generator: Generator, number: int) -> None:
+        self.generator, self.number = generator, number
+        self.stream = self.state = self.process = ""
+        self.seeding = UNSEEDED
+        # Whether the system seeded its stream, and whether that began before the renderer's call.
+        self.entropy = self.is_from_loading = False
+        # The threads that have drawn from it, and the one that began its stream.
+        self.threads: set[int] = set()
+        self.owner = 0
+        # The stream that each state belonged to when the program saved it.
+        self.saved: dict[str, str] = {}
+
+
+class Lasting(NamedTuple):
+    """What a recorder knew when the renderer had loaded."""
+
+    generators: list[Tracked]
+    counts: collections.Counter[object]
+
+
+def _copied(tracked: Tracked) -> Tracked:
+    twin = copy.copy(tracked)
+    twin.threads, twin.saved = set(tracked.threads), dict(tracked.saved)
+    return twin
+
+
+class Recorder:
+    """The streams and draws of one trial. Every tap reports to it."""
+
+    def __init__(self, plan: Plan, events: EventLog, process: Process, chains: Chains) -> None:
+        self._plan, self._events, self._process, self._chains = plan, events, process, chains
+        self._tracked: dict[object, Tracked] = {}
+        self._counts: collections.Counter[object] = collections.Counter()
+        self._changes = {(it["stream"], it["chain"]): it["values"] for it in plan.interventions}
+        # Who is credited with a seeding: `harness`, while the agent makes one for the renderer.
+        self._seeder = "renderer"
+        # By thread: the state or the seed that decided the values of its latest draw.
+        self.latest_draws: dict[int, str] = {}
+        # Is told of each array of floats that numpy draws, which may become a weight.
+        self.drew_array: Function = lambda *_: None
+        # By generator, the function that sets it back. None where nothing will be.
+        self.rewinds: dict[object, Function] | None = None
+
+    def lasting_state(self) -> Lasting:
+        self.catch_up_with_all()
+        for tracked in self._tracked.values():
+            tracked.is_from_loading = True
+        return Lasting([*map(_copied, self._tracked.values())], self._counts.copy())
+
+    def go_on_from(self, lasting: Lasting) -> None:
+        """Takes over the streams of the loading, whose unseeded generators have new entropy."""
+        self._counts, self.rewinds = lasting.counts.copy(), {}
+        for tracked in map(_copied, lasting.generators if self._plan.watch else ()):
+            self._tracked[tracked.generator.key] = tracked
+            if tracked.entropy:
+                tracked.state = tracked.generator.state()
+                self._events.emit("renewed", stream=tracked.stream, state=tracked.state)
+
+    def meet_global(self, generator: Generator) -> None:
+        """Begins the stream of a library's global generator, which the system has seeded."""
+        if not self.knows(generator.key):
+            self.begin_stream(generator, UNSEEDED, entropy=True)
+
+    def before_draw(self, generator: Generator) -> None:
+        """Saves the state of a generator that is older than the call, if it is to be set back."""
+        tracked = self._tracked.get(generator.key)
+        is_older = tracked is None or tracked.is_from_loading
+        if self.rewinds is not None and is_older and generator.key not in self.rewinds:
+            self.rewinds[generator.key] = generator.save()
+
+    def knows(self, key: object) -> bool:
+        return key in self._tracked
+
+    def seed_as_harness(self, seed: Function, *arguments: object) -> object:
+        """Calls `seed`, and credits its seedings to the agent."""
+        earlier, self._seeder = self._seeder, "harness"
+        try:
+            return seed(*arguments)
+        finally:
+            self._seeder = earlier
+
+    def seeding_here(self, seed: object = None) -> Seeding:
+        """A seeding by the line that is running now."""
+        number = int(seed) if isinstance(seed, int) and 0 <= seed < 1 << 64 else None
+        chain = self._chains.here("seed") if self._seeder == "renderer" else None
+        return Seeding(self._seeder, number, chain)
+
+    def begin_stream(
+        self,
+        generator: Generator,
+        seeding: Seeding,
+        place: object = None,
+        entropy: bool = False,
+        state: str = "",
+    ) -> Tracked:
+        """Records a stream. `place` tells apart those that no line seeds, and `entropy` says that
+        the system seeded it."""
+        number = len(self._tracked) + 1
+        tracked = self._tracked.setdefault(generator.key, Tracked(generator, number))
+        place = (self._process.name, tracked.generator.name, seeding.by, seeding.chain, place)
+        tracked.stream = digest(place, self._count(place))
+        tracked.state, tracked.seeding = state or generator.state(), seeding
+        tracked.entropy, tracked.is_from_loading = entropy, False
+        tracked.process, tracked.owner = self._process.name, threading.get_ident()
+        self._events.emit(
+            "stream",
+            id=tracked.stream,
+            generator=tracked.number,
+            name=tracked.generator.name,
+            state=tracked.state,
+            process=tracked.process,
+            entropy=entropy,
+            **seeding._asdict(),
+        )
+        return tracked
+
+    def catch_up(
+        self, generator: Generator, place: object = None, first: Seeding = UNSEEDED, state: str = ""
+    ) -> Tracked:
+        """Records whatever happened to a generator since it was last seen. One that is new begins
+        a stream with the seeding `first`."""
+        tracked = self._tracked.get(generator.key)
+        if tracked is None:
+            return self.begin_stream(generator, first, place)
+        if tracked.process != self._process.name:
+            # A forked child goes on from its parent's state, along a stream of its own.
+            tracked.threads, tracked.saved = set(), {}
+            return self.begin_stream(generator, tracked.seeding, tracked.stream)
+        state = state or generator.state()
+        if state != tracked.state:
+            seed = generator.fresh_seed()
+            if seed is not None:
+                return self.begin_stream(generator, UNSEEN_SEEDING._replace(seed=seed))
+            tracked.state = state
+            self._events.emit("gap", stream=tracked.stream)
+        return tracked
+
+    def catch_up_with_all(self) -> None:
+        """Finds any generator that moved unobserved after its last draw."""
+        for tracked in list(self._tracked.values()):
+            if tracked.process == self._process.name and tracked.generator is not ENTROPY:
+                self.catch_up(tracked.generator)
+
+    def track_entropy(self) -> Tracked:
+        """This process's one stream of system entropy, which has no state to follow."""
+        tracked = self._tracked.get(ENTROPY.key)
+        if tracked and tracked.process == self._process.name:
+            return tracked
+        return self.begin_stream(ENTROPY, UNSEEDED, entropy=True)
+
+    def reorder_threads(self, key: object) -> None:
+        """In a repeat, holds back the first thread that reaches another's generator.
+
+        Threads tend to start in the same order, so a race for one generator would seldom show.
+        """
+        tracked = self._tracked.get(key)
+        if not self._plan.reorder_threads or not tracked or tracked.owner == threading.get_ident():
+            return
+        is_worker = threading.current_thread() is not threading.main_thread()
+        if is_worker and not self._count(("wait", key)) and self._count("waits") < _MOST_WAITS:
+            state = tracked.state
+            other_threads.wait_for(lambda: tracked.state != state, _SECONDS_TO_WAIT)
+
+    def before_seeding(self, generator: Generator) -> None:
+        if self.knows(generator.key):
+            self.catch_up(generator)
+
+    def state_saved(self, generator: Generator) -> None:
+        if self.knows(generator.key):
+            tracked = self.catch_up(generator)
+            tracked.saved[tracked.state] = tracked.stream
+
+    def restore(self, generator: Generator, set_state: Callable[[], object]) -> object:
+        """Sets a generator's state. A saved one resumes its stream; another begins one."""
+        self.before_seeding(generator)
+        result = set_state()
+        tracked, state = self._tracked.get(generator.key), generator.state()
+        if tracked and state in tracked.saved:
+            tracked.stream, tracked.state = tracked.saved[state], state
+        elif not tracked or state != tracked.state:
+            self.begin_stream(generator, self.seeding_here())
+        return result
+
+    def record_draw(
+        self,
+        tracked: Tracked,
+        chain: str,
+        op: str,
+        values: int,
+        noise: Callable[[], bytes | None] = lambda: None,
+        device: str = "cpu",
+    ) -> Redraw | None:
+        """Records a draw that began in the last known state, and says how to replace it, if at all.
+
+        `noise` gives the values, unless they depend on an array that the program has computed.
+        """
+        before, tracked.state = tracked.state, tracked.generator.state()
+        role, process = self._chains.roles[chain], self._process
+        if tracked.generator is not ENTROPY and role != "setup":
+            self._note_thread(tracked, chain)
+        if not self._count((process.name, "draws from", chain)):
+            process.report_rank()
+            process.has_drawn |= role == "noise"
+        (process.note_work if role == "noise" else process.note_loading)()
+        redraw = self._redraw(tracked.stream, chain, before, values)
+        self.latest_draws[threading.get_ident()] = str(redraw.seed) if redraw else before
+        draw = {"op": op, "values": values, "device": device, "state": before}
+        details = self._describe(role, noise()) if self._plan.describe else {}
+        ids = {"stream": tracked.stream, "chain": chain}
+        self._events.emit("draw", **ids, **draw, altered=redraw is not None, **details)
+        return redraw
+
+    def _note_thread(self, tracked: Tracked, chain: str) -> None:
+        """Reports the draw at which a second thread uses a generator."""
+        if threading.get_ident() not in tracked.threads:
+            tracked.threads.add(threading.get_ident())
+            other_threads.notify_all()
+            if len(tracked.threads) == 2:
+                self._events.emit_once("shared", chain=chain)
+                message = f"the order in which several threads draw from {tracked.generator.name}"
+                self._events.emit("untested", message=f"{message} (try more --repeats)")
+
+    def _describe(self, role: str, data: bytes | None) -> dict[str, Any]:
+        if data is not None and role != "noise":
+            data = data[:_BYTES_OF_A_WEIGHT]
+        is_main = self._process.is_root and threading.current_thread() is threading.main_thread()
+        found = {"noise": None if data is None else _hash(data), "aside": not is_main}
+        if data is not None and len(data) > _BYTES_OF_A_WEIGHT:
+            # It may yet become a weight.
+            found["head"] = _hash(data[:_BYTES_OF_A_WEIGHT])
+        return found
+
+    def _redraw(self, stream: str, chain: str, state: str, size: int) -> Redraw | None:
+        values = self._changes.get((stream, chain)) or self._changes.get((stream, None))
+        if not values:
+            return None
+        key = (stream, chain, self._count((stream, chain)))
+        seed = int(digest(values["salt"], key if values["from"] == "key" else state), 16)
+        if (
+            values["pick"] == "any"
+            or self._chains.roles[chain] != "noise"
+            or not 0 < size <= MOST_VALUES_OF_A_CHOICE
+            or self._count(("picks", chain)) >= _MOST_PICKS_IN_A_CHAIN
+        ):
+            return Redraw(seed)
+        [(kind, percentile)] = values["pick"].items()
+        report = functools.partial(self._events.emit_once, "choice", stream=stream, chain=chain)
+        return Redraw(seed, percentile, kind == "each_value", report)
+
+    def _count(self, key: object) -> int:
+        """Counts an occurrence of `key`, and returns how many came before it."""
+        self._counts[key] += 1
+        return self._counts[key] - 1
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]

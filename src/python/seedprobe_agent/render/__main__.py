@@ -1,0 +1,82 @@
+"""Loads the renderer that the plan names and makes that trial, and then any that are asked for."""
+
+import contextlib
+import gc
+import importlib
+import json
+import os
+import sys
+import traceback
+
+from .. import begin
+from ..channel import Channel
+from ..loaded import Loaded
+from ..protocol import PLAN_VARIABLE, Plan, RefusalError
+from ..session import Session
+from . import Render
+from .calls import make_calls
+
+
+def load(session: Session) -> Render:
+    [(key, target)] = session.plan.entry.items()
+    loader = importlib.import_module(f"{__package__}.{key}")
+    # An argument may be a token, so none is in the plan, which is kept.
+    render: Render = loader.load(session, target, json.loads(os.environ.pop("SEEDPROBE_ARGS")))
+    return render
+
+
+def serve(channel: Channel, session: Session, render: Render) -> None:
+    """Makes the session's trial, and each later one in a session that goes on from the loading."""
+    loaded = Loaded(session)
+    while True:
+        has_failed = True
+        try:
+            make_calls(session, render)
+            has_failed = False
+        except Exception as error:
+            if not is_refused(session, error):
+                traceback.print_exc()
+        session.end()
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+        channel.reply(has_failed)
+
+        if not (plan := channel.next_plan()):
+            break
+        with open(plan.file("log.txt"), "ab") as log:
+            os.dup2(log.fileno(), 1)
+            os.dup2(log.fileno(), 2)
+        loaded.reset_generators(session)
+        session = begin(plan, loaded)
+    # The next load waits for this process to end, and collecting torch's objects takes a second.
+    gc.freeze()
+
+
+def is_refused(session: Session, error: Exception) -> bool:
+    """Reports an error as a refusal of the input, if that is what it is."""
+    if isinstance(error, RefusalError):
+        message = str(error)
+    elif isinstance(error, ModuleNotFoundError) and error.name in ("torch", "diffusers", "numpy"):
+        advice = "name the renderer's own Python with `--python`, or activate its environment"
+        message = f"{sys.executable} has no {error.name}; {advice}"
+    else:
+        return False
+    session.events.emit("refused", message=message)
+    return True
+
+
+def main() -> None:
+    session = Session.active or begin(Plan.read(os.environ[PLAN_VARIABLE]))
+    try:
+        if session.plan.stays:
+            serve(Channel.from_input(), session, load(session))
+        else:
+            make_calls(session, load(session))
+    except Exception as error:
+        if not is_refused(session, error):
+            raise
+        sys.exit(1)
+
+
+main()

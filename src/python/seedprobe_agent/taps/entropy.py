@@ -1,0 +1,79 @@
+"""Randomness that no seed can reach: `os.urandom`, and the salt of Python's string hashes."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from types import FrameType
+
+from .. import chains, installed
+from ..hooks import Function
+from ..picks import Redraw
+from ..protocol import digest
+from ..recorder import ENTROPY
+from ..session import Watcher
+
+# The modules that only pass on a request for entropy.
+_FORWARDERS = ("random", "secrets", "uuid")
+# The packages that, like the standard library, use entropy to name files, requests and runs.
+_LIBRARIES = """
+    accelerate anyio datasets diffusers filelock fsspec httpcore httpx huggingface_hub joblib
+    matplotlib numba requests torch transformers triton urllib3
+"""
+# A draw of fewer bytes than this may be a choice among a few options.
+_BYTES_OF_A_KEY = 3
+# The id of the hash seed's stream and chain. seedprobe knows it, and sets PYTHONHASHSEED itself.
+_HASH_SEED = "f" * 16
+# The size given for the hash seed's draw: too many values for a choice with a range to search.
+_VALUES_IN_THE_HASH_SEED = 1 << 10
+
+
+class Entropy(Watcher):
+    def start(self) -> None:
+        self._has_picked = False
+        for name in {"urandom", "getrandom"} & vars(os).keys():
+            self.intercept(os, name, Entropy._draw_bytes)
+        is_new = not self.session.loaded and not self.session.is_attached
+        if is_new and self.process.is_root and self.process.claim("first"):
+            self._report_hash_seed()
+
+    def draw(self, op: str, values: int) -> Redraw | None:
+        """Records a draw of entropy, and says how to replace it, if at all."""
+        frames, recorder = chains.callers(), self.recorder
+        chain = self.chains.of(frames, op, "setup" if is_for_a_library(frames) else None)
+        return recorder.record_draw(recorder.track_entropy(), chain, op, values) if values else None
+
+    def _draw_bytes(self, real: Function, /, *args: int, **kwargs: int) -> bytes:
+        result: bytes = real(*args, **kwargs)
+        size = len(result)
+        redraw = self.draw(real.__name__, size)
+        if redraw is None:
+            return result
+        redraw.report_choice(banded=size < _BYTES_OF_A_KEY)
+        ordinary = hashlib.shake_128(str(redraw.seed).encode()).digest(size)
+        if redraw.percentile is None or not redraw.each_value:
+            return ordinary
+        # Names must stay unique, so after the first draw only the outer bytes go to the point.
+        point = bytes([255 * redraw.percentile // 100])
+        is_first, self._has_picked = self.process.is_root and not self._has_picked, True
+        return point * size if is_first or size < _BYTES_OF_A_KEY else point + ordinary[2:] + point
+
+    def _report_hash_seed(self) -> None:
+        altered = any(it["stream"] == _HASH_SEED for it in self.plan.interventions)
+        state = ENTROPY.state() if altered else digest(hash("seedprobe"))
+        emit, name = self.events.emit, "python hash seed"
+        emit("chain", id=_HASH_SEED, api="hash", role="setup", sites=[])
+        is_chosen = not altered and os.environ.get("PYTHONHASHSEED", "").isdecimal()
+        emit("stream", id=_HASH_SEED, generator=0, name=name, state=state, entropy=not is_chosen)
+        ids, size = {"stream": _HASH_SEED, "chain": _HASH_SEED}, _VALUES_IN_THE_HASH_SEED
+        emit("draw", **ids, op="hash", values=size, device="cpu", state=state, altered=altered)
+
+
+def is_for_a_library(frames: list[FrameType]) -> bool:
+    """Whether a request for entropy is a known library's, for a name or a key of its own."""
+    caller = next((it for it in frames if chains.module_of(it) not in _FORWARDERS), None)
+    if caller is None:
+        return True
+    file, package = caller.f_code.co_filename, chains.module_of(caller).partition(".")[0]
+    is_known = package in _LIBRARIES.split() and installed.is_library(file)
+    return is_known or installed.is_pythons(file)

@@ -1,0 +1,146 @@
+"""The tap for the standard library's `random`."""
+
+from __future__ import annotations
+
+import _random
+import functools
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from .. import chains
+from ..hooks import Function
+from ..protocol import digest
+from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator
+from ..session import Watcher
+from .entropy import Entropy, is_for_a_library
+
+random: Any = sys.modules["random"]
+
+# The methods that a subclass overrides to bring an algorithm of its own.
+_PRIMITIVES = ("random", "getrandbits")
+# The parameters that hold what a method shuffles or chooses from.
+_ITEMS = ("x", "seq", "population")
+# The standard modules that draw from the global generator for names, such as a message's boundary.
+_NAME_MAKERS = ("email.", "multiprocessing.", "uuid")
+
+
+class PythonRandom(Watcher):
+    LASTING = ("_libraries_own",)
+
+    def start(self) -> None:
+        # The ids of the generators that known libraries make for names, such as `tempfile`'s.
+        self._libraries_own: set[int] = set()
+        builtin, tap = random.random, PythonRandom
+        others: Any = {"seed": tap._seed, "getstate": tap._getstate, "setstate": tap._setstate}
+        for name in (it for it in random.__all__ if hasattr(random._inst, it)):
+            self.intercept(random.Random, name, others.get(name, tap._draw))
+            if name in vars(random.SystemRandom) and name not in others:
+                self.intercept(random.SystemRandom, name, tap._draw)
+        self.session.rebind("random")
+        self.session.after_import("torch._dynamo", lambda it: _keep_graph_break(it, builtin))
+        self.recorder.meet_global(_generator(random._inst))
+
+    def _seed(self, real: Function, instance: Any, /, *args: Any, **kwargs: Any) -> None:
+        generator, is_new = _generator(instance), not self.recorder.knows(id(instance))
+        self.recorder.before_seeding(generator)
+        real(instance, *args, **kwargs)
+        value = args[0] if args else kwargs.get("a")
+        seeding = self.recorder.seeding_here(value)
+        if value is None and is_new:
+            if is_for_a_library(chains.callers()):
+                self._libraries_own.add(id(instance))
+            self.recorder.begin_stream(generator, UNSEEDED, seeding.chain, entropy=True)
+        else:
+            self.recorder.begin_stream(generator, seeding, entropy=value is None)
+
+    def _getstate(self, real: Function, instance: Any) -> Any:
+        self.recorder.state_saved(_generator(instance))
+        return real(instance)
+
+    def _setstate(self, real: Function, instance: Any, state: Any) -> None:
+        self.recorder.restore(_generator(instance), lambda: real(instance, state))
+
+    def _draw(self, real: Function, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+        name, frames, kind = real.__name__, chains.callers(), type(instance)
+        is_system = isinstance(instance, random.SystemRandom)
+        overrides = (getattr(kind, it) is not getattr(random.Random, it) for it in _PRIMITIVES)
+        if not is_system and any(overrides):
+            self.events.unseen(f"{kind.__name__}, which has an algorithm of its own", kind.__name__)
+            return real(instance, *args, **kwargs)
+        if name == "choices":
+            # Its weights may be an iterator, which a redraw would find empty.
+            args = tuple(map(_reusable, args))
+            kwargs = {key: _reusable(value) for key, value in kwargs.items()}
+        if not is_system:
+            caller = next((it for it in map(chains.module_of, frames) if it != "random"), "")
+            is_for_a_name = instance is random._inst and caller.startswith(_NAME_MAKERS)
+            if not self.recorder.knows(id(instance)) and caller == "tempfile":
+                # It was made before the session.
+                self._libraries_own.add(id(instance))
+            is_setup = is_for_a_name or id(instance) in self._libraries_own
+            chain = self.chains.of(frames, name, "setup" if is_setup else None)
+            if not is_setup:
+                self.recorder.reorder_threads(id(instance))
+                self.recorder.before_draw(_generator(instance))
+            tracked = self.recorder.catch_up(_generator(instance), chain, UNSEEN_SEEDING)
+        items: Any = next(iter([*args, *(kwargs[it] for it in _ITEMS if it in kwargs)]), None)
+        before = list(items) if name == "shuffle" else []
+        result = real(instance, *args, **kwargs)
+        size = len(before) or (len(result) if name in ("choices", "sample", "randbytes") else 1)
+        if is_system:
+            # Entropy is counted in bytes.
+            size = (args[0] + 7) // 8 if name == "getrandbits" and args else size
+            redraw = self.session.watchers[Entropy].draw(name, size)
+        else:
+            noise = functools.partial(_noise, name, result)
+            redraw = self.recorder.record_draw(tracked, chain, name, size, noise)
+        if redraw is None:
+            return result
+        method = getattr(random.Random(redraw.seed), name)
+        if name != "shuffle":
+            return redraw.pick(redraw.pool(lambda _: method(*args, **kwargs)), items)
+        orders = redraw.pool(lambda _: list(range(len(before))))
+        for order in orders:
+            method(order)
+        for place, source in enumerate(redraw.pick(orders)):
+            items[place] = before[source]
+        return result
+
+
+def _generator(own: Any) -> Generator:
+    def save() -> Function:
+        state = random.Random.getstate(own)
+        return lambda: random.Random.setstate(own, state)
+
+    return Generator(
+        id(own),
+        "python random" if own is random._inst else "python Random",
+        lambda: digest(hash(_random.Random.getstate(own))),
+        save=save,
+        renew=lambda: random.Random.seed(own),
+    )
+
+
+def _keep_graph_break(dynamo: Any, builtin: object) -> None:
+    """Makes Dynamo break its graph at `random.random`, in the releases that do so at the builtin.
+
+    Fewer graphs would get other seeds from inductor, and so give other frames.
+    """
+    builder = dynamo.variables.builder
+    wrap, rules = builder.VariableBuilder._wrap.__code__, vars(builder).get("trace_rules")
+    if "_supported_random_functions" in wrap.co_names or not rules or not hasattr(rules, "lookup"):
+        return
+    if getattr(rules.lookup(builtin), "__name__", "").startswith("Skip"):
+        builder.UserDefinedObjectVariable._supported_random_functions().discard(random.random)
+
+
+def _noise(name: str, result: object) -> bytes | None:
+    """The bytes of a draw's result. An item that was chosen is the program's data, so has none."""
+    if name == "choice" or not isinstance(result, (int, float, bytes)):
+        return None
+    return (hex(result) if isinstance(result, int) else result.hex()).encode()
+
+
+def _reusable(argument: object) -> object:
+    return list(argument) if isinstance(argument, Iterator) else argument

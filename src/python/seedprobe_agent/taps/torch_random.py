@@ -1,0 +1,326 @@
+"""The tap for torch: its generators' methods, and a kernel at `BackendSelect` for each random op.
+
+That key lies below autograd and above every backend, so one kernel serves the CPU and CUDA, in
+every thread, in TorchScript and in compiled code. A dispatch mode or a function mode would miss
+other threads, and would change the output: the first turns `torch.compile` off, and the second
+turns off the fast path of `TransformerEncoderLayer`.
+"""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import inspect
+import struct
+from collections.abc import Callable
+from typing import Any
+
+from .. import chains
+from ..hooks import Function, dynamo
+from ..picks import Redraw
+from ..protocol import Plan, digest_bytes
+from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Seeding
+from ..session import Watcher
+from ..variation import SetOrder
+from . import tensors
+from .tensors import tensor_bytes, tensors_in, torch
+from .weights import Weights
+
+# The ops that are tagged as random but cannot draw.
+_NEVER_DRAW = ("_fused_sdp_choice", "_scaled_dot_product_flash_attention_for_cpu")
+# The ops whose values are independent, so that each can be picked by itself.
+_ELEMENTWISE = """
+    _philox_normal_ _philox_randint_ _philox_uniform_ _standard_gamma bernoulli bernoulli_ binomial
+    cauchy_ exponential_ geometric_ log_normal_ normal normal_ poisson random_ uniform_
+"""
+
+
+class TorchRandom(Watcher):
+    LASTING = ("_deferred", "_caught_up")
+
+    def start(self) -> None:
+        if tuple(int(part) for part in torch.__version__.split(".")[:2]) < (2, 1):
+            return self.events.unseen("a torch older than 2.1")
+        # The seedings of the GPUs' default generators that torch defers until CUDA starts, and the
+        # keys of the generators that have had them.
+        self._deferred: list[Seeding] = []
+        self._caught_up: set[object] = set()
+        self._weights, tap = Weights(self.session), TorchRandom
+        methods: dict[str, Function] = {"manual_seed": tap._seed, "seed": tap._seed}
+        methods |= {"get_state": tap._get_state, "set_offset": tap._set_offset}
+        methods |= {"set_state": tap._set_state, "graphsafe_set_state": tap._set_state}
+        for name in methods.keys() & vars(torch.Generator).keys():
+            self.intercept(torch.Generator, name, tap._unless_capturing, methods[name])
+        for module in (torch.cuda, torch.cuda.random):
+            for name in ("manual_seed", "manual_seed_all"):
+                self.intercept(module, name, tap._unless_capturing, tap._seed_cuda)
+        self.session.after_import("torch._dynamo.eval_frame", self._hide_from_dynamo)
+        self._register_kernels()
+        self.recorder.meet_global(_generator(torch.default_generator))
+
+    def _register_kernels(self) -> None:
+        library = torch.library.Library("aten", "IMPL")
+        # Older releases have no `_destroy`, and remove the kernels when the library is dropped.
+        self.session.undo.callback(lambda: getattr(library, "_destroy", bool)())
+        has_keys = "with_keyset" in inspect.signature(library.impl).parameters
+        for op, kernel in _kernels():
+            if has_keys:
+                library.impl(op, kernel, "BackendSelect", with_keyset=True)
+            else:
+                library.impl(op, functools.partial(kernel, None), "BackendSelect")
+
+    def _hide_from_dynamo(self, eval_frame: Any) -> None:
+        dynamo.skip_code = eval_frame.skip_code
+        for code in list(dynamo.skipped):
+            eval_frame.skip_code(code)
+        dynamo.set_eval_frame = torch._C._dynamo.eval_frame.set_eval_frame
+        # These are the backends of whatever was compiled while no session watched.
+        dynamo.has_compiled |= any(getattr(eval_frame, "cached_backends", {}).values())
+        self.before_call(eval_frame.OptimizeContext, "__init__", TorchRandom._compiles)
+
+    def _compiles(self, /, *_: object, **__: object) -> None:
+        dynamo.has_compiled = True
+        # A compiler goes through many sets.
+        if sets := SetOrder.active():
+            sets.stop()
+
+    def _unless_capturing(self, method: Function, real: Function, /, *args: Any, **kw: Any) -> Any:
+        return real(*args, **kw) if is_in_graph(self) else method(self, real, *args, **kw)
+
+    def _seed(self, real: Function, own: Any, /, *args: Any, **kwargs: Any) -> Any:
+        generator, deferred = _generator(own), self._deferred
+        self.recorder.before_seeding(generator)
+        result = real(own, *args, **kwargs)
+        seed = own.initial_seed()
+        is_due = deferred and deferred[-1].seed == seed and generator.key not in self._caught_up
+        if is_due and own.device.type == "cuda" and _is_default(own):
+            # torch applies only the last of them, but an earlier one is what that overwrites.
+            self._caught_up.add(generator.key)
+            for seeding in deferred:
+                state = digest_bytes(struct.pack("<Qq", seeding.seed or 0, 0))
+                self.recorder.begin_stream(generator, seeding, state=state)
+        else:
+            seeding = self.recorder.seeding_here(seed)
+            self.recorder.begin_stream(generator, seeding, entropy=not args and not kwargs)
+        return result
+
+    def _seed_cuda(self, real: Function, /, seed: int) -> None:
+        cuda, recorder = torch.cuda, self.recorder
+        chosen = cuda.default_generators if cuda.is_initialized() else ()
+        if not cuda.is_initialized():
+            self._deferred.append(recorder.seeding_here(int(seed) % (1 << 64)))
+        elif not real.__name__.endswith("_all"):
+            chosen = [chosen[cuda.current_device()]]
+        for own in chosen:
+            recorder.before_seeding(_generator(own))
+        real(seed)
+        for own in chosen:
+            recorder.begin_stream(_generator(own), recorder.seeding_here(own.initial_seed()))
+
+    def _get_state(self, real: Function, own: Any) -> Any:
+        self.recorder.state_saved(_generator(own))
+        return real(own)
+
+    def _set_state(self, real: Function, own: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return self.recorder.restore(_generator(own), lambda: real(own, *args, **kwargs))
+
+    def _set_offset(self, real: Function, own: Any, offset: int) -> Any:
+        # Code that moves the offset forward has reserved numbers, for a kernel of its own to draw.
+        if offset > own.get_offset():
+            self.events.unseen("a kernel that a Philox offset was reserved for", "philox")
+        return self._set_state(real, own, offset)
+
+    def _draw(self, op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+        recorder, arguments = self.recorder, [*args, *kwargs.values()]
+        with torch._C.DisableTorchFunction():
+            device = tensors_in(arguments)[0].device
+            if not self._can_watch(device):
+                return run(keys, *args, **kwargs)
+            own = next((it for it in arguments if isinstance(it, torch.Generator)), None)
+            own = own or _default_of(device)
+            generator = _generator(own)
+            recorder.reorder_threads(generator.key)
+            recorder.before_draw(generator)
+            before = generator.state()
+            if not recorder.knows(generator.key):
+                # One that was unpickled or cloned got its state where no hook runs.
+                is_default = _is_default(own)
+                is_new = is_default or generator.fresh_seed() is not None
+                seeding = UNSEEDED if is_new else UNSEEN_SEEDING
+                recorder.begin_stream(generator, seeding, self.chains.here(), entropy=is_default)
+            tracked = recorder.catch_up(generator, state=before)
+            call = _Call(self.plan, op, functools.partial(run, keys), args, kwargs)
+            result = call.run()
+            # Most tagged ops that run never draw: attention without dropout, for one.
+            if generator.state() == before:
+                return result
+            drawn, frames = tensors_in(result)[0], chains.callers()
+            slot = self._weights.filled_by(drawn, frames)
+            chain = self.chains.of(frames, role="weights" if slot else None)
+
+            def noise() -> bytes | None:
+                # Only an op that fills its one tensor gives values that no arithmetic went into.
+                is_fill = len(tensors_in(arguments)) == 1 and op._schema.is_mutable
+                return tensor_bytes(drawn) if is_fill else None
+
+            size = drawn.numel()
+            if wanted := recorder.record_draw(tracked, chain, call.name, size, noise, str(device)):
+                after = own.get_state()
+                try:
+                    result = call.redraw(wanted, own.manual_seed)
+                finally:
+                    own.set_state(after)
+            if slot:
+                self._weights.drew_into(slot, (tracked.stream, chain), slot.parameter)
+            elif self.chains.roles[chain] == "noise":
+                self._weights.drew_tensor((tracked.stream, chain), tensors_in(result)[0])
+            return result
+
+    def _draw_by_key(self, op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Records a stateless op, which takes `(self, key, ...)`. The key is its state."""
+        recorder, key = self.recorder, args[1]
+        with torch._C.DisableTorchFunction():
+            call = _Call(self.plan, op, functools.partial(run, keys), args, kwargs)
+            result = call.run()
+            if not self._can_watch(key.device):
+                return result
+            words, chain, device = tensor_bytes(key), self.chains.here(), str(key.device)
+            name, noise = f"torch stateless key ({device})", functools.partial(tensor_bytes, result)
+            generator = Generator(object(), name, lambda: digest_bytes(words))
+            tracked = recorder.begin_stream(generator, UNSEEDED, chain)
+            wanted = recorder.record_draw(tracked, chain, call.name, result.numel(), noise, device)
+
+            def prepare(seed: int) -> None:
+                other = bytearray(hashlib.shake_128(str(seed).encode()).digest(len(words)))
+                call.args[1] = torch.frombuffer(other, dtype=key.dtype).view(key.shape).to(device)
+
+            return call.redraw(wanted, prepare) if wanted else result
+
+    def _can_watch(self, device: Any) -> bool:
+        if device.type == "cuda":
+            return not is_in_graph(self)
+        if device.type not in ("cpu", "meta"):
+            self.events.unseen(f"torch's {device.type} backend", device.type)
+        return bool(device.type == "cpu")
+
+
+def is_in_graph(watcher: Watcher) -> bool:
+    """Whether a CUDA graph is being captured, which is then reported. Meanwhile, some releases of
+    torch raise if a GPU's generator is read or made, and others give its offset in the graph."""
+    if is_capturing := tensors.is_capturing():
+        watcher.events.unseen("a CUDA graph", "cuda-graph")
+    return is_capturing
+
+
+def _default_of(device: Any) -> Any:
+    if device.type == "cuda" and torch.cuda.default_generators:
+        return torch.cuda.default_generators[device.index or 0]
+    return torch.default_generator if device.type == "cpu" else None
+
+
+def _is_default(generator: Any) -> bool:
+    return bool(getattr(_default_of(generator.device), "_cdata", None) == generator._cdata)
+
+
+def _generator(generator: Any) -> Generator:
+    """The recorder's view of a generator. Its key is native, as each op gets a new wrapper."""
+    name = f"torch {'default' if _is_default(generator) else 'generator'} ({generator.device})"
+
+    def fresh_seed() -> int | None:
+        twin = type(generator)(generator.device).manual_seed(generator.initial_seed())
+        return generator.initial_seed() if _state(twin) == _state(generator) else None
+
+    def save() -> Function:
+        state = generator.get_state()
+        return lambda: generator.set_state(state)
+
+    key = ("torch", generator._cdata)
+    return Generator(
+        key, name, lambda: _state(generator), fresh_seed, save, lambda: generator.seed()
+    )
+
+
+def _state(generator: Any) -> str:
+    state = tensor_bytes(generator.get_state())
+    # The CPU's state begins with all 64 bits of the seed, of which only 32 have any effect.
+    return digest_bytes(state[8:] if generator.device.type == "cpu" else state)
+
+
+@functools.cache
+def _kernels() -> list[tuple[Any, Function]]:
+    """Each op that can draw, with its kernel. A composite op needs none, since it ends in one of
+    these: `randn` arrives as `normal_`."""
+    has_kernel, found = torch._C._dispatch_has_kernel_for_dispatch_key, []
+    for name in torch._C._dispatch_get_all_op_names():
+        packet, _, overload = name.removeprefix("aten::").partition(".")
+        if "::" in packet or packet in _NEVER_DRAW or has_kernel(name, "BackendSelect"):
+            continue
+        if not has_kernel(name, "CPU") and not has_kernel(name, "CUDA"):
+            continue
+        details = torch._C._get_operation_overload(f"aten::{packet}", overload)
+        is_stateless = packet.startswith("_philox_") and packet.endswith("_")
+        if is_stateless or (details and torch.Tag.nondeterministic_seeded in details[2]):
+            op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+            method = TorchRandom._draw_by_key if is_stateless else TorchRandom._draw
+            found.append((op, TorchRandom.stand_in(_backend_of(op), method, op)))
+    return found
+
+
+def _backend_of(op: Any) -> Function:
+    """A function that runs the kernel below an op's tap."""
+
+    def run(keys: Any, /, *args: Any, **kwargs: Any) -> Any:
+        with torch._C.DisableTorchFunction():
+            if keys is not None:
+                below = torch._C._dispatch_keyset_full_after(torch._C.DispatchKey.BackendSelect)
+                return op.redispatch(keys & below, *args, **kwargs)
+            # Older releases, such as 2.1, give a kernel no keys.
+            backend = tensors_in([*args, *kwargs.values()])[0].device.type
+            key = "Meta" if backend == "meta" else backend.upper()
+            return op._op_dk(getattr(torch._C.DispatchKey, key), *args, **kwargs)
+
+    return run
+
+
+class _Call:
+    """One call of an op, which can be run again as if it had not run."""
+
+    def __init__(self, plan: Plan, op: Any, run: Function, args: Any, kwargs: Any) -> None:
+        self.name = op._schema.name.removeprefix("aten::")
+        self.args, self._kwargs, self._run = list(args), kwargs, run
+        # Each tensor that the op writes to, and its values before: the op may also read it.
+        self._overwritten = []
+        for place, argument in enumerate(op._schema.arguments if plan.interventions else ()):
+            if argument.alias_info and argument.alias_info.is_write:
+                value = args[place] if place < len(args) else kwargs.get(argument.name)
+                self._overwritten += [(it, it.clone()) for it in tensors_in(value)]
+
+    def run(self) -> Any:
+        return self._run(*self.args, **self._kwargs)
+
+    def redraw(self, wanted: Redraw, prepare: Callable[[int], object]) -> Any:
+        """Runs the op for other values. `prepare` makes the next run draw from a seed."""
+
+        def draw(seed: int) -> Any:
+            prepare(seed % (1 << 63))
+            for tensor, before in self._overwritten:
+                if tensor.shape == before.shape:
+                    tensor.copy_(before)
+            return self.run()
+
+        if wanted.percentile is None:
+            return draw(wanted.seed)
+        pool = wanted.pool(lambda seed: (tensors_in(draw(seed))[0].clone(), seed))
+        first, detector = pool[0][0], None
+        if first.numel() <= tensors.MOST_FOLLOWED_VALUES and not first.is_complex():
+            outcomes = sorted(values.reshape(-1)[0].item() for values, _ in pool)
+            detector = wanted.survey(outcomes, first.is_floating_point(), may_follow=True)
+        one_per_row = self.name == "multinomial" and first.shape[-1] == 1
+        is_independent = one_per_row or self.name in _ELEMENTWISE.split()
+        if not wanted.each_value or not is_independent or first.is_complex():
+            return draw(wanted.whole(pool)[1])
+        result, values = draw(wanted.seed), torch.stack([it for it, _ in pool])
+        result.copy_(values.gather(0, values.double().argsort(0)[wanted.place()][None])[0])
+        if detector:
+            tensors.follow(result, functools.partial(tensors.observe_choice, detector))
+        return result
