@@ -28,6 +28,7 @@ test:
 	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium slurmctld
 	cargo test --locked -- $(THREADS)
 	$(VENV)/bin/pytest --quiet tests/agent
+	$(VENV)/bin/pytest --quiet tests/api
 
 test-corpus:
 	$(MAKE) --jobs --no-print-directory test-binaries fixtures $(MIDDLE)/.ready

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::loads::DrawnOnce;
+use super::loads::{DrawnOnce, closing_control};
 use super::probe::CheckDesign;
 use crate::base::{OnFile, Result, SCHEMA, Seed, read_json};
 use crate::frames::{Difference, Distance};
@@ -67,6 +67,9 @@ pub fn drive<T>(
             Ok(result) => return Ok((result, evidence)),
             Err(Need::Render(spec, later)) => {
                 if evidence.needs_new_process(&spec) {
+                    if evidence.close_process(source, &spec)? {
+                        continue;
+                    }
                     source.restart();
                 }
                 evidence.add_trial(source.render(*spec, &later)?);
@@ -180,6 +183,26 @@ impl Evidence {
     fn needs_new_process(&self, spec: &Spec) -> bool {
         let first = self.trials.iter().rfind(|trial| trial.turn.earlier == 0);
         self.went_fresh || first.is_some_and(|it| !self.drawn_once.can_share(&it.spec, spec))
+    }
+
+    /// Has a warm process repeat a control before it is replaced, if it needs to. One that changes with
+    /// its fifth call, or after an error, would have draws blamed for that. Returns whether it did.
+    fn close_process(&mut self, source: &mut impl EvidenceSource, next: &Spec) -> Result<bool> {
+        // From the first trial apart on, the experiment itself allows for processes that differ.
+        let is_due = self.is_warm() && !self.trials.iter().any(|it| it.spec.is_apart);
+        let control = closing_control(&Vec::from_iter(&self.trials), next).filter(|_| is_due);
+        let Some(control) = control.filter(|it| !self.needs_new_process(&it.spec)) else {
+            return Ok(false);
+        };
+        let mut repeats = (1..).map(|repeat| control.spec.repeated(repeat));
+        let spec = repeats.find(|it| self.known(it).is_none()).unwrap_or_default();
+        let again = source.render(spec, &[])?;
+        let is_as_before = again.matches(control);
+        self.add_trial(again);
+        if !is_as_before {
+            self.start_afresh();
+        }
+        Ok(true)
     }
 
     /// Keeps only the trials that are what a fresh process gives.

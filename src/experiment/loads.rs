@@ -48,3 +48,35 @@ impl DrawnOnce {
         changes.filter(|change| self.has(change.0)).collect()
     }
 }
+
+/// Whether the last of `trials` gave the frames of an earlier one with its seed. That shows that its
+/// process has not changed meanwhile.
+pub fn ends_as_before(trials: &[&Trial]) -> bool {
+    trials.split_last().is_none_or(|(last, earlier)| earlier.iter().any(|it| gives_again(last, it)))
+}
+
+/// The trial that a process should repeat before it is replaced, to show that it has not changed since
+/// the interventions that it made. None if that is known, or if no trial is known to repeat.
+pub fn closing_control<'t>(trials: &[&'t Trial], next: &Spec) -> Option<&'t Trial> {
+    let last = trials.last()?;
+    // The `next` process is about to show that, if it repeats the last trial.
+    let is_repeated = next.holds_steady_draws() && next.held == last.spec.held;
+    if last.turn.earlier == 0
+        || is_repeated
+        || !last.spec.after.is_empty()
+        || ends_as_before(trials)
+    {
+        return None;
+    }
+    let repeats =
+        |place: usize| trials[place + 1..].iter().any(|it| gives_again(it, trials[place]));
+    let is_control = |&place: &usize| {
+        let spec = &trials[place].spec;
+        spec.held.is_none() && *spec == spec.unperturbed().repeated(0)
+    };
+    (0..trials.len()).rev().filter(is_control).find(|&it| repeats(it)).map(|place| trials[place])
+}
+
+fn gives_again(later: &Trial, earlier: &Trial) -> bool {
+    later.spec.seed == earlier.spec.seed && !later.is_blank() && later.matches(earlier)
+}

@@ -87,6 +87,8 @@ pub enum Subject {
     Parameters,
     /// Draws of several kinds, none of which is expected to matter.
     Remaining,
+    /// All the draws that repeat, to compare how two processes answer a change in them.
+    Steady,
 }
 
 impl Spec {
@@ -123,6 +125,10 @@ impl Spec {
         usual == Self::plain(self.seed)
     }
 
+    pub fn holds_steady_draws(&self) -> bool {
+        self.held.as_ref().is_some_and(|it| it.subject == Subject::Steady)
+    }
+
     /// Whether the recorder hashes its noise and lists its packages. Hashing waits for the GPU,
     /// which could hide a race, so a repeat is left alone.
     pub fn describes_itself(&self) -> bool {
@@ -131,11 +137,20 @@ impl Spec {
 
     /// The specs that it may be compared with, the most alike first.
     pub fn counterparts(&self, first_seed: Seed) -> impl Iterator<Item = Self> {
-        let held = self.held.clone().filter(|_| !self.is_apart);
-        let unperturbed = Self { held, is_apart: false, ..self.repeated(0).unperturbed() };
+        let unperturbed = Self { is_apart: false, ..self.repeated(0).unperturbed() };
+        let unheld = Self { held: None, ..unperturbed.clone() };
         let ordinary = Self { after: Vec::new(), watched: true, ops: None, ..unperturbed.clone() };
         let reseeded = Self { seed: first_seed, ..ordinary.clone() };
-        let all = [self.repeated(0), unperturbed, ordinary, reseeded, Self::plain(first_seed)];
+        let tolerant = Self { may_fail: true, ..unperturbed.clone() };
+        let all = [
+            self.repeated(0),
+            unperturbed,
+            tolerant,
+            ordinary,
+            unheld,
+            reseeded,
+            Self::plain(first_seed),
+        ];
         all.into_iter().filter(move |it| it != self)
     }
 }
@@ -172,7 +187,11 @@ impl fmt::Display for Spec {
             None => {}
         }
         if self.held.is_some() {
-            f.write_str(if self.is_apart { ", idle draws perturbed" } else { " in a branch" })?;
+            f.write_str(if self.holds_steady_draws() {
+                ", steady draws perturbed"
+            } else {
+                " in a branch"
+            })?;
         }
         match self.perturbation.as_ref().filter(|it| !(self.is_apart && it.is_of_hash_seed())) {
             Some(change) if change.is_of_hash_seed() => f.write_str(", another hash seed"),

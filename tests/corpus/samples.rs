@@ -1,4 +1,5 @@
-//! Every sample gets the answer in its probe file, with no other finding, at the right line.
+//! Every sample gets the answer in its probe file, with no other finding, at the right line,
+//! whether its trials are warm or fresh.
 
 use std::path::Path;
 
@@ -7,7 +8,12 @@ use serde_json::json;
 use crate::run::{ROOT, Run, in_python, sample};
 
 fn check_probe(name: &str) -> Run {
-    let run = Run::check(&[&format!("probes/{}.toml", name.replace('_', "-"))]);
+    check_with(name, &[])
+}
+
+fn check_with(name: &str, options: &[&str]) -> Run {
+    let file = format!("probes/{}.toml", name.replace('_', "-"));
+    let run = Run::check(&[&[&*file], options].concat());
     assert_eq!(run.code, 0, "{run:#?}");
     run
 }
@@ -18,9 +24,12 @@ macro_rules! samples {
         $(
             #[test]
             fn $name() {
-                let run = check_probe(stringify!($name));
+                let run = check_with(stringify!($name), &["--fresh"]);
                 run.assert_answer($verdict, &[$(($code, $line)),*]);
                 $(assert_eq!(run.renders(), $renders);)?
+                let warm = check_probe(stringify!($name));
+                assert_eq!(warm.answer_but_for_call_order(), run.answer_but_for_call_order());
+                assert!(warm.loads() == 2 || stringify!($name).starts_with("kept"), "{warm:#?}");
             }
         )*
     };

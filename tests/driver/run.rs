@@ -1,5 +1,6 @@
 //! Runs seedprobe from the repository's root, and reads what it said.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
@@ -124,6 +125,19 @@ impl Run {
 
     pub fn renders(&self) -> usize {
         self.json()["trials"].as_array().unwrap().len()
+    }
+
+    pub fn loads(&self) -> usize {
+        self.json()["loads"].as_u64().unwrap() as usize
+    }
+
+    /// The verdict, and each finding's code and line, without the one that only a warm check has.
+    pub fn answer_but_for_call_order(&self) -> (Value, BTreeSet<String>) {
+        let report = self.json();
+        let findings = report["findings"].as_array().unwrap().iter();
+        let others = findings.filter(|it| it["code"] != "call-order" || it["level"] == "error");
+        let lines = others.map(|it| format!("{} at {}", it["code"], it["site"]));
+        (report["verdict"].clone(), lines.collect())
     }
 
     /// The frame hashes of the trials whose description has `words`. There must be two or more.

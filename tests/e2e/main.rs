@@ -24,5 +24,6 @@ mod robust;
 mod rust;
 mod stored;
 mod sweep;
+mod warm;
 
 use driver::{answers, programs, run, scene, watching};

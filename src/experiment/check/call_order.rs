@@ -1,11 +1,14 @@
 //! Finds a renderer whose frames depend on its earlier calls, and what it keeps between them.
 
+use itertools::Itertools;
+
 use super::control::Control;
 use crate::base::{Seed, Seeds};
 use crate::experiment::evidence::{Evidence, Need, Step};
+use crate::experiment::loads::ends_as_before;
 use crate::facts::{CallOrder, Doubt, Facts, KeptNoise};
 use crate::frames::FrameSet;
-use crate::protocol::{Holder, Kept};
+use crate::protocol::{Holder, Kept, Role};
 use crate::trace::{Origin, Origins, Source, Trace};
 use crate::trial::{Reuse, Spec, Trial};
 
@@ -58,25 +61,16 @@ pub fn screen<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool> {
     Ok(false)
 }
 
-/// Makes sure that the process still gave the reference after the interventions that it made. One
-/// that changes with its fifth call, or after an error, would have the draws blamed for that.
+/// Makes sure that an attached process still gives the reference after the interventions that it made.
+/// One that changes with its fifth call, or after an error, would have the draws blamed for that.
 pub fn close<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
     let (evidence, reference) = (control.evidence, control.reference());
     let spec = reference.spec.repeated(control.spare_repeat());
-    let is_in_time = |it: &&Trial| !it.spec.is_apart && it.spec.after.is_empty() && it.spec != spec;
-    let Some(last) = evidence.counted().take_while(is_in_time).last() else { return Ok(()) };
-    let original = evidence.known(&last.spec.repeated(0)).filter(|_| last.spec.repeat > 0);
-    let is_closed = last.turn.earlier == 0
-        || !facts.frames.unsteady.is_empty()
-        || [reference, control.pinned.other]
-            .into_iter()
-            .chain(original)
-            .any(|it| it.number != last.number && it.matches(last));
+    let so_far =
+        evidence.trials().iter().take_while(|it| it.spec.after.is_empty() && it.spec != spec);
+    let is_closed = !facts.frames.unsteady.is_empty() || ends_as_before(&so_far.collect_vec());
     if is_closed || evidence.trial(spec)?.matches(reference) {
         return Ok(());
-    }
-    if evidence.is_warm() {
-        return Err(Need::Afresh);
     }
     let (first, seeds) = (facts.first, facts.seeds);
     *facts = Facts::new(first, seeds);
@@ -88,15 +82,11 @@ pub fn close<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
 /// Looks for an earlier call that changes the frames of a renderer that has passed.
 pub fn test<'e>(evidence: &'e Evidence, is_thorough: bool, facts: &mut Facts<'e>) -> Step<()> {
     let (Seeds(a, b), trace) = (facts.seeds, &facts.first.trace);
-    // A warm trial has such a generator set back, and the renderer's users do not.
-    let goes_on = |source: &Source| {
-        let stream = trace.stream_of(source);
-        (stream.call == 0 || stream.by.is_none()) && !facts.draws.is_idle(source)
-    };
+    let may_matter = |source: &Source| goes_on(trace, source) && !facts.draws.is_idle(source);
     if is_thorough {
         // A generator that is kept shows after the same seed, and noise only after another.
         after_each(evidence, &[a, b], facts)?;
-    } else if evidence.is_warm() && in_calls(trace).any(goes_on) {
+    } else if evidence.is_warm() && in_calls(trace).any(may_matter) {
         after_each(evidence, &[a], facts)?;
     }
     if facts.repeats.call_order.is_none() {
@@ -138,9 +128,16 @@ fn replay<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
     let after: Vec<_> = history.iter().map(|it| it.spec.seed).collect();
     let trial = evidence.trial(Spec { after: after.clone(), ..fresh.spec.clone() })?;
 
-    // These calls are not quite those if they had an intervention, or if any noise is unseeded.
-    let is_exact = history.iter().all(|it| it.spec.is_plain())
-        && facts.draws.origins.noise(&fresh.trace, Origin::Unseeded).is_empty();
+    // These calls are not quite those if they had an intervention, or a generator set back or unseeded.
+    let is_alike = |it: &&Trial| {
+        let is_for_a_name =
+            |own: &Source| own.role == Role::Setup && it.trace.stream_of(own).entropy;
+        let mut sources = it.trace.sources.iter().filter(|own| own.call > 0 && !is_for_a_name(own));
+        it.spec.is_plain()
+            && !sources.any(|source| goes_on(&it.trace, source))
+            && facts.draws.origins.noise(&it.trace, Origin::Unseeded).is_empty()
+    };
+    let is_exact = history.iter().chain([&warm]).all(is_alike);
     let (origins, frames) = (&facts.draws.origins, fresh.differs_from(trial));
     let found = describe(fresh, trial, after, frames, origins);
     if is_exact && !trial.matches(warm) && (found.frames.is_empty() || found.noise.is_none()) {
@@ -164,6 +161,13 @@ fn doubt_idle_noise<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<(
         }
     }
     Ok(())
+}
+
+/// Whether `source` is from a generator that may go on from call to call. A warm trial has that set
+/// back, and the renderer's users do not.
+fn goes_on(trace: &Trace, source: &Source) -> bool {
+    let stream = trace.stream_of(source);
+    stream.call == 0 || stream.by.is_none()
 }
 
 /// The noise that is drawn in a call, and not while loading.

@@ -101,8 +101,7 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
 
     (facts.ranks, facts.is_injected) = (design.ranks, design.injects_seed);
-    let shares_process = evidence.reuse() != Reuse::Fresh;
-    if shares_process && call_order::screen(evidence, &mut facts)? {
+    if evidence.reuse() != Reuse::Fresh && call_order::screen(evidence, &mut facts)? {
         return Ok(facts);
     }
     if cache::detect(evidence, &mut facts)? {
@@ -117,6 +116,9 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     let wanted = ControlDesign { other_seed: b, repeats, thorough, screens_other_seed: true };
     let control = Control::establish(evidence, &Spec::plain(a), wanted)?;
     facts.repeats.count_outputs(&control.plain.repeats);
+    if evidence.is_warm() {
+        second_process::prepare(&control)?;
+    }
     let mut first = FrameCauses::run(control, &mut facts)?;
 
     // The renders that may hold a fault which the first does not, each with a seed to compare with.
@@ -143,11 +145,10 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     if Verdict::of(&facts).passes() {
         undecoded::test(&first.control, &mut facts)?;
     }
-    if shares_process {
-        call_order::close(&first.control, &mut facts)?;
-    }
-    if evidence.is_warm() {
-        second_process::test(&first.control, &mut facts)?;
+    match evidence.reuse() {
+        Reuse::Fresh => {}
+        Reuse::Warm => second_process::test(&first.control, &mut facts)?,
+        Reuse::Attached => call_order::close(&first.control, &mut facts)?,
     }
     cache::doubt_discarded_noise(evidence, &mut facts);
 

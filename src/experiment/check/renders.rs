@@ -41,7 +41,14 @@ impl<'e> Renders<'e> {
         let (other, first) = (repeats.remove(1), repeats[0]);
         let traces: Vec<_> = repeats.iter().map(|trial| &trial.trace).collect();
         let unsteady = repeats.iter().flat_map(|trial| first.differs_from(trial)).collect();
-        let origins = Origins::compare(&traces, &other.trace);
+        let mut origins = Origins::compare(&traces, &other.trace);
+        // A stream that only a first call begins is missing from the repeats, and has not changed.
+        for source in first.trace.sources.iter().filter(|it| evidence.is_drawn_once(it)) {
+            let stream = first.trace.stream_of(source);
+            if !stream.entropy && traces.iter().any(|it| it.stream(stream.id).is_none()) {
+                origins.set(stream.id, Origin::Fixed);
+            }
+        }
         let unseeded = origins.noise(&first.trace, Origin::Unseeded);
         let has_derived_stream = unseeded
             .iter()

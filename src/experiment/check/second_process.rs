@@ -21,17 +21,57 @@ pub fn test<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
     let may_be_kept_state = |doubt: &Doubt| {
         matches!(doubt, DrawsNotMade { .. } | EndlessUnseeded | SetAsideUnsteady | UnequalDraws)
     };
-    if facts.gaps.doubts.iter().any(may_be_kept_state) {
+    // Chance may have led to noise that only the first call drew, but then a later one would too.
+    let later_calls = || control.evidence.counted().filter(|it| it.turn.earlier > 0);
+    let is_kept = |source: &Source| later_calls().all(|it| it.trace.source(source.key).is_none());
+    if facts.gaps.doubts.iter().any(may_be_kept_state) || facts.first.trace.noise().any(is_kept) {
         return Err(Need::Afresh);
     }
     let loading = Loading::of(control, likeliest_suspects(control));
     if !facts.frames.unsteady.is_empty() {
         return loading.tell_race_from_kept_state(facts);
     }
-    let Some(trials) = loading.try_other_values(facts)? else { return Ok(()) };
+    let base = render_to_repeat(control)?;
+    let Some(trials) = loading.try_other_values(base, facts)? else { return Ok(()) };
     control.note_test(keys_of(&loading.suspects), &FrameSet::default(), facts);
-    facts.gaps.untested.retain(|it| !matches!(it, Untested::RepeatOf(_)));
+    facts
+        .gaps
+        .untested
+        .retain(|it| !matches!(it, Untested::RepeatOf(_)) || base.spec.held.is_some());
     Loading::of(control, hash_seed(control)).vary_set_order(&trials, facts)
+}
+
+/// Makes now what [`test`] needs of the first process, if a test may have that process replaced.
+pub fn prepare(control: &Control) -> Step<()> {
+    let is_fixed = |it: &&Source| control.plain.origins.is(it.key.stream, Origin::Fixed);
+    let mut fixed = control.reference().trace.noise().filter(is_fixed);
+    if !control.may_join_set_aside() || fixed.any(|it| control.evidence.is_drawn_once(it)) {
+        render_to_repeat(control)?;
+    }
+    Ok(())
+}
+
+/// The first process's render that the second is to give again: the second seed's.
+///
+/// A renderer may draw its noise and then return an earlier call's result, so that no change in a draw
+/// seems to matter. Wherever that could decide anything, the render has other values for its draws.
+fn render_to_repeat<'e>(control: &Control<'e>) -> Step<&'e Trial> {
+    let (Control { evidence, pinned, screen, .. }, other) = (control, control.pinned.other);
+    let is = |source: &Source, origin| pinned.origins.is(source.key.stream, origin);
+    let mut sources: Vec<_> = other.trace.sources.iter().collect();
+    sources.retain(|it| !evidence.is_drawn_once(it) && !other.spec.pins.holds(it.key.stream));
+    sources.retain(|it| {
+        is(it, Origin::Seeded) || is(it, Origin::Fixed) || screen.cleared.contains(&it.key)
+    });
+    let is_all_seeded = sources.iter().all(|it| is(it, Origin::Seeded))
+        && control.reference().differs_from(other).len() == control.frame_count();
+    if sources.is_empty() || is_all_seeded || !pinned.unsteady.is_empty() {
+        return Ok(other);
+    }
+    let (sources, pick) = (keys_of(&sources), control.first_picks(&sources)[0]);
+    let held = Some(Perturbation { sources, subject: Subject::Steady, pick, salt: 0 });
+    let trial = evidence.trial(Spec { held, may_fail: true, ..other.spec.clone() })?;
+    Ok(if trial.is_blank() { other } else { trial })
 }
 
 /// The unseeded draws from the loading that are likeliest to matter: noise, or else weights that no
@@ -69,12 +109,26 @@ impl<'c, 'e> Loading<'c, 'e> {
         let (sources, subject) = (keys_of(&self.suspects), Subject::Noise(Origin::Unseeded));
         let perturbation = Some(Perturbation { sources, subject, pick, salt });
         let perturbation = perturbation.filter(|_| !self.suspects.is_empty());
-        Spec { is_apart: true, may_fail: pick != Pick::Any, perturbation, ..base.spec.repeated(1) }
+        Spec {
+            is_apart: true,
+            may_fail: base.spec.may_fail || pick != Pick::Any,
+            perturbation,
+            ..base.spec.repeated(1)
+        }
+    }
+
+    /// Makes sure that the experiment so far had one process. Where processes differ, the trials of
+    /// several cannot be compared.
+    fn require_one_process(&self) -> Step<()> {
+        let mut earlier = self.control.evidence.counted().take_while(|it| !it.spec.is_apart);
+        let load = self.control.reference().turn.load;
+        if earlier.all(|it| it.turn.load == load) { Ok(()) } else { Err(Need::Afresh) }
     }
 
     /// The frames do not repeat in one process. If first calls agree, the cause is kept state.
     fn tell_race_from_kept_state(&self, facts: &mut Facts) -> Step<()> {
         let (evidence, reference) = (self.control.evidence, self.control.reference());
+        self.require_one_process()?;
         let apart = evidence.trial(self.apart(reference, Pick::Any, 0))?;
         let first_call = match reference.turn.earlier {
             0 => Some(reference),
@@ -92,15 +146,17 @@ impl<'c, 'e> Loading<'c, 'e> {
 
     /// Tries the suspects at each point of their range that needs it. Returns those trials if none
     /// moved a frame.
-    fn try_other_values(&self, facts: &mut Facts<'e>) -> Step<Option<Vec<&'e Trial>>> {
-        let (control, base) = (self.control, self.control.pinned.other);
+    fn try_other_values(
+        &self,
+        base: &Trial,
+        facts: &mut Facts<'e>,
+    ) -> Step<Option<Vec<&'e Trial>>> {
+        let control = self.control;
         let mut picks = control.first_picks(&self.suspects);
         let (ends, mut trials) = (picks.len(), Vec::new());
         while let Some(&pick) = picks.get(trials.len()) {
             let mut spec = self.apart(base, pick, 0);
-            if trials.is_empty() {
-                spec = self.first_in_process(spec, pick, facts)?;
-            }
+            spec.is_apart = !(trials.is_empty() && self.begins_with_plain_render(pick)?);
             let trial = control.evidence.trial(spec)?;
             if !self.agrees(base, trial, facts)? {
                 return Ok(None);
@@ -113,25 +169,16 @@ impl<'c, 'e> Loading<'c, 'e> {
         Ok(Some(trials))
     }
 
-    /// Makes the most of the second process's first call, which `spec` would be.
-    fn first_in_process(&self, spec: Spec, pick: Pick, facts: &Facts) -> Step<Spec> {
-        let (control, first) = (self.control, self.control.plain.first());
-        // A seed that changes by itself may come from the clock, or from a count of the calls.
-        let mut pinned = first.trace.streams.iter().filter(|it| spec.pins.holds(it.id));
-        if pinned.any(|stream| stream.by.is_some() && !stream.entropy) {
-            let plain = control.evidence.trial(self.apart(first, pick, 0))?;
-            let is_count = plain.matches(first);
-            return if is_count { Err(Need::Afresh) } else { Ok(Spec { is_apart: false, ..spec }) };
+    /// Whether the second process begins with the plain render, as it must where a seed changes by
+    /// itself. That may come from the clock, or from a count of the calls, which a first call lacks.
+    fn begins_with_plain_render(&self, pick: Pick) -> Step<bool> {
+        let (pins, first) = (&self.control.reference().spec.pins, self.control.plain.first());
+        let mut pinned = first.trace.streams.iter().filter(|it| pins.holds(it.id));
+        if !pinned.any(|stream| stream.by.is_some() && !stream.entropy) {
+            return Ok(false);
         }
-        // Noise may have seemed idle only because a result from an earlier call was returned.
-        let is_idle = |it: &&Source| facts.draws.is_idle(it) && !control.evidence.is_drawn_once(it);
-        let idle: Vec<_> = control.pinned.other.trace.noise().filter(is_idle).collect();
-        if idle.is_empty() {
-            return Ok(spec);
-        }
-        let (sources, pick) = (keys_of(&idle), control.first_picks(&idle)[0]);
-        let held = Some(Perturbation { sources, subject: Subject::Remaining, pick, salt: 0 });
-        Ok(Spec { held, may_fail: spec.may_fail || pick != Pick::Any, ..spec })
+        let plain = self.control.evidence.trial(self.apart(first, pick, 0))?;
+        if plain.matches(first) { Err(Need::Afresh) } else { Ok(true) }
     }
 
     /// Tries other hash seeds until each set that the renderer goes through has had another order.
@@ -159,28 +206,27 @@ impl<'c, 'e> Loading<'c, 'e> {
     /// Whether `trial`, from another process, shows that nothing from the loading reaches the frames
     /// of `base`. If not, `facts` gets what does.
     fn agrees(&self, base: &Trial, trial: &Trial, facts: &mut Facts<'e>) -> Step<bool> {
-        let (evidence, reference) = (self.control.evidence, self.control.reference());
-        let has_the_rest = base.undecoded.iter().all(|it| trial.wrote(&it.hash));
+        let reference = self.control.reference();
+        let has_the_rest =
+            base.undecoded.iter().all(|it| trial.wrote(&it.hash)) && base.draws_within(trial);
         if trial.is_blank() || (base.matches(trial) && !has_the_rest) {
             return Err(Need::Afresh);
         }
-        // Where idle noise was perturbed, a stream that changed may only be seeded from that.
+
         let matters = |&stream: &Id| {
-            let mut own = reference.trace.noise().filter(|it| it.key.stream == stream);
-            own.any(|source| !facts.draws.is_idle(source))
+            let all = reference.trace.noise().chain(base.trace.noise());
+            let mut own = all.filter(|it| it.key.stream == stream);
+            // A small draw that seemed steady was not screened as an unseeded one must be.
+            own.any(|source| source.may_be_a_choice() || !facts.draws.is_idle(source))
         };
-        let mut changed = reseeded(&base.trace, &trial.trace);
-        changed.retain(|it| trial.spec.held.is_none() || *it == Id::HASH_SEED || matters(it));
-        let is_news = |it: &Id| matters(it) && !facts.draws.origins.is(*it, Origin::Unseeded);
+        let changed = reseeded(&base.trace, &trial.trace);
+        let is_news =
+            |it: &Id| matters(it) && !self.control.plain.origins.is(*it, Origin::Unseeded);
         let loose: Vec<_> = changed.iter().copied().filter(is_news).collect();
 
         let agrees = base.matches(trial) && loose.is_empty();
         if !agrees {
-            // No trial that was made in yet another process can then be compared with the reference.
-            let mut earlier = evidence.counted().take_while(|it| !it.spec.is_apart);
-            if earlier.any(|it| it.turn.load != reference.turn.load) {
-                return Err(Need::Afresh);
-            }
+            self.require_one_process()?;
             self.explain(base, trial, &loose, facts)?;
         }
         changed.into_iter().for_each(|stream| facts.draws.origins.set(stream, Origin::Unseeded));
@@ -207,12 +253,16 @@ impl<'c, 'e> Loading<'c, 'e> {
             if frames.is_empty() || later.is_blank() {
                 return Err(Need::Afresh);
             }
-            if self.have_one_fix() {
-                let again = Spec { is_apart: true, ..later.spec.repeated(2) };
-                is_proved = control.evidence.trial(again)?.matches(later);
-            }
+            // An earlier process that agreed has cleared all else that changes with the process.
+            let mut earlier = control.evidence.counted().take(trial.number - 1);
+            let is_rest_cleared = reference.trace.set_orders.is_empty()
+                && earlier.any(|it| it.spec.is_apart && it.matches(base));
+            let again = Spec { is_apart: true, ..later.spec.repeated(2) };
+            is_proved = self.have_one_fix()
+                && (is_rest_cleared || control.evidence.trial(again)?.matches(later));
         }
 
+        let had_seemed_fixed = facts.draws.culprits.iter().any(is_on_loose);
         if is_proved {
             facts.draws.culprits.retain(|culprit| !is_on_loose(culprit));
             control.note_test(keys_of(&self.suspects), &frames, facts);
@@ -243,8 +293,12 @@ impl<'c, 'e> Loading<'c, 'e> {
             frames = explained;
         }
         facts.frames.with_unseeded |= &frames;
-        let fixed = facts.draws.culprits.iter().filter(|it| it.origin == Origin::Fixed);
-        facts.frames.with_fixed = fixed.flat_map(|culprit| culprit.frames.iter()).collect();
+        if had_seemed_fixed {
+            let fixed = facts.draws.culprits.iter().filter(|it| it.origin == Origin::Fixed);
+            let still: FrameSet = fixed.flat_map(|culprit| culprit.frames.iter()).collect();
+            facts.frames.with_unseeded |= &(&facts.frames.with_fixed - &still);
+            facts.frames.with_fixed = still;
+        }
         Ok(())
     }
 

@@ -5,11 +5,13 @@ user's environment, so it needs only the standard library. It imports neither nu
 is tapped once the program has imported it.
 """
 
+from __future__ import annotations
+
 import importlib
+import sys
 
 from .hooks import unrecorded
 from .injection import GlobalSeed
-from .installed import loaded_modules
 from .loaded import Loaded
 from .outside import OutsideInputs
 from .protocol import Plan
@@ -28,7 +30,7 @@ def begin(plan: Plan, loaded: Loaded | None = None) -> Session:
     session = Session(plan, loaded)
     try:
         _add_watchers(session)
-        session.rebind(*loaded_modules())
+        session.rebind(*sys.modules)
     except BaseException:
         session.end()
         raise
@@ -52,6 +54,8 @@ def _add_watchers(session: Session) -> None:
         session.after_import("random", lambda _: load(".taps.python_random", "PythonRandom"))
         session.after_import("numpy.random", lambda _: load(".taps.numpy_random", "NumpyRandom"))
         session.after_import("torch", lambda _: load(".taps.torch_random", "TorchRandom"))
+        if session.is_attached:
+            load(".unwatched.earlier", "EarlierHelpers")
         if plan.clock_shift:
             ShiftedClock(session)
         if plan.watch_sets:

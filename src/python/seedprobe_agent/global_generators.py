@@ -26,4 +26,20 @@ def save() -> list[Function]:
         restorers.append(functools.partial(random.setstate, random.getstate()))
     if numpy := sys.modules.get("numpy.random"):
         restorers.append(functools.partial(numpy.set_state, numpy.get_state(legacy=False)))
-    return list(restorers)
+    cuda = sys.modules.get("torch.cuda")
+    return [*restorers, *([_save_deferred(cuda)] if cuda and not cuda.is_initialized() else ())]
+
+
+def _save_deferred(cuda: Any) -> Function:
+    """Saves the seedings that torch holds back until CUDA starts, which it may do meanwhile."""
+    tracker = cuda._lazy_seed_tracker
+    deferred = dict(vars(tracker))
+
+    def restore() -> None:
+        if cuda.is_initialized():
+            for seed, _ in filter(None, deferred["call_order"]):
+                seed()
+        else:
+            vars(tracker).update(deferred)
+
+    return restore

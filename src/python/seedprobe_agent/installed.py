@@ -31,15 +31,24 @@ def is_pythons(file: str) -> bool:
     return is_standard(file) or file.startswith("<frozen")
 
 
+def variables_of(module: object) -> dict[str, Any]:
+    """A module's variables. `vars` would wake one that loads lazily."""
+    is_module = issubclass(type(module), ModuleType)
+    return object.__getattribute__(module, "__dict__") if is_module else {}
+
+
 def loaded_modules() -> dict[str, dict[str, Any]]:
-    """The variables of each loaded module. `vars` would wake a module that loads lazily."""
-    modules = (it for it in list(sys.modules.items()) if issubclass(type(it[1]), ModuleType))
-    return {name: object.__getattribute__(module, "__dict__") for name, module in modules}
+    """The variables of each loaded module."""
+    return {name: variables_of(module) for name, module in list(sys.modules.items())}
 
 
 def module_files() -> dict[str, str]:
     files = ((name, it.get("__file__")) for name, it in loaded_modules().items())
-    return {name: os.path.abspath(file) for name, file in files if isinstance(file, str)}
+    return {name: _absolute(file) for name, file in files if isinstance(file, str)}
+
+
+# Where the file was when its module was first seen. Each session asks for thousands.
+_absolute = functools.cache(os.path.abspath)
 
 
 def users_files() -> set[str]:

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from . import chains, installed
+from .protocol import UNTRACED_VARIABLE
 from .session import Watcher
 
 _MOST_FILES = 10_000
@@ -22,7 +23,7 @@ class OutsideInputs(Watcher):
         self._files: set[str] = set()
         self._ignored = (*_SYSTEM, os.path.dirname(self.plan.path))
         on_audit = self.session.on_audit
-        if "SEEDPROBE_UNTRACED" in os.environ:
+        if UNTRACED_VARIABLE in os.environ:
             on_audit("os.system", lambda _: self._report_program("/bin/sh"))
             on_audit("subprocess.Popen os.posix_spawn os.exec", self._report_program)
             if self.process.is_root and not self.session.is_attached:

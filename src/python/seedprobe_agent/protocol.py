@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 VERSION = 1
 PLAN_VARIABLE = "SEEDPROBE_PLAN"
+# Is set where seedprobe cannot see the programs that a trial starts, so that the agent must.
+UNTRACED_VARIABLE = "SEEDPROBE_UNTRACED"
 # A draw of up to this many values may be a choice, so it can be sent to a point in its range.
 MOST_VALUES_OF_A_CHOICE = 256
 

@@ -22,13 +22,17 @@ from typing import Any, ClassVar, TypeVar
 
 from .chains import Chains
 from .hooks import Function, this_thread, uncompiled, unrecorded
-from .installed import loaded_modules
+from .installed import is_library, is_standard, variables_of
 from .loaded import Loaded
 from .process import PLACE_VARIABLE, Process
-from .protocol import PLAN_VARIABLE, EventLog, Plan, exit_now
+from .protocol import PLAN_VARIABLE, UNTRACED_VARIABLE, EventLog, Plan, exit_now
 from .recorder import Recorder
 
 W = TypeVar("W", bound="Watcher")
+
+# By installed module, the names under which it may hold a function that a session replaces. There
+# are thousands of modules, and to search them all again would take most of a session's start.
+_held_by_library: dict[str, list[str]] = {}
 
 
 class Session:
@@ -43,9 +47,9 @@ class Session:
         # Whether this process was running before seedprobe was, and is the user's to keep.
         self.is_attached = plan.attached is not None and PLACE_VARIABLE not in os.environ
         self.events = EventLog(plan.file("events.jsonl"), may_exit=not self.is_attached)
-        self.process = Process(plan, self.events, loaded and loaded.process)
+        self.process: Process = Process(plan, self.events, loaded.process if loaded else None)
         self.chains = Chains(self.events)
-        self.recorder = Recorder(plan, self.events, self.process, self.chains)
+        self.recorder: Recorder = Recorder(plan, self.events, self.process, self.chains)
         if loaded:
             self.recorder.go_on_from(loaded.recorder)
         self.watchers: dict[type, Any] = {}
@@ -65,6 +69,9 @@ class Session:
         _install_lasting_hooks()
         self.set_variable(PLAN_VARIABLE, plan.path)
         self.set_variable(PLACE_VARIABLE, "")
+        if self.is_attached:
+            self.set_variable("PYTHONPATH", plan.attached or "")
+            self.set_variable(UNTRACED_VARIABLE, "1")
         self.process.number_next_child()
         self.patch(os, "_exit", _exit)
         # A worker is numbered as it is started, since the order in which workers arrive varies.
@@ -118,15 +125,32 @@ class Session:
     def rebind(self, *modules: str) -> None:
         """Patches the names that modules took before a patch: by `from os import urandom`, or as a
         method of a generator, which is what the functions of `random` and `numpy.random` are."""
-        loaded = loaded_modules()
         for module in (it for it in modules if not it.startswith(str(__package__))):
-            for name, value in list(loaded[module].items()):
+            variables = variables_of(sys.modules.get(module))
+            for name in self._names_to_rebind(module, variables):
+                value = variables.get(name)
                 if id(value) in self._stand_ins:
                     self.patch(sys.modules[module], name, self._stand_ins[id(value)])
                 elif type(value) is MethodType or type(value) is BuiltinMethodType:
                     own, method = value.__self__, getattr(value, "__name__", "")
                     if (id(type(own)), method) in self._stand_ins and getattr(own, method) != value:
                         self.patch(sys.modules[module], name, getattr(own, method))
+
+    def _names_to_rebind(self, module: str, variables: dict[str, Any]) -> list[str]:
+        if module in _held_by_library:
+            return _held_by_library[module]
+        file = str(variables.get("__file__") or "")
+        if not self.plan.watch or not (is_library(file) or is_standard(file)):
+            return list(variables)
+        # Only some sessions replace the functions of `time`, and those of generators are bound.
+        _held_by_library[module] = [
+            name
+            for name, it in list(variables.items())
+            if id(it) in self._stand_ins
+            or type(it) is MethodType
+            or (type(it) is BuiltinMethodType and (it.__self__ is time or not it.__module__))
+        ]
+        return _held_by_library[module]
 
     def on_audit(self, events: str, action: Function) -> None:
         """Calls `action`, as the agent's own work, with the arguments of each of these events."""

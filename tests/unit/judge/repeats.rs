@@ -4,9 +4,9 @@ use serde_json::json;
 
 use super::invented::*;
 use crate::base::{Seed, Seeds};
-use crate::facts::{CacheSigns, Facts, Located, ThoroughFault};
+use crate::facts::{CacheSigns, CallOrder, Facts, KeptNoise, Located, ThoroughFault};
 use crate::frames::{Difference, Distance};
-use crate::protocol::{Id, Match, OpCall};
+use crate::protocol::{Holder, Id, Kept, Match, OpCall};
 use crate::trace::Divergence;
 use crate::trial::Trial;
 
@@ -37,6 +37,44 @@ fn each_fault_of_a_thorough_check_has_its_finding() {
     ] {
         sound(&trial).edited(|it| it.thorough.push(fault)).assert(&[found], &[words]);
     }
+}
+
+fn later_call<'e>(trial: &'e Trial, noise: Option<KeptNoise<'e>>, is_error: bool) -> Facts<'e> {
+    let (seed, after, trace) = (Seed(1), vec![Seed(9)], &trial.trace);
+    let order = CallOrder { seed, after, frames: frames([1]), noise, trace, is_error };
+    sound(trial).edited(|it| it.repeats.call_order = Some(order))
+}
+
+#[test]
+fn a_later_call_with_other_draws_points_at_the_noise_or_the_generator_that_was_kept() {
+    let trial = trial([]);
+    let (draw, seeding) = (trial.trace.chain(Id(2)).unwrap(), trial.trace.chain(Id(3)));
+    let noise = |is_skipped| Some(KeptNoise { draw, seeding, is_skipped });
+    let words = ["after a call with seed 9", "frame 1 of 2", "seed the generator anew"];
+    later_call(&trial, noise(false), false).assert(&["warning call-order @2 +3 [1]"], &words);
+    later_call(&trial, noise(true), true).assert(&["error call-order @2 [1]"], &["draw the noise"]);
+}
+
+#[test]
+fn a_later_call_with_equal_draws_names_weights_first_and_a_librarys_notes_last() {
+    let kept = |name: &str, holder, library, again, line: u64| Kept {
+        name: name.to_owned(),
+        holder,
+        library,
+        again,
+        chain: Some(Id(line)),
+    };
+    let mut trial = trial([]);
+    let found = |trial: &Trial, finding, words| {
+        later_call(trial, None, false).assert(&[finding], &["the draws are equal", words]);
+    };
+    found(&trial, "warning call-order [1]", "no change in its state was seen");
+    trial.trace.kept.push(kept("timesteps", Holder::Attribute, true, false, 1));
+    found(&trial, "warning call-order @1 [1]", "the attribute `timesteps`");
+    trial.trace.kept.push(kept("count", Holder::Global, false, true, 2));
+    found(&trial, "warning call-order @2 [1]", "calls: the global `count`");
+    trial.trace.kept.push(kept("weight", Holder::Parameter, true, true, 3));
+    found(&trial, "warning call-order @3 +2 [1]", "the parameter `weight`, the global `count`");
 }
 
 fn racing<'e>(trial: &'e Trial, noise: Distance, located: Option<Located<'e>>) -> Facts<'e> {

@@ -122,18 +122,17 @@ def refuse_unknown(texts: dict[str, str], known: list[str]) -> None:
             raise RefusalError(f"the renderer has no argument `{name}` for `--arg` to set; {takes}")
 
 
-def save(result: object, path: str) -> None:
+def save(result: object, path: str, it_is: str = "the renderer returned") -> None:
     """Saves whatever a renderer returned as safetensors, with neither that library nor numpy."""
     tensors, header, end = list(_tensors(result)), {}, 0
     if not tensors:
+        kinds = "tensors, arrays or Pillow images"
         raise RefusalError(
-            f"the renderer returned {type(result).__name__}, with no frames in it; return tensors, "
-            "arrays or Pillow images, or probe it as a command with `--output`"
+            f"{it_is} {type(result).__name__}, with no frames in it; those are {kinds}"
         )
     for index, (dtype, shape, data) in enumerate(tensors):
         if dtype not in _TYPES:
-            problem = f"the renderer returned values of type {dtype}"
-            raise RefusalError(f"{problem}; convert them to float")
+            raise RefusalError(f"{it_is} values of type {dtype}; convert them to float")
         start, end = end, end + len(data)
         header[index] = {"dtype": _TYPES[dtype], "shape": shape, "data_offsets": [start, end]}
     text = json.dumps(header).encode()

@@ -10,6 +10,7 @@ import _ctypes
 import _frozen_importlib
 import atexit
 import ctypes
+import functools
 import gc
 import mmap
 import os
@@ -233,6 +234,7 @@ def _unknown_caller() -> str | None:
     return None if file is None or _is_harmless(file) else file
 
 
+@functools.cache
 def _is_harmless(file: str) -> bool:
     if not installed.is_library(file):
         return installed.is_standard(file)

@@ -1,6 +1,7 @@
 //! The experiment against invented renderers, whose right answers are known from their wiring.
 
 mod simulation;
+mod warm;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -25,6 +26,9 @@ struct Answer {
     errors: Vec<Code>,
     codes: Vec<Code>,
     renders: usize,
+    loads: usize,
+    /// Each trial in words, with its process.
+    trials: Vec<String>,
 }
 
 fn probe(source: &mut impl EvidenceSource, thorough: bool) -> Answer {
@@ -57,6 +61,10 @@ fn probe(source: &mut impl EvidenceSource, thorough: bool) -> Answer {
             errors: errors.map(|finding| finding.code).collect(),
             codes: findings.iter().map(|finding| finding.code).collect(),
             renders: evidence.trials().len(),
+            trials: Vec::from_iter(
+                evidence.trials().iter().map(|it| format!("{}: {}", it.turn.load, it.spec)),
+            ),
+            loads: evidence.trials().iter().map(|trial| trial.turn.load).max().unwrap(),
         })
     });
     answer.unwrap().0
@@ -116,13 +124,17 @@ fn truth(wiring: &Wiring) -> Vec<Verdict> {
     (0..wiring.frames).map(|frame| wiring.verdict_of(frame)).collect()
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
+fn config() -> ProptestConfig {
+    ProptestConfig {
         rng_seed: RngSeed::Fixed(1234),
         failure_persistence: None,
         cases: std::env::var("PROPTEST_CASES").map_or(3000, |cases| cases.parse().unwrap()),
         ..ProptestConfig::default()
-    })]
+    }
+}
+
+proptest! {
+    #![proptest_config(config())]
 
     #[test]
     fn every_frame_gets_the_verdict_that_its_wiring_implies(

@@ -1,0 +1,15 @@
+"""Proves whether a renderer in this process is deterministic or ignores its seed.
+
+    result = seedprobe.check(lambda seed: pipe(generator=torch.manual_seed(seed)).images)
+
+The renders are made here. The `seedprobe` program, which comes in the same wheel, chooses them and
+judges them. Importing this package changes nothing in the process, and imports no torch.
+"""
+
+from ._check import check
+from ._diff import Diff, diff
+from ._program import Error
+from ._result import Finding, Result, Site
+from ._trace import Draws, Trace, trace
+
+__all__ = ["Diff", "Draws", "Error", "Finding", "Result", "Site", "Trace", "check", "diff", "trace"]

@@ -1,0 +1,108 @@
+"""Makes trials in a process that is the user's own, and leaves it as it was."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import sys
+import threading
+import traceback
+from collections.abc import Iterator
+from types import FrameType
+
+from . import begin, chains, global_generators
+from .channel import Channel
+from .hooks import Function
+from .protocol import Plan, RefusalError
+from .render import Render
+from .render.calls import make_calls, snapshot_of
+from .session import Session
+
+
+class AttachedProcess:
+    """This process, for the length of one check or trace."""
+
+    def __init__(self) -> None:
+        # By generator, what sets back each that the program had made before.
+        self._rewinds: dict[object, Function] = {}
+
+    def serve(self, socket: int, render: Render) -> tuple[str, Exception | None]:
+        """Makes the trials that are asked for. Gives the run directory, and the last's error."""
+        run_dir, error = "", None
+        with contextlib.closing(Channel(socket)) as channel, self._keeping_generators():
+            at_first = snapshot_of(render)
+            while plan := channel.next_plan():
+                run_dir, error = _run_dir_of(plan), None
+                # The state that an earlier call left must not pass for a seeding.
+                global_generators.renew()
+                with self._session(plan, sys._getframe()) as session:
+                    try:
+                        make_calls(session, render, at_first)
+                    except Exception as raised:
+                        error = raised
+                if isinstance(error, RefusalError):
+                    raise error
+                if error:
+                    with open(plan.file("log.txt"), "w", errors="replace") as log:
+                        traceback.print_exception(type(error), error, error.__traceback__, file=log)
+                channel.reply(error is not None)
+        return run_dir, error
+
+    @contextlib.contextmanager
+    def watching(self, socket: int, boundary: FrameType | None) -> Iterator[str]:
+        """Records the block as the one trial that is asked for, and gives the run directory."""
+        with contextlib.closing(Channel(socket)) as channel:
+            if not (plan := channel.next_plan()):
+                raise RefusalError("the seedprobe program asked for no trial")
+            with self._session(plan, boundary):
+                yield _run_dir_of(plan)
+            channel.reply(has_failed=False)
+
+    @contextlib.contextmanager
+    def _keeping_generators(self) -> Iterator[None]:
+        restorers = global_generators.save()
+        try:
+            yield
+        finally:
+            with _ctrl_c_deferred():
+                # A library that the renderer imported had no state before, and gets new entropy.
+                for action in [*self._rewinds.values(), global_generators.renew, *restorers]:
+                    action()
+
+    @contextlib.contextmanager
+    def _session(self, plan: Plan, boundary: FrameType | None) -> Iterator[Session]:
+        session = None
+        try:
+            with _ctrl_c_deferred():
+                chains.boundary, session = boundary, begin(plan)
+                session.recorder.rewinds = self._rewinds
+            yield session
+        finally:
+            with _ctrl_c_deferred():
+                chains.boundary = None
+                if session:
+                    session.end()
+        if session.events.failure:
+            raise RefusalError(session.events.failure)
+
+
+def _run_dir_of(plan: Plan) -> str:
+    return os.path.normpath(plan.file(os.pardir, os.pardir))
+
+
+@contextlib.contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Holds back Ctrl-C until the block ends, so that it leaves no function half patched."""
+    usual = signal.getsignal(signal.SIGINT)
+    if threading.current_thread() is not threading.main_thread() or not callable(usual):
+        yield
+        return
+    pressed: list[tuple[int, FrameType | None]] = []
+    signal.signal(signal.SIGINT, lambda number, frame: pressed.append((number, frame)))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, usual)
+        if pressed:
+            usual(*pressed[0])
