@@ -13,7 +13,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 THREADS := --test-threads=$$(($$(nproc) + 2))
 
 .PHONY: demo test test-corpus test-install test-oldest-tch gpu-test lint build venv models fixtures \
-	crates test-binaries bench bench-check bench-scale bench-frames bench-watching bench-agent \
+	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-watching bench-agent \
 	bench-sweep ffmpeg chromium slurmctld b3sum
 
 demo: $(EXPORTED)/.samples
@@ -64,7 +64,10 @@ lint: $(VENV)/.ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 
-bench: bench-check bench-scale bench-frames bench-watching bench-agent bench-sweep
+bench: bench-warm bench-check bench-scale bench-frames bench-watching bench-agent bench-sweep
+
+bench-warm: build $(EXPORTED)/.ddpm
+	$(VENV)/bin/python tests/bench/warming.py target/release/seedprobe
 
 bench-check: build $(EXPORTED)/.ddpm
 	$(VENV)/bin/python tests/bench/checking.py target/release/seedprobe

@@ -59,8 +59,17 @@ cd "$work/clone"
     follow "$install" 2
     pip uninstall --quiet --yes seedprobe
     pip install --quiet --no-index dist/seedprobe-*.whl
-    [[ $(pip show --files seedprobe | grep -v dist-info | tail -n 1) == *bin/seedprobe ]]
+    [[ $(pip show --files seedprobe) == *seedprobe/py.typed* ]]
+    [[ $(pip show --files seedprobe) != *sitecustomize* ]]
     convicts "$work/pip" "${static[@]}"
+
+    # The package finds its own program with no PATH, and pytest finds the fixture.
+    pip install --quiet pytest
+    mkdir "$work/suite" && cd "$work/suite"
+    cp "$root"/tests/fixtures/python/loading/{frames,leak}.py .
+    printf '%s\n' 'import leak' 'def test_it(seedprobe):' \
+        '    seedprobe.check(leak.render, expect="seed-leaky")' >test_it.py
+    PATH=/usr/bin:/bin "$work/pip/bin/python" -m pytest --quiet
 )
 (
     PATH=$work/uv/bin:$PATH:$root/.venv/bin

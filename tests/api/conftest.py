@@ -4,11 +4,14 @@ import importlib
 import os
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[2]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+PLUGIN = PROJECT["entry-points"]["pytest11"]["seedprobe"]
 PATHS = [str(ROOT / "src/python"), str(ROOT / "tests/fixtures/python/loading")]
 # Whatever lies in the agent's folder is embedded in the binary.
 sys.dont_write_bytecode = True

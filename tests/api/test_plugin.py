@@ -1,13 +1,9 @@
 """The `seedprobe` fixture, in test suites of its own."""
 
-import tomllib
 from pathlib import Path
 
 import pytest
-from conftest import ROOT
-
-PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-PLUGIN = PROJECT["entry-points"]["pytest11"]["seedprobe"]
+from conftest import PLUGIN
 
 
 @pytest.fixture

@@ -10,7 +10,14 @@ fn an_op_of_a_torchscript_renderer_is_named_with_its_line() {
     let run = Run::check(&["--locate", &sample("atomic-adds")]);
     assert_eq!(assert_located(&run, "index_put_", "accumulate=True")["module"], "AtomicAdds");
     assert!(run.stdout.contains("turns compilation off"));
-    let ops = run.evidence("trials/04/ops/harness").metadata().unwrap().len() / 24;
+    let trials = run.json()["trials"].as_array().unwrap().clone();
+    let recorded = trials.iter().position(|it| it["description"].to_string().contains("every op"));
+    let ops = run
+        .evidence(&format!("trials/{:02}/ops/harness", recorded.unwrap() + 1))
+        .metadata()
+        .unwrap()
+        .len()
+        / 24;
     assert!(ops > 500, "the twelve steps of the sampler are not among {ops} ops");
 }
 

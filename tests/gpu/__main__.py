@@ -44,6 +44,7 @@ class Case(unittest.TestCase):
         """Each finding is a code, and a part of its line."""
         self.assertEqual(report["verdict"], verdict, report)
         found = [it for it in report["findings"] if it["code"] != "device-rng"]
+        self.assertEqual(report["loads"], 2, report)
         self.assertEqual([it["code"] for it in found], [code for code, _ in findings], report)
         for finding, (_, guilty) in zip(found, findings, strict=True):
             self.assertIn(guilty, finding["site"]["text"])
@@ -104,11 +105,35 @@ class Agent(InBothRecorders, Case):
         target = f"{HERE}/renderers.py:{function}"
         return self.seedprobe("check", "--call", target, "--python", sys.executable, *options)
 
+    def test_a_seeding_at_load_is_set_back_before_each_trial(self):
+        report = self.seedprobe(
+            "check", "--call", f"{HERE}/rides_on_load.py:render", "--python", sys.executable
+        )
+        self.assert_answer(report, "seed-ignored", ("never-applied", "torch.rand("))
+
     @unittest.skipUnless(ON_GPU, "needs a CUDA GPU")
     def test_a_captured_graph_runs_undisturbed_and_never_passes(self):
         report = self.call("captured")
         self.assertNotEqual(report["exit_code"], 0)
         self.assertIn("a CUDA graph", " ".join(report["not_tested"]))
+
+
+class Package(Case):
+    def test_a_leak_is_found_in_this_process_and_the_generator_is_put_back(self):
+        os.environ["SEEDPROBE_PROGRAM"] = str(BINARIES / "seedprobe")
+        sys.path.insert(0, str(HERE.parents[1] / "src/python"))
+        import seedprobe
+
+        def draw_after(action):
+            torch.manual_seed(0)
+            action()
+            return torch.rand(4, device=DEVICE).tolist()
+
+        def check():
+            result = seedprobe.check(renderers.HalfPrecision(), run_dir=self.folder / "run")
+            self.assertEqual((result.verdict, result.json["device"]), ("seed-leaky", DEVICE))
+
+        self.assertEqual(draw_after(check), draw_after(lambda: None))
 
 
 class FineTune(Case):

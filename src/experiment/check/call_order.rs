@@ -117,12 +117,14 @@ fn after_each<'e>(evidence: &'e Evidence, seeds: &[Seed], facts: &mut Facts<'e>)
 /// Makes the same calls again that gave a warm trial other frames than a fresh one has. Kept state
 /// gives those frames again, and a race does not.
 fn replay<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
-    let later_calls = evidence.trials().iter().filter(|it| it.is_superseded && it.spec.is_plain());
-    let mut pairs =
-        later_calls.filter_map(|it| Some((it, evidence.known(&Spec::plain(it.spec.seed))?)));
-    let Some((warm, fresh)) = pairs.find(|(warm, fresh)| !warm.matches(fresh)) else {
-        return Ok(());
+    let differs = |warm: &&Trial| {
+        let own = evidence.known(&warm.spec.repeated(0));
+        let plain = evidence.known(&Spec::plain(warm.spec.seed)).filter(|_| warm.spec.is_plain());
+        let is_comparable = warm.is_superseded && warm.spec.pins.draws.is_empty();
+        is_comparable && own.or(plain).is_some_and(|fresh| !fresh.matches(warm))
     };
+    let Some(warm) = evidence.trials().iter().find(differs) else { return Ok(()) };
+    let fresh = evidence.trial(Spec::plain(warm.spec.seed))?;
     let before = evidence.trials()[..warm.number - 1].iter();
     let history: Vec<_> = before.filter(|it| it.turn.load == warm.turn.load).collect();
     let after: Vec<_> = history.iter().map(|it| it.spec.seed).collect();

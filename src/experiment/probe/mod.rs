@@ -111,7 +111,7 @@ pub struct CheckSettings {
     #[arg(long, value_name = "N")]
     pub repeats: Option<Repeats>,
 
-    /// Also test seed 0, large seeds, a second call in one process, and an unwatched render
+    /// Also test seed 0, large seeds and an unwatched render, and fail if a later call differs
     #[arg(long)]
     pub thorough: bool,
 

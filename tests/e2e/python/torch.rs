@@ -64,7 +64,7 @@ fn an_exported_program_runs_on_its_example_inputs_and_keeps_its_lines() {
 }
 
 #[test]
-fn ddpm_is_seed_sensitive_in_three_renders_with_a_short_table() {
+fn ddpm_is_seed_sensitive_in_two_loads_with_a_short_table() {
     let run = Scene::new().check_target(&[
         "--diffusers",
         "google/ddpm-cifar10-32",
@@ -76,5 +76,5 @@ fn ddpm_is_seed_sensitive_in_three_renders_with_a_short_table() {
         |row: &Value| json!([row["generator"], row["draws"] == row["setup"] || row["draws"] == 5]);
     let rows = Value::from_iter(run.json()["streams"].as_array().unwrap().iter().map(row));
     assert_eq!(rows, json!([["imports and set-up", true], ["torch generator (cpu)", true]]));
-    assert_eq!((run.code, run.renders()), (0, 3));
+    assert_eq!((run.code, run.renders(), run.loads()), (0, 4, 2));
 }

@@ -31,7 +31,13 @@ fn the_page_answers_first_and_shows_where_the_seed_stops() {
     let scene = Scene::new();
     assert_eq!(
         scene
-            .run(&["check", &format!("{ROOT}/{}", sample("overwritten")), "--html", "p.html"])
+            .run(&[
+                "check",
+                &format!("{ROOT}/{}", sample("overwritten")),
+                "--fresh",
+                "--html",
+                "p.html"
+            ])
             .code,
         1
     );

@@ -83,12 +83,12 @@ fn no_renderer_outlives_a_seedprobe_that_is_killed() {
 #[test]
 fn memory_is_flat_over_200_trials() {
     let at_load = "import gc, numpy, torch\nLAYER = torch.nn.Linear(64, 64)";
-    let draw =
-        "torch.manual_seed(seed); LAYER(torch.randn(64)); numpy.random.default_rng(seed).normal()";
+    let draw = "torch.manual_seed(seed); LAYER(torch.randn(4096, 64)); numpy.random.default_rng(seed).normal()";
     let resident = "int(open('/proc/self/statm').read().split()[1]) * 4";
     let scene = renderer(at_load, &format!("{draw}; print({resident}, file=open('kib', 'a'))"));
     probe(&scene, &["--repeats", "200"]).assert_answer("seed-sensitive", &[]);
     let kib = Vec::from_iter(scene.read("kib").lines().map(|it| it.parse::<i64>().unwrap()));
     println!("resident after 20 trials: {} KiB, and after 200: {} KiB", kib[20], kib[200]);
-    assert!(kib[200] - kib[20] < 4096, "{kib:?}");
+    // Each call makes 2 MiB of tensors. Ended sessions come and go with Python's collections.
+    assert!(kib[200] - kib[20] < 12 << 10, "{kib:?}");
 }
