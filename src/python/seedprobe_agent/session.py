@@ -97,12 +97,21 @@ class Session:
 
     @unrecorded
     def end(self) -> None:
-        with self.undo:
+        with contextlib.ExitStack() as ending:
+            ending.callback(self._let_go)
+            ending.enter_context(self.undo)
             try:
                 self.finish()
             finally:
                 Session.active, self.events.is_closed = None, True
                 sys.meta_path[:] = [it for it in sys.meta_path if it is not _Finder]
+
+    def _let_go(self) -> None:
+        """Frees the watchers now. Python collects cycles seldom, and what waits for that would keep
+        the heap from reusing the space of large tensors."""
+        for held in (self.watchers, self.audit_actions, self.import_actions, self._stand_ins):
+            held.clear()
+        self.at_finish, self.after_fork, self.recorder.drew_array = [], [], bool
 
     def set_variable(self, name: str, value: str) -> None:
         """Sets an environment variable until the session ends."""

@@ -63,7 +63,7 @@ alike! {
     counted_seed: "seed-sensitive" in 4, "call-order" at "next(CALLS)";
     step_cache: "seed-sensitive" in 4, "call-order" at "STATE[\"count\"] += 1";
     kept_result: "seed-sensitive", "call-order" at "RESULTS.setdefault";
-    changes_late: "deterministic", "call-order" at "calls += 1", "noise-discarded" at "frames.noise";
+    changes_late: "deterministic", "call-order" at "calls += 1", "noise-discarded" at "randbytes";
     kept_result_of_fixed_noise: "seed-ignored", "never-applied" at "frame =";
     cached_by_seed: "seed-leaky", "unseeded-draw" at "grain =";
     step_cache_and_leak: "seed-leaky", "unseeded-draw" at "grain =";

@@ -89,6 +89,6 @@ fn memory_is_flat_over_200_trials() {
     probe(&scene, &["--repeats", "200"]).assert_answer("seed-sensitive", &[]);
     let kib = Vec::from_iter(scene.read("kib").lines().map(|it| it.parse::<i64>().unwrap()));
     println!("resident after 20 trials: {} KiB, and after 200: {} KiB", kib[20], kib[200]);
-    // Each call makes 2 MiB of tensors. Ended sessions come and go with Python's collections.
-    assert!(kib[200] - kib[20] < 12 << 10, "{kib:?}");
+    // Each call makes 2 MiB of tensors.
+    assert!(kib[200] - kib[20] < 8 << 10, "{kib:?}");
 }
