@@ -43,6 +43,7 @@ impl<'a> AttachedExecutor<'a> {
         let (mut trial, plan) = self.setup.prepare(number, spec, |plan, agent| {
             // The order of a set is of use only where the hash seed can be changed.
             plan.watch_sets = false;
+            plan.watch_state |= *spec == Spec::plain(spec.seed).repeated(1);
             plan.attached = agent.map(|it| it.python_path.to_string_lossy().into_owned());
         })?;
         trial.turn = Turn { load: 0, earlier: number - 1, failed_later: false };

@@ -207,6 +207,7 @@ impl Evidence {
 
     /// Keeps only the trials that are what a fresh process gives.
     fn start_afresh(&mut self) {
+        tracing::warn!("the trials cannot share a process, so each will load the renderer anew");
         self.went_fresh = true;
         self.by_spec.clear();
         for trial in std::mem::take(&mut self.trials) {

@@ -68,13 +68,12 @@ pub fn closing_control<'t>(trials: &[&'t Trial], next: &Spec) -> Option<&'t Tria
     {
         return None;
     }
-    let repeats =
-        |place: usize| trials[place + 1..].iter().any(|it| gives_again(it, trials[place]));
-    let is_control = |&place: &usize| {
-        let spec = &trials[place].spec;
-        spec.held.is_none() && *spec == spec.unperturbed().repeated(0)
+    let is_control =
+        |it: &&Trial| it.spec.held.is_none() && it.spec == it.spec.unperturbed().repeated(0);
+    let repeats = |it: &&Trial| {
+        trials.iter().any(|other| other.number != it.number && gives_again(other, it))
     };
-    (0..trials.len()).rev().filter(is_control).find(|&it| repeats(it)).map(|place| trials[place])
+    trials.iter().rev().copied().filter(is_control).find(repeats)
 }
 
 fn gives_again(later: &Trial, earlier: &Trial) -> bool {

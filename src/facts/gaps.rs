@@ -40,6 +40,8 @@ pub enum Doubt {
     FileMayReplaceNoise,
     /// Later calls differ from the first, and no new process can be had.
     KeepsState,
+    /// Only the first call drew some noise, and no new process can be had to test that.
+    DrawnInFirstCall,
     /// Noise has no effect, no new process can be had, and the first call left this behind.
     StateMayReplaceNoise(String),
     /// Each render began unseeded streams that no earlier one had.
@@ -86,6 +88,8 @@ pub enum Untested {
     OtherDate,
     /// The renderer's process was running already, and is the only one.
     OtherProcess,
+    /// This changes with each call in that process, which may have had calls before the check.
+    ChangingState(String),
     /// Unseeded noise from the loading, where the frames do not repeat even within one process.
     DrawsWhileLoading,
     /// This render failed as a later call, and was made again as a first.

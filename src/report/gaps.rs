@@ -45,6 +45,10 @@ pub fn doubt_in_words(doubt: &Doubt) -> String {
             "one seed gives other frames in a later call, so the calls cannot be compared; mend \
              that, or probe it in new processes with `seedprobe check --call`"
         }
+        Doubt::DrawnInFirstCall => {
+            "only the first call drew some of the noise, so it cannot be tested here; if that was a \
+             warm-up, check again, and otherwise probe it with `seedprobe check --call`"
+        }
         Doubt::StateMayReplaceNoise(name) => &format!(
             "noise is drawn and has no effect, and `{name}` may hold a result from the first call; \
              if that is a cache, turn it off, or probe it with `seedprobe check --call`"
@@ -115,7 +119,10 @@ pub fn untested_in_words(untested: &Untested) -> String {
         }
         Untested::OtherDate => "another date, at which the renderer fails",
         Untested::OtherProcess => {
-            "the repeat across processes: the hash seed, and whatever was drawn before the check"
+            "the repeat across processes: the hash seed, and whatever was drawn or kept earlier"
+        }
+        Untested::ChangingState(name) => {
+            &format!("whether a first call differs, as `{name}` changes with each (use `--call`)")
         }
         Untested::DrawsWhileLoading => "the unseeded draws made while loading (pass --fresh)",
         Untested::FailedLaterCall(render) => {

@@ -134,6 +134,8 @@ pub struct Trace {
     /// The executables that the agent saw started, and their names, where the trial is not traced.
     pub programs: Vec<(PathBuf, Option<String>)>,
     pub set_orders: Vec<SetOrder>,
+    /// Each hash seed, once for every one of those sets that it is likely to reorder.
+    pub reordering_seeds: Vec<u32>,
     /// Where a thread drew from a generator that another thread had drawn from.
     pub shared_draws: Vec<Id>,
     pub reads_time: bool,

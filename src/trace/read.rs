@@ -64,6 +64,7 @@ impl Trace {
                 middle.banded |= banded;
             }
             Event::Order(order) => self.set_orders.push(order),
+            Event::Reorders { hash_seeds } => self.reordering_seeds.extend(hash_seeds),
             Event::Shared { chain } => self.shared_draws.push(chain),
             Event::Optimiser {} => self.trains = true,
             Event::Time {} => self.reads_time = true,

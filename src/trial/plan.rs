@@ -23,6 +23,11 @@ const SCRATCH_ARGUMENTS: &str = "bag_size log_alpha logsumexp maximum_indices of
 const YEARS_AGO: u64 = 645_422_767;
 const A_WHILE: u64 = 954_420;
 
+/// The hash seed that a process gets where that is perturbed with this `salt`.
+pub fn hash_seed_for(salt: u32) -> u32 {
+    2 * salt + 2
+}
+
 pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
     // Pins get the even salts and perturbations the odd, so that the two never coincide.
     let values = Values { from: Basis::Key, salt: 2 * spec.pins.salt, pick: Pick::Any };
@@ -59,7 +64,9 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         clock_shift: if repeat == 0 { 0 } else { YEARS_AGO + repeat * A_WHILE },
         watch_parameters: spec.perturbation.iter().any(|it| it.subject == Subject::Parameters),
         watch_sets: spec.ops.is_none()
-            && (spec.is_apart || spec.perturbation.iter().all(Perturbation::is_of_hash_seed)),
+            && (spec.is_apart
+                || spec.follows_apart
+                || spec.perturbation.iter().all(Perturbation::is_of_hash_seed)),
         watch_state: !spec.after.is_empty(),
         stays: false,
         attached: None,

@@ -23,6 +23,8 @@ pub struct Spec {
     pub after: Vec<Seed>,
     /// It is the first trial of a new process, which shows what one warm process cannot.
     pub is_apart: bool,
+    /// It is a later trial of such a process.
+    pub follows_apart: bool,
     pub watched: bool,
     /// The renderer may raise an error without ending the probe.
     pub may_fail: bool,
@@ -120,9 +122,13 @@ impl Spec {
     /// Whether this is just the renderer as its users run it. A new process has another hash seed
     /// anyway, so to choose that one changes nothing.
     pub fn is_plain(&self) -> bool {
-        let mut usual = Self { repeat: 0, is_apart: false, ..self.clone() };
-        usual.perturbation.take_if(|it| self.is_apart && it.is_of_hash_seed());
+        let mut usual = Self { repeat: 0, is_apart: false, follows_apart: false, ..self.clone() };
+        usual.perturbation.take_if(|it| self.is_elsewhere() && it.is_of_hash_seed());
         usual == Self::plain(self.seed)
+    }
+
+    fn is_elsewhere(&self) -> bool {
+        self.is_apart || self.follows_apart
     }
 
     pub fn holds_steady_draws(&self) -> bool {
@@ -137,7 +143,8 @@ impl Spec {
 
     /// The specs that it may be compared with, the most alike first.
     pub fn counterparts(&self, first_seed: Seed) -> impl Iterator<Item = Self> {
-        let unperturbed = Self { is_apart: false, ..self.repeated(0).unperturbed() };
+        let unperturbed =
+            Self { is_apart: false, follows_apart: false, ..self.repeated(0).unperturbed() };
         let unheld = Self { held: None, ..unperturbed.clone() };
         let ordinary = Self { after: Vec::new(), watched: true, ops: None, ..unperturbed.clone() };
         let reseeded = Self { seed: first_seed, ..ordinary.clone() };
@@ -169,6 +176,8 @@ impl fmt::Display for Spec {
         write!(f, "seed {}", self.seed)?;
         if self.is_apart {
             f.write_str(" in a new process")?;
+        } else if self.follows_apart {
+            f.write_str(" in that process")?;
         } else if self.repeat > 0 {
             f.write_str(" again")?;
         }
@@ -193,7 +202,8 @@ impl fmt::Display for Spec {
                 " in a branch"
             })?;
         }
-        match self.perturbation.as_ref().filter(|it| !(self.is_apart && it.is_of_hash_seed())) {
+        match self.perturbation.as_ref().filter(|it| !(self.is_elsewhere() && it.is_of_hash_seed()))
+        {
             Some(change) if change.is_of_hash_seed() => f.write_str(", another hash seed"),
             Some(Perturbation { subject, pick, .. }) => match pick {
                 Pick::Any => write!(f, ", {subject} draws perturbed"),

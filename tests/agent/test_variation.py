@@ -1,11 +1,15 @@
 """Picks at a percentile, bands, the shifted clock and the order of sets."""
 
+import ast
 import random
+import subprocess
+import sys
 import time
 
 import numpy as np
 import pytest
 import torch
+from conftest import AGENT
 
 from seedprobe_agent.picks import REDRAWS, Redraw
 
@@ -97,3 +101,17 @@ def test_the_order_of_a_small_set_of_strings_is_reported_unless_it_is_sorted(rec
     words = {"flip", "crop"}
     assert len(record(lambda: list(words), watch_sets=True).events("order")) == 1
     assert record(lambda: (sorted(words), list({1, 2})), watch_sets=True).events("order") == []
+
+
+@pytest.mark.parametrize(
+    "python", [sys.executable, AGENT.parents[1] / "target/oldest-python/bin/python"]
+)
+def test_the_hashes_under_another_hash_seed_are_foreseen(python):
+    texts = ["", "warm", "eight ch", "a longer prompt, in é", "猫", "🙂"]
+    code = "from seedprobe_agent.string_hashes import hash_under\n"
+    code += f"print([(hash(it), hash_under(6, it)) for it in {texts!a}])"
+    variables = {"PYTHONHASHSEED": "6", "PYTHONPATH": str(AGENT)}
+    pairs = ast.literal_eval(
+        subprocess.check_output([python, "-Bc", code], env=variables, text=True)
+    )
+    assert [real for real, _ in pairs] == [foreseen for _, foreseen in pairs]

@@ -81,6 +81,13 @@ def test_a_generator_from_before_is_found_to_ignore_the_seed_and_is_put_back(mak
         ("cached_by_seed", "inconclusive", "cached-output", "grain ="),
         ("step_cache", "inconclusive", "call-order", 'STATE["count"] += 1'),
         ("with_torch_fused", "inconclusive", "call-order", "weight.data +="),
+        ("with_numpy_drift", "inconclusive", "call-order", "WEIGHTS[:] +="),
+        ("step_cache_and_leak", "inconclusive", "call-order", "CALLS.append"),
+        ("named_and_first_differs", "inconclusive", "call-order", "was_warm, is_warm ="),
+        ("named_and_kept_grain", "inconclusive", "call-order", "KEPT.append"),
+        ("alternates", "inconclusive", "call-order", "calls += 1"),
+        ("warms_up", "inconclusive", "call-order", "random.randbytes"),
+        ("holds_a_method", "seed-leaky", "unseeded-draw", "EFFECTS.draw()"),
         ("changes_late", "inconclusive", "call-order", "calls += 1"),
     ],
 )
@@ -88,6 +95,39 @@ def test_a_fault_or_kept_state_never_passes(loaded, name, verdict, code, line):
     result = seedprobe.check(loaded(name))
     assert (result.verdict, result.passed) == (verdict, False)
     assert line in next(it for it in result.findings if it.code == code).site.text
+
+
+def test_a_second_check_is_not_misled_by_what_the_first_left(loaded):
+    def second_check(name):
+        render = loaded(name)
+        seedprobe.check(render)
+        return seedprobe.check(render)
+
+    assert second_check("warms_up").passed
+    assert codes(second_check("cached_by_seed")) == ["cached-output"]
+    assert "as `STATE['count']` changes with each" in str(second_check("step_cache"))
+
+
+def test_an_argument_that_the_renderer_changes_is_named():
+    def render(seed, prompts):
+        prompts.append("detailed")
+        return sound(seed) * len(prompts)
+
+    assert "keywords['prompts']" in seedprobe.check(render, prompts=[]).findings[0].proof
+
+
+def test_a_module_that_the_renderer_imports_keeps_no_stand_in(monkeypatch):
+    Path("lazy.py").write_text(
+        "from os import urandom\nfrom random import gauss\nfrom numpy.random import default_rng"
+    )
+    monkeypatch.syspath_prepend(".")
+    assert seedprobe.check(lambda seed: __import__("lazy").default_rng(seed).random(SHAPE)).passed
+    lazy = __import__("lazy")
+    assert (lazy.urandom, lazy.gauss, lazy.default_rng) == (
+        os.urandom,
+        random.gauss,
+        np.random.default_rng,
+    )
 
 
 def test_a_result_that_is_kept_is_not_taken_for_determinism(loaded):

@@ -18,6 +18,7 @@ mod size;
 mod sweep;
 mod torch;
 mod variants;
+mod warm;
 mod weights;
 
 use driver::{answers, programs, run, scene, watching};

@@ -1,82 +1,56 @@
 //! Finds a renderer whose frames depend on its earlier calls, and what it keeps between them.
 
-use itertools::Itertools;
-
-use super::control::Control;
 use crate::base::{Seed, Seeds};
 use crate::experiment::evidence::{Evidence, Need, Step};
-use crate::experiment::loads::ends_as_before;
-use crate::facts::{CallOrder, Doubt, Facts, KeptNoise};
+
+use crate::facts::{CallOrder, Facts, KeptNoise};
 use crate::frames::FrameSet;
-use crate::protocol::{Holder, Kept, Role};
+use crate::protocol::Role;
 use crate::trace::{Origin, Origins, Source, Trace};
-use crate::trial::{Reuse, Spec, Trial};
+use crate::trial::{Spec, Trial};
 
-/// Compares the first seed's first two renders in one process, before anything is built on them.
-/// Returns whether `facts` has all that can be known.
-pub fn screen<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool> {
-    let (Seeds(a, b), first) = (facts.seeds, facts.first);
-    let other = evidence.trial(Spec::plain(b))?;
-    let again = evidence.trial(Spec::plain(a).repeated(1))?;
-    let origins = Origins::compare(&[&first.trace, &again.trace], &other.trace);
-    let drawn_by = |trial: &Trial, source: &Source| trial.trace.source(source.key).is_some();
-    let is_unseeded = |it: &Source| origins.is(it.key.stream, Origin::Unseeded);
-    // An unseeded choice can skip draws too.
-    let has_chance = in_calls(&first.trace).any(|it| drawn_by(again, it) && is_unseeded(it));
-    let skipped = in_calls(&first.trace).find(|it| !drawn_by(again, it) && !has_chance);
-
-    if evidence.is_warm() {
-        let is_shared = again.turn.earlier > 0 && again.turn.load == first.turn.load;
-        return if is_shared && skipped.is_none() { Ok(false) } else { Err(Need::Afresh) };
-    }
-    let frames = first.differs_from(again);
-    match skipped {
-        // A cache that knows the seed has its own finding.
-        Some(source) if frames.is_empty() && drawn_by(other, source) => {}
-        Some(_) => {
-            let frames = if frames.is_empty() { FrameSet::all(first.frames.len()) } else { frames };
-            facts.repeats.call_order = Some(describe(first, again, vec![a, b], frames, &origins));
-        }
-        None if !frames.is_empty() && !has_chance => {
-            // Without a new process, only the renderer's own state can tell this from a race.
-            let later = evidence.trial(Spec { after: vec![a], ..Spec::plain(a) })?;
-            let is_visible = evidence.distance(first, again)?.is_visible();
-            let builds_up = |it: &Kept| {
-                let is_weight = matches!(it.holder, Holder::Parameter | Holder::Buffer);
-                it.again && (is_weight || (is_visible && !it.library))
-            };
-            let has_settled = later.matches(again);
-            if later.trace.kept.iter().any(|it| has_settled || builds_up(it)) {
-                facts.frames.count = first.frames.len();
-                facts.frames.between_seeds = first.differs_from(other);
-                facts.draws.origins.absorb(&origins);
-                facts.gaps.doubts.push(Doubt::KeepsState);
-                facts.repeats.call_order =
-                    Some(describe(first, later, vec![a, b], frames, &origins));
-                return Ok(true);
-            }
-        }
-        None => {}
-    }
-    Ok(false)
+/// Makes sure that the first seed's first two warm renders drew alike, before anything is built on them.
+pub fn require_same_draws(evidence: &Evidence, facts: &Facts) -> Step<()> {
+    let calls = FirstCalls::of(evidence, facts)?;
+    let is_shared = calls.again.turn.earlier > 0 && calls.again.turn.load == facts.first.turn.load;
+    if is_shared && calls.skipped().is_none() { Ok(()) } else { Err(Need::Afresh) }
 }
 
-/// Makes sure that an attached process still gives the reference after the interventions that it made.
-/// One that changes with its fifth call, or after an error, would have the draws blamed for that.
-pub fn close<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
-    let (evidence, reference) = (control.evidence, control.reference());
-    let spec = reference.spec.repeated(control.spare_repeat());
-    let so_far =
-        evidence.trials().iter().take_while(|it| it.spec.after.is_empty() && it.spec != spec);
-    let is_closed = !facts.frames.unsteady.is_empty() || ends_as_before(&so_far.collect_vec());
-    if is_closed || evidence.trial(spec)?.matches(reference) {
-        return Ok(());
+/// The first three calls of a process: the first seed, the other, and the first again.
+pub struct FirstCalls<'e> {
+    pub first: &'e Trial,
+    pub other: &'e Trial,
+    pub again: &'e Trial,
+    pub origins: Origins,
+}
+
+impl<'e> FirstCalls<'e> {
+    pub fn of(evidence: &'e Evidence, facts: &Facts<'e>) -> Step<Self> {
+        let (Seeds(a, b), first) = (facts.seeds, facts.first);
+        let other = evidence.trial(Spec::plain(b))?;
+        let again = evidence.trial(Spec::plain(a).repeated(1))?;
+        let origins = Origins::compare(&[&first.trace, &again.trace], &other.trace);
+        Ok(Self { first, other, again, origins })
     }
-    let (first, seeds) = (facts.first, facts.seeds);
-    *facts = Facts::new(first, seeds);
-    facts.frames.count = first.frames.len();
-    facts.gaps.doubts.push(Doubt::KeepsState);
-    after_each(evidence, &[seeds.0], facts)
+
+    /// Whether both renders of the first seed drew unseeded noise, which may be why they differ.
+    pub fn has_chance(&self) -> bool {
+        let is_unseeded = |it: &Source| self.origins.is(it.key.stream, Origin::Unseeded);
+        in_calls(&self.first.trace)
+            .any(|it| self.again.trace.source(it.key).is_some() && is_unseeded(it))
+    }
+
+    /// Noise that the first call drew and its repeat did not, unless chance may be the cause.
+    pub fn skipped(&self) -> Option<&'e Source> {
+        let is_skipped = |it: &&Source| self.again.trace.source(it.key).is_none();
+        in_calls(&self.first.trace).find(is_skipped).filter(|_| !self.has_chance())
+    }
+}
+
+/// Noise of the first call that no later one has drawn. Had chance led to it, some other would have.
+pub fn drawn_by_first_call_alone<'e>(evidence: &Evidence, first: &'e Trial) -> Option<&'e Source> {
+    let later_calls = || evidence.counted().filter(|it| it.turn.earlier > 0);
+    first.trace.noise().find(|own| later_calls().all(|it| it.trace.source(own.key).is_none()))
 }
 
 /// Looks for an earlier call that changes the frames of a renderer that has passed.
@@ -92,15 +66,12 @@ pub fn test<'e>(evidence: &'e Evidence, is_thorough: bool, facts: &mut Facts<'e>
     if facts.repeats.call_order.is_none() {
         replay(evidence, facts)?;
     }
-    if evidence.reuse() == Reuse::Attached && facts.frames.with_seed.is_empty() {
-        doubt_idle_noise(evidence, facts)?;
-    }
     facts.repeats.call_order.iter_mut().for_each(|it| it.is_error = is_thorough);
     Ok(())
 }
 
 /// Renders the first seed after a call with each of `seeds`, until that changes its frames.
-fn after_each<'e>(evidence: &'e Evidence, seeds: &[Seed], facts: &mut Facts<'e>) -> Step<()> {
+pub fn after_each<'e>(evidence: &'e Evidence, seeds: &[Seed], facts: &mut Facts<'e>) -> Step<()> {
     for &seed in seeds {
         let trial = evidence.trial(Spec { after: vec![seed], ..Spec::plain(facts.seeds.0) })?;
         let frames = facts.first.differs_from(trial);
@@ -152,19 +123,6 @@ fn replay<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
     Ok(())
 }
 
-/// Withholds `deterministic` from a renderer that draws noise and keeps something of its own, since
-/// it may return what an earlier call made.
-fn doubt_idle_noise<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
-    if facts.draws.has_noise() {
-        let a = facts.seeds.0;
-        let later = evidence.trial(Spec { after: vec![a], ..Spec::plain(a) })?;
-        if let Some(kept) = later.trace.kept.iter().find(|it| !it.library && !it.again) {
-            facts.gaps.doubts.push(Doubt::StateMayReplaceNoise(kept.name.clone()));
-        }
-    }
-    Ok(())
-}
-
 /// Whether `source` is from a generator that may go on from call to call. A warm trial has that set
 /// back, and the renderer's users do not.
 fn goes_on(trace: &Trace, source: &Source) -> bool {
@@ -178,7 +136,7 @@ fn in_calls(trace: &Trace) -> impl Iterator<Item = &Source> {
 }
 
 /// Tells whether the last call of `later` drew what `first` did.
-fn describe<'e>(
+pub fn describe<'e>(
     first: &'e Trial,
     later: &'e Trial,
     after: Vec<Seed>,

@@ -6,8 +6,8 @@
 //! 2. [`frame_causes`] perturbs the draws of each origin, and sees which frames move.
 //! 3. [`culprit`] narrows the draws that should not have moved them down to single lines.
 //!
-//! Where trials share a process, [`call_order`] and [`second_process`] make sure that this changed
-//! nothing.
+//! Where trials share a process, [`second_process`] or [`only_process`] makes sure that this changed
+//! nothing, and [`call_order`] finds what a renderer keeps.
 //!
 //! A *source* is all the draws that one call chain makes from one stream. A draw is *loose* if it
 //! is unseeded and not pinned.
@@ -18,6 +18,7 @@ mod control;
 mod culprit;
 mod frame_causes;
 mod locate;
+mod only_process;
 mod perturb;
 mod renders;
 mod screen;
@@ -101,8 +102,10 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
 
     (facts.ranks, facts.is_injected) = (design.ranks, design.injects_seed);
-    if evidence.reuse() != Reuse::Fresh && call_order::screen(evidence, &mut facts)? {
-        return Ok(facts);
+    match evidence.reuse() {
+        Reuse::Warm => call_order::require_same_draws(evidence, &facts)?,
+        Reuse::Attached if only_process::screen(evidence, &mut facts)? => return Ok(facts),
+        _ => {}
     }
     if cache::detect(evidence, &mut facts)? {
         return Ok(facts);
@@ -148,7 +151,7 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     match evidence.reuse() {
         Reuse::Fresh => {}
         Reuse::Warm => second_process::test(&first.control, &mut facts)?,
-        Reuse::Attached => call_order::close(&first.control, &mut facts)?,
+        Reuse::Attached => only_process::review(&first.control, &mut facts)?,
     }
     cache::doubt_discarded_noise(evidence, &mut facts);
 

@@ -2,18 +2,24 @@
 //!
 //! Within one process, the hash seed and the draws made while loading are as good as pinned. So the
 //! second seed is rendered in a new one, with other values for those. It is that process's first
-//! call, which also shows whether it had depended on the first seed's call before it. Whatever cannot
-//! be explained here ends in [`Need::Afresh`].
+//! call, which also shows whether it had depended on the first seed's call before it. The first seed
+//! follows. Whatever cannot be explained here ends in [`Need::Afresh`].
 
+use std::cmp::Reverse;
+
+use itertools::Itertools;
+
+use super::call_order::drawn_by_first_call_alone;
 use super::control::Control;
 use super::perturb::keys_of;
 use super::renders::MOST_HASH_SEEDS;
 use crate::experiment::evidence::{Need, Step};
 use crate::facts::{Culprit, Doubt, Facts, Untested};
 use crate::frames::FrameSet;
+use crate::judge::Verdict;
 use crate::protocol::{Fate, Id, Pick, Role, SetOrder};
 use crate::trace::{Origin, Source, reseeded};
-use crate::trial::{Perturbation, Spec, Subject, Trial};
+use crate::trial::{Perturbation, Spec, Subject, Trial, hash_seed_for};
 
 /// Adds to `facts` what the loading does to the frames.
 pub fn test<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
@@ -21,10 +27,8 @@ pub fn test<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
     let may_be_kept_state = |doubt: &Doubt| {
         matches!(doubt, DrawsNotMade { .. } | EndlessUnseeded | SetAsideUnsteady | UnequalDraws)
     };
-    // Chance may have led to noise that only the first call drew, but then a later one would too.
-    let later_calls = || control.evidence.counted().filter(|it| it.turn.earlier > 0);
-    let is_kept = |source: &Source| later_calls().all(|it| it.trace.source(source.key).is_none());
-    if facts.gaps.doubts.iter().any(may_be_kept_state) || facts.first.trace.noise().any(is_kept) {
+    let has_kept_noise = drawn_by_first_call_alone(control.evidence, facts.first).is_some();
+    if has_kept_noise || facts.gaps.doubts.iter().any(may_be_kept_state) {
         return Err(Need::Afresh);
     }
     let loading = Loading::of(control, likeliest_suspects(control));
@@ -93,6 +97,14 @@ fn hash_seed<'e>(control: &Control<'e>) -> Vec<&'e Source> {
     trace.sources.iter().filter(is_it).collect()
 }
 
+/// The salts for other hash seeds, with those first that are likely to reorder the most sets.
+fn salts_to_try(reference: &Trial) -> Vec<u32> {
+    let votes = |salt| {
+        reference.trace.reordering_seeds.iter().filter(|&&it| it == hash_seed_for(salt)).count()
+    };
+    (0..MOST_HASH_SEEDS).sorted_by_key(|&salt| Reverse(votes(salt))).collect()
+}
+
 /// Some draws that a process makes once, and the control that they are tested against.
 struct Loading<'c, 'e> {
     control: &'c Control<'e>,
@@ -129,14 +141,17 @@ impl<'c, 'e> Loading<'c, 'e> {
     fn tell_race_from_kept_state(&self, facts: &mut Facts) -> Step<()> {
         let (evidence, reference) = (self.control.evidence, self.control.reference());
         self.require_one_process()?;
-        let apart = evidence.trial(self.apart(reference, Pick::Any, 0))?;
-        let first_call = match reference.turn.earlier {
-            0 => Some(reference),
-            // A faint difference is a kernel's more often than not, and is not worth a load.
-            _ if !facts.repeats.noise.is_visible() => None,
-            _ => Some(evidence.trial(apart.spec.repeated(2))?),
-        };
-        if first_call.is_some_and(|it| it.matches(apart)) {
+        // A leak keeps plain first calls apart too, and then it takes two that are pinned. A faint
+        // difference is a kernel's more often than not, and is not worth that load.
+        let is_pinned = |it: &&Source| reference.spec.pins.holds(it.key.stream);
+        let has_leak = reference.trace.noise().filter(is_pinned).any(|it| !it.may_be_a_choice());
+        let plain = self.control.plain.first();
+        let first_call =
+            match (has_leak || plain.turn.earlier > 0) && facts.repeats.noise.is_visible() {
+                true => evidence.trial(self.apart(reference, Pick::Any, 0).repeated(2))?,
+                false => plain,
+            };
+        if evidence.trial(self.apart(first_call, Pick::Any, 0))?.matches(first_call) {
             return Err(Need::Afresh);
         }
         let has_noise = self.suspects.iter().any(|it| it.is_noise());
@@ -155,8 +170,9 @@ impl<'c, 'e> Loading<'c, 'e> {
         let mut picks = control.first_picks(&self.suspects);
         let (ends, mut trials) = (picks.len(), Vec::new());
         while let Some(&pick) = picks.get(trials.len()) {
-            let mut spec = self.apart(base, pick, 0);
-            spec.is_apart = !(trials.is_empty() && self.begins_with_plain_render(pick)?);
+            let mut spec = self.apart(base, pick, salts_to_try(control.reference())[0]);
+            spec.follows_apart = trials.is_empty() && self.begins_with_plain_render(pick)?;
+            spec.is_apart = !spec.follows_apart;
             let trial = control.evidence.trial(spec)?;
             if !self.agrees(base, trial, facts)? {
                 return Ok(None);
@@ -177,7 +193,11 @@ impl<'c, 'e> Loading<'c, 'e> {
         if !pinned.any(|stream| stream.by.is_some() && !stream.entropy) {
             return Ok(false);
         }
-        let plain = self.control.evidence.trial(self.apart(first, pick, 0))?;
+        let plain = self.control.evidence.trial(self.apart(
+            first,
+            pick,
+            salts_to_try(self.control.reference())[0],
+        ))?;
         if plain.matches(first) { Err(Need::Afresh) } else { Ok(true) }
     }
 
@@ -190,7 +210,9 @@ impl<'c, 'e> Loading<'c, 'e> {
         };
         let mut unvaried = reference.trace.set_orders.clone();
         unvaried.retain(|set| !earlier.iter().any(|trial| reorders(trial, set)));
-        for salt in 1..MOST_HASH_SEEDS {
+        let chosen = earlier.iter().filter_map(|it| it.spec.perturbation.as_ref());
+        let tried = chosen.filter(|it| it.is_of_hash_seed()).map(|it| it.salt).collect_vec();
+        for salt in salts_to_try(reference).into_iter().filter(|salt| !tried.contains(salt)) {
             if unvaried.is_empty() || self.suspects.is_empty() {
                 break;
             }
@@ -219,45 +241,52 @@ impl<'c, 'e> Loading<'c, 'e> {
             // A small draw that seemed steady was not screened as an unseeded one must be.
             own.any(|source| source.may_be_a_choice() || !facts.draws.is_idle(source))
         };
-        let changed = reseeded(&base.trace, &trial.trace);
+        // What the loading does may show under only one seed. A check that has failed needs no more.
+        let is_open = base.number != reference.number && Verdict::of(facts).passes();
+        let later =
+            (is_open || !base.matches(trial)).then(|| self.reference_after(trial)).transpose()?;
+        let mut changed = reseeded(&base.trace, &trial.trace);
+        changed.extend(later.iter().flat_map(|it| reseeded(&reference.trace, &it.trace)));
         let is_news =
             |it: &Id| matters(it) && !self.control.plain.origins.is(*it, Origin::Unseeded);
         let loose: Vec<_> = changed.iter().copied().filter(is_news).collect();
 
-        let agrees = base.matches(trial) && loose.is_empty();
+        let agrees =
+            base.matches(trial) && later.is_none_or(|it| it.matches(reference)) && loose.is_empty();
         if !agrees {
             self.require_one_process()?;
-            self.explain(base, trial, &loose, facts)?;
+            let moved = later.filter(|it| !base.matches(trial) || !it.matches(reference));
+            self.explain(moved, &loose, facts)?;
         }
         changed.into_iter().for_each(|stream| facts.draws.origins.set(stream, Origin::Unseeded));
         Ok(agrees)
     }
 
+    /// The reference, as the next call of the process that made `trial`.
+    fn reference_after(&self, trial: &Trial) -> Step<&'e Trial> {
+        let spec = self.control.reference().spec.repeated(self.control.spare_repeat() + 1);
+        let Spec { perturbation, may_fail, .. } = trial.spec.clone();
+        self.control.evidence.trial(Spec { perturbation, may_fail, follows_apart: true, ..spec })
+    }
+
     /// Blames the suspects, if they alone decide the frames from process to process. Otherwise it
-    /// blames the `loose` streams, which had seemed steady.
-    fn explain(
-        &self,
-        base: &Trial,
-        trial: &Trial,
-        loose: &[Id],
-        facts: &mut Facts<'e>,
-    ) -> Step<()> {
+    /// blames the `loose` streams, which had seemed steady. `later` is the reference in another
+    /// process, if any frame differed there.
+    fn explain(&self, later: Option<&Trial>, loose: &[Id], facts: &mut Facts<'e>) -> Step<()> {
         let (control, reference) = (self.control, self.control.reference());
         let is_on_loose = |it: &Culprit| loose.contains(&it.stream().id);
         let (mut frames, mut is_proved) = (FrameSet::default(), false);
-        if !base.matches(trial) {
-            let perturbation = trial.spec.perturbation.clone();
-            let spec = Spec { perturbation, ..reference.spec.repeated(control.spare_repeat() + 1) };
-            let later = control.evidence.trial(Spec { may_fail: trial.spec.may_fail, ..spec })?;
+        if let Some(later) = later {
             frames = control.moved(later)?;
             if frames.is_empty() || later.is_blank() {
                 return Err(Need::Afresh);
             }
             // An earlier process that agreed has cleared all else that changes with the process.
-            let mut earlier = control.evidence.counted().take(trial.number - 1);
+            let mut earlier =
+                control.evidence.counted().filter(|it| it.turn.load < later.turn.load);
             let is_rest_cleared = reference.trace.set_orders.is_empty()
-                && earlier.any(|it| it.spec.is_apart && it.matches(base));
-            let again = Spec { is_apart: true, ..later.spec.repeated(2) };
+                && earlier.any(|it| it.spec.follows_apart && it.matches(reference));
+            let again = Spec { is_apart: true, follows_apart: false, ..later.spec.repeated(2) };
             is_proved = self.have_one_fix()
                 && (is_rest_cleared || control.evidence.trial(again)?.matches(later));
         }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 
 use super::{Code, Facts, Finding, Level, Rule};
 use crate::facts::{CallOrder, KeptNoise};
-use crate::protocol::{Holder, Kept};
+use crate::protocol::Kept;
 use crate::trial::calls_with;
 
 pub const RULE: Rule = Rule {
@@ -29,6 +29,12 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let (calls, changed) = (calls_with(after), frames.among(facts.frames.count));
     let proof = format!("after {calls}, seed {seed} differs from its first call in {changed}");
     vec![match noise {
+        Some(noise) if frames.is_empty() => {
+            let message =
+                "the frames may depend on noise that is kept from the first call".to_owned();
+            let proof = format!("after {calls}, seed {seed} does not draw what its first call did");
+            of_noise(Finding { message, ..finding }.proof(proof), noise)
+        }
         Some(noise) => of_noise(finding.proof(proof + ", and draws other noise"), noise),
         None => of_state(finding, &proof, order),
     }]
@@ -70,12 +76,9 @@ fn of_state(finding: Finding, proof: &str, CallOrder { trace, .. }: &CallOrder) 
         .help("set it back at the start of every call, or undo it at the end")
 }
 
-/// What changed, with weights first, and what builds up before what is set once. A library's objects
-/// note much about their last call, so they count only if nothing else changed.
+/// What changed, with weights first, and what builds up before what is set once.
 fn likeliest(kept: &[Kept]) -> Vec<&Kept> {
-    let is_weight = |it: &Kept| matches!(it.holder, Holder::Parameter | Holder::Buffer);
-    let is_telling = |it: &Kept| is_weight(it) || !it.library;
-    let has_telling = kept.iter().any(is_telling);
-    let chosen = kept.iter().filter(|it| is_telling(it) || !has_telling);
-    chosen.sorted_by_key(|it| (!is_weight(it), !it.again, it.chain.is_none())).collect()
+    let has_telling = kept.iter().any(Kept::is_telling);
+    let chosen = kept.iter().filter(|it| it.is_telling() || !has_telling);
+    chosen.sorted_by_key(|it| (!it.is_weight(), !it.again, it.chain.is_none())).collect()
 }

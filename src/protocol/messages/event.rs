@@ -144,6 +144,17 @@ pub struct Kept {
     pub chain: Option<Id>,
 }
 
+impl Kept {
+    pub fn is_weight(&self) -> bool {
+        matches!(self.holder, Holder::Parameter | Holder::Buffer)
+    }
+
+    /// Whether it is a weight or the user's own. A library's objects note much about each call.
+    pub fn is_telling(&self) -> bool {
+        self.is_weight() || !self.library
+    }
+}
+
 /// What holds a value from one call to the next.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
 #[cfg_attr(not(harness), derive(strum::Display), strum(serialize_all = "lowercase"))]
@@ -288,6 +299,10 @@ pub enum Event {
         banded: bool,
     },
     Order(SetOrder),
+    /// The hash seeds that are likely to give one of those sets another order.
+    Reorders {
+        hash_seeds: Vec<u32>,
+    },
     /// A second thread drew from a generator here.
     Shared {
         chain: Id,

@@ -100,7 +100,9 @@ def _bound(renderer: Callable[..., object], arguments: dict[str, Any]) -> Callab
         raise Error(f"{name} needs `{missing}`; pass it to `check` as a keyword")
     if device is None and {"generator", "device"} & named.keys():
         device = _device_for(renderer, named.get("device"))
-    return render.seeded(renderer, device, arguments.copy)
+    # What it is given may hold state too.
+    subject = functools.partial(renderer, **arguments)
+    return render.standing_for(subject, render.seeded(renderer, device, arguments.copy))
 
 
 def _device_for(renderer: object, parameter: inspect.Parameter | None) -> object:

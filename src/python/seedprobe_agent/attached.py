@@ -8,16 +8,19 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Iterator
-from types import FrameType
+from collections.abc import Iterator, Sequence
+from types import FrameType, FunctionType, MethodType
 
 from . import begin, chains, global_generators
 from .channel import Channel
 from .hooks import Function
+from .installed import AGENT_FILES, variables_of
+from .kept.snapshot import Slot
 from .protocol import Plan, RefusalError
 from .render import Render
 from .render.calls import make_calls, snapshot_of
 from .session import Session
+from .variation import ClockStandIn
 
 
 class AttachedProcess:
@@ -32,11 +35,12 @@ class AttachedProcess:
         run_dir, error = "", None
         with contextlib.closing(Channel(socket)) as channel, self._keeping_generators():
             at_first = snapshot_of(render)
+            held = at_first.held_functions()
             while plan := channel.next_plan():
                 run_dir, error = _run_dir_of(plan), None
                 # The state that an earlier call left must not pass for a seeding.
                 global_generators.renew()
-                with self._session(plan, sys._getframe()) as session:
+                with self._session(plan, sys._getframe(), held) as session:
                     try:
                         make_calls(session, render, at_first)
                     except Exception as raised:
@@ -71,20 +75,50 @@ class AttachedProcess:
                     action()
 
     @contextlib.contextmanager
-    def _session(self, plan: Plan, boundary: FrameType | None) -> Iterator[Session]:
-        session = None
+    def _session(
+        self, plan: Plan, boundary: FrameType | None, held: Sequence[Slot] = ()
+    ) -> Iterator[Session]:
+        """`held` are the places where the program may keep a function from before the patches."""
+        session, earlier_modules = None, set(sys.modules)
         try:
             with _ctrl_c_deferred():
                 chains.boundary, session = boundary, begin(plan)
                 session.recorder.rewinds = self._rewinds
+                for slot in held:
+                    _rebind(session, slot)
             yield session
         finally:
             with _ctrl_c_deferred():
                 chains.boundary = None
                 if session:
                     session.end()
+                for name in sys.modules.keys() - earlier_modules:
+                    _give_back_originals(name)
         if session.events.failure:
             raise RefusalError(session.events.failure)
+
+
+def _rebind(session: Session, slot: Slot) -> None:
+    """Has a function such as `self.draw = generator.random` watched until the session ends."""
+    real, write = slot.read(), slot.write
+    if write and (stand_in := session.stand_in_for(real)) is not None:
+        write(stand_in)
+        session.undo.callback(lambda: slot.read() is stand_in and write(real))
+
+
+def _give_back_originals(module: str) -> None:
+    """Replaces the stand-ins that a module imported by name, as in `from os import urandom`."""
+    variables = {} if module.startswith(str(__package__)) else variables_of(sys.modules.get(module))
+    for name, value in list(variables.items()):
+        function = value.__func__ if type(value) is MethodType else value
+        code = function.__code__ if type(function) is FunctionType else None
+        if type(value) is ClockStandIn:
+            variables[name] = value.real
+        elif code and code.co_filename.startswith(AGENT_FILES) and hasattr(function, "__wrapped__"):
+            is_bound = function is not value
+            variables[name] = (
+                getattr(value.__self__, value.__name__) if is_bound else value.__wrapped__
+            )
 
 
 def _run_dir_of(plan: Plan) -> str:

@@ -137,13 +137,18 @@ class Session:
         for module in (it for it in modules if not it.startswith(str(__package__))):
             variables = variables_of(sys.modules.get(module))
             for name in self._names_to_rebind(module, variables):
-                value = variables.get(name)
-                if id(value) in self._stand_ins:
-                    self.patch(sys.modules[module], name, self._stand_ins[id(value)])
-                elif type(value) is MethodType or type(value) is BuiltinMethodType:
-                    own, method = value.__self__, getattr(value, "__name__", "")
-                    if (id(type(own)), method) in self._stand_ins and getattr(own, method) != value:
-                        self.patch(sys.modules[module], name, getattr(own, method))
+                if (stand_in := self.stand_in_for(variables.get(name))) is not None:
+                    self.patch(sys.modules[module], name, stand_in)
+
+    def stand_in_for(self, value: object) -> object:
+        """What replaces a function that was taken before it was patched; None for any other."""
+        if id(value) in self._stand_ins:
+            return self._stand_ins[id(value)]
+        if type(value) is MethodType or type(value) is BuiltinMethodType:
+            own, method = value.__self__, getattr(value, "__name__", "")
+            if (id(type(own)), method) in self._stand_ins and getattr(own, method) != value:
+                return getattr(own, method)
+        return None
 
     def _names_to_rebind(self, module: str, variables: dict[str, Any]) -> list[str]:
         if module in _held_by_library:

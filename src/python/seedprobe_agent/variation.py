@@ -16,6 +16,7 @@ from . import chains, installed
 from .hooks import Function, dynamo, this_thread, uncompiled, unrecorded
 from .protocol import digest
 from .session import Watcher, set_attribute
+from .string_hashes import seeds_that_reorder
 from .unwatched.native import NativeCode
 
 _FILE_TIMES = re.compile(r"(st_|get)([acm]|birth)time")
@@ -33,6 +34,9 @@ _SHIFTED["gmtime"] = _SHIFTED["ctime"] = _SHIFTED["localtime"]
 _MOST_MEMBERS = 8
 # After this many sets the hook is taken out, so that a loop over sets is not slowed for long.
 _MOST_SETS = 20_000
+# The limits of the forecast of other orders, which is slow.
+_MOST_FORECASTS = 32
+_LONGEST_MEMBER = 256
 # Where CPython keeps `tp_iter` in a type, and the same function in the wrapper `__iter__`.
 _WORD = ctypes.sizeof(ctypes.c_void_p)
 _SLOT, _WRAPPED = 27 * _WORD, 6 * _WORD
@@ -48,7 +52,7 @@ class ShiftedClock(Watcher):
         self.shifts: dict[str, int] = {}
         self._may_shift: bool | None = None
         for name, shifted in _SHIFTED.items():
-            self.session.patch(time, name, _StandIn(getattr(time, name), shifted))
+            self.session.patch(time, name, ClockStandIn(getattr(time, name), shifted))
         self.session.after_import("datetime", self._patch_datetime)
 
     def _patch_datetime(self, module: Any) -> None:
@@ -94,18 +98,18 @@ def _shift_for(caller: FrameType | None) -> int:
     return clock.shifts[caller.f_code.co_filename]
 
 
-class _StandIn:
+class ClockStandIn:
     """A function of `time`. A plain one would become a method of a class that held it."""
 
     def __init__(self, real: Function, shifted: Function) -> None:
-        self._real, self._shifted = real, uncompiled(shifted)
+        self.real, self._shifted = real, uncompiled(shifted)
         self.__name__ = self.__qualname__ = real.__name__
         self.__module__ = "time"
 
     @uncompiled
     def __call__(self, *args: Any) -> Any:
         shift = _shift_for(sys._getframe().f_back)
-        return self._shifted(self._real, shift, *args) if shift else self._real(*args)
+        return self._shifted(self.real, shift, *args) if shift else self.real(*args)
 
     def __reduce__(self) -> str:
         return self.__name__
@@ -120,6 +124,8 @@ class SetOrder(Watcher):
 
     def start(self) -> None:
         self.sets_left = 0
+        # The sets for which other hash seeds have been looked for. Only a load is worth that work.
+        self._foreseen: set[str] = set()
         slots = ((_pointer(kind, _SLOT), _pointer(it, _WRAPPED)) for kind, it in _ORIGINALS.items())
         if not dynamo.has_compiled and all(slot.value == real.value for slot, real in slots):
             self.sets_left = _MOST_SETS
@@ -148,6 +154,13 @@ class SetOrder(Watcher):
             if frames and frames[0] is caller and not _is_sorting(chains.site_of(caller)):
                 digests = {"members": digest(sorted(members)), "order": digest(members)}
                 self.events.emit_once("order", chain=self.chains.of(frames, "set"), **digests)
+                self._foresee(members, digests["members"])
+
+    def _foresee(self, members: list[str], name: str) -> None:
+        is_wanted = self.plan.stays and self.plan.describe and len(self._foreseen) < _MOST_FORECASTS
+        if is_wanted and name not in self._foreseen and max(map(len, members)) <= _LONGEST_MEMBER:
+            self._foreseen.add(name)
+            self.events.emit("reorders", hash_seeds=seeds_that_reorder(members))
 
 
 class _Hooked:

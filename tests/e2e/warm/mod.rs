@@ -45,6 +45,8 @@ alike! {
     with_numpy_gauss: "seed-ignored" in 2, "never-applied" at "STEPS.randn";
     steps_ride_on_load: "seed-sensitive" in 2, "fixed-noise" at "steps =", "call-order" at "steps =";
 
+    holds_a_method: "seed-leaky" in 2, "unseeded-draw" at "EFFECTS.draw()";
+
     hashed_prompt: "seed-leaky" in 3, "unseeded-draw" at "";
     unseeded_at_load: "seed-leaky" in 3, "unseeded-draw" at "GRAIN =";
     only_unseeded_at_load: "seed-ignored" in 3, "never-applied" at "GRAIN =";
@@ -54,14 +56,20 @@ alike! {
     clock_at_load: "seed-leaky" in 3, "unseeded-draw" at "steps =";
     with_numpy_unseeded: "seed-leaky" in 3, "unseeded-draw" at "steps =";
     leak_and_unseeded_at_load: "seed-leaky" in 3, "unseeded-draw" at "dust =", "unseeded-draw" at "GRAIN =";
+    only_even_seeds_leak: "seed-leaky" in 3, "unseeded-draw" at "GRAIN =";
     two_at_load: "seed-leaky", "unseeded-draw" at "GRAIN =";
-    set_of_two: "seed-leaky", "unseeded-draw" at "";
+    set_of_two: "seed-leaky" in 3, "unseeded-draw" at "";
     pool: "seed-leaky", "unseeded-draw" at "grain =";
 
     kept_generator: "seed-sensitive" in 4, "call-order" at "KEPT[0].randbytes";
     kept_noise: "seed-sensitive" in 4, "call-order" at "KEPT.append";
     counted_seed: "seed-sensitive" in 4, "call-order" at "next(CALLS)";
     step_cache: "seed-sensitive" in 4, "call-order" at "STATE[\"count\"] += 1";
+    with_numpy_drift: "seed-sensitive", "call-order" at "WEIGHTS[:] +=";
+    named_and_first_differs: "seed-sensitive", "call-order" at "was_warm, is_warm =";
+    named_and_kept_grain: "seed-leaky", "unseeded-draw" at "KEPT.append";
+    alternates: "seed-sensitive", "call-order" at "calls += 1";
+    warms_up: "seed-sensitive";
     kept_result: "seed-sensitive", "call-order" at "RESULTS.setdefault";
     changes_late: "deterministic", "call-order" at "calls += 1", "noise-discarded" at "randbytes";
     kept_result_of_fixed_noise: "seed-ignored", "never-applied" at "frame =";

@@ -26,7 +26,7 @@ fn the_loads_are_as_many_as_the_report_says_and_never_two_at_once() {
     let scene = renderer(&format!("{take_the_gpu}; print(1, file=gpu, flush=True)"), "pass");
     let run = Run::of(&mut scene.probing(&["check", "--call", "r.py:render"], &[""; 0]));
     assert_eq!((run.code, scene.read("loads").lines().count()), (0, 2), "{run:#?}");
-    assert!(run.stdout.contains("4 renders on") && run.stdout.contains("; 2 loads;"));
+    assert!(run.stdout.contains("5 renders on") && run.stdout.contains("; 2 loads;"));
 }
 
 #[test]

@@ -30,7 +30,8 @@ def reported(session: Session, earlier: Snapshot) -> Iterator[None]:
     others = sorted((it for it in changed if not it.is_weight), key=lambda it: it.library)
     finder = _LineFinder(weights[:_MOST_WEIGHTS] + others[:_MOST_OTHERS])
     debugger = sys.gettrace()
-    sys.settrace(finder.on_call)
+    # The search for lines slows a call down, so a trial of one call is spared it.
+    sys.settrace(finder.on_call if len(session.plan.seeds) > 1 else debugger)
     try:
         yield
     finally:

@@ -11,11 +11,11 @@ import functools
 import itertools
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
 from .. import installed
-from ..hooks import unrecorded
+from ..hooks import Function, unrecorded
 
 # The limits of the walk: all slots, the items of one container, and the values of one tensor.
 _MOST_SLOTS = 200_000
@@ -38,6 +38,8 @@ class Slot(NamedTuple):
     # Whether it belongs to an object of an installed library.
     library: bool
     read: Callable[[], Any]
+    # Puts another value there, where that can be done.
+    write: Callable[[Any], None] | None = None
     parent: str = ""
     fingerprint: object = None
 
@@ -56,7 +58,8 @@ class Snapshot:
     def __init__(self, subject: object) -> None:
         self._subject = subject
         self._slots: dict[str, Slot] = {}
-        owner = subject.__self__ if isinstance(subject, MethodType) else subject
+        owner = subject.func if isinstance(subject, functools.partial) else subject
+        owner = owner.__self__ if isinstance(owner, MethodType) else owner
         name = owner.__name__ if isinstance(owner, FunctionType) else type(owner).__name__
         queue = collections.deque([Slot(name, name, "variable", False, lambda: subject)])
         # Each value is kept beside its id, which could otherwise be reused.
@@ -70,6 +73,15 @@ class Snapshot:
                 # Another thread may change a container meanwhile.
                 with contextlib.suppress(RuntimeError):
                     queue.extend([it._replace(parent=slot.name) for it in _parts(slot, value)])
+
+    def held_functions(self) -> list[Slot]:
+        """The slots that hold a native function or a bound method, and that can be written."""
+        kinds = (BuiltinFunctionType, MethodType)
+        return [
+            it
+            for it in self._slots.values()
+            if it.write and any(it.fingerprint is kind for kind in kinds)
+        ]
 
     @unrecorded
     def changes(self) -> list[Slot]:
@@ -120,12 +132,13 @@ def _parts(slot: Slot, value: Any) -> Iterator[Slot]:
     if issubclass(kind, dict):
         for key in itertools.islice(dict.keys(value), _MOST_ITEMS):
             if type(key) in _SCALARS:
-                word, read = key if isinstance(key, str) else slot.word, _reader(value, key)
-                yield slot._replace(name=f"{slot.name}[{key!r:.40}]", word=word, read=read)
+                name, word = f"{slot.name}[{key!r:.40}]", key if isinstance(key, str) else slot.word
+                yield Slot(name, word, slot.holder, slot.library, *_access(value, key))
     elif kind in _SEQUENCES:
         for index in range(min(len(value), _MOST_ITEMS)):
             read = functools.partial(lambda at: value[at] if at < len(value) else _MISSING, index)
-            yield slot._replace(name=f"{slot.name}[{index}]", read=read)
+            write = None if kind is tuple else functools.partial(value.__setitem__, index)
+            yield slot._replace(name=f"{slot.name}[{index}]", read=read, write=write)
     elif kind is FunctionType:
         yield from _variables(slot, value)
     elif kind is MethodType:
@@ -172,14 +185,15 @@ def _parts_of_object(slot: Slot, value: object) -> Iterator[Slot]:
 def _attributes(slot: Slot, own: Mapping[Any, Any], holder: str, library: bool) -> Iterator[Slot]:
     for name in own:
         if isinstance(name, str) and (name[:2] != "__" or name in ("__call__", "__wrapped__")):
-            yield Slot(f"{slot.name}.{name}", name, holder, library, _reader(own, name))
+            yield Slot(f"{slot.name}.{name}", name, holder, library, *_access(own, name))
 
 
 def _variables(slot: Slot, function: FunctionType) -> Iterator[Slot]:
     """What a function's closure holds, and if it is the user's, its globals and defaults."""
     library = _home(function.__module__) != "user" and function.__name__ != "<lambda>"
     for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-        yield Slot(name, name, "variable", library, functools.partial(_contents, cell))
+        write = functools.partial(setattr, cell, "cell_contents")
+        yield Slot(name, name, "variable", library, functools.partial(_contents, cell), write)
     yield from _attributes(slot, vars(function), "attribute", library)
     if library:
         return
@@ -189,9 +203,9 @@ def _variables(slot: Slot, function: FunctionType) -> Iterator[Slot]:
         yield Slot(name, name, "variable", False, functools.partial(_same, value))
     for name in sorted(_names_in(code)):
         if name in function.__globals__:
-            yield Slot(name, name, "global", False, _reader(function.__globals__, name))
+            yield Slot(name, name, "global", False, *_access(function.__globals__, name))
         elif name != "__main__" and name in sys.modules:
-            yield Slot(name, name, "global", False, _reader(sys.modules, name))
+            yield Slot(name, name, "global", False, *_access(sys.modules, name))
 
 
 def _names_in(code: CodeType) -> set[str]:
@@ -208,9 +222,13 @@ def _home(module: str) -> str:
     return "library" if installed.is_library(file) else "user"
 
 
-def _reader(holder: Mapping[Any, Any], key: object) -> Callable[[], Any]:
-    get: Any = dict.get if isinstance(holder, dict) else type(holder).get
-    return functools.partial(get, holder, key, _MISSING)
+def _access(holder: Mapping[Any, Any], key: object) -> tuple[Function, Function | None]:
+    """The functions that read and write an entry. A class's own dictionary can only be read."""
+    if isinstance(holder, dict):
+        return functools.partial(dict.get, holder, key, _MISSING), functools.partial(
+            dict.__setitem__, holder, key
+        )
+    return functools.partial(holder.get, key, _MISSING), None
 
 
 def _same(value: object) -> object:

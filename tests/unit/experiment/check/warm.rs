@@ -109,10 +109,10 @@ fn a_verdict_takes_two_loads_or_three_where_a_draw_from_the_loading_is_guilty() 
 }
 
 #[test]
-fn a_plainly_sound_renderer_costs_four_renders_and_a_race_no_third_load() {
+fn a_plainly_sound_renderer_costs_five_renders_and_a_race_no_third_load() {
     let sound = of_streams(vec![one_draw(Origin::Seeded, Mask::MAX)]);
     let answer = warm(&sound, 0);
-    assert_eq!((answer.renders, answer.loads, answer.codes), (4, 2, vec![]));
+    assert_eq!((answer.renders, answer.loads, answer.codes), (5, 2, vec![]));
     let answer = warm(&Wiring { racy: Mask::MAX, ..sound }, 0);
     assert_eq!((answer.verdict, answer.loads), (Verdict::Nondeterministic, 2));
 }
