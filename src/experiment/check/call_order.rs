@@ -156,7 +156,9 @@ pub fn describe<'e>(
         origins.is(it.key.stream, Origin::Unseeded) && trace.stream(it.key.stream).is_some()
     };
     let differing = in_calls(own).filter(|it| !is_chance(it) && !is_drawn_alike(it));
-    let source = differing.min_by_key(|it| origins.get(it.key.stream));
+    // Where the frames agree, a draw that is no longer made is all that there is to show.
+    let skipped = || own.noise().find(|it| frames.is_empty() && in_last_call(it).next().is_none());
+    let source = differing.min_by_key(|it| origins.get(it.key.stream)).or_else(skipped);
     let noise = source.map(|source| KeptNoise {
         draw: own.chain_of(source),
         seeding: own.seeding_of(own.stream_of(source)),
