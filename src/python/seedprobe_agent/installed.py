@@ -43,12 +43,16 @@ def loaded_modules() -> dict[str, dict[str, Any]]:
 
 
 def module_files() -> dict[str, str]:
-    files = ((name, it.get("__file__")) for name, it in loaded_modules().items())
-    return {name: _absolute(file) for name, file in files if isinstance(file, str)}
+    """The file of each loaded module that has one."""
+    for name, module in list(sys.modules.items()):
+        is_new = name not in _files or _files[name][0] is not module
+        if is_new and isinstance(file := variables_of(module).get("__file__"), str):
+            _files[name] = (module, os.path.abspath(file))
+    return {name: file for name, (it, file) in list(_files.items()) if sys.modules.get(name) is it}
 
 
-# Where the file was when its module was first seen. Each session asks for thousands.
-_absolute = functools.cache(os.path.abspath)
+# Where each module's file was when it was first seen. Each session asks for thousands.
+_files: dict[str, tuple[object, str]] = {}
 
 
 def users_files() -> set[str]:

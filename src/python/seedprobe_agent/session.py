@@ -134,8 +134,9 @@ class Session:
     def rebind(self, *modules: str) -> None:
         """Patches the names that modules took before a patch: by `from os import urandom`, or as a
         method of a generator, which is what the functions of `random` and `numpy.random` are."""
-        for module in (it for it in modules if not it.startswith(str(__package__))):
-            variables = variables_of(sys.modules.get(module))
+        for module in (it for it in modules if _held_by_library.get(it, True)):
+            is_ours = module.startswith(str(__package__))
+            variables = {} if is_ours else variables_of(sys.modules.get(module))
             for name in self._names_to_rebind(module, variables):
                 if (stand_in := self.stand_in_for(variables.get(name))) is not None:
                     self.patch(sys.modules[module], name, stand_in)

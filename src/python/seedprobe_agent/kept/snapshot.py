@@ -10,9 +10,10 @@ import contextlib
 import functools
 import itertools
 import sys
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
 from .. import installed
 from ..hooks import Function, unrecorded
@@ -20,15 +21,17 @@ from ..hooks import Function, unrecorded
 # The limits of the walk: all slots, the items of one container, and the values of one tensor.
 _MOST_SLOTS = 200_000
 _MOST_ITEMS = 1000
-_SAMPLES = 4096
+_SAMPLES = 1024
 _SCALARS = (bool, int, float, complex, str, bytes, type(None))
 _SEQUENCES = (list, tuple, collections.deque)
 # The dictionaries in which a torch module keeps what looks like its attributes.
 _OF_A_MODULE = {"_parameters": "parameter", "_buffers": "buffer", "_modules": "attribute"}
+_OF_HOOKS = (dict, collections.OrderedDict, set)
 _MISSING = object()
 
 
-class Slot(NamedTuple):
+@dataclass
+class Slot:
     """A place that holds a value."""
 
     # The way to it, as Python would write it, and the last name on that way.
@@ -67,12 +70,15 @@ class Snapshot:
         while queue and len(self._slots) < _MOST_SLOTS:
             slot = queue.popleft()
             value = slot.read()
-            self._slots.setdefault(slot.name, slot._replace(fingerprint=_fingerprint(value)))
+            slot.fingerprint = _fingerprint(value)
+            self._slots.setdefault(slot.name, slot)
             if type(value) not in _SCALARS and id(value) not in seen:
                 seen[id(value)] = value
                 # Another thread may change a container meanwhile.
                 with contextlib.suppress(RuntimeError):
-                    queue.extend([it._replace(parent=slot.name) for it in _parts(slot, value)])
+                    for part in list(_parts(slot, value)):
+                        part.parent = slot.name
+                        queue.append(part)
 
     def held_functions(self) -> list[Slot]:
         """The slots that hold a native function or a bound method, and that can be written."""
@@ -107,6 +113,8 @@ def _fingerprint(value: Any) -> object:
     if kind in _SCALARS:
         # NaN differs from itself.
         return kind, value if value == value else "nan"
+    if _is(value, "torch.nn", "Module"):
+        return kind
     with contextlib.suppress(Exception):
         if _is(value, "torch", "Tensor"):
             from ..taps.tensors import tensor_bytes
@@ -138,15 +146,15 @@ def _parts(slot: Slot, value: Any) -> Iterator[Slot]:
         for index in range(min(len(value), _MOST_ITEMS)):
             read = functools.partial(lambda at: value[at] if at < len(value) else _MISSING, index)
             write = None if kind is tuple else functools.partial(value.__setitem__, index)
-            yield slot._replace(name=f"{slot.name}[{index}]", read=read, write=write)
+            yield replace(slot, name=f"{slot.name}[{index}]", read=read, write=write)
     elif kind is FunctionType:
         yield from _variables(slot, value)
     elif kind is MethodType:
         yield from [*_parts(slot, value.__self__), *_parts(slot, value.__func__)]
     elif kind is functools.partial:
         yield from _parts(slot, value.func)
-        yield from _parts(slot._replace(name=f"{slot.name}.args"), value.args)
-        yield from _parts(slot._replace(name=f"{slot.name}.keywords"), value.keywords)
+        yield from _parts(replace(slot, name=f"{slot.name}.args"), value.args)
+        yield from _parts(replace(slot, name=f"{slot.name}.keywords"), value.keywords)
     elif issubclass(kind, (ModuleType, type)):
         is_module = issubclass(kind, ModuleType)
         if _home(value.__name__ if is_module else value.__module__) == "user":
@@ -168,22 +176,27 @@ def _parts_of_object(slot: Slot, value: object) -> Iterator[Slot]:
             if isinstance(own.get(name), dict):
                 yield from _attributes(slot, own[name], holder, library)
         # Of a module's own machinery, only the hooks that it has may change a result.
-        is_unused = (dict, collections.OrderedDict, set).__contains__
-        skipped = {
-            name for name, it in own.items() if name[:1] == "_" and is_unused(type(it)) and not it
-        }
-        skipped.update(_OF_A_MODULE)
-        yield from (
-            it for it in _attributes(slot, own, "attribute", library) if it.word not in skipped
+        shown = (
+            name
+            for name, it in own.items()
+            if name not in _OF_A_MODULE
+            and not (type(it) in _OF_HOOKS and name[:1] == "_" and not it)
         )
+        yield from _attributes(slot, own, "attribute", library, shown)
     else:
         yield from _attributes(slot, own, "attribute", library)
     for base in (it for it in kind.__mro__ if _home(it.__module__) == "user"):
         yield Slot(base.__name__, base.__name__, "global", False, functools.partial(_same, base))
 
 
-def _attributes(slot: Slot, own: Mapping[Any, Any], holder: str, library: bool) -> Iterator[Slot]:
-    for name in own:
+def _attributes(
+    slot: Slot,
+    own: Mapping[Any, Any],
+    holder: str,
+    library: bool,
+    names: Iterable[Any] | None = None,
+) -> Iterator[Slot]:
+    for name in own if names is None else names:
         if isinstance(name, str) and (name[:2] != "__" or name in ("__call__", "__wrapped__")):
             yield Slot(f"{slot.name}.{name}", name, holder, library, *_access(own, name))
 
