@@ -12,9 +12,9 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests often sleep until the clock ticks, so two more run than there are cores.
 THREADS := --test-threads=$$(($$(nproc) + 2))
 
-.PHONY: demo test test-corpus test-install test-oldest-tch gpu-test lint build venv models fixtures \
+.PHONY: demo test test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
 	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-watching bench-agent \
-	bench-sweep ffmpeg chromium slurmctld b3sum
+	bench-sweep ffmpeg chromium slurmctld curl b3sum
 
 demo: $(EXPORTED)/.samples
 	cargo build --locked
@@ -25,7 +25,7 @@ demo: $(EXPORTED)/.samples
 
 # Downloads wait on the network, so they run beside the compiler.
 test:
-	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium slurmctld
+	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium slurmctld curl
 	cargo test --locked -- $(THREADS)
 	$(VENV)/bin/pytest --quiet tests/agent
 	$(VENV)/bin/pytest --quiet tests/api
@@ -33,6 +33,10 @@ test:
 test-corpus:
 	$(MAKE) --jobs --no-print-directory test-binaries fixtures $(MIDDLE)/.ready
 	cargo test --locked --test corpus -- $(THREADS)
+
+# COMFYUI names a checkout of ComfyUI, which gets a Python and a checkpoint under `target/`.
+test-comfyui: test-binaries fixtures target/comfyui/.ready
+	COMFYUI=$(abspath $(COMFYUI)) cargo test --locked --test comfyui -- --test-threads=2 --show-output
 
 # The harness compiles against the torch in the venv.
 test-binaries: crates $(VENV)/.ready
@@ -59,7 +63,7 @@ endif
 lint: $(VENV)/.ready
 	git ls-files -z '*.rs' | xargs -0 rustfmt --edition 2024 --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
-	cargo clippy --locked --workspace --test corpus -- -D warnings
+	cargo clippy --locked --workspace --test corpus --test comfyui -- -D warnings
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
@@ -96,7 +100,7 @@ models: $(EXPORTED)/.samples $(EXPORTED)/.ddpm
 
 fixtures: models target/fixtures/.ready target/fixtures/frames/.ready $(OLDEST)/.ready
 
-ffmpeg chromium slurmctld b3sum:
+ffmpeg chromium slurmctld curl b3sum:
 	@tests/provide.sh $@
 
 test-oldest-tch: $(VENV)/.ready
@@ -140,4 +144,13 @@ $(OLDEST)/.ready: tests/fixtures/python/oldest.txt | $(VENV)/.ready
 $(MIDDLE)/.ready: tests/fixtures/python/middle.txt | $(VENV)/.ready
 	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(MIDDLE)
 	$(VENV)/bin/uv pip install --quiet --python $(MIDDLE) --compile-bytecode -r $<
+	touch $@
+
+target/comfyui/.ready: $(wildcard tests/fixtures/comfyui/*) | $(VENV)/.ready
+	@test -f "$(COMFYUI)/main.py" || { echo "name a checkout of ComfyUI: COMFYUI=DIR"; exit 2; }
+	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(@D)/python
+	realpath $(VENV)/lib/python3*/site-packages > $$(echo $(@D)/python/lib/python3*/site-packages)/tests.pth
+	$(VENV)/bin/uv pip install --quiet --python $(@D)/python --compile-bytecode --no-deps torchvision torchaudio
+	$(VENV)/bin/uv pip install --quiet --python $(@D)/python --compile-bytecode -r tests/fixtures/comfyui/requirements.txt
+	$(@D)/python/bin/python -B tests/fixtures/comfyui/checkpoint.py "$(COMFYUI)" $(@D)/small.safetensors
 	touch $@

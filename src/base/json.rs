@@ -1,4 +1,4 @@
-//! The JSON files of a run directory, each of which names its schema.
+//! The JSON files of a run directory, each of which names its schema, and JSON as Python writes it.
 
 use std::fs;
 use std::path::Path;
@@ -30,4 +30,28 @@ pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
         None => Err("seedprobe did not write it".to_owned()),
     });
     parsed.on_file("read", path)
+}
+
+/// Parses JSON that may have a bare `NaN` or `Infinity` in it. Each becomes a string.
+pub fn from_pythons_json<T: DeserializeOwned>(text: &str) -> serde_json::Result<T> {
+    let is_no_json = |word: &str| ["NaN", "Infinity", "-Infinity"].contains(&word);
+    serde_json::from_str(&with_bare_words_quoted(text, is_no_json))
+}
+
+/// Puts quotes around each number or bare word that `is_chosen`.
+pub fn with_bare_words_quoted(text: &str, is_chosen: fn(&str) -> bool) -> String {
+    let (mut quoted, mut word) = (String::with_capacity(text.len()), String::new());
+    let (mut in_string, mut is_escaped) = (false, false);
+    for letter in text.chars().chain([' ']) {
+        if !in_string && !letter.is_whitespace() && !"{}[]:,\"".contains(letter) {
+            word.push(letter);
+            continue;
+        }
+        let quote = if !word.is_empty() && is_chosen(&word) { "\"" } else { "" };
+        quoted.extend([quote, &std::mem::take(&mut word), quote]);
+        quoted.push(letter);
+        in_string ^= letter == '"' && !is_escaped;
+        is_escaped = in_string && letter == '\\' && !is_escaped;
+    }
+    quoted
 }

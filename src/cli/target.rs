@@ -10,8 +10,8 @@ use crate::target::{KindOptions, TargetSettings};
 
 #[derive(Args)]
 pub struct TargetArguments {
-    /// A TorchScript or .pt2 model, a probe file, or (for `check`) a folder of probe files
-    #[arg(required_unless_present_any = [KindOptions::KEYS, &["command", "attached"]].concat())]
+    /// A TorchScript or .pt2 model, a ComfyUI workflow, a probe file, or (for `check`) a folder of probe files
+    #[arg(required_unless_present_any = [KindOptions::KEYS, &["command", "attached", "serve", "comfyui"]].concat())]
     #[arg(help_heading = None)]
     target: Option<PathBuf>,
     #[command(flatten)]

@@ -29,7 +29,7 @@ impl Channel {
         Self::over(io::stdin().as_fd().try_clone_to_owned()?.into())
     }
 
-    fn over(socket: UnixStream) -> io::Result<Self> {
+    pub fn over(socket: UnixStream) -> io::Result<Self> {
         socket.set_read_timeout(Some(POLL)).map(|()| Self(socket))
     }
 

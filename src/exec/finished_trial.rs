@@ -38,6 +38,10 @@ pub struct FinishedTrial<'a> {
     pub folder: PathBuf,
     pub ending: ProcessEnd,
     pub written: Option<WrittenFiles<'a>>,
+    /// The same for each request that was sent beside its own.
+    pub written_beside: Vec<WrittenFiles<'a>>,
+    /// The log of the server that made it. Its own log is then the client's.
+    pub server_log: Option<PathBuf>,
     pub trace: Trace,
     pub determinism_errors: DeterminismErrors,
     pub started: SystemTime,
@@ -54,7 +58,15 @@ pub enum ProcessEnd {
     TimedOut(Duration),
     /// It was stopped for writing too much, which the text describes.
     Overran(String),
+    /// The server that was to answer exited meanwhile.
+    ServerExited(ExitStatus),
     Interrupted,
+}
+
+impl ProcessEnd {
+    pub fn is_success(&self) -> bool {
+        matches!(self, Self::Exited(status) if status.success())
+    }
 }
 
 impl FinishedTrial<'_> {
@@ -92,13 +104,19 @@ impl FinishedTrial<'_> {
 
     /// Adds events to the record, on disk too.
     fn add_events(&mut self, events: &[Value]) -> Result<()> {
+        let lines = self.append_events(events)?;
+        self.trace.read_more(lines.as_bytes()).on_file("read", &self.folder.join(EVENTS_FILE))
+    }
+
+    /// Adds events to the record on disk, and returns their lines.
+    pub(super) fn append_events(&self, events: &[Value]) -> Result<String> {
         let path = self.folder.join(EVENTS_FILE);
         let lines = String::from_iter(events.iter().map(|it| format!("{it}\n")));
         if !lines.is_empty() {
             let file = File::options().create(true).append(true).open(&path);
             file.and_then(|mut file| file.write_all(lines.as_bytes())).on_file("write", &path)?;
         }
-        self.trace.read_more(lines.as_bytes()).on_file("read", &path)
+        Ok(lines)
     }
 
     /// Whether the recorder would not take the input, as it would not in any other trial.
@@ -119,7 +137,7 @@ impl FinishedTrial<'_> {
     /// The files that hold its frames. None for a command that is not expected to have any.
     pub fn frames(&mut self) -> Result<Option<Input>> {
         let returned = self.folder.join(OUTPUT_FILE);
-        match self.written.as_mut().map(WrittenFiles::gather) {
+        match self.written.as_mut().map(|it| it.gather(&mut self.written_beside)) {
             Some(gathered) => gathered.map_err(|cause| {
                 Error::Input(format!("with {}, {cause}{}", self.spec, self.end_of_log()))
             }),
@@ -139,7 +157,10 @@ impl FinishedTrial<'_> {
                 return Err(self.renderer_failed(&what));
             }
             ProcessEnd::Overran(what) => return Err(self.renderer_failed(what)),
-            ProcessEnd::Exited(status) => status,
+            ProcessEnd::ServerExited(status) => {
+return Err(self.renderer_failed(&format!("lost its server, which exited ({status})")));
+}
+ProcessEnd::Exited(status) => status,
         };
         self.check_recorder()?;
         match (status.code(), status.signal().map(Signal::try_from)) {
@@ -185,7 +206,7 @@ impl FinishedTrial<'_> {
                 "{program} ({recorder}) speaks protocol {other} and this seedprobe speaks \
                  {PROTOCOL}; upgrade the older of the two"
             ),
-            (None, _) if self.target.command().is_some() => return Ok(()),
+            (None, _) if self.target.command().is_some() || self.server_log.is_some() => return Ok(()),
             (None, _) if self.target.launcher.is_some() => format!(
                 "the launcher never started {program}, or did not pass it the environment{log}"
             ),
@@ -206,11 +227,17 @@ impl FinishedTrial<'_> {
     }
 
     fn renderer_failed(&self, what: &str) -> Error {
-        Error::Renderer(format!("with {}, the renderer {what}{}", self.spec, self.end_of_log()))
+        let who = match self.target.renderer {
+            Renderer::Workflow(_) => "workflow",
+            _ if self.server_log.is_some() => "client",
+            _ => "renderer",
+        };
+        Error::Renderer(format!("with {}, the {who} {what}{}", self.spec, self.end_of_log()))
     }
 
     fn end_of_log(&self) -> String {
-        log_tail(&self.folder.join(LOG_FILE), self.target)
+        let own = self.folder.join(LOG_FILE);
+        [&own].into_iter().chain(&self.server_log).map(|log| log_tail(log, self.target)).collect()
     }
 }
 

@@ -10,8 +10,10 @@ mod interrupt;
 mod machine;
 mod output_lock;
 mod process;
+mod server;
 mod setup;
 mod warm;
+mod worker;
 mod written_files;
 
 use std::time::Duration;
@@ -23,6 +25,7 @@ pub use self::machine::{ask_driver, cpu_name};
 pub use self::output_lock::OutputLock;
 pub use self::process::launch::run_scorer;
 pub use self::process::stop_leftovers;
+use self::warm::WarmExecutor;
 pub use self::written_files::FileStamp;
 use crate::base::Result;
 use crate::target::{Renderer, Target};
@@ -66,9 +69,11 @@ pub fn executor_for<'a>(
     options: ExecOptions<'a>,
 ) -> Result<Box<dyn Executor + 'a>> {
     let setup = setup::TrialSetup::new(target, dir, options)?;
-    Ok(match target.renderer {
+    let is_shared = options.accepts_warm && target.is_warm;
+Ok(match target.renderer {
         Renderer::Attached(_) => Box::new(attached::AttachedExecutor::new(setup)?),
-        _ if options.accepts_warm && target.is_warm => Box::new(warm::WarmExecutor::new(setup)),
+        _ if target.server.is_some() => Box::new(WarmExecutor { setup, host: server::ServerHost::new()?, is_shared }),
+_ if is_shared => Box::new(WarmExecutor { setup, host: worker::WorkerHost::default(), is_shared }),
         _ => Box::new(fresh::FreshExecutor::new(setup)),
     })
 }

@@ -3,21 +3,22 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::process::Stdio;
+use std::path::Path;
+use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::agent::Agent;
 use super::finished_trial::{FinishedTrial, ProcessEnd};
 use super::process::{ProcessTree, launch};
-use super::written_files::{STDOUT_FILE, WrittenFiles};
+use super::written_files::WrittenFiles;
 use super::{CLOCK_TICK, ExecOptions, interrupted};
 use crate::base::{Error, OnFile, Result, write_json};
 use crate::protocol::{Pick, Plan};
-use crate::target::{Renderer, Sink, Target};
-use crate::trial::{LOG_FILE, PLAN_FILE, RunDir, Spec, plan_for};
+use crate::target::{Renderer, Server, Target};
+use crate::trial::{PLAN_FILE, RunDir, Spec, plan_for};
 
 /// The time limit of the first render.
-const FIRST_LIMIT: Duration = Duration::from_secs(3600);
+pub const FIRST_LIMIT: Duration = Duration::from_secs(3600);
 /// A later render may take this many times as long as the first, and `SLACK` more.
 const TIMES_THE_FIRST: u32 = 10;
 const SLACK: Duration = Duration::from_secs(60);
@@ -35,8 +36,8 @@ pub struct TrialSetup<'a> {
 
 impl<'a> TrialSetup<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir, options: ExecOptions<'a>) -> Result<Self> {
-        use Renderer::{Attached, Command, Python};
-        let runs_python = matches!(target.renderer, Python(_) | Command(_) | Attached(_));
+        use Renderer::{Attached, Command, Python, Workflow};
+        let runs_python = matches!(target.renderer, Python(_) | Command(_) | Attached(_) | Workflow(_));
         let agent = runs_python.then(|| Agent::install(&dir.path().join("agent"))).transpose()?;
         let (true_clock, first_took, ended) = Default::default();
         Ok(Self { target, dir, options, agent, true_clock, first_took, ended })
@@ -68,7 +69,9 @@ impl<'a> TrialSetup<'a> {
             ending: ProcessEnd::Interrupted,
             written: WrittenFiles::watch(target, spec.seed, dir, &folder)?,
             folder,
-            trace: Default::default(),
+            written_beside: Vec::new(),
+server_log: None,
+trace: Default::default(),
             determinism_errors: Default::default(),
             started: SystemTime::now(),
             took: Duration::ZERO,
@@ -84,11 +87,20 @@ impl<'a> TrialSetup<'a> {
         let python_path = self.agent.as_ref().map(|agent| &*agent.python_path);
         let mut command = launch::renderer(target, plan, folder, python_path, self.options.gpu)?;
         command.stdin(input);
-        let is_output = target.command().is_some_and(|it| matches!(it.sink, Sink::Stdout));
-        let logs = launch::log_files(&folder.join(LOG_FILE), is_output.then_some(STDOUT_FILE))?;
-        let has_launcher = target.launcher.is_some();
+        let logs = launch::logs_in(target, folder)?;
+let has_launcher = target.launcher.is_some();
         ProcessTree::start(command, &folder.join(PLAN_FILE), logs, !has_launcher, has_launcher)
             .map_err(|cause| launch::cannot_start(target, &cause))
+    }
+
+    /// The command that starts a server on `port`, with the plan of its start-up in `folder`.
+    pub fn server_command(&self, server: &Server, plan: &Plan, folder: &Path, port: u16) -> Result<Command> {
+        let python_path = self.agent.as_ref().map(|agent| &*agent.python_path);
+        let (target, gpu) = (self.target, self.options.gpu);
+        let mut command = launch::watched(target, &server.program, plan, folder, python_path, gpu)?;
+        let value = launch::with_port(target.placeholders(plan.seed(), folder), port);
+        command.args(server.arguments.iter().map(|argument| argument.fill(&value)));
+        Ok(command)
     }
 
     /// Whether `trial` should run again, since it failed at a shifted date. A signed request or a

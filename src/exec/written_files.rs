@@ -27,7 +27,8 @@ impl FileStamp {
 }
 
 pub struct WrittenFiles<'a> {
-    line: &'a CommandLine,
+    /// None for a workflow.
+    line: Option<&'a CommandLine>,
     globs: Vec<PathBuf>,
     run_dir: &'a Path,
     /// The trial's own folder.
@@ -38,14 +39,17 @@ pub struct WrittenFiles<'a> {
 }
 
 impl<'a> WrittenFiles<'a> {
-    /// Notes which files exist just before the trial in `folder` runs. None unless it is a command's.
+    /// Notes which files exist just before the trial in `folder` runs. None unless its frames are files.
     pub fn watch(
         target: &'a Target,
         seed: Seed,
         dir: &'a RunDir,
         folder: &Path,
     ) -> Result<Option<Self>> {
-        let Some(line) = target.command() else { return Ok(None) };
+        let line = target.command();
+if line.is_none() && target.outputs().is_empty() {
+return Ok(None);
+}
         let value = target.placeholders(seed, folder);
         let globs =
             target.outputs().iter().map(|glob| target.folder.join(glob.fill(&value))).collect();
@@ -62,7 +66,7 @@ impl<'a> WrittenFiles<'a> {
                     file.starts_with(self.run_dir) && !file.starts_with(self.folder.join("out"));
                 let mut endings =
                     (0..file.iter().count()).map(|skip| PathBuf::from_iter(file.iter().skip(skip)));
-                if !is_evidence && !endings.any(|ending| self.line.exclude.is_match(ending)) {
+                if !is_evidence && !endings.any(|ending| self.line.is_some_and(|it| it.exclude.is_match(ending))) {
                     let stamp = FileStamp::of(&file).on_file("read", &file)?;
                     found.insert(file, stamp);
                 }
@@ -71,12 +75,23 @@ impl<'a> WrittenFiles<'a> {
         Ok(found)
     }
 
-    /// The frames, all within the trial's folder. None if the command is not expected to have any.
-    pub fn gather(&mut self) -> Result<Option<Input>> {
-        let mut files = match &self.line.sink {
-            Sink::Nowhere => return Ok(None),
-            Sink::Stdout => return printed(&self.folder.join(STDOUT_FILE)).map(Some),
-            Sink::Files(_) => self.written()?,
+    /// The frames, and then those of the requests `beside`. None if no output is expected.
+    pub fn gather(&mut self, beside: &mut [Self]) -> Result<Option<Input>> {
+        let mut files = self.own_files()?;
+        for other in beside {
+            files.extend(other.own_files()?);
+        }
+        let advice = "`--output` and `--exclude` choose the files, and `--stdout` takes text";
+        let input = (!files.is_empty()).then(|| Input::open(&files));
+        input.transpose().map_err(|cause| Error::Input(format!("{cause}; {advice}")))
+    }
+
+    /// The files of the output, all within the trial's folder.
+    fn own_files(&mut self) -> Result<Vec<PathBuf>> {
+        let mut files = match self.line.map(|line| &line.sink) {
+            Some(Sink::Nowhere) => Vec::new(),
+            Some(Sink::Stdout) => vec![printed(&self.folder.join(STDOUT_FILE))?],
+            Some(Sink::Files(_)) | None => self.written()?,
         };
         if files.iter().any(|file| !file.starts_with(&self.folder)) {
             let copies = self.folder.join("copies");
@@ -89,19 +104,15 @@ impl<'a> WrittenFiles<'a> {
                 self.originals.insert(copy.clone(), std::mem::replace(file, copy));
             }
         }
-        let advice = "`--output` and `--exclude` choose the files, and `--stdout` takes text";
-        Input::open(&files).map(Some).map_err(|cause| Error::Input(format!("{cause}; {advice}")))
-    }
+        Ok(files)
+}
 
-    /// Fails if the command was to write files and wrote none, whatever they would have held.
+/// Fails if the command was to write files and wrote none, whatever they would have held.
     pub fn check_written(&self) -> Result<()> {
-        match self.line.sink {
-            Sink::Files(_) => self.written().map(drop),
-            Sink::Stdout | Sink::Nowhere => Ok(()),
-        }
-    }
+        if self.globs.is_empty() { Ok(()) } else { self.written().map(drop) }
+}
 
-    /// What the user calls a file that was gathered.
+/// What the user calls a file that was gathered.
     pub fn name_of(&self, file: &Path) -> String {
         let file = self.originals.get(file).map_or(file, |original| original);
         shown_path(file.strip_prefix(self.folder.join("out")).unwrap_or(file))
@@ -128,10 +139,10 @@ impl<'a> WrittenFiles<'a> {
     }
 }
 
-/// The frames in what a command printed: a picture or a video, or else one frame of its bytes.
-fn printed(file: &Path) -> Result<Input> {
-    if let Ok(input) = Input::open(&[file]) {
-        return Ok(input);
+/// The file of the frames in what a command printed: a picture or a video, or else one frame of its bytes.
+fn printed(file: &Path) -> Result<PathBuf> {
+    if Input::open(&[file]).is_ok() {
+        return Ok(file.to_owned());
     }
     let bytes = fs::read(file).on_file("read", file)?;
     if bytes.trim_ascii().is_empty() {
@@ -141,5 +152,5 @@ fn printed(file: &Path) -> Result<Input> {
     TensorView::new(Dtype::U8, vec![bytes.len()], &bytes)
         .and_then(|view| safetensors::serialize_to_file([("0", view)], None, &array))
         .on_file("write", &array)?;
-    Input::open(&[array])
+    Ok(array)
 }

@@ -59,7 +59,7 @@ impl EvidenceSource for LiveRun<'_> {
         let (number, seconds) = (self.count, took.as_secs_f64());
         let trial = Trial { number, spec, frames, seconds, ..Trial::default() }.with_trace(trace);
         let mut trial = Trial { files, has_true_clock, determinism_errors, turn, ..trial };
-        if written.is_some() {
+        if written.is_some() && trial.spec.beside.is_empty() {
             let named = |it: Label| Label { file: name_of(Path::new(&*it.file)).into(), ..it };
             trial.labels = labels.into_iter().map(named).collect();
             let own = Vec::from_iter(trial.labels.iter().cloned().zip(trial.contents()));

@@ -99,6 +99,18 @@ pub enum Untested {
     MoreCulprits(Origin, usize),
     OtherUnseededDraws,
     SecondCall,
+    /// The trials of `--concurrent`, which run only if they were asked for and the server passes.
+    AtOnce {
+        was_asked: bool,
+    },
+    /// Requests that were sent at once ran one after another.
+    Overlap,
+    /// One of them was refused, and they did not overlap.
+    RefusedAtOnce,
+    /// The workflow with ComfyUI's cache on, which needs frames that repeat.
+    NodeCache,
+    /// This node was to run again from that cache, and did not draw.
+    Rerun(String),
     /// The renderer refused this seed, or left it blank.
     UnusualSeed(Seed),
     /// Why this undecoded output differs between repeats.

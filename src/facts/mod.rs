@@ -5,6 +5,7 @@ mod flags;
 mod gaps;
 mod located;
 mod noise;
+mod server;
 mod sweep;
 
 use clap::ValueEnum;
@@ -12,10 +13,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::{draws::*, flags::*, gaps::*, located::*, noise::*, sweep::*};
+pub use self::{draws::*, flags::*, gaps::*, located::*, noise::*, server::*, sweep::*};
 use crate::base::{Seed, Seeds};
 use crate::frames::{Distance, FrameSet};
-use crate::protocol::{Chain, FileRead};
+use crate::protocol::{Chain, FileRead, Node};
 use crate::trace::Trace;
 use crate::trial::Trial;
 
@@ -28,6 +29,8 @@ pub struct Facts<'e> {
     pub ranks: Option<Ranks>,
     /// Whether the recorder did the seeding, for a command that takes no seed.
     pub is_injected: bool,
+    pub is_server: bool,
+    pub nodes: Vec<NodeSeed<'e>>,
     pub frames: FrameFacts,
     pub draws: DrawFacts<'e>,
     pub repeats: RepeatFacts<'e>,
@@ -45,12 +48,19 @@ pub enum Ranks {
 impl<'e> Facts<'e> {
     pub fn new(first: &'e Trial, seeds: Seeds) -> Self {
         let (ranks, is_injected, frames, draws, repeats, thorough, gaps) = Default::default();
-        Self { seeds, first, ranks, is_injected, frames, draws, repeats, thorough, gaps }
+        let (is_server, nodes) = Default::default();
+Self { seeds, first, ranks, is_injected, is_server, nodes, frames, draws, repeats, thorough, gaps }
     }
 
     /// Whether two seeds were compared. Otherwise the only question is whether the output repeats.
     pub fn has_seed(&self) -> bool {
         self.seeds.0 != self.seeds.1
+    }
+
+    /// The first node whose noise moves one of `frames` while its seed moves none.
+    pub fn node_that_ignores_its_seed(&self, frames: &FrameSet) -> Option<&Node> {
+        let moves = |it: &IgnoredSeed| !(&it.frames & frames).is_empty();
+        self.nodes.iter().find(|it| it.ignored.as_ref().is_some_and(moves)).map(|it| &it.input.node)
     }
 
     /// Whether everything that may have drawn was watched or is trusted.
@@ -106,7 +116,10 @@ pub struct RepeatFacts<'e> {
     /// What `--locate` made of that render.
     pub located: Option<Located<'e>>,
     pub cache: Option<CacheSigns<'e>>,
-    pub call_order: Option<CallOrder<'e>>,
+    /// A draw that a server's cache spared a repeat, so that each trial had a new server.
+pub avoided_cache: Option<&'e Chain>,
+pub call_order: Option<CallOrder<'e>>,
+pub race: Option<RequestRace<'e>>,
 }
 
 impl RepeatFacts<'_> {
@@ -134,7 +147,9 @@ pub struct CallOrder<'e> {
     pub noise: Option<KeptNoise<'e>>,
     /// The later call's, which says what else has changed in the renderer.
     pub trace: &'e Trace,
-    pub is_error: bool,
+    /// The node that ran again while those before it came from ComfyUI's cache.
+pub rerun: Option<&'e Node>,
+pub is_error: bool,
 }
 
 /// A draw that a later call does not make as the first did.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::findings::Code;
 use crate::frames::{Difference, FrameSet};
-use crate::protocol::{Chain, Site};
+use crate::protocol::{Chain, Node, Site};
 use crate::trace::{Source, Trace};
 
 #[derive(
@@ -40,6 +40,9 @@ pub struct Finding<C = Code> {
     /// What `--locate` found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub op: Option<Operation>,
+/// The node of a workflow that the site ran in.
+#[serde(default, skip_serializing_if = "Option::is_none")]
+pub node: Option<Node>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -74,6 +77,7 @@ impl<C: Copy + PartialEq> Finding<C> {
             proof: None,
             help: None,
             op: None,
+node: None,
         }
     }
 
@@ -96,13 +100,14 @@ impl<C: Copy + PartialEq> Finding<C> {
             proof: it.proof,
             help: it.help,
             op: it.op,
+node: it.node,
         }
     }
 
     /// Places it at the first line of a chain, if that is known.
     pub fn at<'c>(self, chain: impl Into<Option<&'c Chain>>, label: impl Into<String>) -> Self {
         let Some(chain) = chain.into() else { return self };
-        self.at_sites(&chain.sites, label)
+        Self { node: chain.node.clone(), ..self }.at_sites(&chain.sites, label)
     }
 
     /// Places it at a draw, with the name of the generator.
@@ -123,7 +128,10 @@ impl<C: Copy + PartialEq> Finding<C> {
 
     /// Adds a related line, unless it is unknown or is shown already.
     pub fn see<'c>(self, chain: impl Into<Option<&'c Chain>>, label: impl Into<String>) -> Self {
-        self.see_site(chain.into().and_then(Chain::site), label)
+        let (chain, label) = (chain.into(), label.into());
+        let node = chain.and_then(|it| it.node.as_ref()).filter(|&it| self.node.as_ref() != Some(it));
+        let label = node.map_or(label.clone(), |node| format!("{label}, in {node}"));
+        self.see_site(chain.and_then(Chain::site), label)
     }
 
     pub fn see_site(mut self, site: Option<&Site>, label: impl Into<String>) -> Self {
@@ -138,8 +146,8 @@ impl<C: Copy + PartialEq> Finding<C> {
         let mut merged: Vec<Self> = Vec::new();
         for found in findings {
             let is_same = |it: &&mut Self| {
-                (it.code, it.level, &it.site, &it.user_site)
-                    == (found.code, found.level, &found.site, &found.user_site)
+                (it.code, it.level, &it.site, &it.user_site, &it.node)
+                    == (found.code, found.level, &found.site, &found.user_site, &found.node)
             };
             match merged.iter_mut().find(is_same) {
                 Some(known) => known.frames |= &found.frames,

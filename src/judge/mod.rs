@@ -43,4 +43,4 @@ impl Health {
 
 #[cfg(test)]
 #[path = "../../tests/unit/judge/mod.rs"]
-mod tests;
+pub mod tests;

@@ -1,6 +1,6 @@
 """Begins a session in every Python of a trial, then runs the file that this one hides.
 
-The session lasts until the process exits. This file must parse in any release of Python.
+Only in a server does it end before the process. This file must parse in any release of Python.
 """
 
 import os
@@ -14,7 +14,14 @@ elif "SEEDPROBE_PLAN" in os.environ:
 
     from seedprobe_agent import Plan, begin, head_start
 
-    head_start.HeadStart(begin(Plan.read(os.environ["SEEDPROBE_PLAN"])))
+    session = begin(Plan.read(os.environ["SEEDPROBE_PLAN"]))
+    if session.plan.server:
+        from seedprobe_agent.server import ServerProcess
+
+        ServerProcess(session)
+    else:
+        head_start.HeadStart(session)
+    del session
     others = [it for it in sys.path if it != os.path.dirname(__file__)]
     hidden = machinery.PathFinder.find_spec("sitecustomize", others)
     if hidden and hidden.loader:

@@ -8,11 +8,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::drift::{self, Gate};
+use super::nodes::{self, NodeRow};
 use super::overview::{Overview, RunInfo};
 use super::streams::{self, StreamRow};
 use super::summary::{injected_seed, not_tested, verdict_in_words};
 use super::terminal;
-use super::text::footer_with_loads;
+use super::text::{footer_with_loads, Table};
 use crate::base::{Exit, SCHEMA, Seed, counted, listed, shown_path};
 use crate::facts::Facts;
 use crate::frames::{Distance, FrameHash, FrameSet};
@@ -61,7 +62,10 @@ pub struct Report {
     pub findings: Vec<Finding>,
     pub allowed: Vec<Finding>,
     pub streams: Vec<StreamRow>,
-    pub trials: Vec<TrialRow>,
+    /// The seeds of a ComfyUI workflow.
+#[serde(default, skip_serializing_if = "Vec::is_empty")]
+pub nodes: Vec<NodeRow>,
+pub trials: Vec<TrialRow>,
     /// How often the renderer was loaded. A run from before this was counted has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loads: Option<usize>,
@@ -138,7 +142,8 @@ impl Report {
             findings,
             allowed,
             streams: streams::rows(facts),
-            trials: trial_rows(trials, facts.seeds.0),
+            nodes: nodes::rows(facts),
+trials: trial_rows(trials, facts.seeds.0),
             loads: trials.iter().map(|trial| trial.turn.load).max(),
             not_tested: not_tested(facts),
             seconds,
@@ -185,7 +190,11 @@ impl Report {
         self.gate.as_ref()?.changes.as_ref()
     }
 
-    pub fn footer(&self) -> String {
+    pub fn node_table(&self) -> Table {
+nodes::as_table(&self.nodes, self.frame_verdicts.len())
+}
+
+pub fn footer(&self) -> String {
         let renders = counted(self.trials.len(), "render");
         footer_with_loads(&renders, &self.platform, self.seconds, self.loads, &self.run_dir)
     }

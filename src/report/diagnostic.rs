@@ -73,7 +73,8 @@ pub fn notes(finding: &Diagnostic) -> Vec<(&'static str, String)> {
     let callers = finding.called_from.iter().take(MOST_CALLERS).join(", from ");
     let notes = [
         ("note", (finding.site.is_none() && finding.label.is_some()).then(|| no_line.to_owned())),
-        ("called from", (!callers.is_empty()).then_some(callers)),
+        ("in", finding.node.as_ref().map(ToString::to_string)),
+("called from", (!callers.is_empty()).then_some(callers)),
         ("module", finding.op.as_ref().and_then(|op| op.module.clone())),
         ("cause", finding.op.as_ref().and_then(|op| op.cause.clone())),
         ("proof", finding.proof.clone()),

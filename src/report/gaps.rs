@@ -135,6 +135,12 @@ pub fn untested_in_words(untested: &Untested) -> String {
             &format!("{origin} draws beyond the first {most} culprits")
         }
         Untested::OtherUnseededDraws => "unseeded draws besides the culprit (pass --thorough)",
+        Untested::AtOnce { was_asked: true } => "requests at once (fix the findings first)",
+        Untested::AtOnce { .. } => "requests at once (pass --concurrent 2)",
+        Untested::Overlap => "requests that overlap: sent at once, they ran one at a time",
+        Untested::RefusedAtOnce => "requests that overlap: sent at once, one was refused",
+        Untested::NodeCache => "the workflow with ComfyUI's cache on (fix the findings first)",
+        Untested::Rerun(node) => &format!("{node} with ComfyUI's cache on, as it did not draw again"),
         Untested::SecondCall => "a second call in one process (use --call)",
         Untested::UnusualSeed(Seed(0)) => "seed 0, which the renderer refused or left blank",
         Untested::UnusualSeed(seed) => {

@@ -10,6 +10,7 @@ mod flags;
 mod formats;
 mod gaps;
 pub mod github;
+mod nodes;
 mod overview;
 mod stored;
 mod streams;

@@ -86,7 +86,9 @@ fn ignored(facts: &Facts, ignored: &FrameSet, same: &str) -> String {
     if ignored.is_empty() {
         let files = files_with_fixed_noise(facts).join(" and ");
         format!("seeds {a} and {b} give the same output, but there is noise in {files}")
-    } else if !(ignored & &facts.frames.with_unseeded).is_empty() {
+    } else if let Some(node) = facts.node_that_ignores_its_seed(ignored) {
+format!("{node} adds noise to {frames}, and its own seed changes nothing")
+} else if !(ignored & &facts.frames.with_unseeded).is_empty() {
         format!(
             "unseeded noise changes {frames} from run to run, and the seed changes nothing there"
         )

@@ -93,8 +93,8 @@ impl CommandLine {
         let exclude: Result<Vec<_>, _> = settings.exclude.iter().map(|it| Glob::new(it)).collect();
         let exclude = exclude.and_then(GlobSet::new);
         let mut line = Self {
-            name: name(folder, &settings.command, shown_path),
-            short_name: name(folder, &settings.command, base_name),
+            name: program_name(folder, &settings.command, shown_path),
+            short_name: program_name(folder, &settings.command, base_name),
             arguments: Pattern::parse_all(&settings.command[1..])?,
             template: template.transpose()?,
             inject_seed: settings.inject_seed,
@@ -121,6 +121,12 @@ impl CommandLine {
     pub fn has(&self, placeholder: Placeholder) -> bool {
         let template = self.template.iter().map(|template| &template.1);
         self.arguments.iter().chain(template).any(|pattern| pattern.has(placeholder))
+    }
+
+    /// Whether two renders at once would write to different files.
+    pub fn keeps_outputs_apart(&self) -> bool {
+        let Sink::Files(globs) = &self.sink else { return true };
+        globs.iter().all(|glob| glob.has(Placeholder::Out))
     }
 
     /// The command's part of [`super::Target::identity`].
@@ -161,7 +167,7 @@ impl CommandLine {
 }
 
 /// The program and its script or module, with each path as `show` writes it.
-fn name(folder: &Path, words: &[String], show: fn(&Path) -> String) -> String {
+pub fn program_name(folder: &Path, words: &[String], show: fn(&Path) -> String) -> String {
     let is_script = |word: &&String| {
         [".py", ".sh"].iter().any(|ending| word.ends_with(ending)) && folder.join(word).is_file()
     };

@@ -98,6 +98,8 @@ fn why_no_model(path: &Path) -> Option<&'static str> {
     Some(if path.extension().is_some_and(|extension| extension == "py") {
         "is a Python program; probe it with `-- python FILE.py --seed {seed} --out {out}`, or with \
          `--call FILE.py:FUNCTION`"
+    } else if path.extension().is_some_and(|it| it == "json" || it == "png") {
+        "is no model; if it is a ComfyUI workflow, pass `--comfyui DIR`"
     } else if base_name(path).to_lowercase().ends_with(".toml.txt") {
         "has `.txt` after `.toml`; rename it if it is a probe file"
     } else if path.try_exists().is_ok_and(|exists| !exists) {

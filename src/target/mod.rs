@@ -5,7 +5,9 @@ mod kinds;
 mod lookup;
 mod placeholder;
 mod secrets;
+mod server;
 mod settings;
+mod workflow;
 
 use std::collections::BTreeMap;
 use std::env;
@@ -19,11 +21,14 @@ pub use self::command::{CommandLine, Sink};
 pub use self::kinds::KindOptions;
 pub(crate) use self::kinds::with_kinds;
 use self::kinds::{Entry, model_file};
+use self::server::server_for;
 use self::lookup::{find_harness, find_worker};
 pub use self::lookup::{find_python, has_gpu, on_path};
 pub use self::placeholder::{Pattern, Placeholder};
 use self::secrets::Secrets;
 pub use self::settings::{Device, Launcher, TargetSettings, Timeout, words};
+pub use self::server::Server;
+pub use self::workflow::{Graph, SeedInputs, Workflow};
 use crate::base::{Result, Seed, bail, base_name, shown_path};
 
 #[derive(Default)]
@@ -31,6 +36,8 @@ pub struct Target {
     pub renderer: Renderer,
     /// The harness's worker, a Python, or the user's own program.
     pub program: PathBuf,
+    /// The server that holds the renderer. A command is then its client.
+    pub server: Option<Server>,
     pub args: BTreeMap<String, String>,
     pub device: Option<Device>,
     /// Where the program runs.
@@ -57,6 +64,7 @@ pub enum Renderer {
     SelfTest,
     Python(Entry),
     Command(CommandLine),
+    Workflow(Workflow),
     /// A function in the Python that started seedprobe, by its name. A block of code has none.
     Attached(String),
 }
@@ -65,22 +73,32 @@ impl Target {
     /// Makes the one target that `model` and `how` name. Relative paths start from `folder`.
     pub fn resolve(folder: PathBuf, model: Option<&Path>, how: TargetSettings) -> Result<Self> {
         let (words, kinds) = (&how.command.command, how.given_kinds(model));
+        let served = &how.server;
         let renderer = match (&kinds[..], model, how.kinds.given().next()) {
+            (_, None, _) if served.comfyui.is_some() => bail!("`--comfyui` needs a workflow; give its file"),
+            _ if served.serve.is_some() && (kinds != ["a command"] || served.comfyui.is_some()) => bail!(
+                "`--serve` needs a client, and no other target; give a command that sends one \
+                 request after `--`"
+            ),
             ([], ..) => bail!("nothing to probe; give a model, a harness, or a command after `--`"),
             ([one, other, ..], ..) => bail!("give {one} or {other}, not both"),
+            (_, Some(file), _) if let Some(comfyui) = &served.comfyui => {
+                Renderer::Workflow(Workflow::open(&folder.join(file), &folder.join(comfyui), words)?)
+            }
             (_, Some(model), _) => model_file(&folder.join(model))?,
             (.., Some((kind, value))) => (kind.resolve)(kind.key, value, &folder)?,
             _ if let Some(name) = &how.attached => Renderer::Attached(name.clone()),
             _ => Renderer::Command(CommandLine::new(&folder, &how.command)?),
         };
 
-        let (is_command, is_python) = (!words.is_empty(), matches!(renderer, Renderer::Python(_)));
+        let is_command = matches!(renderer, Renderer::Command(_));
+        let is_python = matches!(renderer, Renderer::Python(_) | Renderer::Workflow(_));
         if let Some(option) = how.command.some_option().filter(|_| !is_command) {
             bail!("`{option}` is for a command; drop it, or give one after `--`");
         } else if is_command && !how.args.is_empty() {
             bail!("`--arg` is not for a command; put the argument in the command");
         } else if how.python.is_some() && !is_python {
-            bail!("`--python` is for `--call`, `--diffusers` and .pt2 files; drop it");
+            bail!("`--python` is for `--call`, `--diffusers`, `--comfyui` and .pt2 files; drop it");
         }
         let needs_device =
             matches!(&renderer, Renderer::Command(it) if it.has(Placeholder::Device));
@@ -90,27 +108,33 @@ impl Target {
                  pass `--device`"
             );
         }
-        let variables = env::vars_os()
+        let inputs = if let Renderer::Workflow(it) = &renderer { it.graph.texts() } else { Vec::new() };
+let named = how.args.iter().cloned().chain(inputs);
+let variables = env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        let program = match &renderer {
+            Renderer::Rust(harness) => find_harness(&folder, harness)?,
+            Renderer::Python(_) => find_python(&folder, how.python.as_deref())?,
+            Renderer::Workflow(it) => find_python(&folder, how.python.clone().or(it.own_python()).as_deref())?,
+            Renderer::Command(_) if words[0].contains('/') => folder.join(&words[0]),
+            Renderer::Command(_) => PathBuf::from(&words[0]),
+            Renderer::TorchScript(_) | Renderer::SelfTest => find_worker()?,
+            Renderer::Attached(_) => PathBuf::from("python"),
+        };
+        let server = server_for(&renderer, &program, &folder, &how)?;
         Ok(Self {
-            program: match &renderer {
-                Renderer::Rust(harness) => find_harness(&folder, harness)?,
-                Renderer::Python(_) => find_python(&folder, how.python.as_deref())?,
-                Renderer::Command(_) if words[0].contains('/') => folder.join(&words[0]),
-                Renderer::Command(_) => PathBuf::from(&words[0]),
-                Renderer::TorchScript(_) | Renderer::SelfTest => find_worker()?,
-                Renderer::Attached(_) => PathBuf::from("python"),
-            },
-            secrets: Secrets::among(words, variables.chain(how.args.iter().cloned())),
+            secrets: Secrets::among(&[&served.words(), &words[..]].concat(), variables.chain(named)),
             args: how.args.into_iter().collect(),
             device: how.device,
             // A launcher need not pass on the input, through which trials are asked for.
-            is_warm: !how.fresh && !is_command && how.launcher.is_none(),
+            is_warm: !how.fresh && (!is_command || server.is_some()) && how.launcher.is_none(),
             launcher: how.launcher,
             timeout: how.timeout.map(|limit| limit.0),
             head_start: !how.no_head_start,
             trust: how.trust.iter().map(|name| base_name(Path::new(name))).collect(),
             renderer,
+            program,
+            server,
             folder,
         })
     }
@@ -133,7 +157,11 @@ impl Target {
     /// are matched by its digest, so its form must stay. It may hold secrets.
     pub fn identity(&self) -> String {
         let what = match &self.renderer {
+            Renderer::Command(line) if let Some(server) = &self.server => {
+                json!([line.identity(), server.program.to_string_lossy(), Pattern::texts(&server.arguments)])
+            }
             Renderer::Command(line) => line.identity(),
+            Renderer::Workflow(it) => json!([it.graph, it.comfyui.to_string_lossy(), it.options]),
             Renderer::TorchScript(model) => json!(model.to_string_lossy()),
             Renderer::Python(entry) => json!({entry.loader: entry.value.to_string_lossy()}),
             Renderer::Rust(_) | Renderer::SelfTest | Renderer::Attached(_) => {
@@ -158,8 +186,9 @@ impl Target {
 
     /// The globs of the files that hold its frames, if it is a command that writes them.
     pub fn outputs(&self) -> &[Pattern] {
-        match self.command().map(|line| &line.sink) {
-            Some(Sink::Files(globs)) => globs,
+        match &self.renderer {
+            Renderer::Command(CommandLine { sink: Sink::Files(globs), .. }) => globs,
+            Renderer::Workflow(workflow) => &workflow.outputs,
             _ => &[],
         }
     }
@@ -176,10 +205,11 @@ impl Target {
     pub fn name(&self) -> String {
         match &self.renderer {
             Renderer::TorchScript(model)
+            | Renderer::Workflow(Workflow { file: model, .. })
             | Renderer::Python(Entry { loader: "export", value: model, .. }) => shown_path(model),
             Renderer::Rust(_) | Renderer::SelfTest => shown_path(&self.program),
             Renderer::Python(entry) => entry.value.display().to_string(),
-            Renderer::Command(line) => line.name.clone(),
+            Renderer::Command(line) => self.server.as_ref().map_or(&line.name, |it| &it.name).clone(),
             Renderer::Attached(name) => name.clone(),
         }
     }
@@ -188,7 +218,7 @@ impl Target {
     pub fn short_name(&self) -> String {
         match &self.renderer {
             Renderer::Python(entry) if entry.is_portable => self.name(),
-            Renderer::Command(line) => line.short_name.clone(),
+            Renderer::Command(line) => self.server.as_ref().map_or(&line.short_name, |it| &it.short_name).clone(),
             _ => base_name(Path::new(&self.name())),
         }
     }
@@ -197,7 +227,9 @@ impl Target {
     pub fn placeholders(&self, seed: Seed, folder: &Path) -> impl Fn(Placeholder) -> OsString {
         move |placeholder| match placeholder {
             Placeholder::Seed => seed.to_string().into(),
-            Placeholder::Out => folder.join("out").into(),
+            // Only a server that has been started has one.
+Placeholder::Port => OsString::new(),
+Placeholder::Out => folder.join("out").into(),
             Placeholder::Template => {
                 let template = self.command().and_then(|line| line.template.as_ref());
                 let name = template.map_or(Path::new(""), |template| &template.0);

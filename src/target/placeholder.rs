@@ -12,13 +12,16 @@ pub enum Placeholder {
     /// The filled copy of the template.
     Template,
     Device,
+    /// The port of the server.
+    Port,
 }
 
-const NAMES: [(&str, Placeholder); 4] = [
+const NAMES: [(&str, Placeholder); 5] = [
     ("{seed}", Placeholder::Seed),
     ("{out}", Placeholder::Out),
     ("{template}", Placeholder::Template),
     ("{device}", Placeholder::Device),
+("{port}", Placeholder::Port),
 ];
 
 /// A text, as its literal pieces, each with the placeholder that follows it.

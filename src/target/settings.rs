@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::command::CommandSettings;
 use super::kinds::KindOptions;
+use super::server::ServerSettings;
 
 /// How to run the renderer.
 #[derive(Args, Clone, Debug, Default)]
@@ -18,7 +19,7 @@ pub struct TargetSettings {
     #[command(flatten)]
     pub kinds: KindOptions,
 
-    /// The Python for --call, --diffusers and .pt2 files [default: the active environment's]
+    /// The Python for --call, --diffusers, --comfyui and .pt2 files [default: the active environment's]
     #[arg(long, value_name = "EXE")]
     pub python: Option<PathBuf>,
 
@@ -59,13 +60,17 @@ pub struct TargetSettings {
 
     #[command(flatten)]
     pub command: CommandSettings,
+
+    #[command(flatten)]
+    pub server: ServerSettings,
 }
 
 impl TargetSettings {
     /// What messages call each kind of target that is given. There should be one.
     pub fn given_kinds(&self, model: Option<&Path>) -> Vec<&'static str> {
         let named = self.kinds.given().map(|(kind, _)| kind.noun);
-        let command = (!self.command.command.is_empty()).then_some("a command");
+        let is_command = !self.command.command.is_empty() && self.server.comfyui.is_none();
+let command = is_command.then_some("a command");
         let attached = self.attached.as_ref().map(|_| "`--attached`");
         model.map(|_| "a model").into_iter().chain(named).chain(command).chain(attached).collect()
     }
@@ -98,6 +103,11 @@ pub struct Device(String);
 impl Device {
     pub fn is_cpu(&self) -> bool {
         self.0 == "cpu"
+    }
+
+    /// The N of `cuda:N`.
+    pub fn index(&self) -> Option<&str> {
+        self.0.strip_prefix("cuda:")
     }
 }
 

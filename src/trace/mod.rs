@@ -16,7 +16,7 @@ use crate::base::relative_to;
 pub use crate::protocol::Stream;
 use crate::protocol::{
     Chain, Clock, Environment, Fate, FileRead, Flag, Id, Kept, MOST_VALUES_OF_A_CHOICE, Op, Role,
-    Seeder, SetOrder,
+    SeedInput, Seeder, SetOrder,
 };
 
 /// What to do about a command in which no recorder started.
@@ -138,6 +138,9 @@ pub struct Trace {
     pub reordering_seeds: Vec<u32>,
     /// Where a thread drew from a generator that another thread had drawn from.
     pub shared_draws: Vec<Id>,
+    /// Whether two requests to a server took turns.
+    pub has_overlap: bool,
+    pub seed_inputs: Vec<SeedInput>,
     pub reads_time: bool,
     /// Whether the renderer made an optimiser.
     pub trains: bool,

@@ -67,9 +67,13 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
             && (spec.is_apart
                 || spec.follows_apart
                 || spec.perturbation.iter().all(Perturbation::is_of_hash_seed)),
-        watch_state: !spec.after.is_empty(),
+        watch_state: !spec.after.is_empty() && spec.rerun_node.is_none(),
         stays: false,
         attached: None,
+        server: None,
+        requests: 0,
+        follows_lines: false,
+        nodes: if let Renderer::Workflow(it) = &target.renderer { it.graph.nodes().collect() } else { Vec::new() },
         fallback: (target.device.is_none() && !target.may_have_gpu())
             .then_some("no CUDA device found".into()),
         probe_pid: std::process::id(),

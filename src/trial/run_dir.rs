@@ -64,6 +64,11 @@ impl RunDir {
         self.path.join(format!("trials/{number:02}"))
     }
 
+    /// The folder of the server that is started for trial `number`, as the `start`th of its executor.
+    pub fn server(&self, number: usize, start: usize) -> PathBuf {
+        self.path.join(format!("servers/{start}-at-trial-{number:02}"))
+    }
+
     /// The number and the folder of each trial that was begun, in order.
     pub fn trials(&self) -> BTreeSet<(usize, PathBuf)> {
         let entries = self.path.join("trials").read_dir().into_iter().flatten().flatten();

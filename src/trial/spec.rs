@@ -21,6 +21,12 @@ pub struct Spec {
     pub held: Option<Perturbation>,
     /// The seeds to render first in the same process, with no generator set back in between.
     pub after: Vec<Seed>,
+    /// The seeds of the requests that a server gets at the same time. Their frames follow its own.
+    pub beside: Vec<Seed>,
+    /// The place of one of a workflow's seeds, which gets another than the rest.
+    pub reseeded_input: Option<(usize, Seed)>,
+    /// The node that the last call runs again, with ComfyUI's cache on. Otherwise that is off.
+    pub rerun_node: Option<String>,
     /// It is the first trial of a new process, which shows what one warm process cannot.
     pub is_apart: bool,
     /// It is a later trial of such a process.
@@ -136,9 +142,9 @@ impl Spec {
     }
 
     /// Whether the recorder hashes its noise and lists its packages. Hashing waits for the GPU,
-    /// which could hide a race, so a repeat is left alone.
+    /// which could hide a race, so a repeat is left alone, unless its race is forced.
     pub fn describes_itself(&self) -> bool {
-        *self == Self::plain(self.seed)
+        *self == Self::plain(self.seed) || !self.beside.is_empty()
     }
 
     /// The specs that it may be compared with, the most alike first.
@@ -146,7 +152,8 @@ impl Spec {
         let unperturbed =
             Self { is_apart: false, follows_apart: false, ..self.repeated(0).unperturbed() };
         let unheld = Self { held: None, ..unperturbed.clone() };
-        let ordinary = Self { after: Vec::new(), watched: true, ops: None, ..unperturbed.clone() };
+        let usual = Self { reseeded_input: None, rerun_node: None, ..unperturbed.clone() };
+let ordinary = Self { after: Vec::new(), watched: true, ops: None, ..usual };
         let reseeded = Self { seed: first_seed, ..ordinary.clone() };
         let tolerant = Self { may_fail: true, ..unperturbed.clone() };
         let all = [
@@ -158,7 +165,8 @@ impl Spec {
             reseeded,
             Self::plain(first_seed),
         ];
-        all.into_iter().filter(move |it| it != self)
+        // The frames of several requests can be compared only with those of the same requests.
+all.into_iter().filter(move |it| it != self && it.beside == self.beside)
     }
 }
 
@@ -181,8 +189,16 @@ impl fmt::Display for Spec {
         } else if self.repeat > 0 {
             f.write_str(" again")?;
         }
-        if !self.after.is_empty() {
+        if let Some(node) = &self.rerun_node {
+            write!(f, ", node {node} run again from the cache")?;
+        } else if !self.after.is_empty() {
             write!(f, " after {}", calls_with(&self.after))?;
+        }
+        if !self.beside.is_empty() {
+            write!(f, " beside {}", calls_with(&self.beside))?;
+        }
+        if let Some((place, seed)) = self.reseeded_input {
+            write!(f, ", but {seed} in seed input {}", place + 1)?;
         }
         if !self.watched {
             f.write_str(", unwatched")?;

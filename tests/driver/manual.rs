@@ -52,12 +52,19 @@ pub fn is_slow(line: &str) -> bool {
     SLOW.iter().any(|word| line.contains(word))
 }
 
+pub fn needs_comfyui(line: &str) -> bool {
+    line.contains("--comfyui")
+}
+
 /// Runs the lines of a page's shell blocks that `is_chosen` picks, and asserts each command's answer.
 pub fn assert_answers(page: &str, is_chosen: impl Fn(&str) -> bool) {
+    assert_answers_in(&workshop(), page, is_chosen);
+}
+
+pub fn assert_answers_in(scene: &Scene, page: &str, is_chosen: impl Fn(&str) -> bool) {
     let all = blocks(page, "sh").concat();
     let lines: String = all.split_inclusive('\n').filter(|line| is_chosen(line)).collect();
-    let scene = workshop();
-    let run = bash(&scene, &lines);
+    let run = bash(scene, &lines.replace("~/", "./"));
     assert_eq!(run.code, 0, "{run:#?}");
     let answers = scene.read("answers.tsv");
     assert_eq!(answers.lines().count(), lines.matches("seedprobe ").count(), "{answers}");
@@ -88,7 +95,9 @@ pub fn workshop() -> Scene {
         fs::copy(script("stand_in"), scene.path(name)).unwrap();
     }
     link("sample_models/static.py", "sample_models/static.py");
-    link(&fixture("many-draws"), "model.pt");
+    link("sample_models/servers/sound.py", "app.py");
+link("sample_models/servers/picture.py", "picture.py");
+link(&fixture("many-draws"), "model.pt");
     link("target/fixtures/exported.pt2", "model.pt2");
     link(".venv", "torch-2.11");
     link(".venv", "torch-2.15");

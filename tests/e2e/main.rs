@@ -22,6 +22,7 @@ mod recorder;
 mod reports;
 mod robust;
 mod rust;
+mod servers;
 mod stored;
 mod sweep;
 mod warm;

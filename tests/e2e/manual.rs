@@ -1,11 +1,12 @@
 //! The commands that the README and the manual show, run among stand-ins for the files they name.
 //!
-//! The corpus runs those that import torch, and `tests/install.sh` the pages on installing.
+//! The corpus runs those that import torch, `tests/comfyui` those that need it, and
+//! `tests/install.sh` the pages on installing.
 
 use std::fs;
 use std::path::Path;
 
-use crate::driver::manual::{assert_answers, bash, blocks, is_slow, workshop};
+use crate::driver::manual::{assert_answers, bash, blocks, is_slow, needs_comfyui, workshop};
 use crate::run::ROOT;
 use crate::scene::Scene;
 
@@ -15,7 +16,7 @@ macro_rules! pages {
         $(
             #[test]
             fn $name() {
-                assert_answers($page, |line| !is_slow(line));
+                assert_answers($page, |line| !is_slow(line) && !needs_comfyui(line));
             }
         )*
     };
@@ -25,6 +26,7 @@ pages! {
     readme: "README.md",
     probing: "docs/probing.md",
     python: "docs/python.md",
+    servers: "docs/servers.md",
     frames: "docs/frames.md",
     gate: "docs/gate.md",
     flags: "docs/flags.md",

@@ -136,6 +136,18 @@ class Package(Case):
         self.assertEqual(draw_after(check), draw_after(lambda: None))
 
 
+class Server(Case):
+    def test_requests_that_share_the_default_generator_race(self):
+        script = HERE.parent / "fixtures/python/serving/plain.py"
+        server = f"{sys.executable} {script} {{port}} served"
+        (self.folder / "served.py").symlink_to(HERE / "served.py")
+        url = "http://127.0.0.1:{port}/{seed}"
+        client = f"import urllib.request as it; print(it.urlopen('{url}').read())"
+        options = ["--stdout", "--concurrent=2", "--serve", server]
+        report = self.seedprobe("check", *options, "--", sys.executable, "-c", client)
+        self.assert_answer(report, "seed-sensitive", ("request-race", "torch.randn"))
+
+
 class FineTune(Case):
     def probe(self, *options):
         return self.seedprobe(*options, "--output", "ckpt/*.pt", "--", sys.executable, FINE_TUNE)

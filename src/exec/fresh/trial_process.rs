@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::head_start::StartLock;
 use crate::base::{OnFile, Result};
-use crate::exec::finished_trial::{FinishedTrial, ProcessEnd};
+use crate::exec::finished_trial::FinishedTrial;
 use crate::exec::process::ProcessTree;
 use crate::exec::setup::TrialSetup;
 use crate::exec::written_files::WrittenFiles;
@@ -57,9 +57,7 @@ impl<'a> TrialProcess<'a> {
         }
         lock.as_ref().map_or(Ok(()), StartLock::open).on_file("write to", folder)?;
         let ending = tree.finish(limit, Instant::now(), folder);
-        let has_succeeded = matches!(ending, ProcessEnd::Exited(status) if status.success());
-        let abandoned =
-            if has_succeeded { tree.wait_for_descendants(target.timeout) } else { Vec::new() };
+        let abandoned = if ending.is_success() { tree.wait_for_descendants(target.timeout) } else { Vec::new() };
         let programs = tree.take_programs();
         drop(tree);
         let took = ready_after.unwrap_or_default() + clock.elapsed();

@@ -8,12 +8,13 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use super::process_tree::ProcessTree;
-use crate::base::{Error, OnFile, Result, bail, shown_path};
+use crate::base::{Error, OnFile, Result, bail, shown_path, Seed};
 use crate::exec::agent::RENDER_MODULE;
 use crate::exec::finished_trial::{ProcessEnd, log_tail};
 use crate::protocol::Plan;
-use crate::target::{Placeholder, Renderer, Target};
-use crate::trial::{PLAN_FILE, RunDir};
+use crate::target::{Placeholder, Renderer, Target, CommandLine, Sink};
+use crate::trial::{PLAN_FILE, RunDir, LOG_FILE};
+use crate::exec::written_files::STDOUT_FILE;
 
 /// A command that runs `program` where the target's renders run, and shows it only `gpu`.
 fn command(target: &Target, program: &Path, gpu: Option<&str>) -> Command {
@@ -32,7 +33,30 @@ pub fn renderer(
     python_path: Option<&OsStr>,
     gpu: Option<&str>,
 ) -> Result<Command> {
-    let mut command = command(target, &target.program, gpu);
+    let mut command = watched(target, &target.program, plan, folder, python_path, gpu)?;
+    match &target.renderer {
+        Renderer::Command(line) => {
+            add_arguments(&mut command, line, folder, target.placeholders(plan.seed(), folder))?;
+        }
+        Renderer::Python(_) => {
+            command.args(["-m", RENDER_MODULE]);
+            command.env("SEEDPROBE_ARGS", serde_json::json!(target.args).to_string());
+        }
+        _ => {}
+    }
+    Ok(command)
+}
+
+/// A command that runs `program` under `plan`, as yet without arguments.
+pub fn watched(
+    target: &Target,
+    program: &Path,
+    plan: &Plan,
+    folder: &Path,
+    python_path: Option<&OsStr>,
+    gpu: Option<&str>,
+) -> Result<Command> {
+    let mut command = command(target, program, gpu);
     command.envs(plan.variables());
     let Some(python_path) = python_path else { return Ok(command) };
     command.env("PYTHONPATH", python_path);
@@ -52,27 +76,50 @@ pub fn renderer(
     if target.device.as_ref().is_some_and(|device| device.is_cpu()) {
         command.env("CUDA_VISIBLE_DEVICES", "");
     }
-    if let Renderer::Command(line) = &target.renderer {
-        let cuda = target.device.as_ref().filter(|it| !it.is_cpu());
-        if let Some(device) = cuda.filter(|_| !target.may_have_gpu()) {
-            let advice = "pass `--device cpu`, or leave it out";
-            bail!("cannot run on {device}: no CUDA device found; {advice}");
-        }
-        let value = target.placeholders(plan.seed(), folder);
-        let (out, template) = (value(Placeholder::Out), value(Placeholder::Template));
-        fs::create_dir(&out).on_file("create", Path::new(&out))?;
-        if let Some((_, text)) = &line.template {
-            let template = Path::new(&template);
-            fs::create_dir(folder.join("template"))
-                .and_then(|()| fs::write(template, text.fill(&value).as_encoded_bytes()))
-                .on_file("write", template)?;
-        }
-        command.args(line.arguments.iter().map(|argument| argument.fill(&value)));
-    } else {
-        command.args(["-m", RENDER_MODULE]);
-        command.env("SEEDPROBE_ARGS", serde_json::json!(target.args).to_string());
+    let cuda = target.device.as_ref().filter(|it| !it.is_cpu() && !target.may_have_gpu());
+    // The agent's own loaders ask torch.
+    if let Some(device) = cuda.filter(|_| !matches!(target.renderer, Renderer::Python(_))) {
+        bail!("cannot run on {device}: no CUDA device found; pass `--device cpu`, or leave it out");
     }
     Ok(command)
+}
+
+/// The command that sends one request to a server, and keeps what it writes in `folder`.
+pub fn client(target: &Target, seed: Seed, folder: &Path, port: u16) -> Result<Command> {
+    let mut command = command(target, &target.program, None);
+    if let Some(line) = target.command() {
+        add_arguments(&mut command, line, folder, with_port(target.placeholders(seed, folder), port))?;
+    }
+    Ok(command)
+}
+
+pub fn with_port(value: impl Fn(Placeholder) -> OsString, port: u16) -> impl Fn(Placeholder) -> OsString {
+    move |it| if it == Placeholder::Port { port.to_string().into() } else { value(it) }
+}
+
+/// Fills in the arguments of `line`, and makes the folder and the template that they may name.
+fn add_arguments(
+    command: &mut Command,
+    line: &CommandLine,
+    folder: &Path,
+    value: impl Fn(Placeholder) -> OsString,
+) -> Result<()> {
+    let (out, template) = (value(Placeholder::Out), value(Placeholder::Template));
+    fs::create_dir(&out).on_file("create", Path::new(&out))?;
+    if let Some((_, text)) = &line.template {
+        let template = Path::new(&template);
+        fs::create_dir(folder.join("template"))
+            .and_then(|()| fs::write(template, text.fill(&value).as_encoded_bytes()))
+            .on_file("write", template)?;
+    }
+    command.args(line.arguments.iter().map(|argument| argument.fill(&value)));
+    Ok(())
+}
+
+/// The files for what the target's own program prints in `folder`.
+pub fn logs_in(target: &Target, folder: &Path) -> Result<[File; 2]> {
+    let is_output = target.command().is_some_and(|it| matches!(it.sink, Sink::Stdout));
+    log_files(&folder.join(LOG_FILE), is_output.then_some(STDOUT_FILE))
 }
 
 /// The files for stdout and stderr. Both go to the log, unless the first is given a file beside it.
@@ -120,7 +167,7 @@ pub fn run_scorer(
     let what = match ending {
         ProcessEnd::Interrupted => return Err(Error::Interrupted(dir.path().to_owned())),
         ProcessEnd::Exited(status) if status.success() => return Ok(folder.join(PRINTED)),
-        ProcessEnd::Exited(status) => format!("failed ({status})"),
+        ProcessEnd::Exited(status) | ProcessEnd::ServerExited(status) => format!("failed ({status})"),
         ProcessEnd::Overran(what) => what,
         ProcessEnd::TimedOut(_) => "ran past `--timeout`".to_owned(),
     };

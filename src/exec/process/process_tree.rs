@@ -27,6 +27,8 @@ const GRACE: Duration = Duration::from_secs(2);
 /// The same for a launcher, which must first cancel its job: if it is killed, the job runs on.
 const LAUNCHERS_GRACE: Duration = Duration::from_secs(30);
 const LEAST_WAIT_FOR_DESCENDANTS: Duration = Duration::from_secs(10);
+/// How often in a row all threads must be found asleep for the processes to be idle.
+const IDLE_LOOKS: u32 = 3;
 const POLL: Duration = Duration::from_millis(20);
 
 /// A process and its descendants, none of which outlives this.
@@ -81,9 +83,30 @@ impl ProcessTree {
         let cause =
             disk::excess(folder).map(ProcessEnd::Overran).or(limit.map(ProcessEnd::TimedOut));
         let ending = cause.filter(|_| !interrupted()).unwrap_or(ProcessEnd::Interrupted);
-        let _ = killpg(self.group(), Signal::SIGTERM);
-        let _ = self.tracer.exited.recv_timeout(self.grace);
+        self.ask_to_stop();
         ending
+    }
+
+    /// Signals the processes to end, and gives the first some time for that.
+    pub fn ask_to_stop(&self) {
+        let _ = killpg(self.group(), Signal::SIGTERM);
+        if self.status.is_none() {
+            let _ = self.tracer.exited.recv_timeout(self.grace);
+        }
+    }
+
+    /// How the first process ended, if a wait has found that it has.
+    pub fn status(&self) -> Option<ExitStatus> {
+        self.status
+    }
+
+    /// Returns once no thread has been at work for a few moments, or after `limit`.
+    pub fn wait_until_idle(&mut self, limit: Duration) {
+        let (started, mut idle_looks) = (Instant::now(), 0);
+        while idle_looks < IDLE_LOOKS && started.elapsed() < limit && !interrupted() {
+            self.wait_until(Some(POLL), || false);
+            idle_looks = if self.members().into_iter().any(is_at_work) { 0 } else { idle_looks + 1 };
+        }
     }
 
     /// Waits for the descendants that may still be writing: for `limit`, or else for as long again as
@@ -133,6 +156,13 @@ impl Drop for ProcessTree {
         signal_until_gone(|| self.members(), Signal::SIGKILL);
         while self.tracer.exited.recv_timeout(GRACE).is_ok() {}
     }
+}
+
+/// Whether a thread of the process runs, or waits for a core or a disk.
+fn is_at_work(pid: Pid) -> bool {
+    let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+    let mut states = threads.flat_map(|thread| fs::read_to_string(thread.path().join("stat")));
+    states.any(|it| it.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with(['R', 'D'])))
 }
 
 /// Ends what is still running of the trial in `folder`, whose seedprobe was killed.

@@ -111,6 +111,10 @@ fn replay<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
             && facts.draws.origins.noise(&it.trace, Origin::Unseeded).is_empty()
     };
     let is_exact = history.iter().chain([&warm]).all(is_alike);
+    // Nothing was set back for a server's trial, so it is evidence by itself. The calls that were made
+    // again may also have gone to other workers.
+    let stands = facts.is_server && (!is_exact || warm.trace.recorders.len() > 1);
+    let trial = if stands && trial.matches(fresh) { warm } else { trial };
     let (origins, frames) = (&facts.draws.origins, fresh.differs_from(trial));
     let found = describe(fresh, trial, after, frames, origins);
     if is_exact && !trial.matches(warm) && (found.frames.is_empty() || found.noise.is_none()) {
@@ -131,7 +135,7 @@ fn goes_on(trace: &Trace, source: &Source) -> bool {
 }
 
 /// The noise that is drawn in a call, and not while loading.
-fn in_calls(trace: &Trace) -> impl Iterator<Item = &Source> {
+pub fn in_calls(trace: &Trace) -> impl Iterator<Item = &Source> {
     trace.noise().filter(|source| source.call > 0)
 }
 
@@ -164,5 +168,5 @@ pub fn describe<'e>(
         seeding: own.seeding_of(own.stream_of(source)),
         is_skipped: in_last_call(source).next().is_none(),
     });
-    CallOrder { seed: first.spec.seed, after, frames, noise, trace, is_error: false }
+    CallOrder { seed: first.spec.seed, after, frames, noise, trace, rerun: None, is_error: false }
 }

@@ -7,22 +7,26 @@
 //! 3. [`culprit`] narrows the draws that should not have moved them down to single lines.
 //!
 //! Where trials share a process, [`second_process`] or [`only_process`] makes sure that this changed
-//! nothing, and [`call_order`] finds what a renderer keeps.
+//! nothing, and [`call_order`] finds what a renderer keeps. [`server`], [`concurrent`] and [`nodes`]
+//! add what is particular to servers and workflows.
 //!
 //! A *source* is all the draws that one call chain makes from one stream. A draw is *loose* if it
 //! is unseeded and not pinned.
 
 mod cache;
 mod call_order;
+mod concurrent;
 mod control;
 mod culprit;
 mod frame_causes;
 mod locate;
+mod nodes;
 mod only_process;
 mod perturb;
 mod renders;
 mod screen;
 mod second_process;
+mod server;
 mod set_aside;
 mod thorough;
 mod undecoded;
@@ -102,8 +106,10 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
 
     (facts.ranks, facts.is_injected) = (design.ranks, design.injects_seed);
+facts.is_server = design.is_server;
     match evidence.reuse() {
-        Reuse::Warm => call_order::require_same_draws(evidence, &facts)?,
+        Reuse::Warm if design.is_server && server::screen(evidence, &mut facts)? => return Ok(facts),
+Reuse::Warm => call_order::require_same_draws(evidence, &facts)?,
         Reuse::Attached if only_process::screen(evidence, &mut facts)? => return Ok(facts),
         _ => {}
     }
@@ -145,6 +151,7 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
         causes.find_culprits(&mut facts)?;
     }
     first.find_culprits(&mut facts)?;
+    nodes::test_seeds(&first.control, &mut facts)?;
     if Verdict::of(&facts).passes() {
         undecoded::test(&first.control, &mut facts)?;
     }
@@ -162,8 +169,20 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
             design.can_call_twice && evidence.trials().iter().all(|it| it.turn.earlier == 0);
         facts.gaps.untested.push(Untested::Thorough { was_asked: thorough, can_call_twice });
     }
-    if design.can_call_twice && Verdict::of(&facts).passes() {
+    if design.is_server {
+        server::review(evidence, thorough, &mut facts)?;
+        nodes::test_cache(evidence, &mut facts)?;
+    } else if design.can_call_twice && Verdict::of(&facts).passes() {
         call_order::test(evidence, thorough, &mut facts)?;
+    }
+    let is_sound = Verdict::of(&facts).passes() && facts.repeats.call_order.is_none();
+    match design.concurrent {
+        // It comes last, since a race may leave the server in any state.
+        Some(count) if is_sound => concurrent::test(evidence, count, &mut facts)?,
+        asked if design.is_server && facts.first.trace.seed_inputs.is_empty() => {
+            facts.gaps.untested.push(Untested::AtOnce { was_asked: asked.is_some() });
+        }
+        _ => {}
     }
     note_missing_evidence(evidence, &mut facts);
     Ok(facts)

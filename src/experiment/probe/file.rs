@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{CheckSettings, Repeats};
+use super::{CheckSettings, Concurrent, Repeats};
 use crate::base::{Error, OnFile, Result, Seeds, decode_whole, shown_path};
 use crate::facts::Ranks;
 use crate::judge::{Code, Policy, Verdict, Waiver};
@@ -30,6 +30,11 @@ macro_rules! declare_keys {
             python: Option<PathBuf>,
             #[serde(default)]
             command: Vec<String>,
+            serve: Option<String>,
+            ready: Option<String>,
+            concurrent: Option<Concurrent>,
+            comfyui: Option<PathBuf>,
+            workflow: Option<PathBuf>,
             #[serde(default)]
             inject_seed: bool,
             template: Option<PathBuf>,
@@ -109,7 +114,10 @@ impl Keys {
             Some(Globs::One(glob)) => vec![glob],
             Some(Globs::Many(globs)) => globs,
         });
-        target.command.command = self.command;
+        target.server.serve = target.server.serve.or(self.serve);
+        target.server.ready = target.server.ready.or(self.ready);
+        target.server.comfyui = target.server.comfyui.map(anchored).or(self.comfyui);
+        target.command.command = [self.command, target.command.command].concat();
         target.command.inject_seed |= self.inject_seed;
         target.command.template = target.command.template.map(anchored).or(self.template);
         target.command.exclude = [exclude, target.command.exclude].concat();
@@ -123,10 +131,11 @@ impl Keys {
             check.policy.or(Policy { expect, findings, allow, deny, ..Policy::default() });
         check.seeds = check.seeds.or(self.seeds);
         check.repeats = check.repeats.or(self.repeats);
-        check.ranks = check.ranks.or(self.ranks);
+        check.concurrent = check.concurrent.or(self.concurrent);
+check.ranks = check.ranks.or(self.ranks);
         check.thorough |= self.thorough;
         check.locate |= self.locate;
-        (self.model, target, check)
+        (self.model.or(self.workflow), target, check)
     }
 }
 

@@ -39,7 +39,10 @@ pub struct CheckDesign {
     pub thorough: bool,
     /// Whether one process can render twice, which a command cannot.
     pub can_call_twice: bool,
-    pub ranks: Option<Ranks>,
+    pub is_server: bool,
+/// How many requests a server is also sent at once.
+pub concurrent: Option<usize>,
+pub ranks: Option<Ranks>,
     pub locate: bool,
     /// False for a command that is given no seed, which only `--locate` accepts.
     pub has_seed: bool,
@@ -70,14 +73,29 @@ impl Probe {
         let folder = file.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
         let folder = folder.unwrap_or(Path::new("."));
         let folder = folder.canonicalize().on_file("enter", folder)?;
-        let target = Target::resolve(folder, model, target)?;
+        let mut target = Target::resolve(folder, model, target)?;
+        let has_own_outputs = target.command().map(CommandLine::keeps_outputs_apart);
+        match (&mut target.server, check.concurrent.and(Some(has_own_outputs))) {
+            (Some(_), _) if check.locate => {
+                bail!("`--locate` cannot follow a server's requests; probe the render with `--call`")
+            }
+            (_, None) => {}
+            (Some(server), Some(Some(true))) => server.is_sent_requests_at_once = true,
+            (Some(_), Some(Some(false))) => bail!(
+                "requests that run at once need files of their own; have the client write to \
+                 {{out}}, or pass `--stdout`"
+            ),
+            _ => bail!("`--concurrent` is for `--serve`; drop it"),
+        }
         let repeats = if check.thorough { THOROUGH_REPEATS } else { USUAL_REPEATS };
         let design = CheckDesign {
             seeds: check.seeds.unwrap_or_default(),
             repeats: check.repeats.map_or(repeats, |it| it.0),
             repeat_both: false,
             thorough: check.thorough,
-            can_call_twice: target.command().is_none(),
+            can_call_twice: target.command().is_none() || target.server.is_some(),
+is_server: target.server.is_some(),
+concurrent: check.concurrent.map(|it| it.0),
             ranks: check.ranks,
             locate: check.locate,
             injects_seed: target.command().is_some_and(|line| line.inject_seed),
@@ -115,6 +133,10 @@ pub struct CheckSettings {
     #[arg(long)]
     pub thorough: bool,
 
+    /// Also send the server this many requests at once, and compare each with itself alone
+    #[arg(long, value_name = "N")]
+    pub concurrent: Option<Concurrent>,
+
     /// If equal draws give unequal frames, find the op. Slow, and turns compilation off
     #[arg(long)]
     pub locate: bool,
@@ -142,6 +164,27 @@ impl TryFrom<i64> for Repeats {
 }
 
 impl FromStr for Repeats {
+    type Err = &'static str;
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        text.parse().unwrap_or(0_i64).try_into()
+    }
+}
+
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
+#[serde(try_from = "i64")]
+pub struct Concurrent(pub usize);
+
+impl TryFrom<i64> for Concurrent {
+    type Error = &'static str;
+    fn try_from(count: i64) -> Result<Self, Self::Error> {
+        match count {
+            2..=64 => Ok(Self(count as usize)),
+            _ => Err("from 2 to 64 requests can be sent at once"),
+        }
+    }
+}
+
+impl FromStr for Concurrent {
     type Err = &'static str;
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         text.parse().unwrap_or(0_i64).try_into()

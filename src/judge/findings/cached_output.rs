@@ -4,19 +4,23 @@ use super::{Code, Facts, Finding, Level, Rule};
 use crate::base::shown_path;
 use crate::facts::CacheSigns;
 use crate::frames::FrameSet;
+use crate::protocol::Chain;
 
 pub const RULE: Rule = Rule {
     summary: "the frames came from an earlier render",
     explanation: "A render skipped the draws that its seed made before, or drew nothing and copied \
         its frames from a file. If another seed gets the same frames, the cache's key lacks the \
-        seed. Otherwise the cache hides the seed's path, and nothing can be proved.\n\n\
+        seed. Otherwise the cache hides the seed's path, and nothing can be proved. A server whose cache ends with it is \
+        started anew for each trial instead, and gets a note.\n\n\
         Put the seed in the key. To probe the renderer, empty the cache and turn it off, or point \
         it at {out}, which is new for each render.",
     find,
 };
 
 fn find(facts: &Facts) -> Vec<Finding> {
-    let Some(CacheSigns { trace, read, skipped }) = facts.repeats.cache else { return Vec::new() };
+    let Some(CacheSigns { trace, read, skipped }) = facts.repeats.cache else {
+return Vec::from_iter(facts.repeats.avoided_cache.map(|draw| avoided(facts, draw)));
+};
     let (a, b) = (facts.seeds.0, facts.seeds.1);
     let (proof, help) = match (skipped, facts.frames.with_fixed.is_empty()) {
         (None, _) => (
@@ -41,4 +45,12 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let finding = Finding::new(Code::CachedOutput, Level::Error, RULE.summary).at(place, label);
     let frames = FrameSet::all(facts.frames.count);
     vec![finding.see(skipped, only_first).frames(frames).proof(proof).help(help)]
+}
+
+fn avoided(facts: &Facts, draw: &Chain) -> Finding {
+    let seed = facts.seeds.0;
+    Finding::new(Code::CachedOutput, Level::Note, "a repeat came from a cache, so each trial had a new server")
+        .at(draw, "only the first request draws this")
+        .proof(format!("seed {seed} drew noise once, and gave the same frames again without it"))
+        .help("turn the cache off for a faster probe")
 }

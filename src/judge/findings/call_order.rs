@@ -12,7 +12,7 @@ pub const RULE: Rule = Rule {
     explanation: "A seed repeats in a fresh process, and gives other frames after an earlier call, \
         as it would in a server. If the draws differ, the renderer keeps a generator or the noise \
         itself. If they are equal, it keeps something else: a cache of steps, a counter, or an \
-        adapter that was fused and not undone. It is a warning, and an error with `--thorough`.\n\n\
+        adapter that was fused and not undone. It is a warning, and an error in a server or with `--thorough`.\n\n\
         Seed the generator and draw the noise anew in every call, and put back whatever a call \
         changes.",
     find,
@@ -28,6 +28,11 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let finding = Finding::new(Code::CallOrder, level, RULE.summary).frames(frames.clone());
     let (calls, changed) = (calls_with(after), frames.among(facts.frames.count));
     let proof = format!("after {calls}, seed {seed} differs from its first call in {changed}");
+    let proof = match order.rerun {
+        Some(node) => format!("run again while the nodes before it come from the cache, node {} changes {changed}", node.id),
+        None => proof,
+    };
+    let finding = Finding { node: order.rerun.cloned(), ..finding };
     vec![match noise {
         Some(noise) if frames.is_empty() => {
             let message =

@@ -57,6 +57,7 @@ codes! {
     ZeroSeed in zero_seed,
     TruncatedSeed in truncated_seed,
     CallOrder in call_order,
+    RequestRace in request_race,
     RandomWeights in random_weights,
 }
 

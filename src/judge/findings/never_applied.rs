@@ -2,6 +2,7 @@
 
 use super::blame::{self, SeedFault};
 use super::{Code, Facts, Finding, Level, Rule};
+use crate::facts::{IgnoredSeed, NodeSeed};
 
 pub const RULE: Rule = Rule {
     summary: "no generator is given the seed",
@@ -21,5 +22,17 @@ fn find(facts: &Facts) -> Vec<Finding> {
             .help(blame.help("seed this generator with the caller's seed before it draws"));
         Some(finding)
     });
-    found.collect()
+    found.chain(facts.nodes.iter().filter_map(|node| of_node(facts, node))).collect()
+}
+
+fn of_node(facts: &Facts, NodeSeed { input, ignored, .. }: &NodeSeed) -> Option<Finding> {
+    let IgnoredSeed { trace, source, frames } = ignored.as_ref()?;
+    let (name, moved) = (&input.input, frames.among(facts.frames.count));
+    let finding = Finding::new(Code::NeverApplied, Level::Error, "a node's seed never reaches its noise")
+        .at_source(trace, source)
+        .see(trace.seeding_of(trace.stream_of(source)), "that generator is seeded here")
+        .frames(frames.clone())
+        .proof(format!("another `{name}` changes nothing, and other values for the node's draws change {moved}"))
+        .help(format!("make a generator from the node's `{name}`, and pass it to this draw"));
+    Some(finding)
 }

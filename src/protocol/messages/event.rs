@@ -38,6 +38,31 @@ pub struct Chain {
     pub role: Role,
     /// Innermost first, without the lines of torch and the standard library.
     pub sites: Vec<Site>,
+    /// The node of a workflow that was running.
+    #[serde(skip_serializing)]
+    pub node: Option<Node>,
+}
+
+/// A node of a ComfyUI workflow.
+#[derive(Clone, Debug, PartialEq, Deserialize, Serialize)]
+#[cfg_attr(not(harness), derive(schemars::JsonSchema))]
+pub struct Node {
+    pub id: String,
+    pub title: String,
+    pub class: String,
+}
+
+impl std::fmt::Display for Node {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(f, "node {} \"{}\" ({})", self.id, self.title, self.class)
+    }
+}
+
+/// An input of a node that takes a seed.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct SeedInput {
+    pub node: Node,
+    pub input: String,
 }
 
 impl Chain {
@@ -306,6 +331,11 @@ pub enum Event {
     /// A second thread drew from a generator here.
     Shared {
         chain: Id,
+    },
+    /// Two requests to a server took turns.
+    Overlap {},
+    Seeds {
+        inputs: Vec<SeedInput>,
     },
     /// The renderer's own code read the clock, and was told an earlier time.
     Time {},

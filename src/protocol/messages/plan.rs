@@ -5,13 +5,13 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Flag, Id, Seed};
+use super::{Flag, Id, Node, Seed};
 
 /// Where the other values of bash's `$RANDOM` begin.
 const LEAST_SHELL_RANDOM: u32 = 20_011;
 
 /// What to do in one trial.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Plan {
     pub protocol: u32,
@@ -39,6 +39,14 @@ pub struct Plan {
     pub stays: bool,
     /// For a process that was running already: the `PYTHONPATH` that gives its children the agent.
     pub attached: Option<String>,
+    /// For a server: the socket that each of its processes connects to.
+    pub server: Option<PathBuf>,
+    /// How many requests it gets at once. It is 0 in the plan of its start-up.
+    pub requests: usize,
+    /// Whether a later trial may need to follow the lines of its threads.
+    pub follows_lines: bool,
+    /// The nodes of the workflow that it runs.
+    pub nodes: Vec<Node>,
     /// Why a command is not expected to use CUDA.
     pub fallback: Option<String>,
     pub probe_pid: u32,
@@ -59,7 +67,7 @@ pub struct Locate {
 }
 
 /// An order to replace the draws of a stream, or only those from one call chain.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Intervention {
     pub stream: Id,
     pub chain: Option<Id>,

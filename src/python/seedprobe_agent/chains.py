@@ -10,9 +10,9 @@ import linecache
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import BuiltinFunctionType, FrameType, ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .installed import AGENT_FILES, is_library, is_pythons
 from .protocol import EventLog, digest
@@ -44,8 +44,10 @@ boundary: FrameType | None = None
 class Chains:
     """The chains of one trial. Each has an id that is the same in every trial."""
 
-    def __init__(self, events: EventLog) -> None:
-        self._events = events
+    def __init__(self, events: EventLog, nodes: Sequence[dict[str, str]] = ()) -> None:
+        self._events, self._nodes = events, {it["id"]: it for it in nodes}
+        # By id, the fields of each one's event.
+        self.reported: dict[str, dict[str, Any]] = {}
         self._ids: dict[object, str] = {}
         # By id: whether a chain's draws are `noise`, `weights` or `setup`.
         self.roles: dict[str, str] = {}
@@ -68,7 +70,8 @@ class Chains:
         `role` is given where the values are known to be weights, or to be a library's own business.
         """
         places = [(it.f_code.co_filename, it.f_lineno, it.f_lasti) for it in frames]
-        key = (api, role, self.exported_sites, *places)
+        node = _running_node() if self._nodes else ()
+        key = (api, role, node, self.exported_sites, *places)
         if key not in self._ids:
             own = [frame for frame in frames if not is_machinery(frame)]
             helpers = _count_helpers(own) if own and own[0] is frames[0] else 0
@@ -78,11 +81,23 @@ class Chains:
             is_loader = bool(frames) and module_of(frames[0]) == "torch.utils.data.dataloader"
             role = "setup" if is_loader or is_setup(frames) else role or "noise"
             api = api or _api(frames, sites)
-            chain = self._ids[key] = digest([site[:3] for site in sites], api, role)
+            chain = self._ids[key] = digest([site[:3] for site in sites], api, role, *node)
             self.roles[chain] = role
             described = [site._asdict() for site in sites]
-            self._events.emit("chain", id=chain, api=api, role=role, sites=described)
+            of_node = {"node": self._nodes.get(node[0])} if node else {}
+            self.report({"id": chain, "api": api, "role": role, "sites": described, **of_node})
         return self._ids[key]
+
+    def report(self, fields: dict[str, Any]) -> None:
+        self.reported[fields["id"]] = fields
+        self._events.emit("chain", **fields)
+
+
+def _running_node() -> tuple[str, ...]:
+    """The id of the node of a workflow that ComfyUI is running, if there is one."""
+    context = getattr(sys.modules.get("comfy_execution.utils"), "get_executing_context", bool)()
+    # A node that expands into others gives them ids that begin with its own and a dot.
+    return (str(context.node_id).partition(".")[0],) if context else ()
 
 
 def callers() -> list[FrameType]:

@@ -26,13 +26,27 @@ class Channel:
             os.dup2(empty.fileno(), 0)
         return channel
 
-    def next_plan(self) -> Plan | None:
+    @classmethod
+    def to(cls, address: str) -> Channel | None:
+        """Connects to the socket at this path. None if seedprobe has gone."""
+        socket = _socket.socket(_socket.AF_UNIX)
+        try:
+            socket.connect(address)
+        except OSError:
+            return None
+        return cls(socket.detach())
+
+    def next_message(self) -> str | None:
         """Waits for a request. None once seedprobe has no more."""
         request = b""
         with contextlib.suppress(OSError):
             while not request.endswith(b"\0") and (more := self._socket.recv(4096)):
                 request += more
-        return Plan.read(os.fsdecode(request[:-1])) if request.endswith(b"\0") else None
+        return os.fsdecode(request[:-1]) if request.endswith(b"\0") else None
+
+    def next_plan(self) -> Plan | None:
+        path = self.next_message()
+        return None if path is None else Plan.read(path)
 
     def reply(self, has_failed: bool) -> None:
         with contextlib.suppress(OSError):
@@ -40,3 +54,7 @@ class Channel:
 
     def close(self) -> None:
         self._socket.close()
+
+    def abandon(self) -> None:
+        """Forgets a descriptor whose number the program may be using by now."""
+        self._socket.detach()

@@ -13,21 +13,28 @@ if TYPE_CHECKING:
 
 
 class Loaded:
-    """The state of a session between the loading and the first call."""
+    """The state of a session after the loading, or in a server after the latest request."""
 
     @unrecorded
     def __init__(self, session: Session) -> None:
         self.watchers = {kind: it.lasting_state() for kind, it in session.watchers.items()}
         self.process = copy.copy(session.process)
         self.recorder = session.recorder.lasting_state()
-        generators = self.recorder.generators
+
+
+class GeneratorsAsLoaded:
+    """The states that the generators have between the loading and the first call."""
+
+    @unrecorded
+    def __init__(self, session: Session, loaded: Loaded) -> None:
         self._resets = [
-            it.generator.renew if it.entropy else it.generator.save() for it in generators
+            it.generator.renew if it.entropy else it.generator.save()
+            for it in loaded.recorder.generators
         ]
         # An unwatched trial sees no generator, so those that the first met are always set back.
         self._first_met = session.recorder.rewinds = {}
 
-    def reset_generators(self, latest: Session) -> None:
+    def restore(self, latest: Session) -> None:
         """Makes every generator what it would be after loading in a new process: the seeded ones go
         back to that state, and the unseeded ones get new entropy."""
         met: dict[object, Function] = (latest.recorder.rewinds or {}) | self._first_met

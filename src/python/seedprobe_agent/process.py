@@ -46,14 +46,15 @@ class Process:
         # Until when the program was loading, and when it `began` to render.
         self.times = {"loaded": time.time()}
         if loaded:
-            self.fallback = loaded.fallback
+            self.fallback, self.name, self.is_root = loaded.fallback, loaded.name, loaded.is_root
             # Its session numbers the next child again.
             self._children = loaded._children - 1
-            return
-        if self.is_root:
+        # In a server, each trial says which processes took part from its beginning.
+        if self.is_root and (plan.server or not loaded):
             events.emit("hello", protocol=VERSION, recorder="the Python agent")
-        with contextlib.suppress(OSError):
-            events.emit("process", pid=os.getpid(), program=os.readlink("/proc/self/exe"))
+        if not loaded:
+            with contextlib.suppress(OSError):
+                events.emit("process", pid=os.getpid(), program=os.readlink("/proc/self/exe"))
 
     def claim(self, name: str) -> bool:
         """Whether this is the trial's first process to ask for `name`."""

@@ -39,6 +39,10 @@ class Plan(NamedTuple):
     watch_state: bool = False
     stays: bool = False
     attached: str | None = None
+    server: str | None = None
+    requests: int = 0
+    follows_lines: bool = False
+    nodes: Sequence[dict[str, str]] = ()
     interventions: Sequence[dict[str, Any]] = ()
     flags: Sequence[str] = ()
     warn_only: bool = False

@@ -52,6 +52,8 @@ class Seeding(NamedTuple):
 UNSEEDED = Seeding(None)
 # A seeding that the program made where no hook runs.
 UNSEEN_SEEDING = Seeding("renderer")
+# The place of a stream that a request finds under way.
+_CARRIED = object()
 # The one generator whose state is never the same twice.
 ENTROPY = Generator(object(), "system entropy", lambda: urandom(8).hex())
 
@@ -65,6 +67,8 @@ class Tracked:
         self.seeding = UNSEEDED
         # Whether the system seeded its stream, and whether that began before the renderer's call.
         self.entropy = self.is_from_loading = False
+        # Whether a server had it before this request, which has not touched it yet.
+        self.is_carried = False
         # The threads that have drawn from it, and the one that began its stream.
         self.threads: set[int] = set()
         self.owner = 0
@@ -77,6 +81,8 @@ class Lasting(NamedTuple):
 
     generators: list[Tracked]
     counts: collections.Counter[object]
+    # The events of the chains that seeded them.
+    seedings: dict[str, dict[str, Any]]
 
 
 def _copied(tracked: Tracked) -> Tracked:
@@ -101,21 +107,37 @@ class Recorder:
         self.drew_array: Function = lambda *_: None
         # By generator, the function that sets it back. None where nothing will be.
         self.rewinds: dict[object, Function] | None = None
+        # Is called before each draw, while requests are made to overlap.
+        self.take_turn: Function | None = None
 
     def lasting_state(self) -> Lasting:
         self.catch_up_with_all()
         for tracked in self._tracked.values():
             tracked.is_from_loading = True
-        return Lasting([*map(_copied, self._tracked.values())], self._counts.copy())
+        generators, reported = [*map(_copied, self._tracked.values())], self._chains.reported
+        seedings = reported.keys() & {it.seeding.chain for it in generators}
+        return Lasting(generators, self._counts.copy(), {it: reported[it] for it in seedings})
 
     def go_on_from(self, lasting: Lasting) -> None:
         """Takes over the streams of the loading, whose unseeded generators have new entropy."""
+        if self._plan.server:
+            return self._carry(lasting)
         self._counts, self.rewinds = lasting.counts.copy(), {}
         for tracked in map(_copied, lasting.generators if self._plan.watch else ()):
             self._tracked[tracked.generator.key] = tracked
             if tracked.entropy:
                 tracked.state = tracked.generator.state()
                 self._events.emit("renewed", stream=tracked.stream, state=tracked.state)
+
+    def _carry(self, lasting: Lasting) -> None:
+        """Takes over a server's generators as they are. Each begins a stream if it is used."""
+        for fields in lasting.seedings.values():
+            self._chains.report(fields)
+        for tracked in map(_copied, lasting.generators if self._plan.watch else ()):
+            if tracked.generator is not ENTROPY:
+                tracked.number, tracked.is_carried = len(self._tracked) + 1, True
+                tracked.state, tracked.threads, tracked.saved = tracked.generator.state(), set(), {}
+                self._tracked[tracked.generator.key] = tracked
 
     def meet_global(self, generator: Generator) -> None:
         """Begins the stream of a library's global generator, which the system has seeded."""
@@ -158,10 +180,11 @@ class Recorder:
         the system seeded it."""
         number = len(self._tracked) + 1
         tracked = self._tracked.setdefault(generator.key, Tracked(generator, number))
-        place = (self._process.name, tracked.generator.name, seeding.by, seeding.chain, place)
-        tracked.stream = digest(place, self._count(place))
+        # Whichever request seeded a carried generator last, it has the id of an unseeded one.
+        seeder = (None, None, None) if place is _CARRIED else (seeding.by, seeding.chain, place)
+        tracked.stream = self._new_id(tracked.generator.name, *seeder)
         tracked.state, tracked.seeding = state or generator.state(), seeding
-        tracked.entropy, tracked.is_from_loading = entropy, False
+        tracked.entropy, tracked.is_from_loading, tracked.is_carried = entropy, False, False
         tracked.process, tracked.owner = self._process.name, threading.get_ident()
         self._events.emit(
             "stream",
@@ -175,6 +198,16 @@ class Recorder:
         )
         return tracked
 
+    def _new_id(self, *place: object) -> str:
+        """The id of the next stream at a place. Any worker of a server may get a request, so there
+        it does not depend on the process. The workers' loadings then share their ids."""
+        phase = "request" if self._plan.requests else "start-up"
+        place = (phase if self._plan.server else self._process.name, *place)
+        while True:
+            stream = digest(place, self._count(place))
+            if not self._plan.requests or self._process.claim(stream):
+                return stream
+
     def catch_up(
         self, generator: Generator, place: object = None, first: Seeding = UNSEEDED, state: str = ""
     ) -> Tracked:
@@ -183,7 +216,9 @@ class Recorder:
         tracked = self._tracked.get(generator.key)
         if tracked is None:
             return self.begin_stream(generator, first, place)
-        if tracked.process != self._process.name:
+        if tracked.is_carried:
+            self.begin_stream(generator, tracked.seeding, _CARRIED, tracked.entropy, tracked.state)
+        elif tracked.process != self._process.name:
             # A forked child goes on from its parent's state, along a stream of its own.
             tracked.threads, tracked.saved = set(), {}
             return self.begin_stream(generator, tracked.seeding, tracked.stream)
@@ -200,7 +235,7 @@ class Recorder:
         """Finds any generator that moved unobserved after its last draw."""
         for tracked in list(self._tracked.values()):
             if tracked.process == self._process.name and tracked.generator is not ENTROPY:
-                self.catch_up(tracked.generator)
+                self._catch_up_if_used(tracked.generator)
 
     def track_entropy(self) -> Tracked:
         """This process's one stream of system entropy, which has no state to follow."""
@@ -214,8 +249,13 @@ class Recorder:
 
         Threads tend to start in the same order, so a race for one generator would seldom show.
         """
+        if self.take_turn:
+            self.take_turn()
+            return
         tracked = self._tracked.get(key)
         if not self._plan.reorder_threads or not tracked or tracked.owner == threading.get_ident():
+            return
+        if tracked.is_carried:
             return
         is_worker = threading.current_thread() is not threading.main_thread()
         if is_worker and not self._count(("wait", key)) and self._count("waits") < _MOST_WAITS:
@@ -223,7 +263,11 @@ class Recorder:
             other_threads.wait_for(lambda: tracked.state != state, _SECONDS_TO_WAIT)
 
     def before_seeding(self, generator: Generator) -> None:
-        if self.knows(generator.key):
+        self._catch_up_if_used(generator)
+
+    def _catch_up_if_used(self, generator: Generator) -> None:
+        tracked = self._tracked.get(generator.key)
+        if tracked and not (tracked.is_carried and tracked.state == generator.state()):
             self.catch_up(generator)
 
     def state_saved(self, generator: Generator) -> None:
@@ -238,7 +282,7 @@ class Recorder:
         tracked, state = self._tracked.get(generator.key), generator.state()
         if tracked and state in tracked.saved:
             tracked.stream, tracked.state = tracked.saved[state], state
-        elif not tracked or state != tracked.state:
+        elif not tracked or tracked.is_carried or state != tracked.state:
             self.begin_stream(generator, self.seeding_here())
         return result
 

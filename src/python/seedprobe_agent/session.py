@@ -48,7 +48,7 @@ class Session:
         self.is_attached = plan.attached is not None and PLACE_VARIABLE not in os.environ
         self.events = EventLog(plan.file("events.jsonl"), may_exit=not self.is_attached)
         self.process: Process = Process(plan, self.events, loaded.process if loaded else None)
-        self.chains = Chains(self.events)
+        self.chains = Chains(self.events, plan.nodes)
         self.recorder: Recorder = Recorder(plan, self.events, self.process, self.chains)
         if loaded:
             self.recorder.go_on_from(loaded.recorder)
@@ -111,7 +111,8 @@ class Session:
         the heap from reusing the space of large tensors."""
         for held in (self.watchers, self.audit_actions, self.import_actions, self._stand_ins):
             held.clear()
-        self.at_finish, self.after_fork, self.recorder.drew_array = [], [], bool
+        self.at_finish, self.after_fork = [], []
+        self.recorder.drew_array, self.recorder.take_turn = bool, None
 
     def set_variable(self, name: str, value: str) -> None:
         """Sets an environment variable until the session ends."""

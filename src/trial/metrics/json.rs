@@ -8,6 +8,7 @@ use serde::de::{MapAccess, SeqAccess, Visitor};
 use serde_json::Deserializer;
 
 use super::{Reading, Row};
+use crate::base::with_bare_words_quoted;
 
 /// A JSON value. Unlike serde_json's own, it keeps a key that comes twice.
 enum Value {
@@ -45,7 +46,8 @@ impl<'de> Visitor<'de> for Builder {
 }
 
 pub fn rows(text: &str) -> Result<Vec<Row>, String> {
-    let quoted = with_bare_words_quoted(text);
+    // As strings, numbers come through as they were written.
+    let quoted = with_bare_words_quoted(text, |_| true);
     let mut rows = Vec::new();
     for value in Deserializer::from_str(&quoted).into_iter::<Value>() {
         let value =
@@ -61,23 +63,6 @@ pub fn rows(text: &str) -> Result<Vec<Row>, String> {
         }
     }
     Ok(rows)
-}
-
-/// Puts quotes around every number and bare word. Python writes NaN and Infinity bare, which JSON
-/// does not allow, and as strings they come through as they were written.
-fn with_bare_words_quoted(text: &str) -> String {
-    let mut quoted = String::with_capacity(text.len());
-    let (mut in_string, mut is_escaped, mut in_word) = (false, false, false);
-    for letter in text.chars().chain([' ']) {
-        let is_word = !in_string && !letter.is_whitespace() && !"{}[]:,\"".contains(letter);
-        if is_word != std::mem::replace(&mut in_word, is_word) {
-            quoted.push('"');
-        }
-        quoted.push(letter);
-        in_string ^= letter == '"' && !is_escaped;
-        is_escaped = in_string && letter == '\\' && !is_escaped;
-    }
-    quoted
 }
 
 fn flatten(name: &str, value: &Value, row: &mut Row) {

@@ -41,7 +41,7 @@ fn each_fault_of_a_thorough_check_has_its_finding() {
 
 fn later_call<'e>(trial: &'e Trial, noise: Option<KeptNoise<'e>>, is_error: bool) -> Facts<'e> {
     let (seed, after, trace) = (Seed(1), vec![Seed(9)], &trial.trace);
-    let order = CallOrder { seed, after, frames: frames([1]), noise, trace, is_error };
+    let order = CallOrder { rerun: None, seed, after, frames: frames([1]), noise, trace, is_error };
     sound(trial).edited(|it| it.repeats.call_order = Some(order))
 }
 

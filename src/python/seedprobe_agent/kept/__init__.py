@@ -5,12 +5,11 @@ from __future__ import annotations
 import contextlib
 import linecache
 import re
-import sys
 from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import Any
 
-from .. import chains, installed
+from .. import chains, installed, tracing
 from ..hooks import uncompiled, unrecorded
 from ..session import Session
 from .snapshot import Slot, Snapshot
@@ -29,13 +28,10 @@ def reported(session: Session, earlier: Snapshot) -> Iterator[None]:
     weights = [it for it in changed if it.is_weight]
     others = sorted((it for it in changed if not it.is_weight), key=lambda it: it.library)
     finder = _LineFinder(weights[:_MOST_WEIGHTS] + others[:_MOST_OTHERS])
-    debugger = sys.gettrace()
     # The search for lines slows a call down, so a trial of one call is spared it.
-    sys.settrace(finder.on_call if len(session.plan.seeds) > 1 else debugger)
-    try:
+    is_wanted = len(session.plan.seeds) > 1
+    with tracing.followed(finder.on_call) if is_wanted else contextlib.nullcontext():
         yield
-    finally:
-        sys.settrace(debugger)
     finder.report(session)
 
 
@@ -52,7 +48,7 @@ class _LineFinder:
         self._lines_left = _MOST_LINES
 
     @uncompiled
-    def on_call(self, frame: FrameType, *_: object) -> Any:
+    def on_call(self, frame: FrameType) -> Any:
         return self._on_line if self._lines_left > 0 and self._concerns_of(frame) else None
 
     @unrecorded

@@ -64,7 +64,8 @@ class Snapshot:
         owner = subject.func if isinstance(subject, functools.partial) else subject
         owner = owner.__self__ if isinstance(owner, MethodType) else owner
         name = owner.__name__ if isinstance(owner, FunctionType) else type(owner).__name__
-        queue = collections.deque([Slot(name, name, "variable", False, lambda: subject)])
+        root = Slot(name, name, "variable", False, lambda: subject)
+        queue = collections.deque(_users_modules() if subject is sys.modules else [root])
         # Each value is kept beside its id, which could otherwise be reused.
         seen: dict[int, object] = {}
         while queue and len(self._slots) < _MOST_SLOTS:
@@ -79,6 +80,11 @@ class Snapshot:
                     for part in list(_parts(slot, value)):
                         part.parent = slot.name
                         queue.append(part)
+
+    @classmethod
+    def of_users_modules(cls) -> Snapshot:
+        """For a server, whose renderer is not known."""
+        return cls(sys.modules)
 
     def held_functions(self) -> list[Slot]:
         """The slots that hold a native function or a bound method, and that can be written."""
@@ -102,6 +108,12 @@ class Snapshot:
                 covered.add(name)
                 changed.append(slot)
         return changed
+
+
+def _users_modules() -> list[Slot]:
+    files = installed.users_files()
+    names = [name for name, file in installed.module_files().items() if file in files]
+    return [Slot(it, it, "global", False, *_access(sys.modules, it)) for it in names]
 
 
 def _is(value: object, module: str, kind: str) -> bool:

@@ -10,7 +10,7 @@ import traceback
 
 from .. import begin
 from ..channel import Channel
-from ..loaded import Loaded
+from ..loaded import GeneratorsAsLoaded, Loaded
 from ..protocol import PLAN_VARIABLE, Plan, RefusalError
 from ..session import Session
 from . import Render
@@ -28,6 +28,7 @@ def load(session: Session) -> Render:
 def serve(channel: Channel, session: Session, render: Render) -> None:
     """Makes the session's trial, and each later one in a session that goes on from the loading."""
     loaded = Loaded(session)
+    generators = GeneratorsAsLoaded(session, loaded)
     while True:
         has_failed = True
         try:
@@ -47,7 +48,7 @@ def serve(channel: Channel, session: Session, render: Render) -> None:
         with open(plan.file("log.txt"), "ab") as log:
             os.dup2(log.fileno(), 1)
             os.dup2(log.fileno(), 2)
-        loaded.reset_generators(session)
+        generators.restore(session)
         session = begin(plan, loaded)
     # The next load waits for this process to end, and collecting torch's objects takes a second.
     gc.freeze()

@@ -17,8 +17,9 @@ from ..session import Watcher
 _FORWARDERS = ("random", "secrets", "uuid")
 # The packages that, like the standard library, use entropy to name files, requests and runs.
 _LIBRARIES = """
-    accelerate anyio datasets diffusers filelock fsspec httpcore httpx huggingface_hub joblib
-    matplotlib numba requests torch transformers triton urllib3
+    accelerate aiohttp anyio datasets diffusers filelock fsspec gradio gradio_client gunicorn
+    httpcore httpx huggingface_hub joblib matplotlib numba requests starlette torch transformers
+    triton urllib3 uvicorn websockets werkzeug
 """
 # A draw of fewer bytes than this may be a choice among a few options.
 _BYTES_OF_A_KEY = 3

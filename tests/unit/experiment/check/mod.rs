@@ -1,5 +1,6 @@
 //! The experiment against invented renderers, whose right answers are known from their wiring.
 
+mod server;
 mod simulation;
 mod warm;
 
@@ -31,18 +32,27 @@ struct Answer {
     trials: Vec<String>,
 }
 
-fn probe(source: &mut impl EvidenceSource, thorough: bool) -> Answer {
-    let design = CheckDesign {
+fn usual_design() -> CheckDesign {
+    CheckDesign {
+        is_server: false,
+        concurrent: None,
         has_seed: true,
         injects_seed: false,
         locate: false,
         seeds: Seeds::default(),
         repeats: 2,
         repeat_both: false,
-        thorough,
+        thorough: false,
         can_call_twice: true,
         ranks: None,
-    };
+    }
+}
+
+fn probe(source: &mut impl EvidenceSource, thorough: bool) -> Answer {
+    probe_with(source, CheckDesign { thorough, ..usual_design() })
+}
+
+fn probe_with(source: &mut impl EvidenceSource, design: CheckDesign) -> Answer {
     let answer = drive(source, |evidence| {
         let facts = check(evidence, &design)?;
         let findings = diagnose(&facts);

@@ -23,7 +23,7 @@ fn with_loading() -> impl Strategy<Value = Wiring> {
     )
 }
 
-fn with_state() -> impl Strategy<Value = Wiring> {
+pub fn with_state() -> impl Strategy<Value = Wiring> {
     let keeps = prop_oneof![
         (mask(0), 1..5_usize).prop_map(|(frames, from)| Keeps::Count { frames, from }),
         mask(0).prop_map(Keeps::Result),

@@ -1,0 +1,123 @@
+"""Makes requests that are sent at once overlap, by having them take turns.
+
+A request takes a step at each line of the user's code, each call within a library, and each draw.
+A thread then waits until another has taken one. A task of an event loop cannot wait, so it is
+resumed late after each `await`. Either order is one that the server could have had by itself.
+"""
+
+from __future__ import annotations
+
+import sys
+import threading
+import time
+from types import FrameType
+from typing import Any
+
+from .. import chains, installed, tracing
+from ..hooks import Function, other_threads, this_thread, uncompiled, unrecorded
+from ..session import Watcher
+
+# How long the first request waits for all to arrive, and any request for another's next step.
+_SECONDS_TO_GATHER = 2.0
+_SECONDS_FOR_A_TURN = 0.3
+_SECONDS_BETWEEN_LOOKS = 0.002
+# After this many steps, or waits in vain, the requests run freely, to bound the cost.
+_MOST_STEPS = 100_000
+_MOST_VAIN_WAITS = 30
+
+
+class Lockstep(Watcher):
+    def start(self) -> None:
+        self._steps, self._vain_waits = 0, 0
+        # The threads and the tasks that have taken a step, in that order, and the last to do so.
+        self._threads: dict[int, int] = {}
+        self._tasks: dict[int, object] = {}
+        self._last: int | None = None
+        # Whether that one has waited in vain, as it does if it holds a lock that the others need.
+        self._is_alone = False
+        self._gathered_by: float | None = None
+        self.recorder.take_turn = self._step
+        self.session.undo.enter_context(tracing.followed(self._on_call))
+        self.session.undo.callback(setattr, self, "_steps", _MOST_STEPS)
+        for module, kind in (("asyncio", "BaseEventLoop"), ("uvloop", "Loop")):
+            if loop := getattr(sys.modules.get(module), kind, None):
+                self.intercept(loop, "call_soon", Lockstep._call_soon)
+
+    @uncompiled
+    def _on_call(self, frame: FrameType) -> Any:
+        file = frame.f_code.co_filename
+        if this_thread.is_in_agent or file.startswith(("<", *installed.AGENT_FILES)):
+            return None
+        return self._enters(frame) if self._is_on() else None
+
+    @unrecorded
+    def _enters(self, frame: FrameType) -> Any:
+        if chains.is_users(frame):
+            return self._on_line
+        if threading.get_ident() in self._threads and not chains.is_machinery(frame):
+            self._step()
+        return None
+
+    @unrecorded
+    def _on_line(self, _: FrameType, event: str, __: object) -> Any:
+        if event == "line":
+            self._step()
+        return self._on_line if self._is_on() else None
+
+    @uncompiled
+    def _is_on(self) -> bool:
+        return self._steps < _MOST_STEPS and self._vain_waits < _MOST_VAIN_WAITS
+
+    def _step(self) -> None:
+        if not self._is_on():
+            return
+        self._steps += 1
+        self._gathered_by = self._gathered_by or time.monotonic() + _SECONDS_TO_GATHER
+        asyncio = sys.modules.get("asyncio")
+        if asyncio and asyncio._get_running_loop():
+            task = asyncio.current_task()
+            self._tasks[id(task)] = task
+            return self._note_step(id(task))
+        own = threading.get_ident()
+        self._threads[own] = self._threads.get(own, 0) + 1
+        self._note_step(own)
+        # In step, requests write equal values to what they share. So in a repeat, one draws ahead.
+        is_ahead = self.plan.reorder_threads and own == next(iter(self._threads))
+        if not self._is_alone and not (is_ahead and self._threads[own] % 2 == 0):
+            seconds = self._deadline() - time.monotonic()
+            other_threads.wait_for(lambda: self._may_go_on(own, self._threads), seconds)
+            self._note_wait(own)
+
+    def _note_step(self, own: int) -> None:
+        self._is_alone &= self._last == own
+        self._last = own
+        other_threads.notify_all()
+
+    def _deadline(self) -> float:
+        return max(time.monotonic() + _SECONDS_FOR_A_TURN, self._gathered_by or 0)
+
+    def _may_go_on(self, own: int, arrived: dict[int, Any]) -> bool:
+        is_late = time.monotonic() > (self._gathered_by or 0)
+        return self._last != own and (is_late or len(arrived) >= self.plan.requests)
+
+    def _note_wait(self, own: int) -> None:
+        if self._last == own:
+            self._is_alone, self._vain_waits = True, self._vain_waits + 1
+        elif (own in self._threads) == (self._last in self._threads):
+            self.events.emit_once("overlap")
+
+    def _call_soon(self, real: Function, loop: Any, run: Any, /, *args: Any, **kwargs: Any) -> Any:
+        own, deadline = id(getattr(run, "__self__", None)), self._deadline()
+        if own not in self._tasks or self._is_alone or not self._is_on():
+            return real(loop, run, *args, **kwargs)
+
+        def resume() -> None:
+            # The task may only have handed its work to a thread, which takes turns by itself.
+            is_due = self._may_go_on(own, self._tasks) or self._last in self._threads
+            if is_due or time.monotonic() > deadline:
+                unrecorded(self._note_wait)(own)
+                run(*args)
+            else:
+                loop.call_later(_SECONDS_BETWEEN_LOOKS, resume, **kwargs)
+
+        return real(loop, resume, **kwargs)

@@ -1,0 +1,39 @@
+"""Hands each function that the program calls to a follower, which may then see its lines."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import threading
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+from .hooks import Function, uncompiled
+
+_follower: Function | None = None
+
+
+@uncompiled
+def _on_call(frame: FrameType, *_: object) -> Any:
+    return _follower(frame) if _follower else None
+
+
+def prepare_all_threads() -> None:
+    """Lets a follower see this thread and every later one. Before Python 3.12, a thread that is
+    running cannot be reached from another."""
+    threading.settrace(_on_call)
+    sys.settrace(_on_call)
+
+
+@contextlib.contextmanager
+def followed(follower: Function) -> Iterator[None]:
+    """Follows this thread, and any that were prepared. `follower` gives a frame's tracer."""
+    global _follower
+    debugger, _follower = sys.gettrace(), follower
+    sys.settrace(_on_call)
+    try:
+        yield
+    finally:
+        sys.settrace(debugger)
+        _follower = None

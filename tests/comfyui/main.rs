@@ -1,0 +1,142 @@
+//! Workflows on a real ComfyUI, which is no package and so is not in CI. `make test-comfyui` runs them.
+
+#![allow(unused_imports, unused_macros, reason = "this suite uses a part of the driver")]
+
+#[path = "../driver/mod.rs"]
+mod driver;
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use driver::{answers, manual, programs, run, scene};
+use itertools::Itertools;
+use run::{ROOT, Run};
+use scene::Scene;
+use serde_json::{Value, json};
+use walkdir::WalkDir;
+
+fn workflow(grain: &str) -> Value {
+    let node = |class: &str, inputs: Value| json!({"class_type": class, "inputs": inputs});
+    let mut nodes = json!({
+        "1": node("CheckpointLoaderSimple", json!({"ckpt_name": "small.safetensors"})),
+        "2": node("NoPrompt", json!({})),
+        "3": node("EmptyLatentImage", json!({"width": 64, "height": 64, "batch_size": 1})),
+        "4": node("KSampler", json!({"model": ["1", 0], "positive": ["2", 0], "negative": ["2", 0],
+            "latent_image": ["3", 0], "seed": 1, "steps": 2, "cfg": 1, "denoise": 1,
+            "sampler_name": "euler_ancestral", "scheduler": "normal"})),
+        "5": node("VAEDecode", json!({"samples": ["4", 0], "vae": ["1", 2]})),
+        "6": node(grain, json!({"image": ["5", 0], "seed": 1})),
+        "7": node("SaveImage", json!({"images": ["6", 0], "filename_prefix": "grain"})),
+    });
+    nodes["6"]["_meta"] = json!({"title": "Film grain"});
+    nodes
+}
+
+/// A scene with a user's folders for ComfyUI in `base`.
+fn user() -> Scene {
+    let scene = Scene::new();
+    fs::copy(format!("{ROOT}/tests/fixtures/comfyui/nodes.py"), scene.path("base/custom_nodes/grain.py")).unwrap();
+    let checkpoint = scene.path("base/models/checkpoints/small.safetensors");
+    symlink(format!("{ROOT}/target/comfyui/small.safetensors"), checkpoint).unwrap();
+    scene.frames("base/input/photos", [0]);
+    scene.write("base/output/earlier.txt", "");
+    scene.write("base/user/default/comfy.settings.json", "{}");
+    scene
+}
+
+/// Also asserts that the user's folders are left as they were.
+fn probe(scene: &Scene, options: &[&str]) -> Run {
+    let comfyui = std::env::var("COMFYUI").expect("COMFYUI names no folder");
+    let python = format!("--python={ROOT}/target/comfyui/python/bin/python");
+    let base = scene.path("base").display().to_string();
+    let files = || {
+        let entries = WalkDir::new(&base).sort_by_file_name().into_iter().map(Result::unwrap);
+        Vec::from_iter(entries.map(|it| (it.metadata().unwrap().modified().unwrap(), it.into_path())))
+    };
+    let (before, options) = (files(), [options, &["--comfyui", &comfyui, &python]].concat());
+    let run = Run::of(&mut scene.probing(&options, &["--base-directory", &base]));
+    assert_eq!(files(), before);
+    run
+}
+
+fn check(scene: &Scene, workflow: &Value) -> Run {
+    scene.write("workflow.json", workflow.to_string());
+    let run = probe(scene, &["check", "--json", "--run-dir=run", "workflow.json"]);
+    println!("{}", scene.run(&["report", "run"]).stdout);
+    run
+}
+
+/// Asserts the answer, that each finding is at the grain node, and whether that node's seed counts.
+fn assert_grain(class: &str, verdict: &str, findings: &[(&str, &str)]) -> Scene {
+    let scene = user();
+    let run = check(&scene, &workflow(class));
+    let (report, node) = (run.json(), json!({"id": "6", "title": "Film grain", "class": class}));
+    assert_eq!((&report["verdict"], run.code), (&json!(verdict), i32::from(!findings.is_empty())), "{run:#?}");
+    let found = report["findings"].as_array().unwrap();
+    assert_eq!(found.len(), findings.len());
+    for (finding, (code, line)) in found.iter().zip(findings) {
+        assert_eq!((&finding["code"], &finding["node"]), (&json!(code), &node));
+        assert!(finding["site"]["text"].as_str().unwrap().contains(line), "{finding:#}");
+    }
+    let rows = report["nodes"].as_array().unwrap().iter();
+    let rows = Value::from_iter(rows.map(|it| json!([it["id"], it["reaches"], it["ignored"]])));
+    let grain = if findings.is_empty() { json!(["6", [0], false]) } else { json!(["6", [], true]) };
+    assert_eq!(rows, json!([["4", [0], false], grain]));
+    scene
+}
+
+#[test]
+fn sound_grain_passes_with_the_cache_off_and_on() {
+    let scene = assert_grain("SoundGrain", "seed-sensitive", &[]);
+    let report: Value = serde_json::from_str(&scene.read("run/report.json")).unwrap();
+    assert!(report["trials"].to_string().contains("node 6 run again"));
+    assert!(!report["not_tested"].to_string().contains("cache"));
+
+    
+    // The manual's commands get a copy of ComfyUI with this user's folders, and a Python, inside it.
+    let left_out = "models custom_nodes input output user temp .git .venv venv";
+    let excludes = left_out.split(' ').map(|it| format!("--exclude=./{it}")).join(" ");
+    let python = format!("{ROOT}/target/comfyui/python");
+    let copy = format!("tar -C \"$COMFYUI\" {excludes} -c . | tar -C base -x; ln -s {python} base/venv");
+    let more = "mv base ComfyUI; cp run/trials/01/out/node-7-0.png picture.png";
+    assert_eq!(manual::bash(&scene, &format!("{copy}; {more}")).code, 0);
+    manual::assert_answers_in(&scene, "docs/servers.md", manual::needs_comfyui);
+}
+
+#[test]
+fn unseeded_grain_leaks() {
+    assert_grain("UnseededGrain", "seed-leaky", &[("unseeded-draw", "standard_normal")]);
+}
+
+#[test]
+fn grain_that_rides_on_the_sampler_ignores_its_seed_and_changes_with_the_cache() {
+    let line = "torch.randn(shape)";
+    assert_grain("RidingGrain", "seed-ignored", &[("never-applied", line), ("call-order", line)]);
+}
+
+#[test]
+fn a_picture_from_the_users_input_and_a_primitive_for_a_seed_work() {
+    let run = check(&user(), &json!({
+        "1": {"class_type": "LoadImage", "inputs": {"image": "photos/0.png"}},
+        "2": {"class_type": "PrimitiveInt", "inputs": {"value": 1}},
+        "3": {"class_type": "SoundGrain", "inputs": {"image": ["1", 0], "seed": ["2", 0]}},
+        "4": {"class_type": "PreviewImage", "inputs": {"images": ["3", 0]}},
+    }));
+    run.assert_answer("seed-sensitive", &[]);
+    assert_eq!(run.json()["nodes"][0]["reaches"], json!([0]));
+}
+
+#[test]
+fn a_missing_node_model_or_output_and_a_node_that_raises_are_named() {
+    let (mut no_model, mut no_output) = (workflow("SoundGrain"), workflow("SoundGrain"));
+    no_model["1"]["inputs"]["ckpt_name"] = json!("absent.safetensors");
+    no_output.as_object_mut().unwrap().remove("7");
+    for (workflow, code, causes) in [
+        (workflow("AbsentGrain"), 2, &["AbsentGrain", "the end of"][..]),
+        (no_model, 2, &["node 1 (CheckpointLoaderSimple)", "absent.safetensors"]),
+        (no_output, 2, &["no outputs"]),
+        (workflow("BrokenGrain"), 3, &["node 6 (BrokenGrain) raised ValueError", "no film is loaded"]),
+    ] {
+        check(&user(), &workflow).assert_error(code, causes);
+    }
+}
