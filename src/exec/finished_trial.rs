@@ -158,9 +158,11 @@ impl FinishedTrial<'_> {
             }
             ProcessEnd::Overran(what) => return Err(self.renderer_failed(what)),
             ProcessEnd::ServerExited(status) => {
-return Err(self.renderer_failed(&format!("lost its server, which exited ({status})")));
-}
-ProcessEnd::Exited(status) => status,
+                return Err(
+                    self.renderer_failed(&format!("lost its server, which exited ({status})"))
+                );
+            }
+            ProcessEnd::Exited(status) => status,
         };
         self.check_recorder()?;
         match (status.code(), status.signal().map(Signal::try_from)) {
@@ -206,7 +208,9 @@ ProcessEnd::Exited(status) => status,
                 "{program} ({recorder}) speaks protocol {other} and this seedprobe speaks \
                  {PROTOCOL}; upgrade the older of the two"
             ),
-            (None, _) if self.target.command().is_some() || self.server_log.is_some() => return Ok(()),
+            (None, _) if self.target.command().is_some() || self.server_log.is_some() => {
+                return Ok(());
+            }
             (None, _) if self.target.launcher.is_some() => format!(
                 "the launcher never started {program}, or did not pass it the environment{log}"
             ),

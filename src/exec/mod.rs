@@ -70,10 +70,14 @@ pub fn executor_for<'a>(
 ) -> Result<Box<dyn Executor + 'a>> {
     let setup = setup::TrialSetup::new(target, dir, options)?;
     let is_shared = options.accepts_warm && target.is_warm;
-Ok(match target.renderer {
+    Ok(match target.renderer {
         Renderer::Attached(_) => Box::new(attached::AttachedExecutor::new(setup)?),
-        _ if target.server.is_some() => Box::new(WarmExecutor { setup, host: server::ServerHost::new()?, is_shared }),
-_ if is_shared => Box::new(WarmExecutor { setup, host: worker::WorkerHost::default(), is_shared }),
+        _ if target.server.is_some() => {
+            Box::new(WarmExecutor { setup, host: server::ServerHost::new()?, is_shared })
+        }
+        _ if is_shared => {
+            Box::new(WarmExecutor { setup, host: worker::WorkerHost::default(), is_shared })
+        }
         _ => Box::new(fresh::FreshExecutor::new(setup)),
     })
 }

@@ -37,7 +37,8 @@ pub struct TrialSetup<'a> {
 impl<'a> TrialSetup<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir, options: ExecOptions<'a>) -> Result<Self> {
         use Renderer::{Attached, Command, Python, Workflow};
-        let runs_python = matches!(target.renderer, Python(_) | Command(_) | Attached(_) | Workflow(_));
+        let runs_python =
+            matches!(target.renderer, Python(_) | Command(_) | Attached(_) | Workflow(_));
         let agent = runs_python.then(|| Agent::install(&dir.path().join("agent"))).transpose()?;
         let (true_clock, first_took, ended) = Default::default();
         Ok(Self { target, dir, options, agent, true_clock, first_took, ended })
@@ -70,8 +71,8 @@ impl<'a> TrialSetup<'a> {
             written: WrittenFiles::watch(target, spec.seed, dir, &folder)?,
             folder,
             written_beside: Vec::new(),
-server_log: None,
-trace: Default::default(),
+            server_log: None,
+            trace: Default::default(),
             determinism_errors: Default::default(),
             started: SystemTime::now(),
             took: Duration::ZERO,
@@ -88,13 +89,19 @@ trace: Default::default(),
         let mut command = launch::renderer(target, plan, folder, python_path, self.options.gpu)?;
         command.stdin(input);
         let logs = launch::logs_in(target, folder)?;
-let has_launcher = target.launcher.is_some();
+        let has_launcher = target.launcher.is_some();
         ProcessTree::start(command, &folder.join(PLAN_FILE), logs, !has_launcher, has_launcher)
             .map_err(|cause| launch::cannot_start(target, &cause))
     }
 
     /// The command that starts a server on `port`, with the plan of its start-up in `folder`.
-    pub fn server_command(&self, server: &Server, plan: &Plan, folder: &Path, port: u16) -> Result<Command> {
+    pub fn server_command(
+        &self,
+        server: &Server,
+        plan: &Plan,
+        folder: &Path,
+        port: u16,
+    ) -> Result<Command> {
         let python_path = self.agent.as_ref().map(|agent| &*agent.python_path);
         let (target, gpu) = (self.target, self.options.gpu);
         let mut command = launch::watched(target, &server.program, plan, folder, python_path, gpu)?;

@@ -11,11 +11,11 @@ use std::time::{Duration, Instant};
 use serde_json::json;
 
 use super::channel::Channel;
+use super::disk;
 use super::finished_trial::{FinishedTrial, ProcessEnd};
 use super::process::ProcessTree;
 use super::process::programs::Program;
 use super::setup::TrialSetup;
-use super::disk;
 use super::warm::Host;
 use crate::base::{OnFile, Result};
 use crate::protocol::Event;
@@ -50,8 +50,13 @@ impl Host for WorkerHost {
         }
     }
 
-    fn attempt<'a>(&mut self, setup: &TrialSetup<'a>, number: usize, spec: &Spec) -> Result<FinishedTrial<'a>> {
-let (mut trial, plan) = setup.prepare(number, spec, |plan, _| plan.stays = true)?;
+    fn attempt<'a>(
+        &mut self,
+        setup: &TrialSetup<'a>,
+        number: usize,
+        spec: &Spec,
+    ) -> Result<FinishedTrial<'a>> {
+        let (mut trial, plan) = setup.prepare(number, spec, |plan, _| plan.stays = true)?;
         let (folder, clock) = (trial.folder.clone(), Instant::now());
         let mut worker = match self.worker.take() {
             Some(worker) => worker.ask_for(&folder)?,

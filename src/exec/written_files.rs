@@ -47,9 +47,9 @@ impl<'a> WrittenFiles<'a> {
         folder: &Path,
     ) -> Result<Option<Self>> {
         let line = target.command();
-if line.is_none() && target.outputs().is_empty() {
-return Ok(None);
-}
+        if line.is_none() && target.outputs().is_empty() {
+            return Ok(None);
+        }
         let value = target.placeholders(seed, folder);
         let globs =
             target.outputs().iter().map(|glob| target.folder.join(glob.fill(&value))).collect();
@@ -66,7 +66,10 @@ return Ok(None);
                     file.starts_with(self.run_dir) && !file.starts_with(self.folder.join("out"));
                 let mut endings =
                     (0..file.iter().count()).map(|skip| PathBuf::from_iter(file.iter().skip(skip)));
-                if !is_evidence && !endings.any(|ending| self.line.is_some_and(|it| it.exclude.is_match(ending))) {
+                if !is_evidence
+                    && !endings
+                        .any(|ending| self.line.is_some_and(|it| it.exclude.is_match(ending)))
+                {
                     let stamp = FileStamp::of(&file).on_file("read", &file)?;
                     found.insert(file, stamp);
                 }
@@ -105,14 +108,14 @@ return Ok(None);
             }
         }
         Ok(files)
-}
+    }
 
-/// Fails if the command was to write files and wrote none, whatever they would have held.
+    /// Fails if the command was to write files and wrote none, whatever they would have held.
     pub fn check_written(&self) -> Result<()> {
         if self.globs.is_empty() { Ok(()) } else { self.written().map(drop) }
-}
+    }
 
-/// What the user calls a file that was gathered.
+    /// What the user calls a file that was gathered.
     pub fn name_of(&self, file: &Path) -> String {
         let file = self.originals.get(file).map_or(file, |original| original);
         shown_path(file.strip_prefix(self.folder.join("out")).unwrap_or(file))

@@ -39,7 +39,7 @@ impl DrawnOnce {
         let wanted = self.changes_in(next);
         let is_alike = wanted == self.changes_in(first) || (first.is_apart && wanted.is_empty());
         let has_same_cache = first.rerun_node.is_some() == next.rerun_node.is_some();
-is_usable && is_alike && has_same_cache && !next.is_apart
+        is_usable && is_alike && has_same_cache && !next.is_apart
     }
 
     fn changes_in(&self, spec: &Spec) -> Vec<(SourceKey, Subject, Pick, u32)> {

@@ -49,7 +49,19 @@ impl<'e> Facts<'e> {
     pub fn new(first: &'e Trial, seeds: Seeds) -> Self {
         let (ranks, is_injected, frames, draws, repeats, thorough, gaps) = Default::default();
         let (is_server, nodes) = Default::default();
-Self { seeds, first, ranks, is_injected, is_server, nodes, frames, draws, repeats, thorough, gaps }
+        Self {
+            seeds,
+            first,
+            ranks,
+            is_injected,
+            is_server,
+            nodes,
+            frames,
+            draws,
+            repeats,
+            thorough,
+            gaps,
+        }
     }
 
     /// Whether two seeds were compared. Otherwise the only question is whether the output repeats.
@@ -117,9 +129,9 @@ pub struct RepeatFacts<'e> {
     pub located: Option<Located<'e>>,
     pub cache: Option<CacheSigns<'e>>,
     /// A draw that a server's cache spared a repeat, so that each trial had a new server.
-pub avoided_cache: Option<&'e Chain>,
-pub call_order: Option<CallOrder<'e>>,
-pub race: Option<RequestRace<'e>>,
+    pub avoided_cache: Option<&'e Chain>,
+    pub call_order: Option<CallOrder<'e>>,
+    pub race: Option<RequestRace<'e>>,
 }
 
 impl RepeatFacts<'_> {
@@ -148,8 +160,8 @@ pub struct CallOrder<'e> {
     /// The later call's, which says what else has changed in the renderer.
     pub trace: &'e Trace,
     /// The node that ran again while those before it came from ComfyUI's cache.
-pub rerun: Option<&'e Node>,
-pub is_error: bool,
+    pub rerun: Option<&'e Node>,
+    pub is_error: bool,
 }
 
 /// A draw that a later call does not make as the first did.

@@ -15,6 +15,8 @@ pub struct RequestRace<'e> {
     pub trace: &'e Trace,
     /// The first draw that got other values than alone. None if the draws are equal.
     pub draw: Option<&'e Source>,
+    /// Whether that line drew from one generator for several requests.
+    pub shares_generator: bool,
 }
 
 /// One seed of a workflow, and the frames that it moves by itself.

@@ -40,9 +40,9 @@ pub struct Finding<C = Code> {
     /// What `--locate` found.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub op: Option<Operation>,
-/// The node of a workflow that the site ran in.
-#[serde(default, skip_serializing_if = "Option::is_none")]
-pub node: Option<Node>,
+    /// The node of a workflow that the site ran in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub node: Option<Node>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -77,7 +77,7 @@ impl<C: Copy + PartialEq> Finding<C> {
             proof: None,
             help: None,
             op: None,
-node: None,
+            node: None,
         }
     }
 
@@ -100,7 +100,7 @@ node: None,
             proof: it.proof,
             help: it.help,
             op: it.op,
-node: it.node,
+            node: it.node,
         }
     }
 
@@ -129,7 +129,8 @@ node: it.node,
     /// Adds a related line, unless it is unknown or is shown already.
     pub fn see<'c>(self, chain: impl Into<Option<&'c Chain>>, label: impl Into<String>) -> Self {
         let (chain, label) = (chain.into(), label.into());
-        let node = chain.and_then(|it| it.node.as_ref()).filter(|&it| self.node.as_ref() != Some(it));
+        let node =
+            chain.and_then(|it| it.node.as_ref()).filter(|&it| self.node.as_ref() != Some(it));
         let label = node.map_or(label.clone(), |node| format!("{label}, in {node}"));
         self.see_site(chain.and_then(Chain::site), label)
     }

@@ -46,8 +46,8 @@ impl Verdict {
         } else if !seed && (unseeded || frames.with_fixed.contains(frame)) {
             Self::SeedIgnored
         } else if facts.node_that_ignores_its_seed(&FrameSet::from_iter([frame])).is_some() {
-Self::SeedIgnored
-} else if !gaps.doubts.is_empty() {
+            Self::SeedIgnored
+        } else if !gaps.doubts.is_empty() {
             Self::Inconclusive
         } else if seed {
             Self::SeedSensitive

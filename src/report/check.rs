@@ -13,7 +13,7 @@ use super::overview::{Overview, RunInfo};
 use super::streams::{self, StreamRow};
 use super::summary::{injected_seed, not_tested, verdict_in_words};
 use super::terminal;
-use super::text::{footer_with_loads, Table};
+use super::text::{Table, footer_with_loads};
 use crate::base::{Exit, SCHEMA, Seed, counted, listed, shown_path};
 use crate::facts::Facts;
 use crate::frames::{Distance, FrameHash, FrameSet};
@@ -63,9 +63,9 @@ pub struct Report {
     pub allowed: Vec<Finding>,
     pub streams: Vec<StreamRow>,
     /// The seeds of a ComfyUI workflow.
-#[serde(default, skip_serializing_if = "Vec::is_empty")]
-pub nodes: Vec<NodeRow>,
-pub trials: Vec<TrialRow>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub nodes: Vec<NodeRow>,
+    pub trials: Vec<TrialRow>,
     /// How often the renderer was loaded. A run from before this was counted has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loads: Option<usize>,
@@ -143,7 +143,7 @@ impl Report {
             allowed,
             streams: streams::rows(facts),
             nodes: nodes::rows(facts),
-trials: trial_rows(trials, facts.seeds.0),
+            trials: trial_rows(trials, facts.seeds.0),
             loads: trials.iter().map(|trial| trial.turn.load).max(),
             not_tested: not_tested(facts),
             seconds,
@@ -191,10 +191,10 @@ trials: trial_rows(trials, facts.seeds.0),
     }
 
     pub fn node_table(&self) -> Table {
-nodes::as_table(&self.nodes, self.frame_verdicts.len())
-}
+        nodes::as_table(&self.nodes, self.frame_verdicts.len())
+    }
 
-pub fn footer(&self) -> String {
+    pub fn footer(&self) -> String {
         let renders = counted(self.trials.len(), "render");
         footer_with_loads(&renders, &self.platform, self.seconds, self.loads, &self.run_dir)
     }

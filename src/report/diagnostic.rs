@@ -74,7 +74,7 @@ pub fn notes(finding: &Diagnostic) -> Vec<(&'static str, String)> {
     let notes = [
         ("note", (finding.site.is_none() && finding.label.is_some()).then(|| no_line.to_owned())),
         ("in", finding.node.as_ref().map(ToString::to_string)),
-("called from", (!callers.is_empty()).then_some(callers)),
+        ("called from", (!callers.is_empty()).then_some(callers)),
         ("module", finding.op.as_ref().and_then(|op| op.module.clone())),
         ("cause", finding.op.as_ref().and_then(|op| op.cause.clone())),
         ("proof", finding.proof.clone()),

@@ -140,7 +140,9 @@ pub fn untested_in_words(untested: &Untested) -> String {
         Untested::Overlap => "requests that overlap: sent at once, they ran one at a time",
         Untested::RefusedAtOnce => "requests that overlap: sent at once, one was refused",
         Untested::NodeCache => "the workflow with ComfyUI's cache on (fix the findings first)",
-        Untested::Rerun(node) => &format!("{node} with ComfyUI's cache on, as it did not draw again"),
+        Untested::Rerun(node) => {
+            &format!("{node} with ComfyUI's cache on, as it did not draw again")
+        }
         Untested::SecondCall => "a second call in one process (use --call)",
         Untested::UnusualSeed(Seed(0)) => "seed 0, which the renderer refused or left blank",
         Untested::UnusualSeed(seed) => {

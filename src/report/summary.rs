@@ -14,6 +14,16 @@ use crate::trace::{Source, WHY_NO_AGENT};
 
 /// Why the facts give their verdict, in one sentence.
 pub fn verdict_in_words(facts: &Facts) -> String {
+    let repeats = &facts.repeats;
+    let caveat = match Verdict::of(facts).passes() && facts.is_server {
+        true if repeats.race.is_some() => "; but requests that run at once change each other",
+        true if repeats.call_order.is_some() => "; but only in a server's first request",
+        _ => "",
+    };
+    reason(facts) + caveat
+}
+
+fn reason(facts: &Facts) -> String {
     let Seeds(a, b) = facts.seeds;
     let verdict = Verdict::of(facts);
     let own = verdict.frames(facts);
@@ -87,8 +97,8 @@ fn ignored(facts: &Facts, ignored: &FrameSet, same: &str) -> String {
         let files = files_with_fixed_noise(facts).join(" and ");
         format!("seeds {a} and {b} give the same output, but there is noise in {files}")
     } else if let Some(node) = facts.node_that_ignores_its_seed(ignored) {
-format!("{node} adds noise to {frames}, and its own seed changes nothing")
-} else if !(ignored & &facts.frames.with_unseeded).is_empty() {
+        format!("{node} adds noise to {frames}, and its own seed changes nothing")
+    } else if !(ignored & &facts.frames.with_unseeded).is_empty() {
         format!(
             "unseeded noise changes {frames} from run to run, and the seed changes nothing there"
         )

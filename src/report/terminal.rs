@@ -21,7 +21,11 @@ pub fn check(report: &Report) -> String {
         &gate.unwrap_or_default(),
         &report.changes().map(drift::for_terminal).unwrap_or_default(),
         &answer(report.verdict.exit(), report.verdict.name(), &report.summary),
-        &if in_full { paragraphs(&[&hashes(report), &report.node_table(), &streams(report)]) } else { String::new() },
+        &if in_full {
+            paragraphs(&[&hashes(report), &report.node_table(), &streams(report)])
+        } else {
+            String::new()
+        },
         &diagnostic::render_all(findings.map(Finding::named)),
         &closing(report),
     ])

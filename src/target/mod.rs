@@ -21,13 +21,13 @@ pub use self::command::{CommandLine, Sink};
 pub use self::kinds::KindOptions;
 pub(crate) use self::kinds::with_kinds;
 use self::kinds::{Entry, model_file};
-use self::server::server_for;
 use self::lookup::{find_harness, find_worker};
 pub use self::lookup::{find_python, has_gpu, on_path};
 pub use self::placeholder::{Pattern, Placeholder};
 use self::secrets::Secrets;
-pub use self::settings::{Device, Launcher, TargetSettings, Timeout, words};
 pub use self::server::Server;
+use self::server::server_for;
+pub use self::settings::{Device, Launcher, TargetSettings, Timeout, words};
 pub use self::workflow::{Graph, SeedInputs, Workflow};
 use crate::base::{Result, Seed, bail, base_name, shown_path};
 
@@ -75,16 +75,20 @@ impl Target {
         let (words, kinds) = (&how.command.command, how.given_kinds(model));
         let served = &how.server;
         let renderer = match (&kinds[..], model, how.kinds.given().next()) {
-            (_, None, _) if served.comfyui.is_some() => bail!("`--comfyui` needs a workflow; give its file"),
-            _ if served.serve.is_some() && (kinds != ["a command"] || served.comfyui.is_some()) => bail!(
-                "`--serve` needs a client, and no other target; give a command that sends one \
+            (_, None, _) if served.comfyui.is_some() => {
+                bail!("`--comfyui` needs a workflow; give its file")
+            }
+            _ if served.serve.is_some() && (kinds != ["a command"] || served.comfyui.is_some()) => {
+                bail!(
+                    "`--serve` needs a client, and no other target; give a command that sends one \
                  request after `--`"
-            ),
+                )
+            }
             ([], ..) => bail!("nothing to probe; give a model, a harness, or a command after `--`"),
             ([one, other, ..], ..) => bail!("give {one} or {other}, not both"),
-            (_, Some(file), _) if let Some(comfyui) = &served.comfyui => {
-                Renderer::Workflow(Workflow::open(&folder.join(file), &folder.join(comfyui), words)?)
-            }
+            (_, Some(file), _) if let Some(comfyui) = &served.comfyui => Renderer::Workflow(
+                Workflow::open(&folder.join(file), &folder.join(comfyui), words)?,
+            ),
             (_, Some(model), _) => model_file(&folder.join(model))?,
             (.., Some((kind, value))) => (kind.resolve)(kind.key, value, &folder)?,
             _ if let Some(name) = &how.attached => Renderer::Attached(name.clone()),
@@ -108,14 +112,17 @@ impl Target {
                  pass `--device`"
             );
         }
-        let inputs = if let Renderer::Workflow(it) = &renderer { it.graph.texts() } else { Vec::new() };
-let named = how.args.iter().cloned().chain(inputs);
-let variables = env::vars_os()
+        let inputs =
+            if let Renderer::Workflow(it) = &renderer { it.graph.texts() } else { Vec::new() };
+        let named = how.args.iter().cloned().chain(inputs);
+        let variables = env::vars_os()
             .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
         let program = match &renderer {
             Renderer::Rust(harness) => find_harness(&folder, harness)?,
             Renderer::Python(_) => find_python(&folder, how.python.as_deref())?,
-            Renderer::Workflow(it) => find_python(&folder, how.python.clone().or(it.own_python()).as_deref())?,
+            Renderer::Workflow(it) => {
+                find_python(&folder, how.python.clone().or(it.own_python()).as_deref())?
+            }
             Renderer::Command(_) if words[0].contains('/') => folder.join(&words[0]),
             Renderer::Command(_) => PathBuf::from(&words[0]),
             Renderer::TorchScript(_) | Renderer::SelfTest => find_worker()?,
@@ -123,7 +130,10 @@ let variables = env::vars_os()
         };
         let server = server_for(&renderer, &program, &folder, &how)?;
         Ok(Self {
-            secrets: Secrets::among(&[&served.words(), &words[..]].concat(), variables.chain(named)),
+            secrets: Secrets::among(
+                &[&served.words(), &words[..]].concat(),
+                variables.chain(named),
+            ),
             args: how.args.into_iter().collect(),
             device: how.device,
             // A launcher need not pass on the input, through which trials are asked for.
@@ -158,7 +168,11 @@ let variables = env::vars_os()
     pub fn identity(&self) -> String {
         let what = match &self.renderer {
             Renderer::Command(line) if let Some(server) = &self.server => {
-                json!([line.identity(), server.program.to_string_lossy(), Pattern::texts(&server.arguments)])
+                json!([
+                    line.identity(),
+                    server.program.to_string_lossy(),
+                    Pattern::texts(&server.arguments)
+                ])
             }
             Renderer::Command(line) => line.identity(),
             Renderer::Workflow(it) => json!([it.graph, it.comfyui.to_string_lossy(), it.options]),
@@ -209,7 +223,9 @@ let variables = env::vars_os()
             | Renderer::Python(Entry { loader: "export", value: model, .. }) => shown_path(model),
             Renderer::Rust(_) | Renderer::SelfTest => shown_path(&self.program),
             Renderer::Python(entry) => entry.value.display().to_string(),
-            Renderer::Command(line) => self.server.as_ref().map_or(&line.name, |it| &it.name).clone(),
+            Renderer::Command(line) => {
+                self.server.as_ref().map_or(&line.name, |it| &it.name).clone()
+            }
             Renderer::Attached(name) => name.clone(),
         }
     }
@@ -218,7 +234,9 @@ let variables = env::vars_os()
     pub fn short_name(&self) -> String {
         match &self.renderer {
             Renderer::Python(entry) if entry.is_portable => self.name(),
-            Renderer::Command(line) => self.server.as_ref().map_or(&line.short_name, |it| &it.short_name).clone(),
+            Renderer::Command(line) => {
+                self.server.as_ref().map_or(&line.short_name, |it| &it.short_name).clone()
+            }
             _ => base_name(Path::new(&self.name())),
         }
     }
@@ -228,8 +246,8 @@ let variables = env::vars_os()
         move |placeholder| match placeholder {
             Placeholder::Seed => seed.to_string().into(),
             // Only a server that has been started has one.
-Placeholder::Port => OsString::new(),
-Placeholder::Out => folder.join("out").into(),
+            Placeholder::Port => OsString::new(),
+            Placeholder::Out => folder.join("out").into(),
             Placeholder::Template => {
                 let template = self.command().and_then(|line| line.template.as_ref());
                 let name = template.map_or(Path::new(""), |template| &template.0);

@@ -21,7 +21,7 @@ const NAMES: [(&str, Placeholder); 5] = [
     ("{out}", Placeholder::Out),
     ("{template}", Placeholder::Template),
     ("{device}", Placeholder::Device),
-("{port}", Placeholder::Port),
+    ("{port}", Placeholder::Port),
 ];
 
 /// A text, as its literal pieces, each with the placeholder that follows it.

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use ureq::http::Uri;
 
+use super::Renderer;
 use super::command::program_name;
 use super::placeholder::{Pattern, Placeholder};
-use super::settings::{words, TargetSettings};
+use super::settings::{TargetSettings, words};
 use crate::base::{Error, Result, bail, base_name, shown_path};
-use super::Renderer;
 
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Server")]
@@ -51,7 +51,9 @@ pub fn server_for(
             bail!("`--arg` is not for a workflow; set the input in the workflow")
         }
         (Renderer::Workflow(_), _) => Some(Server::comfyui(python)?),
-        (_, serve) => serve.as_ref().map(|it| Server::new(folder, it, ready.as_deref())).transpose()?,
+        (_, serve) => {
+            serve.as_ref().map(|it| Server::new(folder, it, ready.as_deref())).transpose()?
+        }
     };
     let uses_port = matches!(renderer, Renderer::Command(line) if line.has(Placeholder::Port));
     match &server {
@@ -60,7 +62,9 @@ pub fn server_for(
             bail!("a server runs on this machine; drop `--launcher`, and launch seedprobe itself")
         }
         Some(_) if how.command.inject_seed => {
-            bail!("a server gets its seed from each request; drop `--inject-seed`, and send {{seed}}")
+            bail!(
+                "a server gets its seed from each request; drop `--inject-seed`, and send {{seed}}"
+            )
         }
         _ => Ok(server),
     }
@@ -98,16 +102,19 @@ impl Server {
         if variables > 0 {
             words.insert(0, "env".to_owned());
         }
-        let program = if words[0].contains('/') { folder.join(&words[0]) } else { (&words[0]).into() };
+        let program =
+            if words[0].contains('/') { folder.join(&words[0]) } else { (&words[0]).into() };
         let arguments = Pattern::parse_all(&words[1..])?;
         let ready = ready.map(Pattern::parse).transpose().map_err(Error::Input)?;
-        Self { name, short_name, program, arguments, ready, is_sent_requests_at_once: false }.validated()
+        Self { name, short_name, program, arguments, ready, is_sent_requests_at_once: false }
+            .validated()
     }
 
     /// ComfyUI, in this Python. Its options are added as it is started.
     pub fn comfyui(python: &Path) -> Result<Self> {
         let ready = Pattern::parse("http://127.0.0.1:{port}/system_stats").ok();
-        let (program, arguments) = (python.to_owned(), Pattern::parse_all(&["main.py".to_owned()])?);
+        let (program, arguments) =
+            (python.to_owned(), Pattern::parse_all(&["main.py".to_owned()])?);
         Ok(Self { program, arguments, ready, ..Self::default() })
     }
 
@@ -149,7 +156,7 @@ impl Server {
     /// The port that its user has chosen, which only `--ready` tells.
     pub fn fixed_port(&self) -> Option<u16> {
         let is_fixed = !self.has_free_port() && !self.ready.as_ref()?.has(Placeholder::Port);
-let url: Uri = self.ready_url(0).filter(|_| is_fixed)?.parse().ok()?;
+        let url: Uri = self.ready_url(0).filter(|_| is_fixed)?.parse().ok()?;
         Some(url.port_u16().unwrap_or(80))
     }
 }

@@ -70,7 +70,7 @@ impl TargetSettings {
     pub fn given_kinds(&self, model: Option<&Path>) -> Vec<&'static str> {
         let named = self.kinds.given().map(|(kind, _)| kind.noun);
         let is_command = !self.command.command.is_empty() && self.server.comfyui.is_none();
-let command = is_command.then_some("a command");
+        let command = is_command.then_some("a command");
         let attached = self.attached.as_ref().map(|_| "`--attached`");
         model.map(|_| "a model").into_iter().chain(named).chain(command).chain(attached).collect()
     }

@@ -73,7 +73,11 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         server: None,
         requests: 0,
         follows_lines: false,
-        nodes: if let Renderer::Workflow(it) = &target.renderer { it.graph.nodes().collect() } else { Vec::new() },
+        nodes: if let Renderer::Workflow(it) = &target.renderer {
+            it.graph.nodes().collect()
+        } else {
+            Vec::new()
+        },
         fallback: (target.device.is_none() && !target.may_have_gpu())
             .then_some("no CUDA device found".into()),
         probe_pid: std::process::id(),

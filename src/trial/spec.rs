@@ -153,7 +153,7 @@ impl Spec {
             Self { is_apart: false, follows_apart: false, ..self.repeated(0).unperturbed() };
         let unheld = Self { held: None, ..unperturbed.clone() };
         let usual = Self { reseeded_input: None, rerun_node: None, ..unperturbed.clone() };
-let ordinary = Self { after: Vec::new(), watched: true, ops: None, ..usual };
+        let ordinary = Self { after: Vec::new(), watched: true, ops: None, ..usual };
         let reseeded = Self { seed: first_seed, ..ordinary.clone() };
         let tolerant = Self { may_fail: true, ..unperturbed.clone() };
         let all = [
@@ -166,7 +166,7 @@ let ordinary = Self { after: Vec::new(), watched: true, ops: None, ..usual };
             Self::plain(first_seed),
         ];
         // The frames of several requests can be compared only with those of the same requests.
-all.into_iter().filter(move |it| it != self && it.beside == self.beside)
+        all.into_iter().filter(move |it| it != self && it.beside == self.beside)
     }
 }
 

@@ -35,7 +35,11 @@ fn workflow(grain: &str) -> Value {
 /// A scene with a user's folders for ComfyUI in `base`.
 fn user() -> Scene {
     let scene = Scene::new();
-    fs::copy(format!("{ROOT}/tests/fixtures/comfyui/nodes.py"), scene.path("base/custom_nodes/grain.py")).unwrap();
+    fs::copy(
+        format!("{ROOT}/tests/fixtures/comfyui/nodes.py"),
+        scene.path("base/custom_nodes/grain.py"),
+    )
+    .unwrap();
     let checkpoint = scene.path("base/models/checkpoints/small.safetensors");
     symlink(format!("{ROOT}/target/comfyui/small.safetensors"), checkpoint).unwrap();
     scene.frames("base/input/photos", [0]);
@@ -51,7 +55,9 @@ fn probe(scene: &Scene, options: &[&str]) -> Run {
     let base = scene.path("base").display().to_string();
     let files = || {
         let entries = WalkDir::new(&base).sort_by_file_name().into_iter().map(Result::unwrap);
-        Vec::from_iter(entries.map(|it| (it.metadata().unwrap().modified().unwrap(), it.into_path())))
+        Vec::from_iter(
+            entries.map(|it| (it.metadata().unwrap().modified().unwrap(), it.into_path())),
+        )
     };
     let (before, options) = (files(), [options, &["--comfyui", &comfyui, &python]].concat());
     let run = Run::of(&mut scene.probing(&options, &["--base-directory", &base]));
@@ -71,7 +77,11 @@ fn assert_grain(class: &str, verdict: &str, findings: &[(&str, &str)]) -> Scene 
     let scene = user();
     let run = check(&scene, &workflow(class));
     let (report, node) = (run.json(), json!({"id": "6", "title": "Film grain", "class": class}));
-    assert_eq!((&report["verdict"], run.code), (&json!(verdict), i32::from(!findings.is_empty())), "{run:#?}");
+    assert_eq!(
+        (&report["verdict"], run.code),
+        (&json!(verdict), i32::from(!findings.is_empty())),
+        "{run:#?}"
+    );
     let found = report["findings"].as_array().unwrap();
     assert_eq!(found.len(), findings.len());
     for (finding, (code, line)) in found.iter().zip(findings) {
@@ -92,12 +102,12 @@ fn sound_grain_passes_with_the_cache_off_and_on() {
     assert!(report["trials"].to_string().contains("node 6 run again"));
     assert!(!report["not_tested"].to_string().contains("cache"));
 
-    
     // The manual's commands get a copy of ComfyUI with this user's folders, and a Python, inside it.
     let left_out = "models custom_nodes input output user temp .git .venv venv";
     let excludes = left_out.split(' ').map(|it| format!("--exclude=./{it}")).join(" ");
     let python = format!("{ROOT}/target/comfyui/python");
-    let copy = format!("tar -C \"$COMFYUI\" {excludes} -c . | tar -C base -x; ln -s {python} base/venv");
+    let copy =
+        format!("tar -C \"$COMFYUI\" {excludes} -c . | tar -C base -x; ln -s {python} base/venv");
     let more = "mv base ComfyUI; cp run/trials/01/out/node-7-0.png picture.png";
     assert_eq!(manual::bash(&scene, &format!("{copy}; {more}")).code, 0);
     manual::assert_answers_in(&scene, "docs/servers.md", manual::needs_comfyui);
@@ -116,12 +126,15 @@ fn grain_that_rides_on_the_sampler_ignores_its_seed_and_changes_with_the_cache()
 
 #[test]
 fn a_picture_from_the_users_input_and_a_primitive_for_a_seed_work() {
-    let run = check(&user(), &json!({
-        "1": {"class_type": "LoadImage", "inputs": {"image": "photos/0.png"}},
-        "2": {"class_type": "PrimitiveInt", "inputs": {"value": 1}},
-        "3": {"class_type": "SoundGrain", "inputs": {"image": ["1", 0], "seed": ["2", 0]}},
-        "4": {"class_type": "PreviewImage", "inputs": {"images": ["3", 0]}},
-    }));
+    let run = check(
+        &user(),
+        &json!({
+            "1": {"class_type": "LoadImage", "inputs": {"image": "photos/0.png"}},
+            "2": {"class_type": "PrimitiveInt", "inputs": {"value": 1}},
+            "3": {"class_type": "SoundGrain", "inputs": {"image": ["1", 0], "seed": ["2", 0]}},
+            "4": {"class_type": "PreviewImage", "inputs": {"images": ["3", 0]}},
+        }),
+    );
     run.assert_answer("seed-sensitive", &[]);
     assert_eq!(run.json()["nodes"][0]["reaches"], json!([0]));
 }
@@ -135,7 +148,11 @@ fn a_missing_node_model_or_output_and_a_node_that_raises_are_named() {
         (workflow("AbsentGrain"), 2, &["AbsentGrain", "the end of"][..]),
         (no_model, 2, &["node 1 (CheckpointLoaderSimple)", "absent.safetensors"]),
         (no_output, 2, &["no outputs"]),
-        (workflow("BrokenGrain"), 3, &["node 6 (BrokenGrain) raised ValueError", "no film is loaded"]),
+        (
+            workflow("BrokenGrain"),
+            3,
+            &["node 6 (BrokenGrain) raised ValueError", "no film is loaded"],
+        ),
     ] {
         check(&user(), &workflow).assert_error(code, causes);
     }

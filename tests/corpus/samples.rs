@@ -87,7 +87,9 @@ fn every_sample_has_a_probe_file_and_every_probe_file_has_a_test() {
     let probes = names("probes");
     assert!(names("sample_models/exported").iter().all(|model| probes.contains(model)));
     let servers = include_str!("../e2e/servers/mod.rs");
-    let is_served = |it: &str| it.strip_prefix("server_").is_some_and(|it| servers.contains(&format!(" {it}: ")));
+    let is_served = |it: &str| {
+        it.strip_prefix("server_").is_some_and(|it| servers.contains(&format!(" {it}: ")))
+    };
     assert!(probes.iter().all(|probe| TESTED.contains(&probe.as_str()) || is_served(probe)));
 }
 

@@ -96,8 +96,8 @@ pub fn workshop() -> Scene {
     }
     link("sample_models/static.py", "sample_models/static.py");
     link("sample_models/servers/sound.py", "app.py");
-link("sample_models/servers/picture.py", "picture.py");
-link(&fixture("many-draws"), "model.pt");
+    link("sample_models/servers/picture.py", "picture.py");
+    link(&fixture("many-draws"), "model.pt");
     link("target/fixtures/exported.pt2", "model.pt2");
     link(".venv", "torch-2.11");
     link(".venv", "torch-2.15");

@@ -57,7 +57,11 @@ impl<'a> TrialProcess<'a> {
         }
         lock.as_ref().map_or(Ok(()), StartLock::open).on_file("write to", folder)?;
         let ending = tree.finish(limit, Instant::now(), folder);
-        let abandoned = if ending.is_success() { tree.wait_for_descendants(target.timeout) } else { Vec::new() };
+        let abandoned = if ending.is_success() {
+            tree.wait_for_descendants(target.timeout)
+        } else {
+            Vec::new()
+        };
         let programs = tree.take_programs();
         drop(tree);
         let took = ready_after.unwrap_or_default() + clock.elapsed();

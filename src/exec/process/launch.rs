@@ -8,13 +8,13 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use super::process_tree::ProcessTree;
-use crate::base::{Error, OnFile, Result, bail, shown_path, Seed};
+use crate::base::{Error, OnFile, Result, Seed, bail, shown_path};
 use crate::exec::agent::RENDER_MODULE;
 use crate::exec::finished_trial::{ProcessEnd, log_tail};
-use crate::protocol::Plan;
-use crate::target::{Placeholder, Renderer, Target, CommandLine, Sink};
-use crate::trial::{PLAN_FILE, RunDir, LOG_FILE};
 use crate::exec::written_files::STDOUT_FILE;
+use crate::protocol::Plan;
+use crate::target::{CommandLine, Placeholder, Renderer, Sink, Target};
+use crate::trial::{LOG_FILE, PLAN_FILE, RunDir};
 
 /// A command that runs `program` where the target's renders run, and shows it only `gpu`.
 fn command(target: &Target, program: &Path, gpu: Option<&str>) -> Command {
@@ -88,12 +88,20 @@ pub fn watched(
 pub fn client(target: &Target, seed: Seed, folder: &Path, port: u16) -> Result<Command> {
     let mut command = command(target, &target.program, None);
     if let Some(line) = target.command() {
-        add_arguments(&mut command, line, folder, with_port(target.placeholders(seed, folder), port))?;
+        add_arguments(
+            &mut command,
+            line,
+            folder,
+            with_port(target.placeholders(seed, folder), port),
+        )?;
     }
     Ok(command)
 }
 
-pub fn with_port(value: impl Fn(Placeholder) -> OsString, port: u16) -> impl Fn(Placeholder) -> OsString {
+pub fn with_port(
+    value: impl Fn(Placeholder) -> OsString,
+    port: u16,
+) -> impl Fn(Placeholder) -> OsString {
     move |it| if it == Placeholder::Port { port.to_string().into() } else { value(it) }
 }
 
@@ -167,7 +175,9 @@ pub fn run_scorer(
     let what = match ending {
         ProcessEnd::Interrupted => return Err(Error::Interrupted(dir.path().to_owned())),
         ProcessEnd::Exited(status) if status.success() => return Ok(folder.join(PRINTED)),
-        ProcessEnd::Exited(status) | ProcessEnd::ServerExited(status) => format!("failed ({status})"),
+        ProcessEnd::Exited(status) | ProcessEnd::ServerExited(status) => {
+            format!("failed ({status})")
+        }
         ProcessEnd::Overran(what) => what,
         ProcessEnd::TimedOut(_) => "ran past `--timeout`".to_owned(),
     };

@@ -105,7 +105,8 @@ impl ProcessTree {
         let (started, mut idle_looks) = (Instant::now(), 0);
         while idle_looks < IDLE_LOOKS && started.elapsed() < limit && !interrupted() {
             self.wait_until(Some(POLL), || false);
-            idle_looks = if self.members().into_iter().any(is_at_work) { 0 } else { idle_looks + 1 };
+            idle_looks =
+                if self.members().into_iter().any(is_at_work) { 0 } else { idle_looks + 1 };
         }
     }
 

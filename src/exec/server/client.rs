@@ -26,7 +26,8 @@ pub fn run(
         command.stdin(Stdio::null());
         // The children that the server starts meanwhile have the plan as their mark.
         let mark = folder.join("client");
-        let tree = ProcessTree::start(command, &mark, launch::logs_in(target, folder)?, false, false);
+        let tree =
+            ProcessTree::start(command, &mark, launch::logs_in(target, folder)?, false, false);
         clients.push((tree.map_err(|cause| launch::cannot_start(target, &cause))?, folder));
     }
     let mut ending = ProcessEnd::Interrupted;

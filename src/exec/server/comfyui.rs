@@ -65,7 +65,8 @@ impl ComfyUi {
     }
 
     pub fn find_seeds(&mut self, workflow: &Workflow) -> Result<Vec<SeedInput>, String> {
-        let classes = self.get("object_info").map_err(|it| format!("did not list its nodes: {it}"))?;
+        let classes =
+            self.get("object_info").map_err(|it| format!("did not list its nodes: {it}"))?;
         let seeds = self.seeds.insert(SeedInputs::find(&workflow.graph, &classes));
         Ok(seeds.described(&workflow.graph))
     }
@@ -201,11 +202,12 @@ fn cause_of_failure(entry: &Value) -> String {
 fn copy_named_files(workflow: &Workflow, kind: &str, to: &Path) -> Result<()> {
     let from = workflow.users_folder(kind);
     let inputs = workflow.graph.texts();
-let texts = inputs.iter().map(|it| &*it.1);
+    let texts = inputs.iter().map(|it| &*it.1);
     let mark = format!(" [{kind}]");
     let names = texts.filter_map(|it| it.strip_suffix(&mark).or((kind == "input").then_some(it)));
     let is_within = |name: &&str| {
-        !name.is_empty() && Path::new(name).components().all(|it| matches!(it, Component::Normal(_)))
+        !name.is_empty()
+            && Path::new(name).components().all(|it| matches!(it, Component::Normal(_)))
     };
     for name in names.filter(is_within) {
         let entries = WalkDir::new(from.join(name)).follow_links(true).into_iter().flatten();

@@ -1,13 +1,13 @@
 //! Hosts a renderer that is a server: a trial is what its processes do while a request runs.
 //!
-//! Nothing in the server is set back between requests. Each trial's record begins with a copy of the
-//! events of its start-up.
+//! Nothing in the server is set back between requests.
 
 mod agents;
 mod client;
 mod comfyui;
 mod network;
 mod running;
+mod start_up;
 
 use std::fs;
 use std::time::Instant;
@@ -46,7 +46,7 @@ impl ServerHost {
         plan: &Plan,
     ) -> Result<ProcessEnd> {
         let events = trial.folder.join(EVENTS_FILE);
-        fs::write(&events, &server.start_up).on_file("write", &events)?;
+        fs::write(&events, server.start_up.events_for(server.trials)).on_file("write", &events)?;
         self.agents.begin(&trial.folder.join(PLAN_FILE));
         let (stray, connections) = (server.size_of_own_record(), network::connections(server.port));
         let limit = setup.limit_for(&trial.spec);
@@ -93,7 +93,7 @@ impl Host for ServerHost {
             None => {
                 self.starts += 1;
                 let folder = trial.dir.server(number, self.starts);
-RunningServer::start(setup, &trial, &plan, folder, &mut self.agents)?
+                RunningServer::start(setup, &trial, &plan, folder, &mut self.agents)?
             }
         };
         trial.turn = Turn { load: self.starts, earlier: server.trials, failed_later: false };
@@ -113,7 +113,12 @@ RunningServer::start(setup, &trial, &plan, folder, &mut self.agents)?
 }
 
 /// Gives the call at `place`, and any beside it, a folder, and has `trial` watch for their output.
-fn prepare_requests(trial: &mut FinishedTrial, place: usize, seed: Seed, is_last: bool) -> Result<Vec<Request>> {
+fn prepare_requests(
+    trial: &mut FinishedTrial,
+    place: usize,
+    seed: Seed,
+    is_last: bool,
+) -> Result<Vec<Request>> {
     let beside = trial.spec.beside.iter().copied().filter(|_| is_last);
     let (mut requests, mut written) = (Vec::new(), Vec::new());
     for (seed, number) in [seed].into_iter().chain(beside).zip(place + 1..) {

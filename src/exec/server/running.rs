@@ -1,8 +1,7 @@
 //! One run of a server, from its start until it is stopped.
 
-use std::collections::HashSet;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
@@ -12,13 +11,14 @@ use super::agents::Agents;
 use super::client::{self, Request};
 use super::comfyui::ComfyUi;
 use super::network;
+use super::start_up::StartUp;
 use crate::base::{Error, OnFile, Result, bail, shown_path, write_json};
 use crate::exec::finished_trial::{FinishedTrial, ProcessEnd, log_tail};
 use crate::exec::process::programs::Program;
 use crate::exec::process::{ProcessTree, launch};
 use crate::exec::setup::{FIRST_LIMIT, TrialSetup};
 use crate::exec::{disk, interrupted};
-use crate::protocol::{Event, Plan};
+use crate::protocol::Plan;
 use crate::target::{Renderer, Server};
 use crate::trial::{EVENTS_FILE, LOG_FILE, PLAN_FILE};
 
@@ -36,8 +36,8 @@ pub struct RunningServer {
     /// Holds its log, and the plan and the events of its start-up.
     folder: PathBuf,
     comfyui: Option<ComfyUi>,
-    /// The events and the programs of its start-up.
-    pub start_up: Vec<u8>,
+    pub start_up: StartUp,
+    /// The programs that ran during the start-up.
     pub programs: Vec<Program>,
     /// How many trials it has made.
     pub trials: usize,
@@ -64,36 +64,41 @@ impl RunningServer {
         let mut comfyui = None;
         if let Renderer::Workflow(workflow) = &target.renderer {
             let has_cache = first.spec.rerun_node.is_some();
-            comfyui = Some(ComfyUi::prepare(target, workflow, &folder, port, has_cache, &mut command)?);
+            comfyui =
+                Some(ComfyUi::prepare(target, workflow, &folder, port, has_cache, &mut command)?);
         }
         let logs = launch::log_files(&folder.join(LOG_FILE), None)?;
         let tree = ProcessTree::start(command, &folder.join(PLAN_FILE), logs, true, false);
         let tree = tree.on_file("start the server", &server.program)?;
-        let (start_up, programs, started) = (Vec::new(), Vec::new(), Instant::now());
+        let (start_up, programs, started) = (StartUp::default(), Vec::new(), Instant::now());
         let mut running = Self { tree, port, folder, comfyui, start_up, programs, trials: 0 };
 
         running.wait_until_ready(server, first)?;
         let mut more = Vec::new();
         if let (Some(comfyui), Renderer::Workflow(it)) = (&mut running.comfyui, &target.renderer) {
             let inputs = comfyui.find_seeds(it);
-let inputs = inputs.map_err(|cause| running.failed(first, &cause))?;
+            let inputs = inputs.map_err(|cause| running.failed(first, &cause))?;
             more.push(json!({"event": "seeds", "inputs": inputs}));
         }
         running.tree.wait_until_idle(started.elapsed().max(LEAST_WAIT_FOR_WORKERS));
         if !agents.end() {
-            more.push(json!({"event": "unseen", "what": "a process of the server whose agent failed"}));
+            more.push(
+                json!({"event": "unseen", "what": "a process of the server whose agent failed"}),
+            );
         }
         running.programs = running.tree.take_programs();
-        running.start_up = events_of_start_up(&running.folder.join(EVENTS_FILE))?;
-        running.start_up.extend(more.iter().flat_map(|it| format!("{it}\n").into_bytes()));
+        running.start_up = StartUp::read(&running.folder.join(EVENTS_FILE))?;
+        more.iter().for_each(|event| running.start_up.add(event));
         Ok(running)
     }
 
     fn wait_until_ready(&mut self, server: &Server, first: &FinishedTrial) -> Result<()> {
         let (limit, port) = (first.target.timeout.unwrap_or(FIRST_LIMIT), self.port);
         let url = server.ready_url(port);
-        let is_ready = || url.as_ref().map_or_else(|| network::is_listening(port), |it| network::answers(it));
-        let awaited = url.as_ref().map_or(format!("port {port}"), |_| "the `--ready` URL".to_owned());
+        let is_ready =
+            || url.as_ref().map_or_else(|| network::is_listening(port), |it| network::answers(it));
+        let awaited =
+            url.as_ref().map_or(format!("port {port}"), |_| "the `--ready` URL".to_owned());
         let (started, mut has_said) = (Instant::now(), false);
         while !is_ready() {
             self.tree.wait_until(Some(BETWEEN_LOOKS), || false);
@@ -104,7 +109,9 @@ let inputs = inputs.map_err(|cause| running.failed(first, &cause))?;
                 format!("exited before it was ready ({status}){advice}")
             } else if started.elapsed() > limit {
                 let seconds = limit.as_secs_f64();
-                format!("is not ready: {awaited} did not answer in {seconds} s (`--timeout` sets that)")
+                format!(
+                    "is not ready: {awaited} did not answer in {seconds} s (`--timeout` sets that)"
+                )
             } else if let Some(what) = disk::excess(&self.folder) {
                 what
             } else {
@@ -169,17 +176,4 @@ fn port_for(server: &Server) -> Result<u16> {
         Some(port) => Ok(port),
         None => network::free_port().map_err(|it| Error::Input(format!("no port is free: {it}"))),
     }
-}
-
-/// The events that each trial begins with. Workers that load alike begin the same streams, and the
-/// first stands for all.
-fn events_of_start_up(path: &Path) -> Result<Vec<u8>> {
-    let all = if path.exists() { fs::read(path).on_file("read", path)? } else { Vec::new() };
-    let mut streams = HashSet::new();
-    let is_kept = |line: &&[u8]| match serde_json::from_slice(line) {
-        Ok(Event::Stream(stream)) => streams.insert(stream.id),
-        Ok(Event::Clock(_) | Event::End { .. } | Event::Hello { .. }) => false,
-        _ => true,
-    };
-    Ok(all.split_inclusive(|&it| it == b'\n').filter(is_kept).flatten().copied().collect())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::base::Seeds;
+use crate::base::{Seed, Seeds};
 use crate::experiment::evidence::{Evidence, Step};
 use crate::facts::{CacheSigns, Doubt, Facts};
 use crate::frames::FrameSet;
@@ -64,4 +64,17 @@ pub fn doubt_discarded_noise<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) 
         facts.gaps.doubts.push(Doubt::FileMayReplaceNoise);
         facts.repeats.cache = Some(CacheSigns { trace, read, skipped: None });
     }
+}
+
+/// A seed from the system's entropy. The usual ones may have been rendered before the check.
+pub fn unheard_of_seed(facts: &Facts) -> Option<Seed> {
+    let stream = facts.first.trace.streams.iter().find(|it| it.entropy)?;
+    Some(Seed(stream.state.0 >> 33))
+}
+
+/// Records that the `new` seed drew noise at `source`, which a cache spared the usual ones.
+pub fn doubt_usual_seeds<'e>(new: &'e Trial, source: &Source, facts: &mut Facts<'e>) {
+    let skipped = Some(new.trace.chain_of(source));
+    facts.gaps.doubts.push(Doubt::CacheAnswered(facts.seeds.0));
+    facts.repeats.cache = Some(CacheSigns { trace: &new.trace, read: None, skipped });
 }

@@ -18,7 +18,8 @@ const ENOUGH_FOR_ANY_WORKERS: usize = 32;
 /// Looks for a race among `count` requests to a server that has passed with one at a time.
 pub fn test<'e>(evidence: &'e Evidence, mut count: usize, facts: &mut Facts<'e>) -> Step<()> {
     let Seeds(a, b) = facts.seeds;
-    let further = (1..).map(|step| Seed(a.0.wrapping_add(step * SEED_STRIDE))).filter(|&it| it != b);
+    let further =
+        (1..).map(|step| Seed(a.0.wrapping_add(step * SEED_STRIDE))).filter(|&it| it != b);
     loop {
         let seeds = [a, b].into_iter().chain(further.clone()).take(count).collect_vec();
         let alone = evidence.all(&seeds.iter().copied().map(Spec::plain).collect_vec())?;
@@ -60,9 +61,14 @@ fn compare<'e>(together: &'e Trial, alone: &[&Trial], facts: &Facts) -> Option<R
     }
     let frames = frames.iter().filter(|&frame| frame < facts.frames.count).collect();
     let (trace, requests, has_failed) = (&together.trace, alone.len(), together.frames.is_empty());
-    let draw = || stray_draw(together, alone, facts);
-    (!differing.is_empty())
-        .then(|| RequestRace { requests, differing, frames, has_failed, trace, draw: draw() })
+    let draw = stray_draw(together, alone, facts);
+    let at_line =
+        trace.noise().filter(|it| draw.is_some_and(|draw| it.key.chain == draw.key.chain));
+    let shares_generator =
+        at_line.map(|it| trace.stream_of(it).generator).unique().count() < requests;
+    let race =
+        RequestRace { requests, differing, frames, has_failed, trace, draw, shares_generator };
+    (!race.differing.is_empty()).then_some(race)
 }
 
 /// The first draw of steady noise whose values none of the requests gets by itself.

@@ -106,10 +106,12 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
 
     (facts.ranks, facts.is_injected) = (design.ranks, design.injects_seed);
-facts.is_server = design.is_server;
+    facts.is_server = design.is_server;
     match evidence.reuse() {
-        Reuse::Warm if design.is_server && server::screen(evidence, &mut facts)? => return Ok(facts),
-Reuse::Warm => call_order::require_same_draws(evidence, &facts)?,
+        Reuse::Warm if design.is_server && server::screen(evidence, &mut facts)? => {
+            return Ok(facts);
+        }
+        Reuse::Warm => call_order::require_same_draws(evidence, &facts)?,
         Reuse::Attached if only_process::screen(evidence, &mut facts)? => return Ok(facts),
         _ => {}
     }

@@ -5,15 +5,16 @@
 
 use itertools::Itertools;
 
+use super::cache;
 use super::call_order::{FirstCalls, after_each, describe, drawn_by_first_call_alone};
 use super::control::Control;
-use crate::base::{Seed, Seeds};
+use crate::base::Seeds;
 use crate::experiment::evidence::{Evidence, Step};
 use crate::experiment::loads::ends_as_before;
-use crate::facts::{CacheSigns, Doubt, Facts, Untested};
+use crate::facts::{Doubt, Facts, Untested};
 use crate::judge::Verdict;
 use crate::protocol::Kept;
-use crate::trace::Origin;
+
 use crate::trial::{Spec, Trial};
 
 /// Compares the first seed's first two renders. Returns whether `facts` has all that can be known.
@@ -116,16 +117,10 @@ fn doubt_kept_results<'e>(
     if facts.draws.has_noise() || facts.frames.with_seed.is_empty() {
         return Ok(());
     }
-    // The usual seeds may have been rendered before the check. The system's entropy gives a new one.
-    let mut streams = calls.first.trace.streams.iter();
-    let Some(stream) = streams.find(|it| calls.origins.is(it.id, Origin::Unseeded)) else {
-        return Ok(());
-    };
-    let new = evidence.trial(Spec { may_fail: true, ..Spec::plain(Seed(stream.state.0 >> 33)) })?;
+    let Some(seed) = cache::unheard_of_seed(facts) else { return Ok(()) };
+    let new = evidence.trial(Spec { may_fail: true, ..Spec::plain(seed) })?;
     if let Some(source) = new.trace.noise().next() {
-        let skipped = Some(new.trace.chain_of(source));
-        facts.gaps.doubts.push(Doubt::CacheAnswered(facts.seeds.0));
-        facts.repeats.cache = Some(CacheSigns { trace: &new.trace, read: None, skipped });
+        cache::doubt_usual_seeds(new, source, facts);
     }
     Ok(())
 }

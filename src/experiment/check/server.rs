@@ -32,7 +32,8 @@ pub fn screen<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool> {
             return Err(Need::Afresh);
         }
         let own = workers_of(latest);
-        let is_second = own.is_empty() || earlier.iter().any(|it| !workers_of(it).is_disjoint(&own));
+        let is_second =
+            own.is_empty() || earlier.iter().any(|it| !workers_of(it).is_disjoint(&own));
         if is_second || earlier.len() >= first.trace.recorders.len() {
             break;
         }
@@ -45,12 +46,32 @@ pub fn screen<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool> {
 pub fn review<'e>(evidence: &'e Evidence, is_thorough: bool, facts: &mut Facts<'e>) -> Step<()> {
     let first = facts.first;
     let mut repeats = evidence.trials().iter().filter(|it| it.is_superseded && it.spec.is_plain());
-    let spared = repeats.find_map(|it| spared_draw(first, it).filter(|_| it.spec.seed == first.spec.seed));
+    let spared =
+        repeats.find_map(|it| spared_draw(first, it).filter(|_| it.spec.seed == first.spec.seed));
     facts.repeats.avoided_cache = spared.map(|source| first.trace.chain_of(source));
     if !facts.frames.vary() && Verdict::of(facts) != Verdict::Inconclusive {
         let has_shared = evidence.trials().iter().any(|it| it.turn.earlier > 0);
         call_order::test(evidence, is_thorough || !has_shared, facts)?;
         facts.repeats.call_order.iter_mut().for_each(|it| it.is_error = true);
+    }
+    if Verdict::of(facts).passes() && !facts.frames.with_seed.is_empty() {
+        try_new_seed(evidence, facts)?;
+    }
+    Ok(())
+}
+
+/// Withholds a pass if the usual seeds were answered from a cache that was filled before the check.
+/// A seed that no cache can know then draws more, and its repeat does not.
+fn try_new_seed<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
+    let Some(seed) = cache::unheard_of_seed(facts) else { return Ok(()) };
+    let new = evidence.trial(Spec { may_fail: true, ..Spec::plain(seed) })?;
+    let is_more = |it: &&Source| facts.first.trace.source(it.key).is_none();
+    if in_calls(&new.trace).any(|it| is_more(&it)) {
+        let again = evidence.trial(new.spec.repeated(1))?;
+        let mut more = in_calls(&new.trace).filter(is_more).filter(|_| again.matches(new));
+        if let Some(source) = more.find(|it| again.trace.source(it.key).is_none()) {
+            cache::doubt_usual_seeds(new, source, facts);
+        }
     }
     Ok(())
 }
@@ -60,7 +81,10 @@ pub fn review<'e>(evidence: &'e Evidence, is_thorough: bool, facts: &mut Facts<'
 fn spared_draw<'e>(first: &'e Trial, later: &Trial) -> Option<&'e Source> {
     let is_silent = in_calls(&later.trace).all(Source::may_be_a_choice);
     let is_spared = |it: &&Source| later.trace.source(it.key).is_none() && is_silent;
-    in_calls(&first.trace).filter(is_spared).max_by_key(|it| it.values).filter(|_| first.matches(later))
+    in_calls(&first.trace)
+        .filter(is_spared)
+        .max_by_key(|it| it.values)
+        .filter(|_| first.matches(later))
 }
 
 /// The processes that drew noise for a trial's requests.

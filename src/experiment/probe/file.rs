@@ -132,7 +132,7 @@ impl Keys {
         check.seeds = check.seeds.or(self.seeds);
         check.repeats = check.repeats.or(self.repeats);
         check.concurrent = check.concurrent.or(self.concurrent);
-check.ranks = check.ranks.or(self.ranks);
+        check.ranks = check.ranks.or(self.ranks);
         check.thorough |= self.thorough;
         check.locate |= self.locate;
         (self.model.or(self.workflow), target, check)

@@ -40,9 +40,9 @@ pub struct CheckDesign {
     /// Whether one process can render twice, which a command cannot.
     pub can_call_twice: bool,
     pub is_server: bool,
-/// How many requests a server is also sent at once.
-pub concurrent: Option<usize>,
-pub ranks: Option<Ranks>,
+    /// How many requests a server is also sent at once.
+    pub concurrent: Option<usize>,
+    pub ranks: Option<Ranks>,
     pub locate: bool,
     /// False for a command that is given no seed, which only `--locate` accepts.
     pub has_seed: bool,
@@ -77,7 +77,9 @@ impl Probe {
         let has_own_outputs = target.command().map(CommandLine::keeps_outputs_apart);
         match (&mut target.server, check.concurrent.and(Some(has_own_outputs))) {
             (Some(_), _) if check.locate => {
-                bail!("`--locate` cannot follow a server's requests; probe the render with `--call`")
+                bail!(
+                    "`--locate` cannot follow a server's requests; probe the render with `--call`"
+                )
             }
             (_, None) => {}
             (Some(server), Some(Some(true))) => server.is_sent_requests_at_once = true,
@@ -94,8 +96,8 @@ impl Probe {
             repeat_both: false,
             thorough: check.thorough,
             can_call_twice: target.command().is_none() || target.server.is_some(),
-is_server: target.server.is_some(),
-concurrent: check.concurrent.map(|it| it.0),
+            is_server: target.server.is_some(),
+            concurrent: check.concurrent.map(|it| it.0),
             ranks: check.ranks,
             locate: check.locate,
             injects_seed: target.command().is_some_and(|line| line.inject_seed),

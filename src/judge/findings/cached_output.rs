@@ -19,8 +19,8 @@ pub const RULE: Rule = Rule {
 
 fn find(facts: &Facts) -> Vec<Finding> {
     let Some(CacheSigns { trace, read, skipped }) = facts.repeats.cache else {
-return Vec::from_iter(facts.repeats.avoided_cache.map(|draw| avoided(facts, draw)));
-};
+        return Vec::from_iter(facts.repeats.avoided_cache.map(|draw| avoided(facts, draw)));
+    };
     let (a, b) = (facts.seeds.0, facts.seeds.1);
     let (proof, help) = match (skipped, facts.frames.with_fixed.is_empty()) {
         (None, _) => (
@@ -49,8 +49,12 @@ return Vec::from_iter(facts.repeats.avoided_cache.map(|draw| avoided(facts, draw
 
 fn avoided(facts: &Facts, draw: &Chain) -> Finding {
     let seed = facts.seeds.0;
-    Finding::new(Code::CachedOutput, Level::Note, "a repeat came from a cache, so each trial had a new server")
-        .at(draw, "only the first request draws this")
-        .proof(format!("seed {seed} drew noise once, and gave the same frames again without it"))
-        .help("turn the cache off for a faster probe")
+    Finding::new(
+        Code::CachedOutput,
+        Level::Note,
+        "a repeat came from a cache, so each trial had a new server",
+    )
+    .at(draw, "only the first request draws this")
+    .proof(format!("seed {seed} drew noise once, and gave the same frames again without it"))
+    .help("turn the cache off for a faster probe")
 }

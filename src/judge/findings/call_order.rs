@@ -29,7 +29,10 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let (calls, changed) = (calls_with(after), frames.among(facts.frames.count));
     let proof = format!("after {calls}, seed {seed} differs from its first call in {changed}");
     let proof = match order.rerun {
-        Some(node) => format!("run again while the nodes before it come from the cache, node {} changes {changed}", node.id),
+        Some(node) => format!(
+            "run again while the nodes before it come from the cache, node {} changes {changed}",
+            node.id
+        ),
         None => proof,
     };
     let finding = Finding { node: order.rerun.cloned(), ..finding };

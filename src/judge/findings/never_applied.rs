@@ -28,11 +28,17 @@ fn find(facts: &Facts) -> Vec<Finding> {
 fn of_node(facts: &Facts, NodeSeed { input, ignored, .. }: &NodeSeed) -> Option<Finding> {
     let IgnoredSeed { trace, source, frames } = ignored.as_ref()?;
     let (name, moved) = (&input.input, frames.among(facts.frames.count));
-    let finding = Finding::new(Code::NeverApplied, Level::Error, "a node's seed never reaches its noise")
-        .at_source(trace, source)
-        .see(trace.seeding_of(trace.stream_of(source)), "that generator is seeded here")
-        .frames(frames.clone())
-        .proof(format!("another `{name}` changes nothing, and other values for the node's draws change {moved}"))
-        .help(format!("make a generator from the node's `{name}`, and pass it to this draw"));
+    let finding = Finding::new(
+        Code::NeverApplied,
+        Level::Error,
+        "a node's seed never reaches its noise",
+    )
+    .at_source(trace, source)
+    .see(trace.seeding_of(trace.stream_of(source)), "that generator is seeded here")
+    .frames(frames.clone())
+    .proof(format!(
+        "another `{name}` changes nothing, and other values for the node's draws change {moved}"
+    ))
+    .help(format!("make a generator from the node's `{name}`, and pass it to this draw"));
     Some(finding)
 }

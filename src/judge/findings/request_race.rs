@@ -18,13 +18,15 @@ const MOST_SEEDS: usize = 4;
 
 fn find(facts: &Facts) -> Vec<Finding> {
     let Some(race) = &facts.repeats.race else { return Vec::new() };
-    let RequestRace { requests, differing, frames, has_failed, trace, draw } = race;
-    let finding = Finding::new(Code::RequestRace, Level::Error, RULE.summary).frames(frames.clone());
+    let RequestRace { requests, differing, frames, has_failed, trace, draw, shares_generator } =
+        race;
+    let finding =
+        Finding::new(Code::RequestRace, Level::Error, RULE.summary).frames(frames.clone());
     let effect = match (has_failed, &differing[..]) {
         (true, _) => "one fails, and none does alone".to_owned(),
         (_, [seed]) => format!("the one with seed {seed} differs from the same request alone"),
         (_, seeds) => {
-            format!("those with seeds {} differ from the same requests alone", listed(seeds, MOST_SEEDS))
+            format!("those with seeds {} differ from themselves alone", listed(seeds, MOST_SEEDS))
         }
     };
     let proof = format!("of {requests} requests at once, {effect}");
@@ -35,10 +37,20 @@ fn find(facts: &Facts) -> Vec<Finding> {
         return vec![Finding { message, ..finding }.proof(proof).help(help)];
     };
     let stream = trace.stream_of(source);
+    let (label, help) = match shares_generator {
+        true => (
+            "which the requests share",
+            "make a generator for each request from its own seed, and pass it to every draw",
+        ),
+        false => (
+            "which gets its seed from what the requests share",
+            "keep the seed in the request's own variables",
+        ),
+    };
     let finding = finding
-        .at(trace.chain_of(source), format!("draws from {}, which the requests share", stream.name))
+        .at(trace.chain_of(source), format!("draws from {}, {label}", stream.name))
         .see(trace.seeding_of(stream), "it is seeded here")
-        .proof(format!("{proof}; this draw gives values that no request gets alone"))
-        .help("make a generator for each request from its own seed, and pass it to every draw");
+        .proof(format!("{proof}; this draw gives other values than it does for the requests alone"))
+        .help(help);
     vec![finding]
 }

@@ -95,7 +95,8 @@ class Chains:
 
 def _running_node() -> tuple[str, ...]:
     """The id of the node of a workflow that ComfyUI is running, if there is one."""
-    context = getattr(sys.modules.get("comfy_execution.utils"), "get_executing_context", bool)()
+    utils = sys.modules.get("comfy_execution.utils")
+    context: Any = getattr(utils, "get_executing_context", bool)()
     # A node that expands into others gives them ids that begin with its own and a dot.
     return (str(context.node_id).partition(".")[0],) if context else ()
 

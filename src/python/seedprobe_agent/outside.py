@@ -11,10 +11,10 @@ from .session import Watcher
 _MOST_FILES = 10_000
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib", os.path.dirname(os.__file__))
 _CODE = (".py", ".pyc", ".so")
-# The callers that only fetch a model's files, or find the other ranks. No noise comes that way.
+# The callers that only fetch a model's files, find the other ranks, or ask their own server.
 _HARMLESS_CLIENTS = """
     huggingface_hub.file_download huggingface_hub._snapshot_download huggingface_hub.hf_api
-    multiprocessing. torch.distributed. torch.hub
+    gradio.blocks.launch multiprocessing. torch.distributed. torch.hub
 """
 
 

@@ -69,6 +69,7 @@ class Tracked:
         self.entropy = self.is_from_loading = False
         # Whether a server had it before this request, which has not touched it yet.
         self.is_carried = False
+        self.is_global = False
         # The threads that have drawn from it, and the one that began its stream.
         self.threads: set[int] = set()
         self.owner = 0
@@ -142,7 +143,7 @@ class Recorder:
     def meet_global(self, generator: Generator) -> None:
         """Begins the stream of a library's global generator, which the system has seeded."""
         if not self.knows(generator.key):
-            self.begin_stream(generator, UNSEEDED, entropy=True)
+            self.begin_stream(generator, UNSEEDED, entropy=True).is_global = True
 
     def before_draw(self, generator: Generator) -> None:
         """Saves the state of a generator that is older than the call, if it is to be set back."""

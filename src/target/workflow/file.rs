@@ -22,7 +22,8 @@ pub fn parse(bytes: &[u8]) -> Result<Graph, String> {
     struct Request {
         prompt: Graph,
     }
-    let text = if bytes.starts_with(b"\x89PNG") { text_in_png(bytes)? } else { decode_whole(bytes)? };
+    let text =
+        if bytes.starts_with(b"\x89PNG") { text_in_png(bytes)? } else { decode_whole(bytes)? };
     let value: Value = from_pythons_json(&text)
         .map_err(|cause| format!("it is neither JSON nor a PNG that ComfyUI saved: {cause}"))?;
     let graph = if value["nodes"].is_array() {
@@ -52,8 +53,10 @@ fn text_in_png(bytes: &[u8]) -> Result<String, String> {
     let place = |keyword: &str| ["prompt", "workflow"].iter().position(|it| *it == keyword);
     match texts.filter(|it| place(it.0).is_some()).min_by_key(|it| place(it.0)) {
         Some((_, text)) => text.map_err(damaged),
-        None => Err("the PNG holds no workflow; editors and websites often remove it, so give the \
+        None => {
+            Err("the PNG holds no workflow; editors and websites often remove it, so give the \
                      file as ComfyUI saved it"
-            .to_owned()),
+                .to_owned())
+        }
     }
 }

@@ -65,7 +65,8 @@ impl SeedInputs {
     }
 
     pub fn described(&self, graph: &Graph) -> Vec<SeedInput> {
-        let describe = |it: &Input| SeedInput { node: graph.node(&it.node), input: it.name.clone() };
+        let describe =
+            |it: &Input| SeedInput { node: graph.node(&it.node), input: it.name.clone() };
         self.all.iter().map(describe).collect()
     }
 

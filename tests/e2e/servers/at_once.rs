@@ -9,7 +9,7 @@ fn at_once(server: &str, route: &str) -> Run {
 
 table! { in_uvicorn by |name| at_once(&uvicorn("--loop asyncio"), name);
     locked: "seed-sensitive" in 2;
-    shared_setting: "seed-sensitive" in 2, "request-race" at "";
+    shared_setting: "seed-sensitive" in 2, "request-race" at "Random(seed)";
     shared_step: "seed-sensitive" in 2, "request-race" at "";
     awaits_between: "seed-sensitive" in 2, "request-race" at "random.randbytes";
 }

@@ -29,14 +29,18 @@ fn check(scene: &Scene, options: &[&str]) -> Run {
 fn a_server_that_exits_or_never_gets_ready_is_shown_with_its_log() {
     let run = check(&renderer("sys.exit('no such checkpoint')", "pass"), &[]);
     run.assert_error(3, &["the server exited before it was ready", "no such checkpoint"]);
-    let run = check(&renderer("print('loading', flush=True); time.sleep(600)", "pass"), &["--timeout=3"]);
+    let run =
+        check(&renderer("print('loading', flush=True); time.sleep(600)", "pass"), &["--timeout=3"]);
     run.assert_error(3, &["the server is not ready", "did not answer in 3 s", "| loading"]);
 }
 
 #[test]
 fn a_client_that_fails_is_shown_with_both_logs() {
     let run = check(&renderer("", "1 / 0"), &[]);
-    run.assert_error(3, &["with seed 1234, the client failed", "| curl: (52)", "ZeroDivisionError"]);
+    run.assert_error(
+        3,
+        &["with seed 1234, the client failed", "| curl: (52)", "ZeroDivisionError"],
+    );
     let run = check(&renderer("", "print('out of memory', flush=True); os._exit(7)"), &[]);
     run.assert_error(3, &["lost its server", "exit status: 7", "| out of memory"]);
     let run = check(&renderer("", "time.sleep(600)"), &["--timeout=4"]);
@@ -48,7 +52,12 @@ fn the_server_and_its_children_end_with_a_check_a_failure_an_interrupt_or_a_kill
     let start = "child = subprocess.Popen(['sleep', '600'], start_new_session=True)";
     let tell = "print(os.getpid(), child.pid, file=open('pids', 'a'), flush=True)";
     let hang = "os.mkdir('asked'); time.sleep(600)";
-    let cases = [("pass", None), ("1 / 0", None), (hang, Some(Signal::SIGINT)), (hang, Some(Signal::SIGKILL))];
+    let cases = [
+        ("pass", None),
+        ("1 / 0", None),
+        (hang, Some(Signal::SIGINT)),
+        (hang, Some(Signal::SIGKILL)),
+    ];
     for (in_request, signal) in cases {
         let scene = renderer(&format!("{start}; {tell}"), in_request);
         let mut command = probe(&scene, &["check"], &plain_server("r"), "");
@@ -67,7 +76,8 @@ fn the_server_and_its_children_end_with_a_check_a_failure_an_interrupt_or_a_kill
 #[test]
 fn only_its_user_can_reach_the_agents_socket() {
     let socket = "__import__('json').load(open(os.environ['SEEDPROBE_PLAN']))['server']";
-    let tell = format!("print(oct(os.stat(os.path.dirname({socket})).st_mode), file=open('mode', 'w'))");
+    let tell =
+        format!("print(oct(os.stat(os.path.dirname({socket})).st_mode), file=open('mode', 'w'))");
     let scene = renderer(&tell, "pass");
     assert_eq!(Run::of(&mut probe(&scene, &["trace"], &plain_server("r"), "")).code, 0);
     assert_eq!(scene.read("mode"), "0o40700\n");
@@ -78,12 +88,15 @@ fn a_token_in_either_command_reaches_no_report() {
     for in_request in ["pass", "raise ValueError(sys.argv)"] {
         let scene = renderer("", in_request);
         let server = format!("API_KEY=first-{TOKEN} {} --token second-secret", plain_server("r"));
-        let options = ["--stdout", "--html=r.html", "--junit=r.xml", "--run-dir=run", "--serve", &server];
+        let options =
+            ["--stdout", "--html=r.html", "--junit=r.xml", "--run-dir=run", "--serve", &server];
         let header = format!("Authorization: Bearer {TOKEN}");
-        let client = ["curl", "-vf", "--noproxy", "*", "-H", &header, "http://127.0.0.1:{port}/{seed}"];
+        let client =
+            ["curl", "-vf", "--noproxy", "*", "-H", &header, "http://127.0.0.1:{port}/{seed}"];
         let run = scene.check(&options, &client);
         assert_eq!(run.code, if in_request == "pass" { 0 } else { 3 });
-        let files = ["r.html", "r.xml", "run/report.json", "run/trials/01/plan.json"].map(|it| scene.read(it));
+        let files = ["r.html", "r.xml", "run/report.json", "run/trials/01/plan.json"]
+            .map(|it| scene.read(it));
         for text in files.iter().chain([&run.stdout, &run.stderr]) {
             assert!(!text.contains(TOKEN) && !text.contains("second-secret"), "{text}");
         }

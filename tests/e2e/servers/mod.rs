@@ -36,7 +36,9 @@ fn uvicorn(options: &str) -> String {
 
 fn gunicorn(options: &str) -> String {
     let worker = "--worker-class uvicorn.workers.UvicornWorker --workers 2";
-    format!("HOME=. {ROOT}/.venv/bin/gunicorn routes:app --bind 127.0.0.1:{{port}} {worker} {options}")
+    format!(
+        "HOME=. {ROOT}/.venv/bin/gunicorn routes:app --bind 127.0.0.1:{{port}} {worker} {options}"
+    )
 }
 
 fn check_route(server: &str, route: &str, options: &[&str]) -> Run {
@@ -78,7 +80,7 @@ table! { samples by check_sample;
     constant_seed: "seed-ignored" in 2, "never-applied" at "latents =";
     seeded_at_start: "seed-ignored", "never-applied" at "latents =", "call-order" at "latents =";
     cache_without_seed: "seed-ignored" in 2, "cached-output" at "CACHE[prompt] =";
-    cache_hides_leak: "seed-leaky", "unseeded-draw" at "grain =", "cached-output" at "latents =";
+    cache_hides_leak: "seed-leaky", "unseeded-draw" at "grain =", "cached-output" at "grain =";
     race: "seed-sensitive" in 2, "request-race" at "latents =";
 }
 
@@ -170,13 +172,16 @@ fn a_client_that_never_reaches_the_server_is_not_deterministic() {
 #[test]
 fn trace_record_verify_and_thorough_take_a_server() {
     let scene = Scene::new();
-    scene.write("r.py", "import random\ndef render(seed): return random.Random(seed).randbytes(99)");
+    scene
+        .write("r.py", "import random\ndef render(seed): return random.Random(seed).randbytes(99)");
     let run = |action: &[&str]| Run::of(&mut probe(&scene, action, &plain_server("r"), ""));
     let traced = run(&["trace", "--seed", "7"]);
     let streams = traced.json()["streams"].as_array().unwrap().clone();
     assert!(streams.iter().any(|it| it["seed"] == 7 && it["draws"] == 1), "{traced:#?}");
     assert_eq!(traced.loads(), 1);
-    for action in [&["check", "--thorough"][..], &["record", "--baseline=b"], &["verify", "--baseline=b"]] {
+    for action in
+        [&["check", "--thorough"][..], &["record", "--baseline=b"], &["verify", "--baseline=b"]]
+    {
         let run = run(action);
         assert_eq!((run.code, run.loads()), (0, 2), "{run:#?}");
     }
@@ -191,7 +196,8 @@ fn a_template_an_output_and_a_ready_url_work_as_for_a_command() {
     let save = "numpy.save(file := io.BytesIO(), numpy.random.default_rng(seed).random((4, 4)))";
     let serve = format!("import io, numpy\ndef render(seed): {save}; return file.getvalue()");
     scene.write("r.py", serve);
-    let options = ["--template", "request.txt", "--output", "frame.npy", "--serve", &plain_server("r")];
+    let options =
+        ["--template", "request.txt", "--output", "frame.npy", "--serve", &plain_server("r")];
     let unpack = "open('frame.npy', 'wb').write(bytes.fromhex(open('reply.npy').read()))";
     let client = format!("curl -sf --noproxy '*' -K $0 && {} -c \"{unpack}\"", python());
     let options = [&options[..], &["--ready", "http://127.0.0.1:{port}/0"]].concat();

@@ -33,8 +33,10 @@ fn classes() -> Value {
 
 /// A workflow from the class and the inputs of each node, which are numbered from 1.
 fn graph(nodes: &[(&str, Value)]) -> Graph {
-    let node = |(id, (class, inputs))| (format!("{id}"), json!({"class_type": class, "inputs": inputs}));
-    serde_json::from_value(Value::Object((1..).zip(nodes.iter().cloned()).map(node).collect())).unwrap()
+    let node =
+        |(id, (class, inputs))| (format!("{id}"), json!({"class_type": class, "inputs": inputs}));
+    serde_json::from_value(Value::Object((1..).zip(nodes.iter().cloned()).map(node).collect()))
+        .unwrap()
 }
 
 fn found(graph: &Graph) -> Vec<String> {
@@ -83,7 +85,8 @@ fn a_workflow_reads_alike_from_json_a_request_or_a_png_and_keeps_its_order() {
 #[test]
 fn any_other_file_is_refused_with_its_cause() {
     let whole = png_with(|it| it.add_text_chunk("prompt".into(), API.into()).unwrap());
-    let only_editors = png_with(|it| it.add_text_chunk("workflow".into(), r#"{"nodes": []}"#.into()).unwrap());
+    let only_editors =
+        png_with(|it| it.add_text_chunk("workflow".into(), r#"{"nodes": []}"#.into()).unwrap());
     for (bytes, cause) in [
         (&br#"{"nodes": [{"id": 1}], "links": []}"#[..], "the editor's own format"),
         (&only_editors, "the editor's own format"),
@@ -126,14 +129,16 @@ fn a_shared_number_gets_the_seed_and_one_node_can_still_get_another() {
         ("RandomNoise", json!({"noise_seed": ["1", 0]})),
     ]);
     assert_eq!(found(&graph), ["3.seed", "4.noise_seed"]);
-    let expected = |seed| json!([{"value": 5}, {"any": ["1", 0]}, {"seed": seed}, {"noise_seed": ["1", 0]}]);
+    let expected =
+        |seed| json!([{"value": 5}, {"any": ["1", 0]}, {"seed": seed}, {"noise_seed": ["1", 0]}]);
     assert_eq!(filled(&graph, 5, None), expected(json!(["2", 0])));
     assert_eq!(filled(&graph, 5, Some((0, Seed(9)))), expected(json!(9)));
 }
 
 #[test]
 fn a_node_that_makes_the_seed_in_its_own_way_is_left_to_do_so() {
-    for feeder in [("Between", json!({"low": 1, "high": 9})), ("Reroute", json!({"any": ["1", 0]}))] {
+    for feeder in [("Between", json!({"low": 1, "high": 9})), ("Reroute", json!({"any": ["1", 0]}))]
+    {
         let graph = graph(&[feeder.clone(), ("KSampler", json!({"seed": ["1", 0]}))]);
         assert_eq!(filled(&graph, 5, None), json!([feeder.1, {"seed": ["1", 0]}]));
     }

@@ -97,11 +97,11 @@ class ServerProcess:
 
     def _remember(self, session: Session) -> None:
         """Keeps what the next session goes on from. Most generators serve one request, so one that
-        a whole request has not touched is dropped, unless it dates from the start."""
+        a whole request has not touched is dropped, unless it is global or was loaded."""
         self._known = Loaded(session)
         generators = self._known.recorder.generators
         if self._first_met is None:
             self._first_met = {it.generator.key for it in generators}
-        generators[:] = [
-            it for it in generators if not it.is_carried or it.generator.key in self._first_met
-        ]
+        used = {it.generator.key for it in generators if it.is_global or not it.is_carried}
+        lasting = used | self._first_met
+        generators[:] = [it for it in generators if it.generator.key in lasting]

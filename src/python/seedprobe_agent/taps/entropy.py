@@ -32,6 +32,8 @@ _VALUES_IN_THE_HASH_SEED = 1 << 10
 class Entropy(Watcher):
     def start(self) -> None:
         self._has_picked = False
+        # The latest bytes that a known library took. A generator seeded with them is unseeded.
+        self.taken_by_a_library = b""
         for name in {"urandom", "getrandom"} & vars(os).keys():
             self.intercept(os, name, Entropy._draw_bytes)
         is_new = not self.session.loaded and not self.session.is_attached
@@ -46,10 +48,13 @@ class Entropy(Watcher):
 
     def _draw_bytes(self, real: Function, /, *args: int, **kwargs: int) -> bytes:
         result: bytes = real(*args, **kwargs)
-        size = len(result)
-        redraw = self.draw(real.__name__, size)
-        if redraw is None:
-            return result
+        if redraw := self.draw(real.__name__, len(result)):
+            result = self._other_bytes(redraw, len(result))
+        if is_for_a_library(chains.callers()):
+            self.taken_by_a_library = result
+        return result
+
+    def _other_bytes(self, redraw: Redraw, size: int) -> bytes:
         redraw.report_choice(banded=size < _BYTES_OF_A_KEY)
         ordinary = hashlib.shake_128(str(redraw.seed).encode()).digest(size)
         if redraw.percentile is None or not redraw.each_value:

@@ -21,8 +21,8 @@ random: Any = sys.modules["random"]
 _PRIMITIVES = ("random", "getrandbits")
 # The parameters that hold what a method shuffles or chooses from.
 _ITEMS = ("x", "seq", "population")
-# The standard modules that draw from the global generator for names, such as a message's boundary.
-_NAME_MAKERS = ("email.", "multiprocessing.", "uuid")
+# The modules that draw from the global generator for names, queues and delays.
+_NAME_MAKERS = ("email.", "gradio.", "gunicorn.", "multiprocessing.", "uuid", "uvicorn.")
 
 
 class PythonRandom(Watcher):
@@ -52,7 +52,9 @@ class PythonRandom(Watcher):
                 self._libraries_own.add(id(instance))
             self.recorder.begin_stream(generator, UNSEEDED, seeding.chain, entropy=True)
         else:
-            self.recorder.begin_stream(generator, seeding, entropy=value is None)
+            # gunicorn does this in each worker.
+            is_entropy = value is self.session.watchers[Entropy].taken_by_a_library and bool(value)
+            self.recorder.begin_stream(generator, seeding, entropy=value is None or is_entropy)
 
     def _getstate(self, real: Function, instance: Any) -> Any:
         self.recorder.state_saved(_generator(instance))

@@ -28,11 +28,11 @@ from ..session import Watcher
 _HARMLESS = """
     OpenEXR PIL _brotli aiohttp blake3 charset_normalizer contourpy coverage cuda/bindings
     cuda/pathfinder cv2 debugpy decord frozenlist functorch google/_upb google/protobuf greenlet
-    h5py hf_transfer hf_xet httptools kiwisolver lmdb lxml markupsafe matplotlib ml_dtypes msgpack
-    multidict numpy onnx onnxruntime optree orjson pandas propcache psutil pydantic_core pynvml
-    regex rpds safetensors scipy simplejson skimage sklearn soundfile soxr threadpoolctl tokenizers
-    tomli torch torchaudio torchvision tornado triton ujson uvloop watchfiles websockets wrapt
-    xxhash yaml yarl zmq zstandard
+    h5py hf_transfer hf_xet httptools kiwisolver lmdb lxml markupsafe matplotlib meteorjson
+    ml_dtypes msgpack multidict numpy onnx onnxruntime optree orjson pandas propcache psutil
+    pydantic_core pynvml regex rpds safetensors scipy simplejson skimage sklearn soundfile soxr
+    threadpoolctl tokenizers tomli torch torchaudio torchvision tornado triton ujson uvloop
+    watchfiles websockets wrapt xxhash yaml yarl zmq zstandard
 """
 # The C library's generators, and its functions that could find one out of sight.
 _C_GENERATORS = re.compile(r"rand|entropy|strfry|^dlv?sym$", re.IGNORECASE)

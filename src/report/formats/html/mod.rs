@@ -86,18 +86,18 @@ fn check(run: &Run, budget: usize) -> Value {
         context!(frames, environment, notes => drift::notes(it))
     });
     context! {
-        torch => &report.platform.torch,
-        expected => Serde(report.expected),
-        verdict => report.gate.as_ref().map(|_| answer(verdict.exit(), verdict.name(), &report.summary)),
-        changes,
-        tables => Serde([("The workflow's seeds", report.node_table())]),
-films => strips::films(run, budget),
-        diagram => diagram::of(report),
-        timeline => timeline::of(report),
-        allowed => Value::from_iter(report.allowed.iter().map(|it| finding(&it.named()))),
-        not_tested => report.limits(),
-        ..section(report.overview())
-    }
+            torch => &report.platform.torch,
+            expected => Serde(report.expected),
+            verdict => report.gate.as_ref().map(|_| answer(verdict.exit(), verdict.name(), &report.summary)),
+            changes,
+            tables => Serde([("The workflow's seeds", report.node_table())]),
+    films => strips::films(run, budget),
+            diagram => diagram::of(report),
+            timeline => timeline::of(report),
+            allowed => Value::from_iter(report.allowed.iter().map(|it| finding(&it.named()))),
+            not_tested => report.limits(),
+            ..section(report.overview())
+        }
 }
 
 fn flags(report: &FlagsReport) -> Value {

@@ -52,7 +52,9 @@ impl EvidenceSource for Workers {
         self.loads += usize::from(self.earlier == 0);
         let has_overlap = spec.beside.len() >= self.count;
         let mut events = vec![invented::chain(1), invented::chain(2)];
-        events.extend((0..self.count).map(|pid| json!({"event": "process", "pid": pid, "program": "python"})));
+        events.extend(
+            (0..self.count).map(|pid| json!({"event": "process", "pid": pid, "program": "python"})),
+        );
         events.extend(has_overlap.then(|| json!({"event": "overlap"})));
         let mut frames = Vec::new();
         for (place, seed) in spec.after.iter().chain([&spec.seed]).chain(&spec.beside).enumerate() {
@@ -60,13 +62,15 @@ impl EvidenceSource for Workers {
             let state = json!({"state": Id(seed.0), "process": worker});
             events.extend((place <= spec.after.len()).then(|| json!({"event": "call"})));
             events.extend([with(seeded_at(id, 1), state.clone()), with(draw(id, 2), state)]);
-            let is_off = (self.keeps_state && self.requests >= self.count) || (self.races && has_overlap);
+            let is_off =
+                (self.keeps_state && self.requests >= self.count) || (self.races && has_overlap);
             let frame = fingerprint((seed.0 % 251) as u8 ^ u8::from(is_off));
             frames.extend((place >= spec.after.len()).then_some(frame));
             self.requests += 1;
         }
         events.push(json!({"event": "end", "seconds": 0}));
-        let trace = Trace::read(String::from_iter(events.iter().map(|it| format!("{it}\n"))).as_bytes());
+        let trace =
+            Trace::read(String::from_iter(events.iter().map(|it| format!("{it}\n"))).as_bytes());
         let turn = Turn { load: self.loads, earlier: self.earlier, failed_later: false };
         (self.trials, self.earlier) = (self.trials + 1, self.earlier + 1);
         Ok(Trial { turn, ..Trial::new(self.trials, spec, trace.unwrap(), frames, 0.0) })
@@ -89,14 +93,18 @@ impl EvidenceSource for Workers {
 fn sound_workers_pass_in_two_starts_also_at_once() {
     for count in 1..=8 {
         let answer = as_server(&mut Workers { count, ..Workers::default() }, Some(2));
-        assert_eq!((answer.verdict, answer.codes, answer.loads), (Verdict::SeedSensitive, vec![], 2));
+        assert_eq!(
+            (answer.verdict, answer.codes, answer.loads),
+            (Verdict::SeedSensitive, vec![], 2)
+        );
     }
 }
 
 #[test]
 fn state_is_found_though_each_early_request_has_a_worker_to_itself() {
     for count in 1..=8 {
-        let answer = as_server(&mut Workers { count, keeps_state: true, ..Workers::default() }, None);
+        let answer =
+            as_server(&mut Workers { count, keeps_state: true, ..Workers::default() }, None);
         assert_eq!(answer.errors, [Code::CallOrder], "{count}: {:?}", answer.trials);
     }
 }
