@@ -23,7 +23,7 @@ fn workflow(grain: &str) -> Value {
         "3": node("EmptyLatentImage", json!({"width": 64, "height": 64, "batch_size": 1})),
         "4": node("KSampler", json!({"model": ["1", 0], "positive": ["2", 0], "negative": ["2", 0],
             "latent_image": ["3", 0], "seed": 1, "steps": 2, "cfg": 1, "denoise": 1,
-            "sampler_name": "euler_ancestral", "scheduler": "normal"})),
+            "sampler_name": "euler", "scheduler": "normal"})),
         "5": node("VAEDecode", json!({"samples": ["4", 0], "vae": ["1", 2]})),
         "6": node(grain, json!({"image": ["5", 0], "seed": 1})),
         "7": node("SaveImage", json!({"images": ["6", 0], "filename_prefix": "grain"})),

@@ -46,6 +46,7 @@ impl ComfyUi {
         command: &mut Command,
     ) -> Result<Self> {
         let scratch = tempfile::tempdir_in(folder).on_file("write to", folder)?;
+        command.env("SEEDPROBE_COMFYUI", &workflow.comfyui);
         command.current_dir(&workflow.comfyui).args(&workflow.options);
         for kind in ["input", "output", "temp", "user"] {
             let own = scratch.path().join(kind);

@@ -93,7 +93,7 @@ impl Blame<'_, '_> {
         let helpers = if helpers < sites.len() { helpers } else { 0 };
         let verb =
             if helpers == 0 { "draws from" } else { "passes no generator, so this draws from" };
-        self.finding(code, level, message)
+        Finding { node: self.culprit.chain().node.clone(), ..self.finding(code, level, message) }
             .at_sites(&sites[helpers..], format!("{verb} {}, {state}", stream.name))
             .see_site(holder, "has a generator, and does not pass it on")
             .see_site(sites[..helpers].first(), HELPERS_DRAW)

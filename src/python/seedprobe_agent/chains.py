@@ -58,10 +58,11 @@ class Chains:
         """The id of the chain that is running now."""
         return self.of(callers(), api)
 
-    def at(self, site: Site) -> str:
+    def at(self, site: Site, node: tuple[str, ...]) -> str:
         """The id of a chain of one line, at which nothing is drawn."""
         chain = digest(site[:3])
-        self._events.emit("chain", id=chain, api=None, role="noise", sites=[site._asdict()])
+        fields = {"id": chain, "api": None, "role": "noise", "sites": [site._asdict()]}
+        self.report(fields | self._described(node))
         return chain
 
     def of(self, frames: list[FrameType], api: str | None = None, role: str | None = None) -> str:
@@ -70,7 +71,7 @@ class Chains:
         `role` is given where the values are known to be weights, or to be a library's own business.
         """
         places = [(it.f_code.co_filename, it.f_lineno, it.f_lasti) for it in frames]
-        node = _running_node() if self._nodes else ()
+        node = running_node() if self._nodes else ()
         key = (api, role, node, self.exported_sites, *places)
         if key not in self._ids:
             own = [frame for frame in frames if not is_machinery(frame)]
@@ -84,16 +85,19 @@ class Chains:
             chain = self._ids[key] = digest([site[:3] for site in sites], api, role, *node)
             self.roles[chain] = role
             described = [site._asdict() for site in sites]
-            of_node = {"node": self._nodes.get(node[0])} if node else {}
-            self.report({"id": chain, "api": api, "role": role, "sites": described, **of_node})
+            fields = {"id": chain, "api": api, "role": role, "sites": described}
+            self.report(fields | self._described(node))
         return self._ids[key]
+
+    def _described(self, node: tuple[str, ...]) -> dict[str, Any]:
+        return {"node": self._nodes.get(node[0])} if node else {}
 
     def report(self, fields: dict[str, Any]) -> None:
         self.reported[fields["id"]] = fields
         self._events.emit("chain", **fields)
 
 
-def _running_node() -> tuple[str, ...]:
+def running_node() -> tuple[str, ...]:
     """The id of the node of a workflow that ComfyUI is running, if there is one."""
     utils = sys.modules.get("comfy_execution.utils")
     context: Any = getattr(utils, "get_executing_context", bool)()

@@ -17,8 +17,21 @@ STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
 
 @functools.cache
 def is_library(file: str) -> bool:
-    """Whether pip or its like installed a file, in whatever folder."""
-    return "/site-packages/" in file or "/dist-packages/" in file or bool(installed_with(file))
+    """Whether pip or its like installed a file, in whatever folder, or it is ComfyUI's own."""
+    is_in_packages = "/site-packages/" in file or "/dist-packages/" in file
+    return is_in_packages or is_comfyuis(file) or bool(installed_with(file))
+
+
+def is_comfyuis(file: str) -> bool:
+    """Whether a file is of ComfyUI itself, which runs from a checkout like its user's code."""
+    folder = os.environ.get("SEEDPROBE_COMFYUI")
+    is_within = folder and os.path.abspath(file).startswith(folder + os.sep) and file[:1] != "<"
+    return (
+        bool(is_within)
+        and "/custom_nodes/" not in file
+        and "-packages/" not in file
+        and not is_standard(file)
+    )
 
 
 def is_standard(file: str) -> bool:

@@ -45,6 +45,7 @@ class _LineFinder:
         # The slots that each function may touch.
         self._concerns: dict[CodeType, list[Slot]] = {}
         self._last: chains.Site | None = None
+        self._nodes: dict[chains.Site, tuple[str, ...]] = {}
         self._lines_left = _MOST_LINES
 
     @uncompiled
@@ -78,6 +79,7 @@ class _LineFinder:
         if running:
             file, line = running.f_code.co_filename, running.f_lineno
             self._last = chains.site_at(file, line, running.f_code.co_name)
+            self._nodes[self._last] = chains.running_node()
             words = re.findall(r"\w+", linecache.getline(file, line))
             for slot in (it for it in open_slots if it.word in words):
                 self._named_at.setdefault(slot.name, self._last)
@@ -94,5 +96,5 @@ class _LineFinder:
                 # People keep their own state on a library's objects, too.
                 library=slot.library and (not site or site.library),
                 again=slot.has_changed(),
-                chain=site and session.chains.at(site),
+                chain=site and session.chains.at(site, self._nodes[site]),
             )

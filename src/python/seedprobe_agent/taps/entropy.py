@@ -82,4 +82,4 @@ def is_for_a_library(frames: list[FrameType]) -> bool:
         return True
     file, package = caller.f_code.co_filename, chains.module_of(caller).partition(".")[0]
     is_known = package in _LIBRARIES.split() and installed.is_library(file)
-    return is_known or installed.is_pythons(file)
+    return is_known or installed.is_pythons(file) or installed.is_comfyuis(file)

@@ -31,8 +31,8 @@ _HARMLESS = """
     h5py hf_transfer hf_xet httptools kiwisolver lmdb lxml markupsafe matplotlib meteorjson
     ml_dtypes msgpack multidict numpy onnx onnxruntime optree orjson pandas propcache psutil
     pydantic_core pynvml regex rpds safetensors scipy simplejson skimage sklearn soundfile soxr
-    threadpoolctl tokenizers tomli torch torchaudio torchvision tornado triton ujson uvloop
-    watchfiles websockets wrapt xxhash yaml yarl zmq zstandard
+    sqlalchemy threadpoolctl tokenizers tomli torch torchaudio torchvision tornado triton ujson
+    uvloop watchfiles websockets wrapt xxhash yaml yarl zmq zstandard
 """
 # The C library's generators, and its functions that could find one out of sight.
 _C_GENERATORS = re.compile(r"rand|entropy|strfry|^dlv?sym$", re.IGNORECASE)
