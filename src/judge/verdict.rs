@@ -39,13 +39,14 @@ impl Verdict {
         let Facts { frames, gaps, .. } = facts;
         let seed = frames.with_seed.contains(frame);
         let unseeded = frames.with_unseeded.contains(frame);
+        let is_seedless = !seed && (unseeded || frames.with_fixed.contains(frame));
         if frames.unsteady.contains(frame) {
             Self::Nondeterministic
         } else if seed && unseeded {
             Self::SeedLeaky
-        } else if !seed && (unseeded || frames.with_fixed.contains(frame)) {
-            Self::SeedIgnored
-        } else if facts.node_that_ignores_its_seed(&FrameSet::from_iter([frame])).is_some() {
+        } else if is_seedless
+            || facts.node_that_ignores_its_seed(&FrameSet::from_iter([frame])).is_some()
+        {
             Self::SeedIgnored
         } else if !gaps.doubts.is_empty() {
             Self::Inconclusive

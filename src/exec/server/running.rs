@@ -54,6 +54,8 @@ impl RunningServer {
     ) -> Result<Self> {
         let target = setup.target;
         let Some(server) = &target.server else { bail!("{} has no server", target.name()) };
+        // A sweep that is resumed may have started this server before.
+        let _ = fs::remove_dir_all(&folder);
         fs::create_dir_all(&folder).on_file("create", &folder)?;
         let follows_lines = plan.watch_state || server.is_sent_requests_at_once;
         write_json(&folder.join(PLAN_FILE), &Plan { requests: 0, follows_lines, ..plan.clone() })?;
