@@ -12,7 +12,7 @@ use super::output::OutputSettings;
 use super::progress::Progress;
 use super::publish::{self, Publisher};
 use super::target::TargetArguments;
-use crate::base::{Error, Exit, Result, shown_path};
+use crate::base::{Error, Exit, Result, bail, shown_path};
 use crate::exec::ExecOptions;
 use crate::experiment::{
     CheckSettings, CheckWithRenders, Probe, Purpose, Question, check_with_renders, drive,
@@ -56,6 +56,9 @@ impl Shared {
     pub fn load(&self, path: Option<&Path>) -> Result<Probe> {
         let probe = self.target.load_from(path, self.check.clone())?;
         if let Some(line) = probe.target.command() {
+            if probe.design.is_server && !line.has_seed() {
+                bail!("the client never sends the seed; put {{seed}} in it or in a `--template`");
+            }
             (!probe.design.locate).then(|| line.require_seed()).transpose()?;
             line.require_output()?;
         }

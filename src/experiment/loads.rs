@@ -38,7 +38,7 @@ impl DrawnOnce {
         // An experiment goes on after a trial apart only if its changes had no effect.
         let wanted = self.changes_in(next);
         let is_alike = wanted == self.changes_in(first) || (first.is_apart && wanted.is_empty());
-        let has_same_cache = first.rerun_node.is_some() == next.rerun_node.is_some();
+        let has_same_cache = first.has_node_cache == next.has_node_cache;
         is_usable && is_alike && has_same_cache && !next.is_apart
     }
 

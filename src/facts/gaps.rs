@@ -60,6 +60,8 @@ pub enum Doubt {
     AbandonedProcess { render: usize, name: String },
     /// The events are damaged or cut short.
     DamagedRecord { render: usize },
+    /// Of requests that were sent at once, one failed, and no error was seen in the server.
+    FailedAtOnce { render: usize },
     /// Fixed noise reaches a lossy video. Of all doubts, only this one allows a baseline.
     LossyVideo,
     /// `--ranks` was given, and one rank was seen.
@@ -105,8 +107,7 @@ pub enum Untested {
     },
     /// Requests that were sent at once ran one after another.
     Overlap,
-    /// One of them was refused, and they did not overlap.
-    RefusedAtOnce,
+
     /// The workflow with ComfyUI's cache on, which needs frames that repeat.
     NodeCache,
     /// This node was to run again from that cache, and did not draw.

@@ -132,6 +132,8 @@ pub struct RepeatFacts<'e> {
     pub avoided_cache: Option<&'e Chain>,
     pub call_order: Option<CallOrder<'e>>,
     pub race: Option<RequestRace<'e>>,
+    /// How many requests overlapped, and gave the frames that they give alone.
+    pub agreed_at_once: Option<usize>,
 }
 
 impl RepeatFacts<'_> {

@@ -84,6 +84,10 @@ pub fn doubt_in_words(doubt: &Doubt) -> String {
         Doubt::DamagedRecord { render } => &format!(
             "the record of render {render} is damaged or cut short; check the disk and run it again"
         ),
+        Doubt::FailedAtOnce { render } => &format!(
+            "a request of render {render} failed beside others, so they cannot be compared; read the \
+             server's log, and if it refuses requests while it is busy, drop `--concurrent`"
+        ),
         Doubt::LossyVideo => {
             "fixed noise reaches a lossy video, whose codec spreads one frame's change to the \
              others, so frames that ignore the seed cannot be told; save lossless frames"
@@ -137,8 +141,7 @@ pub fn untested_in_words(untested: &Untested) -> String {
         Untested::OtherUnseededDraws => "unseeded draws besides the culprit (pass --thorough)",
         Untested::AtOnce { was_asked: true } => "requests at once (fix the findings first)",
         Untested::AtOnce { .. } => "requests at once (pass --concurrent 2)",
-        Untested::Overlap => "requests that overlap: sent at once, they ran one at a time",
-        Untested::RefusedAtOnce => "requests that overlap: sent at once, one was refused",
+        Untested::Overlap => "requests that overlap: sent at once, they still ran one at a time",
         Untested::NodeCache => "the workflow with ComfyUI's cache on (fix the findings first)",
         Untested::Rerun(node) => {
             &format!("{node} with ComfyUI's cache on, as it did not draw again")

@@ -18,6 +18,9 @@ pub fn verdict_in_words(facts: &Facts) -> String {
     let caveat = match Verdict::of(facts).passes() && facts.is_server {
         true if repeats.race.is_some() => "; but requests that run at once change each other",
         true if repeats.call_order.is_some() => "; but only in a server's first request",
+        true if let Some(count) = repeats.agreed_at_once => {
+            &format!("; {count} requests at once do not disturb each other")
+        }
         _ => "",
     };
     reason(facts) + caveat

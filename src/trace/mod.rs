@@ -140,6 +140,10 @@ pub struct Trace {
     pub shared_draws: Vec<Id>,
     /// Whether two requests to a server took turns.
     pub has_overlap: bool,
+    /// Where one of them last raised an error.
+    pub raised: Option<Id>,
+    /// How many Python processes the server has.
+    pub workers: usize,
     pub seed_inputs: Vec<SeedInput>,
     pub reads_time: bool,
     /// Whether the renderer made an optimiser.

@@ -66,6 +66,8 @@ impl Trace {
             Event::Order(order) => self.set_orders.push(order),
             Event::Reorders { hash_seeds } => self.reordering_seeds.extend(hash_seeds),
             Event::Shared { chain } => self.shared_draws.push(chain),
+            Event::Raised { chain } => self.raised = Some(chain),
+            Event::Workers { count } => self.workers = count,
             Event::Overlap {} => self.has_overlap = true,
             Event::Seeds { inputs } => self.seed_inputs = inputs,
             Event::Optimiser {} => self.trains = true,

@@ -25,7 +25,8 @@ pub struct Spec {
     pub beside: Vec<Seed>,
     /// The place of one of a workflow's seeds, which gets another than the rest.
     pub reseeded_input: Option<(usize, Seed)>,
-    /// The node that the last call runs again, with ComfyUI's cache on. Otherwise that is off.
+    pub has_node_cache: bool,
+    /// The node that the last call runs again, though ComfyUI has it in that cache.
     pub rerun_node: Option<String>,
     /// It is the first trial of a new process, which shows what one warm process cannot.
     pub is_apart: bool,
@@ -152,7 +153,12 @@ impl Spec {
         let unperturbed =
             Self { is_apart: false, follows_apart: false, ..self.repeated(0).unperturbed() };
         let unheld = Self { held: None, ..unperturbed.clone() };
-        let usual = Self { reseeded_input: None, rerun_node: None, ..unperturbed.clone() };
+        let usual = Self {
+            reseeded_input: None,
+            has_node_cache: false,
+            rerun_node: None,
+            ..unperturbed.clone()
+        };
         let ordinary = Self { after: Vec::new(), watched: true, ops: None, ..usual };
         let reseeded = Self { seed: first_seed, ..ordinary.clone() };
         let tolerant = Self { may_fail: true, ..unperturbed.clone() };
@@ -193,6 +199,9 @@ impl fmt::Display for Spec {
             write!(f, ", node {node} run again from the cache")?;
         } else if !self.after.is_empty() {
             write!(f, " after {}", calls_with(&self.after))?;
+        }
+        if self.has_node_cache && self.rerun_node.is_none() {
+            f.write_str(", with the node cache on")?;
         }
         if !self.beside.is_empty() {
             write!(f, " beside {}", calls_with(&self.beside))?;

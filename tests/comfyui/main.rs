@@ -125,6 +125,13 @@ fn grain_that_rides_on_the_sampler_ignores_its_seed_and_changes_with_the_cache()
 }
 
 #[test]
+fn state_on_a_nodes_object_shows_with_the_cache_on() {
+    let run = check(&user(), &workflow("SmearingGrain"));
+    run.assert_answer("seed-sensitive", &[("call-order", "self.last =")]);
+    assert_eq!((run.code, &run.json()["findings"][0]["node"]["id"]), (1, &json!("6")));
+}
+
+#[test]
 fn a_picture_from_the_users_input_and_a_primitive_for_a_seed_work() {
     let run = check(
         &user(),

@@ -1,8 +1,8 @@
 //! The socket on which the agent in each of a server's processes is told when a trial begins and ends.
 
-use std::fs::Permissions;
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{PermissionsExt, symlink};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -13,6 +13,8 @@ use crate::exec::channel::Channel;
 use crate::exec::interrupted;
 
 const SOCKET: &str = "agents";
+/// A link beside it, by which a process that starts during a trial joins that.
+const CURRENT_PLAN: &str = "plan";
 /// How long an agent may take to answer. Native code can keep its thread from running.
 const PATIENCE: Duration = Duration::from_secs(120);
 
@@ -38,8 +40,11 @@ impl Agents {
         self.folder.path().join(SOCKET)
     }
 
-    pub fn begin(&mut self, plan: &Path) {
+    /// Begins a session in each process, and returns how many there are.
+    pub fn begin(&mut self, plan: &Path) -> usize {
+        self.has_lapse |= symlink(plan, self.folder.path().join(CURRENT_PLAN)).is_err();
         self.tell(plan);
+        self.channels.len()
     }
 
     pub fn expect_last_request(&mut self) {
@@ -48,6 +53,7 @@ impl Agents {
 
     /// Ends each process's session. Returns whether all did as they were told, throughout.
     pub fn end(&mut self) -> bool {
+        let _ = fs::remove_file(self.folder.path().join(CURRENT_PLAN));
         self.tell(Path::new("end"));
         !std::mem::take(&mut self.has_lapse)
     }

@@ -6,6 +6,7 @@ mod agents;
 mod client;
 mod comfyui;
 mod network;
+mod reply;
 mod running;
 mod start_up;
 
@@ -47,7 +48,8 @@ impl ServerHost {
     ) -> Result<ProcessEnd> {
         let events = trial.folder.join(EVENTS_FILE);
         fs::write(&events, server.start_up.events_for(server.trials)).on_file("write", &events)?;
-        self.agents.begin(&trial.folder.join(PLAN_FILE));
+        let count = self.agents.begin(&trial.folder.join(PLAN_FILE));
+        trial.append_events(&[json!({"event": "workers", "count": count})])?;
         let (stray, connections) = (server.size_of_own_record(), network::connections(server.port));
         let limit = setup.limit_for(&trial.spec);
         let mut ending = ProcessEnd::Interrupted;
@@ -73,6 +75,7 @@ impl ServerHost {
         }
         let unseen = |what| json!({"event": "unseen", "what": what, "name": "network"});
         trial.append_events(&Vec::from_iter(gaps.into_iter().map(unseen)))?;
+        trial.append_events(&reply::events(trial.target, &trial.folder))?;
         Ok(server.tree.status().map_or(ending, ProcessEnd::ServerExited))
     }
 }

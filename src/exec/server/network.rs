@@ -24,9 +24,9 @@ pub fn http(limit: Duration) -> ureq::Agent {
     settings.http_status_as_error(false).build().into()
 }
 
-/// Whether a URL gives anything but an error.
-pub fn answers(url: &str) -> bool {
-    http(LOOK).get(url).call().is_ok_and(|reply| reply.status().as_u16() < 400)
+/// The status that a URL gives, if it answers.
+pub fn status_of(url: &str) -> Option<u16> {
+    http(LOOK).get(url).call().ok().map(|reply| reply.status().as_u16())
 }
 
 /// The ends of the TCP connections to a port. Linux lists one for a minute after it has closed.

@@ -65,7 +65,7 @@ impl RunningServer {
         command.stdin(Stdio::null());
         let mut comfyui = None;
         if let Renderer::Workflow(workflow) = &target.renderer {
-            let has_cache = first.spec.rerun_node.is_some();
+            let has_cache = first.spec.has_node_cache;
             comfyui =
                 Some(ComfyUi::prepare(target, workflow, &folder, port, has_cache, &mut command)?);
         }
@@ -97,12 +97,15 @@ impl RunningServer {
     fn wait_until_ready(&mut self, server: &Server, first: &FinishedTrial) -> Result<()> {
         let (limit, port) = (first.target.timeout.unwrap_or(FIRST_LIMIT), self.port);
         let url = server.ready_url(port);
-        let is_ready =
-            || url.as_ref().map_or_else(|| network::is_listening(port), |it| network::answers(it));
-        let awaited =
-            url.as_ref().map_or(format!("port {port}"), |_| "the `--ready` URL".to_owned());
+        let why_not_ready = || match url.as_deref().map(network::status_of) {
+            None if network::is_listening(port) => None,
+            None => Some(format!("port {port} did not answer")),
+            Some(Some(..400)) => None,
+            Some(Some(status)) => Some(format!("the `--ready` URL gave only status {status}")),
+            Some(None) => Some("the `--ready` URL did not answer".to_owned()),
+        };
         let (started, mut has_said) = (Instant::now(), false);
-        while !is_ready() {
+        while let Some(why) = why_not_ready() {
             self.tree.wait_until(Some(BETWEEN_LOOKS), || false);
             let what = if interrupted() {
                 return Err(Error::Interrupted(first.dir.path().to_owned()));
@@ -111,15 +114,13 @@ impl RunningServer {
                 format!("exited before it was ready ({status}){advice}")
             } else if started.elapsed() > limit {
                 let seconds = limit.as_secs_f64();
-                format!(
-                    "is not ready: {awaited} did not answer in {seconds} s (`--timeout` sets that)"
-                )
+                format!("is not ready: {why} in {seconds} s (`--timeout` sets that)")
             } else if let Some(what) = disk::excess(&self.folder) {
                 what
             } else {
                 if started.elapsed() > LONG_START && !std::mem::replace(&mut has_said, true) {
                     let log = shown_path(&self.log());
-                    tracing::warn!("{awaited} does not answer yet; the server's log is {log}");
+                    tracing::warn!("still waiting for the server: {why} so far; its log is {log}");
                 }
                 continue;
             };

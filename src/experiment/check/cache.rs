@@ -66,15 +66,30 @@ pub fn doubt_discarded_noise<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) 
     }
 }
 
+/// Withholds a pass if some noise was drawn only the first time that each seed was rendered. Had chance
+/// led to that, one of the trials that varied the unseeded draws would have drawn it too.
+pub fn doubt_skipped_noise<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) {
+    let mut seeds = HashSet::new();
+    let later: Vec<_> = evidence.counted().filter(|it| !seeds.insert(it.spec.seed)).collect();
+    let is_skipped = |own: &&Source| {
+        later.iter().all(|it| it.trace.noise().all(|source| source.key.chain != own.key.chain))
+    };
+    if Verdict::of(facts).passes()
+        && let Some(source) = facts.first.trace.noise().find(is_skipped)
+    {
+        note_spared_draw(facts.first, source, facts);
+    }
+}
+
 /// A seed from the system's entropy. The usual ones may have been rendered before the check.
 pub fn unheard_of_seed(facts: &Facts) -> Option<Seed> {
     let stream = facts.first.trace.streams.iter().find(|it| it.entropy)?;
     Some(Seed(stream.state.0 >> 33))
 }
 
-/// Records that the `new` seed drew noise at `source`, which a cache spared the usual ones.
-pub fn doubt_usual_seeds<'e>(new: &'e Trial, source: &Source, facts: &mut Facts<'e>) {
-    let skipped = Some(new.trace.chain_of(source));
+/// Records that `trial` drew noise at `source`, which a cache spared other renders.
+pub fn note_spared_draw<'e>(trial: &'e Trial, source: &Source, facts: &mut Facts<'e>) {
+    let skipped = Some(trial.trace.chain_of(source));
     facts.gaps.doubts.push(Doubt::CacheAnswered(facts.seeds.0));
-    facts.repeats.cache = Some(CacheSigns { trace: &new.trace, read: None, skipped });
+    facts.repeats.cache = Some(CacheSigns { trace: &trial.trace, read: None, skipped });
 }

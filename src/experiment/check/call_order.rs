@@ -113,7 +113,7 @@ fn replay<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
     let is_exact = history.iter().chain([&warm]).all(is_alike);
     // Nothing was set back for a server's trial, so it is evidence by itself. The calls that were made
     // again may also have gone to other workers.
-    let stands = facts.is_server && (!is_exact || warm.trace.recorders.len() > 1);
+    let stands = facts.is_server && (!is_exact || warm.trace.workers > 1);
     let trial = if stands && trial.matches(fresh) { warm } else { trial };
     let (origins, frames) = (&facts.draws.origins, fresh.differs_from(trial));
     let found = describe(fresh, trial, after, frames, origins);

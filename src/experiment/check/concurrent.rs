@@ -1,49 +1,69 @@
 //! Sends a server several requests at once, and compares each with the same request alone.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 
-use super::SEED_STRIDE;
-use super::server::workers_of;
+use super::server::{MOST_WORKERS, workers_of};
 use crate::base::{Seed, Seeds};
 use crate::experiment::evidence::{Evidence, Step};
-use crate::facts::{Facts, RequestRace, Untested};
+use crate::facts::{Doubt, Facts, RequestRace, Untested};
 use crate::frames::FrameSet;
 use crate::protocol::Id;
 use crate::trace::{Draw, Origin, Source};
 use crate::trial::{Spec, Trial};
 
-/// While each request has a worker to itself, their number is doubled, until it is this many.
-const ENOUGH_FOR_ANY_WORKERS: usize = 32;
+/// How often a round sends its requests: in step, and with one ahead.
+const PACES: usize = 2;
+
+/// Makes the requests alone now, so that the next server can get them at once.
+pub fn prepare(evidence: &Evidence, count: usize, facts: &Facts) -> Step<()> {
+    // With so many workers, the number of requests is likely to be doubled once.
+    let count = if facts.first.trace.workers >= count { 3 * count } else { count };
+    alone(evidence, 0..PACES * count, facts).map(drop)
+}
 
 /// Looks for a race among `count` requests to a server that has passed with one at a time.
+///
+/// Each round has seeds of its own, and a server that has not had them, so that no cache can answer.
 pub fn test<'e>(evidence: &'e Evidence, mut count: usize, facts: &mut Facts<'e>) -> Step<()> {
-    let Seeds(a, b) = facts.seeds;
-    let further =
-        (1..).map(|step| Seed(a.0.wrapping_add(step * SEED_STRIDE))).filter(|&it| it != b);
+    let second = evidence.counted().find(|it| it.spec.is_apart).map(|it| it.turn.load);
+    let (mut used, mut failure) = (0, None);
     loop {
-        let seeds = [a, b].into_iter().chain(further.clone()).take(count).collect_vec();
-        let alone = evidence.all(&seeds.iter().copied().map(Spec::plain).collect_vec())?;
-        let spec = Spec { beside: seeds[1..].to_vec(), may_fail: true, ..Spec::plain(a) };
-        let in_step = evidence.trial(spec.clone())?;
-        let has_overlap = in_step.trace.has_overlap;
-        // A server may refuse a request while it is busy.
-        if in_step.frames.is_empty() && !has_overlap {
-            facts.gaps.untested.push(Untested::RefusedAtOnce);
+        let all = alone(evidence, used..used + PACES * count, facts)?;
+        let has_had_them = evidence.is_warm() && all.iter().any(|it| Some(it.turn.load) >= second);
+        let mut trials = Vec::new();
+        for (repeat, alone) in (0..).zip(all.chunks(count)) {
+            let beside = alone[1..].iter().map(|it| it.spec.seed).collect();
+            let is_apart = has_had_them && repeat == 0;
+            let spec = Spec { beside, repeat, is_apart, may_fail: true, ..alone[0].spec.clone() };
+            let trial = evidence.trial(spec)?;
+            // A server may refuse a request while it is busy, or give up on one that is held back.
+            if trial.frames.is_empty() && trial.trace.raised.is_none() {
+                failure = Some(Doubt::FailedAtOnce { render: trial.number });
+            } else if let Some(race) = compare(trial, alone, facts) {
+                facts.repeats.race = Some(race);
+                return Ok(());
+            }
+            trials.push(trial);
+        }
+        let has_overlap = trials.iter().any(|it| it.trace.has_overlap);
+        let were_apart = trials.iter().any(|it| workers_of(it).len() >= count);
+        if has_overlap || failure.is_some() || !were_apart || count >= MOST_WORKERS {
+            facts.gaps.untested.extend((!has_overlap).then_some(Untested::Overlap));
+            facts.repeats.agreed_at_once = (has_overlap && failure.is_none()).then_some(count);
+            facts.gaps.doubts.extend(failure);
             return Ok(());
         }
-        facts.repeats.race = compare(in_step, &alone, facts);
-        if facts.repeats.race.is_none() && has_overlap {
-            facts.repeats.race = compare(evidence.trial(spec.repeated(1))?, &alone, facts);
-        }
-        if facts.repeats.race.is_some() || has_overlap {
-            return Ok(());
-        }
-        if workers_of(in_step).len() < count || count >= ENOUGH_FOR_ANY_WORKERS {
-            facts.gaps.untested.push(Untested::Overlap);
-            return Ok(());
-        }
-        count *= 2;
+        (used, count) = (used + PACES * count, 2 * count);
     }
+}
+
+/// The renders of the seeds at these `places` among those that no other trial has.
+fn alone<'e>(evidence: &'e Evidence, places: Range<usize>, facts: &Facts) -> Step<Vec<&'e Trial>> {
+    let Seeds(a, b) = facts.seeds;
+    let seeds = (1..).map(|step| Seed(a.0.wrapping_add(step))).filter(|&it| it != b);
+    evidence.all(&seeds.take(places.end).skip(places.start).map(Spec::plain).collect_vec())
 }
 
 /// How the replies in `together`, which follow each other, differ from those `alone`.

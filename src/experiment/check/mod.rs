@@ -157,12 +157,16 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     if Verdict::of(&facts).passes() {
         undecoded::test(&first.control, &mut facts)?;
     }
+    if let Some(count) = design.concurrent.filter(|_| Verdict::of(&facts).passes()) {
+        concurrent::prepare(evidence, count, &facts)?;
+    }
     match evidence.reuse() {
         Reuse::Fresh => {}
         Reuse::Warm => second_process::test(&first.control, &mut facts)?,
         Reuse::Attached => only_process::review(&first.control, &mut facts)?,
     }
     cache::doubt_discarded_noise(evidence, &mut facts);
+    cache::doubt_skipped_noise(evidence, &mut facts);
 
     if thorough && Verdict::of(&facts).passes() {
         thorough::run(evidence, design, &mut facts)?;
@@ -173,7 +177,7 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     }
     if design.is_server {
         server::review(evidence, thorough, &mut facts)?;
-        nodes::test_cache(evidence, &mut facts)?;
+        design.is_workflow.then(|| nodes::test_cache(evidence, &mut facts)).transpose()?;
     } else if design.can_call_twice && Verdict::of(&facts).passes() {
         call_order::test(evidence, thorough, &mut facts)?;
     }
@@ -181,7 +185,7 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     match design.concurrent {
         // It comes last, since a race may leave the server in any state.
         Some(count) if is_sound => concurrent::test(evidence, count, &mut facts)?,
-        asked if design.is_server && facts.first.trace.seed_inputs.is_empty() => {
+        asked if design.is_server && !design.is_workflow => {
             facts.gaps.untested.push(Untested::AtOnce { was_asked: asked.is_some() });
         }
         _ => {}

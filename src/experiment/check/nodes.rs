@@ -5,6 +5,7 @@ use itertools::Itertools;
 use super::call_order::in_calls;
 use super::control::Control;
 use super::perturb::Until;
+use crate::base::Seeds;
 use crate::experiment::evidence::{Evidence, Step};
 use crate::facts::{CallOrder, Facts, IgnoredSeed, KeptNoise, NodeSeed, Untested};
 use crate::protocol::Node;
@@ -38,25 +39,32 @@ pub fn test_seeds<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> 
     Ok(())
 }
 
-/// Has each node that draws run again, while those before it come from the cache. So does ComfyUI
-/// whenever its user changes only that node.
+/// Runs the workflow with ComfyUI's cache on, which also keeps each node's object. First the seed comes
+/// after another. Then each node that draws runs again while those before it come from the cache, as
+/// when its user changes only that node.
 pub fn test_cache<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
-    let (first, seed) = (facts.first, facts.seeds.0);
-    let drawing = in_calls(&first.trace).filter(|it| !facts.draws.is_idle(it));
-    let nodes = drawing.filter_map(|it| first.trace.chain_of(it).node.as_ref());
-    let nodes = nodes.unique_by(|node| &node.id).collect_vec();
+    let (first, Seeds(seed, other)) = (facts.first, facts.seeds);
     if facts.frames.vary() || facts.repeats.call_order.is_some() {
-        facts.gaps.untested.extend((!nodes.is_empty()).then_some(Untested::NodeCache));
+        facts.gaps.untested.push(Untested::NodeCache);
         return Ok(());
     }
-    for node in nodes {
-        let rerun_node = Some(node.id.clone());
-        let trial = evidence.trial(Spec { after: vec![seed], rerun_node, ..Spec::plain(seed) })?;
+    let drawing = in_calls(&first.trace).filter(|it| !facts.draws.is_idle(it));
+    let nodes = drawing.filter_map(|it| first.trace.chain_of(it).node.as_ref());
+    let reruns = [None].into_iter().chain(nodes.unique_by(|node| &node.id).map(Some)).collect_vec();
+    for rerun in reruns {
+        let (after, rerun_node) =
+            (vec![rerun.map_or(other, |_| seed)], rerun.map(|it| it.id.clone()));
+        let spec =
+            Spec { after: after.clone(), has_node_cache: true, rerun_node, ..Spec::plain(seed) };
+        let trial = evidence.trial(spec)?;
         let (trace, frames) = (&trial.trace, first.differs_from(trial));
-        let again = trace.noise().filter(|it| it.call == trace.calls && is_of(node, trace, it));
-        let again = again.filter(|it| !facts.draws.is_idle(it)).collect_vec();
+        let mut again = trace.noise().filter(|it| it.call == trace.calls).collect_vec();
+        again.retain(|it| {
+            !facts.draws.is_idle(it) && rerun.is_none_or(|node| is_of(node, trace, it))
+        });
         if frames.is_empty() {
-            facts.gaps.untested.extend(again.is_empty().then(|| Untested::Rerun(node.to_string())));
+            let skipped = rerun.filter(|_| again.is_empty());
+            facts.gaps.untested.extend(skipped.map(|node| Untested::Rerun(node.to_string())));
             continue;
         }
         let goes_on = again.iter().find(|it| trace.stream_of(it).call < it.call);
@@ -65,7 +73,7 @@ pub fn test_cache<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()>
             seeding: trace.seeding_of(trace.stream_of(source)),
             is_skipped: false,
         });
-        let (after, rerun) = (vec![seed], Some(node));
+
         facts.repeats.call_order =
             Some(CallOrder { seed, after, frames, noise, trace, rerun, is_error: true });
         break;

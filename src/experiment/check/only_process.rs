@@ -120,7 +120,7 @@ fn doubt_kept_results<'e>(
     let Some(seed) = cache::unheard_of_seed(facts) else { return Ok(()) };
     let new = evidence.trial(Spec { may_fail: true, ..Spec::plain(seed) })?;
     if let Some(source) = new.trace.noise().next() {
-        cache::doubt_usual_seeds(new, source, facts);
+        cache::note_spared_draw(new, source, facts);
     }
     Ok(())
 }

@@ -11,6 +11,9 @@ use crate::protocol::Id;
 use crate::trace::Source;
 use crate::trial::{Spec, Trial};
 
+/// The most workers that requests are added for, so that two meet in one.
+pub const MOST_WORKERS: usize = 32;
+
 /// Makes sure that the requests can share a server. Returns whether `facts` has all that can be known.
 pub fn screen<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool> {
     let FirstCalls { first, other, again, .. } = FirstCalls::of(evidence, facts)?;
@@ -24,7 +27,7 @@ pub fn screen<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool> {
     }
     call_order::require_same_draws(evidence, facts)?;
 
-    // What a worker keeps shows only in its second request.
+    // Some state shows only when a seed comes twice in a row, and a worker's only in its second request.
     let mut earlier = vec![first, other];
     for repeat in 1.. {
         let latest = evidence.trial(first.spec.repeated(repeat))?;
@@ -34,7 +37,7 @@ pub fn screen<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool> {
         let own = workers_of(latest);
         let is_second =
             own.is_empty() || earlier.iter().any(|it| !workers_of(it).is_disjoint(&own));
-        if is_second || earlier.len() >= first.trace.recorders.len() {
+        if repeat > 1 && (is_second || earlier.len() >= latest.trace.workers.min(MOST_WORKERS)) {
             break;
         }
         earlier.push(latest);
@@ -70,7 +73,7 @@ fn try_new_seed<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
         let again = evidence.trial(new.spec.repeated(1))?;
         let mut more = in_calls(&new.trace).filter(is_more).filter(|_| again.matches(new));
         if let Some(source) = more.find(|it| again.trace.source(it.key).is_none()) {
-            cache::doubt_usual_seeds(new, source, facts);
+            cache::note_spared_draw(new, source, facts);
         }
     }
     Ok(())

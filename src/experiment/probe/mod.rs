@@ -14,7 +14,7 @@ pub use self::file::Keys;
 use crate::base::{Error, OnFile, Result, Seeds, bail, shown_path, sort_paths};
 use crate::facts::Ranks;
 use crate::judge::Policy;
-use crate::target::{CommandLine, Target, TargetSettings};
+use crate::target::{CommandLine, Renderer, Target, TargetSettings};
 
 /// How often the first seed is rendered by default, and by default with `--thorough`.
 pub const USUAL_REPEATS: u32 = 2;
@@ -40,6 +40,7 @@ pub struct CheckDesign {
     /// Whether one process can render twice, which a command cannot.
     pub can_call_twice: bool,
     pub is_server: bool,
+    pub is_workflow: bool,
     /// How many requests a server is also sent at once.
     pub concurrent: Option<usize>,
     pub ranks: Option<Ranks>,
@@ -97,6 +98,7 @@ impl Probe {
             thorough: check.thorough,
             can_call_twice: target.command().is_none() || target.server.is_some(),
             is_server: target.server.is_some(),
+            is_workflow: matches!(target.renderer, Renderer::Workflow(_)),
             concurrent: check.concurrent.map(|it| it.0),
             ranks: check.ranks,
             locate: check.locate,

@@ -14,7 +14,11 @@ pub const RULE: Rule = Rule {
 };
 
 fn find(facts: &Facts) -> Vec<Finding> {
-    let found = blame::beside_seed(facts, Origin::Fixed).into_iter().map(|blame| {
+    // `never-applied` has the line of a node that ignores its seed.
+    let is_ignored =
+        |key| facts.nodes.iter().flat_map(|it| &it.ignored).any(|it| it.source.key == key);
+    let blames = blame::beside_seed(facts, Origin::Fixed).into_iter();
+    let found = blames.filter(|it| !is_ignored(it.culprit.source().key)).map(|blame| {
         let frames = &blame.culprit.frames;
         let is_all_fixed =
             facts.sees_all() && !(frames & &facts.frames.with_seed_by_no_draw).is_empty();

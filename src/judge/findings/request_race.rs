@@ -34,7 +34,13 @@ fn find(facts: &Facts) -> Vec<Finding> {
         let message = format!("{}, though the draws are equal", RULE.summary);
         let help = "the state is shared elsewhere: give each request its own scheduler and \
                     buffers, or hold a lock around the render";
-        return vec![Finding { message, ..finding }.proof(proof).help(help)];
+        let raised = trace.raised.filter(|_| *has_failed).and_then(|id| trace.chain(id));
+        return vec![
+            Finding { message, ..finding }
+                .at(raised, "raises an error only then")
+                .proof(proof)
+                .help(help),
+        ];
     };
     let stream = trace.stream_of(source);
     let (label, help) = match shares_generator {

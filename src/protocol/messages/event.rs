@@ -334,6 +334,14 @@ pub enum Event {
     },
     /// Two requests to a server took turns.
     Overlap {},
+    /// One of them raised an error, which was no time limit and no refusal.
+    Raised {
+        chain: Id,
+    },
+    /// How many Python processes a server has.
+    Workers {
+        count: usize,
+    },
     Seeds {
         inputs: Vec<SeedInput>,
     },

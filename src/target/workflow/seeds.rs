@@ -41,14 +41,20 @@ impl SeedInputs {
         }
         let mut seen = HashSet::new();
         for input in found.all.clone() {
-            found.add_roots(graph, input, &mut seen);
+            found.add_roots(graph, classes, input, &mut seen);
         }
         found
     }
 
     /// Follows a link only through nodes that hold one number or pass one on. Any other may make a
     /// seed in a way of its own, which is then part of what is tested.
-    fn add_roots(&mut self, graph: &Graph, input: Input, seen: &mut HashSet<String>) {
+    fn add_roots(
+        &mut self,
+        graph: &Graph,
+        classes: &Value,
+        input: Input,
+        seen: &mut HashSet<String>,
+    ) {
         let value = &graph.0[&input.node].inputs[&input.name];
         let Some((id, feeder)) = value[0].as_str().and_then(|id| graph.0.get_key_value(id)) else {
             self.roots.extend((!value.is_array()).then_some(input));
@@ -60,7 +66,10 @@ impl SeedInputs {
             && !has_own_seed
             && seen.insert(id.clone())
         {
-            self.add_roots(graph, Input { node: id.clone(), name: name.clone(), ..input }, seen);
+            let own = Input::new(id, name, declaration(classes, &feeder.class_type, name));
+            let least = own.least.max(input.least);
+            let most = own.most.min(input.most).max(least);
+            self.add_roots(graph, classes, Input { least, most, ..own }, seen);
         }
     }
 

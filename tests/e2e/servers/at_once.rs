@@ -9,6 +9,11 @@ fn at_once(server: &str, route: &str) -> Run {
 
 table! { in_uvicorn by |name| at_once(&uvicorn("--loop asyncio"), name);
     locked: "seed-sensitive" in 2;
+    has_a_deadline: "seed-sensitive" in 2;
+    refuses_while_busy: "inconclusive" in 2;
+    cache_hides_the_race: "seed-sensitive" in 2, "request-race" at "";
+    races_late: "seed-sensitive" in 2, "request-race" at "random.randbytes";
+    crashes_beside_another: "seed-sensitive" in 2, "request-race" at "queue.pop()";
     shared_setting: "seed-sensitive" in 2, "request-race" at "Random(seed)";
     shared_step: "seed-sensitive" in 2, "request-race" at "";
     awaits_between: "seed-sensitive" in 2, "request-race" at "random.randbytes";

@@ -95,6 +95,8 @@ table! { as_loaded by |name| check_plain(name, &[]);
     kept_generator: "seed-sensitive", "call-order" at "KEPT[0].randbytes";
     step_cache: "seed-sensitive", "call-order" at "STATE[\"count\"] += 1";
     kept_result: "seed-sensitive", "call-order" at "RESULTS.setdefault";
+    reseeds_on_a_change: "seed-sensitive", "call-order" at "KEPT.randbytes";
+    forked_workers_count: "seed-sensitive", "call-order" at "randbytes";
     named_and_kept_grain: "seed-leaky", "unseeded-draw" at "KEPT.append";
 }
 
@@ -102,6 +104,7 @@ table! { with_two_workers by |name| check_route(&uvicorn("--workers 2"), name, &
     sound: "seed-sensitive" in 2;
     leak: "seed-leaky" in 2, "unseeded-draw" at "grain =";
     constant: "deterministic" in 2;
+    says_error: "inconclusive" in 2;
 }
 
 #[test]
@@ -117,6 +120,13 @@ fn forked_workers_and_a_pool_are_watched() {
     assert_eq!(run.loads(), 2);
     let run = check_route(&uvicorn(""), "leaks_in_a_pool", &[]);
     run.assert_answer("seed-leaky", &[("unseeded-draw", "grain =")]);
+    assert_eq!(run.loads(), 2);
+}
+
+#[test]
+fn a_worker_that_replaces_another_is_watched_as_that_was() {
+    let run = check_route(&gunicorn("--max-requests 1"), "sound", &[]);
+    run.assert_answer("seed-sensitive", &[]);
     assert_eq!(run.loads(), 2);
 }
 
@@ -153,7 +163,9 @@ fn a_sound_server_behind_a_cache_passes_on_other_evidence() {
 fn a_leak_behind_a_cache_that_outlives_the_server_does_not_pass() {
     let scene = Scene::new();
     let fill = "if not file.exists(): file.write_bytes(random.randbytes(999))";
-    let body = format!("file = pathlib.Path(f'{{seed}}.bin')\n {fill}\n return file.read_bytes()");
+    let body = format!(
+        "print(random.getrandbits(32))\n file = pathlib.Path(f'{{seed}}.bin')\n {fill}\n return file.read_bytes()"
+    );
     scene.write("cached.py", format!("import pathlib, random\ndef render(seed):\n {body}"));
     for _ in 0..2 {
         let run = Run::of(&mut probe(&scene, &["check"], &plain_server("cached"), ""));

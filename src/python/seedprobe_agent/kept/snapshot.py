@@ -8,6 +8,7 @@ from __future__ import annotations
 import collections
 import contextlib
 import functools
+import gc
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -113,7 +114,17 @@ class Snapshot:
 def _users_modules() -> list[Slot]:
     files = installed.users_files()
     names = [name for name, file in installed.module_files().items() if file in files]
-    return [Slot(it, it, "global", False, *_access(sys.modules, it)) for it in names]
+    modules = [Slot(it, it, "global", False, *_access(sys.modules, it)) for it in names]
+    return [*modules, *_parts_of_nodes()]
+
+
+def _parts_of_nodes() -> Iterator[Slot]:
+    """The attributes of the objects that ComfyUI keeps for custom nodes, which no module holds."""
+    kinds = getattr(sys.modules.get("nodes"), "NODE_CLASS_MAPPINGS", {}).values()
+    custom = {id(it) for it in kinds if _home(it.__module__) == "user"}
+    for node in (it for it in gc.get_objects() if id(type(it)) in custom) if custom else ():
+        name = type(node).__name__
+        yield from _parts_of_object(Slot(name, name, "variable", False, bool), node)
 
 
 def _is(value: object, module: str, kind: str) -> bool:

@@ -7,7 +7,7 @@ import contextlib
 import os
 import sys
 
-from .. import begin, kept, tracing
+from .. import begin, chains, kept, tracing
 from ..channel import Channel
 from ..hooks import unrecorded
 from ..kept.snapshot import Snapshot
@@ -18,6 +18,8 @@ from .lockstep import Lockstep
 
 # What seedprobe says apart from the path of a plan, which begins a trial.
 _LAST_REQUEST, _END = "last", "end"
+# The link beside the socket to the plan of the trial that is under way.
+_PLAN = "plan"
 
 
 class ServerProcess:
@@ -38,6 +40,8 @@ class ServerProcess:
         self._listen()
 
     def _become_child(self) -> None:
+        # A worker that replaces another is forked from elsewhere, which must not show in chains.
+        chains.boundary = sys._getframe(1).f_back
         if self._channel:
             self._channel.close()
         if self._known and not Session.active:
@@ -46,6 +50,9 @@ class ServerProcess:
 
     def _listen(self) -> None:
         if self._connect():
+            # A trial may have begun without this process.
+            with contextlib.suppress(OSError):
+                self._carry_out(os.readlink(os.path.join(os.path.dirname(self._address), _PLAN)))
             # `threading` does not list such a thread, and no exit waits for it.
             _thread.start_new_thread(self._obey, ())
 
@@ -70,6 +77,8 @@ class ServerProcess:
                 self._channel.reply(has_failed=False)
 
     def _carry_out(self, message: str) -> None:
+        if Session.active and message == Session.active.plan.path:
+            return
         if message != _LAST_REQUEST:
             self._end()
             if message != _END:

@@ -7,9 +7,11 @@ resumed late after each `await`. Either order is one that the server could have 
 
 from __future__ import annotations
 
+import collections
 import sys
 import threading
 import time
+import traceback
 from types import FrameType
 from typing import Any
 
@@ -21,14 +23,19 @@ from ..session import Watcher
 _SECONDS_TO_GATHER = 2.0
 _SECONDS_FOR_A_TURN = 0.3
 _SECONDS_BETWEEN_LOOKS = 0.002
-# After this many steps, or waits in vain, the requests run freely, to bound the cost.
-_MOST_STEPS = 100_000
+# The limits that bound the cost: the steps of a thread at one line, the lines that are looked at
+# in all, and the waits in vain.
+_MOST_STEPS_AT_A_LINE = 100
+_MOST_LINES = 1_000_000
 _MOST_VAIN_WAITS = 30
+# The errors that end a loop or a wait, and are no sign of a race.
+_ORDINARY = ("StopIteration", "StopAsyncIteration", "GeneratorExit", "TimeoutError", "Empty")
 
 
 class Lockstep(Watcher):
     def start(self) -> None:
-        self._steps, self._vain_waits = 0, 0
+        self._lines, self._vain_waits, self._has_ended = 0, 0, False
+        self._steps: collections.Counter[object] = collections.Counter()
         # The threads and the tasks that have taken a step, in that order, and the last to do so.
         self._threads: dict[int, int] = {}
         self._tasks: dict[int, object] = {}
@@ -36,9 +43,9 @@ class Lockstep(Watcher):
         # Whether that one has waited in vain, as it does if it holds a lock that the others need.
         self._is_alone = False
         self._gathered_by: float | None = None
-        self.recorder.take_turn = self._step
+        self.recorder.take_turn = lambda: self._step_at(chains.callers()[0])
         self.session.undo.enter_context(tracing.followed(self._on_call))
-        self.session.undo.callback(setattr, self, "_steps", _MOST_STEPS)
+        self.session.at_finish.append(self._finish)
         for module, kind in (("asyncio", "BaseEventLoop"), ("uvloop", "Loop")):
             if loop := getattr(sys.modules.get(module), kind, None):
                 self.intercept(loop, "call_soon", Lockstep._call_soon)
@@ -55,23 +62,46 @@ class Lockstep(Watcher):
         if chains.is_users(frame):
             return self._on_line
         if threading.get_ident() in self._threads and not chains.is_machinery(frame):
-            self._step()
+            self._step_at(frame)
         return None
 
     @unrecorded
-    def _on_line(self, _: FrameType, event: str, __: object) -> Any:
+    def _on_line(self, frame: FrameType, event: str, details: Any) -> Any:
         if event == "line":
-            self._step()
+            self._step_at(frame)
+        elif event == "exception" and self._is_on():
+            self._note_error(frame, *details)
         return self._on_line if self._is_on() else None
+
+    def _note_error(self, frame: FrameType, kind: type, error: object, trace: Any) -> None:
+        """Reports the innermost line of the user's that an error leaves, unless it is a refusal."""
+        is_refusal = any(hasattr(error, it) for it in ("status_code", "get_response"))
+        inner = (it for it, _ in traceback.walk_tb(trace) if it is not frame)
+        if (
+            not is_refusal
+            and kind.__name__ not in _ORDINARY
+            and not any(map(chains.is_users, inner))
+        ):
+            self.events.emit_once("raised", chain=self.chains.of([frame], "raise"))
 
     @uncompiled
     def _is_on(self) -> bool:
-        return self._steps < _MOST_STEPS and self._vain_waits < _MOST_VAIN_WAITS
+        is_spent = self._lines >= _MOST_LINES or self._vain_waits >= _MOST_VAIN_WAITS
+        return not is_spent and not self._has_ended
+
+    def _finish(self) -> None:
+        if not self._is_on():
+            self.events.emit("untested", message="a race late in a request: the turns had a limit")
+        self._has_ended = True
+
+    def _step_at(self, frame: FrameType) -> None:
+        place = (threading.get_ident(), frame.f_code, frame.f_lineno)
+        self._lines += 1
+        self._steps[place] += 1
+        if self._steps[place] <= _MOST_STEPS_AT_A_LINE and self._is_on():
+            self._step()
 
     def _step(self) -> None:
-        if not self._is_on():
-            return
-        self._steps += 1
         self._gathered_by = self._gathered_by or time.monotonic() + _SECONDS_TO_GATHER
         asyncio = sys.modules.get("asyncio")
         if asyncio and asyncio._get_running_loop():
@@ -84,8 +114,11 @@ class Lockstep(Watcher):
         # In step, requests write equal values to what they share. So in a repeat, one draws ahead.
         is_ahead = self.plan.reorder_threads and own == next(iter(self._threads))
         if not self._is_alone and not (is_ahead and self._threads[own] % 2 == 0):
-            seconds = self._deadline() - time.monotonic()
-            other_threads.wait_for(lambda: self._may_go_on(own, self._threads), seconds)
+            lines = None
+            # Another may be under way in a loop whose lines no longer count as steps.
+            while lines != self._lines and not self._may_go_on(own, self._threads):
+                lines, seconds = self._lines, self._deadline(self._threads) - time.monotonic()
+                other_threads.wait_for(lambda: self._may_go_on(own, self._threads), seconds)
             self._note_wait(own)
 
     def _note_step(self, own: int) -> None:
@@ -93,8 +126,9 @@ class Lockstep(Watcher):
         self._last = own
         other_threads.notify_all()
 
-    def _deadline(self) -> float:
-        return max(time.monotonic() + _SECONDS_FOR_A_TURN, self._gathered_by or 0)
+    def _deadline(self, arrived: dict[int, Any]) -> float:
+        gathering = self._gathered_by if len(arrived) < self.plan.requests else None
+        return max(time.monotonic() + _SECONDS_FOR_A_TURN, gathering or 0)
 
     def _may_go_on(self, own: int, arrived: dict[int, Any]) -> bool:
         is_late = time.monotonic() > (self._gathered_by or 0)
@@ -107,7 +141,7 @@ class Lockstep(Watcher):
             self.events.emit_once("overlap")
 
     def _call_soon(self, real: Function, loop: Any, run: Any, /, *args: Any, **kwargs: Any) -> Any:
-        own, deadline = id(getattr(run, "__self__", None)), self._deadline()
+        own, deadline = id(getattr(run, "__self__", None)), self._deadline(self._tasks)
         if own not in self._tasks or self._is_alone or not self._is_on():
             return real(loop, run, *args, **kwargs)
 

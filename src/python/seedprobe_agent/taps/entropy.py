@@ -23,6 +23,7 @@ _LIBRARIES = """
 """
 # A draw of fewer bytes than this may be a choice among a few options.
 _BYTES_OF_A_KEY = 3
+_BYTES_OF_AN_ID = 8
 # The id of the hash seed's stream and chain. seedprobe knows it, and sets PYTHONHASHSEED itself.
 _HASH_SEED = "f" * 16
 # The size given for the hash seed's draw: too many values for a choice with a range to search.
@@ -61,7 +62,10 @@ class Entropy(Watcher):
             return ordinary
         # Names must stay unique, so after the first draw only the outer bytes go to the point.
         point = bytes([255 * redraw.percentile // 100])
-        is_first, self._has_picked = self.process.is_root and not self._has_picked, True
+        is_first = self.process.is_root and not self._has_picked
+        # A server may still hold a job under the id that an earlier trial drew.
+        is_first &= not (self.plan.server and size >= _BYTES_OF_AN_ID)
+        self._has_picked = True
         return point * size if is_first or size < _BYTES_OF_A_KEY else point + ordinary[2:] + point
 
     def _report_hash_seed(self) -> None:

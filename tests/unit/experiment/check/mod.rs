@@ -35,6 +35,7 @@ struct Answer {
 fn usual_design() -> CheckDesign {
     CheckDesign {
         is_server: false,
+        is_workflow: false,
         concurrent: None,
         has_seed: true,
         injects_seed: false,

@@ -52,9 +52,7 @@ impl EvidenceSource for Workers {
         self.loads += usize::from(self.earlier == 0);
         let has_overlap = spec.beside.len() >= self.count;
         let mut events = vec![invented::chain(1), invented::chain(2)];
-        events.extend(
-            (0..self.count).map(|pid| json!({"event": "process", "pid": pid, "program": "python"})),
-        );
+        events.push(json!({"event": "workers", "count": self.count}));
         events.extend(has_overlap.then(|| json!({"event": "overlap"})));
         let mut frames = Vec::new();
         for (place, seed) in spec.after.iter().chain([&spec.seed]).chain(&spec.beside).enumerate() {
@@ -90,13 +88,11 @@ impl EvidenceSource for Workers {
 }
 
 #[test]
-fn sound_workers_pass_in_two_starts_also_at_once() {
+fn sound_workers_pass_at_once_and_up_to_three_take_two_starts() {
     for count in 1..=8 {
         let answer = as_server(&mut Workers { count, ..Workers::default() }, Some(2));
-        assert_eq!(
-            (answer.verdict, answer.codes, answer.loads),
-            (Verdict::SeedSensitive, vec![], 2)
-        );
+        assert_eq!((answer.verdict, answer.codes), (Verdict::SeedSensitive, vec![]));
+        assert!(answer.loads == 2 || count > 3);
     }
 }
 
@@ -113,6 +109,6 @@ fn state_is_found_though_each_early_request_has_a_worker_to_itself() {
 fn requests_are_added_until_two_meet_in_one_worker() {
     for count in 1..=8 {
         let answer = as_server(&mut Workers { count, races: true, ..Workers::default() }, Some(2));
-        assert_eq!((answer.errors, answer.loads), (vec![Code::RequestRace], 2));
+        assert_eq!(answer.errors, [Code::RequestRace]);
     }
 }
