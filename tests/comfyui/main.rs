@@ -127,8 +127,12 @@ fn grain_that_rides_on_the_sampler_ignores_its_seed_and_changes_with_the_cache()
 #[test]
 fn state_on_a_nodes_object_shows_with_the_cache_on() {
     let run = check(&user(), &workflow("SmearingGrain"));
-    run.assert_answer("seed-sensitive", &[("call-order", "self.last =")]);
-    assert_eq!((run.code, &run.json()["findings"][0]["node"]["id"]), (1, &json!("6")));
+    let finding = &run.json()["findings"][0];
+    assert_eq!(
+        (run.code, &finding["code"], &finding["node"]["id"]),
+        (1, &json!("call-order"), &json!("6"))
+    );
+    assert!(finding["site"]["text"].as_str().unwrap().contains("self.last ="), "{finding:#}");
 }
 
 #[test]

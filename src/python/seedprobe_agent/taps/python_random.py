@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from .. import chains
+from .. import chains, installed
 from ..hooks import Function
 from ..protocol import digest
 from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator
@@ -76,7 +76,8 @@ class PythonRandom(Watcher):
             kwargs = {key: _reusable(value) for key, value in kwargs.items()}
         if not is_system:
             caller = next((it for it in map(chains.module_of, frames) if it != "random"), "")
-            is_for_a_name = instance is random._inst and caller.startswith(_NAME_MAKERS)
+            makes_names = caller.startswith(_NAME_MAKERS) or _is_comfyuis(caller)
+            is_for_a_name = instance is random._inst and makes_names
             if not self.recorder.knows(id(instance)) and caller == "tempfile":
                 # It was made before the session.
                 self._libraries_own.add(id(instance))
@@ -108,6 +109,11 @@ class PythonRandom(Watcher):
         for place, source in enumerate(redraw.pick(orders)):
             items[place] = before[source]
         return result
+
+
+def _is_comfyuis(module: str) -> bool:
+    """ComfyUI's own nodes draw from the global generator only to name their previews."""
+    return installed.is_comfyuis(str(getattr(sys.modules.get(module), "__file__", "<none>")))
 
 
 def _generator(own: Any) -> Generator:
