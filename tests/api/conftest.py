@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import subprocess
 import sys
 import tomllib
@@ -18,6 +19,8 @@ sys.dont_write_bytecode = True
 sys.path[:0] = PATHS
 os.environ["SEEDPROBE_PROGRAM"] = str(ROOT / "target/debug/seedprobe")
 os.environ |= {"PYTHONPATH": os.pathsep.join(PATHS), "PYTHONDONTWRITEBYTECODE": "1"}
+# A shell has its background jobs ignore Ctrl-C, which some tests press.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)

@@ -82,7 +82,8 @@ fn no_renderer_outlives_a_seedprobe_that_is_killed() {
 
 #[test]
 fn memory_is_flat_over_200_trials() {
-    let at_load = "import gc, numpy, torch\nLAYER = torch.nn.Linear(64, 64)";
+    // With a fixed threshold, glibc gives large blocks back and does not leave them as holes in its heap.
+    let at_load = "import ctypes, numpy, torch\nctypes.CDLL(None).mallopt(-3, 65536)\nLAYER = torch.nn.Linear(64, 64)";
     let draw = "torch.manual_seed(seed); LAYER(torch.randn(4096, 64)); numpy.random.default_rng(seed).normal()";
     let resident = "int(open('/proc/self/statm').read().split()[1]) * 4";
     let scene = renderer(at_load, &format!("{draw}; print({resident}, file=open('kib', 'a'))"));
