@@ -67,3 +67,9 @@ pub fn decode_whole(bytes: &[u8]) -> Result<String, &'static str> {
     let (text, _, has_errors) = UTF_8.decode(bytes);
     (!has_errors).then(|| text.into_owned()).ok_or("it is not UTF-8 text; save it again as UTF-8")
 }
+
+/// Parses a `--tolerance`.
+pub fn amount(text: &str) -> Result<f64, &'static str> {
+    let amount = text.parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
+    amount.ok_or("expected a number that is not negative, such as 2 or 1e-5")
+}

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, mpsc};
 use std::thread;
-use std::time::Instant;
+use std::time::{Instant, SystemTime};
 
 use clap::{Args, value_parser};
 
@@ -16,9 +16,9 @@ use crate::base::{Error, Exit, Result, bail, shown_path};
 use crate::exec::ExecOptions;
 use crate::experiment::{
     CheckSettings, CheckWithRenders, Probe, Purpose, Question, check_with_renders, drive,
-    save_evidence, take_snapshot, write_snapshot,
+    input_files, save_evidence, take_snapshot, write_snapshot,
 };
-use crate::judge::{Repeatability, Ruling, Snapshot, judge};
+use crate::judge::{Repeatability, Ruling, Snapshot, TestedDraws, judge};
 use crate::report::{Failure, Report, Run, RunInfo, StoredRun};
 use crate::trial::RunDir;
 
@@ -86,6 +86,7 @@ pub fn run(Arguments { shared, jobs }: &Arguments) -> Result<Exit> {
 pub struct Checked {
     pub ruling: Ruling,
     pub snapshot: Snapshot,
+    pub tested: Vec<TestedDraws>,
     pub repeatability: Repeatability,
 }
 
@@ -99,20 +100,25 @@ pub fn examine(
 ) -> Result<Run> {
     let Probe { file, target, design, policy } = probe;
     RunDir::fill(run_dir, |dir| {
-        let started = Instant::now();
+        let (started, began) = (Instant::now(), SystemTime::now());
         let options = ExecOptions { accepts_warm: true, ..ExecOptions::default() };
         let mut source = Progress::new(target, dir, options)?;
         let found = drive(&mut source, |evidence| {
-            let CheckWithRenders { facts, renders, repeatability, design } =
+            let CheckWithRenders { facts, renders, tested, repeatability, design } =
                 check_with_renders(evidence, design, purpose)?;
             let ruling = judge(&facts, policy);
             let run = RunInfo::new(file.as_deref(), target, dir, started);
             let report = Report::new(run, &facts, evidence.trials(), &ruling);
             let snapshot = take_snapshot(target, ruling.verdict, &facts.first.trace, renders);
-            Ok((report, design, Checked { ruling, snapshot, repeatability }))
+            Ok((report, design, Checked { ruling, snapshot, tested, repeatability }))
         });
         drop(source);
-        let result = found.and_then(|((report, design, checked), evidence)| {
+        let result = found.and_then(|((report, design, mut checked), evidence)| {
+            if !matches!(purpose, Purpose::Check) {
+                let plain = evidence.trials().iter().filter(|it| it.spec.is_plain());
+                checked.snapshot.files =
+                    Some(input_files(target, plain.map(|it| &it.trace), began));
+            }
             let (policy, trust) = (policy.clone(), target.trust.clone());
             let (baseline_verdict, updates_baseline) = match purpose {
                 Purpose::Verify { baseline, update } => (Some(baseline.verdict), update),
@@ -124,7 +130,7 @@ pub fn examine(
             let mut run = Run { report, dir: dir.clone() };
             conclude(&mut run, checked).map(|()| run)
         });
-        publish::store(dir, probe, result.as_ref().map(|run| &run.report))?;
+        publish::store(dir, probe.file.as_deref(), result.as_ref().map(|run| &run.report))?;
         result
     })
 }

@@ -19,7 +19,7 @@ pub struct Arguments {
     b: PathBuf,
 
     /// Accept values that differ by at most this, in the frames' own units (levels, in a picture)
-    #[arg(long, value_name = "AMOUNT", value_parser = amount, allow_negative_numbers = true)]
+    #[arg(long, value_name = "AMOUNT", value_parser = crate::base::amount, allow_negative_numbers = true)]
     tolerance: Option<f64>,
 
     /// Write a picture of where each frame differs into this folder
@@ -29,12 +29,6 @@ pub struct Arguments {
     /// Print one JSON object
     #[arg(long, help_heading = "Output")]
     json: bool,
-}
-
-/// Parses a `--tolerance`.
-pub fn amount(text: &str) -> Result<f64, &'static str> {
-    let amount = text.parse().ok().filter(|it: &f64| it.is_finite() && *it >= 0.0);
-    amount.ok_or("expected a number that is not negative, such as 2 or 1e-5")
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
@@ -82,7 +76,9 @@ fn open_run(path: &Path) -> Result<(Box<Run>, Snapshot)> {
         }
         Some(StoredRun::Probe(Err(_))) => "that run ended without a verdict",
         Some(StoredRun::Folder(..)) => "it holds several probes; name the folder of one inside it",
-        Some(StoredRun::Flags(_) | StoredRun::Sweep(..)) => "it is not the run of a check",
+        Some(StoredRun::Flags(_) | StoredRun::Sweep(..) | StoredRun::Compare(..)) => {
+            "it is not the run of a check"
+        }
         Some(StoredRun::Trace(_)) => {
             "one traced render cannot tell which draws are seeded; use `check`"
         }

@@ -58,7 +58,7 @@ fn search(arguments: &Arguments) -> Result<FlagsReport> {
             Ok(FlagsReport::new(run, &search))
         });
         let report = found.map(|(report, _)| report);
-        publish::store(dir, &probe, report.as_ref())?;
+        publish::store(dir, probe.file.as_deref(), report.as_ref())?;
         report
     })
 }

@@ -1,6 +1,7 @@
 //! The command line: one file for each command, with arguments in and a report out.
 
 mod check;
+mod compare;
 mod completions;
 mod diff;
 mod doctor;
@@ -54,6 +55,9 @@ enum Command {
     /// Say which frames differ and by how much, or why two runs do
     #[command(after_help = "Exit codes: 0 same, 1 different, 2 bad usage or input.")]
     Diff(diff::Arguments),
+    /// Say whether two ways of rendering give the same frames, and whether noise or arithmetic parts them
+    #[command(after_help = EXIT_CODES)]
+    Compare(compare::Arguments),
     /// Write a baseline: the frames, the noise and the environment of a renderer that repeats
     #[command(after_help = EXIT_CODES)]
     Record(record::Arguments),
@@ -129,6 +133,7 @@ fn run(command: Command) -> Result<Exit> {
         Command::Diff(arguments) => diff::run(&arguments),
         Command::Record(arguments) => record::run(&arguments),
         Command::Verify(arguments) => verify::run(&arguments),
+        Command::Compare(arguments) => compare::run(&arguments),
         Command::Flags(arguments) => flags::run(&arguments),
         Command::Sweep(arguments) => sweep::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::documents::Documents;
 use super::output;
 use crate::base::{Error, Exit, Result, shown_path, write_json};
-use crate::experiment::Probe;
+
 use crate::judge::overall_exit;
 use crate::report::{
     Case, Failure, ProbeResult, StoredRun, case_of, coloured, github, printable, terminal,
@@ -34,6 +34,7 @@ impl<'a> Publisher<'a> {
             StoredRun::Probe(Ok(run)) => self.print(&run.report, &Ok(run.report.overview()))?,
             StoredRun::Probe(Err(failure)) => self.print(failure, &Err(failure))?,
             StoredRun::Flags(report) => self.print(report, &Ok(report.overview()))?,
+            StoredRun::Compare(report, _) => self.print(report, &Ok(report.overview()))?,
             StoredRun::Sweep(report, _) => self.print(report, &Ok(report.overview()))?,
             StoredRun::Folder(results, _) => {
                 let width = results.iter().map(|it| name_of(it).chars().count()).max();
@@ -105,11 +106,15 @@ fn name_of(result: &ProbeResult) -> &str {
 }
 
 /// Saves a report in its run directory, or else the failure that stands in for it.
-pub fn store(dir: &RunDir, probe: &Probe, result: Result<&impl Serialize, &Error>) -> Result<()> {
+pub fn store(
+    dir: &RunDir,
+    probe: Option<&Path>,
+    result: Result<&impl Serialize, &Error>,
+) -> Result<()> {
     match result {
         Ok(report) => write_json(&dir.report(), report)?,
         // The first error is the one to tell, even if the disk is now full.
-        Err(error) => drop(write_json(&dir.report(), &Failure::new(probe.file.as_deref(), error))),
+        Err(error) => drop(write_json(&dir.report(), &Failure::new(probe, error))),
     }
     Ok(())
 }

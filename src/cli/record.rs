@@ -60,10 +60,11 @@ impl Arguments {
         probe: &Probe,
         purpose: Purpose,
         replaced: Option<&Snapshot>,
-        compare: impl FnOnce(&Run, &Snapshot) -> Result<Option<Changes>>,
+        compare: impl FnOnce(&Run, &Checked) -> Result<Option<Changes>>,
     ) -> Result<Run> {
-        let conclude = |run: &mut Run, Checked { ruling, snapshot, repeatability }| {
-            let changes = compare(run, &snapshot)?;
+        let conclude = |run: &mut Run, checked| {
+            let changes = compare(run, &checked)?;
+            let Checked { ruling, snapshot, repeatability, .. } = checked;
             let writes = !matches!(purpose, Purpose::Verify { update: false, .. });
             let earlier = replaced.map(|it| it.verdict);
             let facts = GateFacts { writes, earlier, repeatability, changes: changes.as_ref() };

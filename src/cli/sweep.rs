@@ -118,7 +118,7 @@ fn sweep(arguments: &Arguments) -> Result<(SweepReport, RunDir)> {
         let ruling = SweepRuling::of(&facts, &questions);
         SweepReport::new(run, &results, facts, &questions, ruling)
     });
-    publish::store(&dir, &probe, report.as_ref())?;
+    publish::store(&dir, probe.file.as_deref(), report.as_ref())?;
     report.map(|report| (report, dir))
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use crate::base::Result;
-use crate::experiment::{CheckSettings, Probe};
+use crate::experiment::{CheckSettings, CompareSettings, Comparison, Probe};
 use crate::target::{KindOptions, TargetSettings};
 
 #[derive(Args)]
@@ -31,6 +31,10 @@ impl TargetArguments {
     /// For a command that does not check.
     pub fn load(&self) -> Result<Probe> {
         self.load_from(self.path(), CheckSettings::default())
+    }
+
+    pub fn load_comparison(&self, settings: CompareSettings) -> Result<Comparison> {
+        Comparison::load(self.path(), self.renderer.clone(), settings)
     }
 
     pub fn load_from(&self, path: Option<&Path>, check: CheckSettings) -> Result<Probe> {

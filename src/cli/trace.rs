@@ -8,7 +8,7 @@ use super::publish;
 use super::target::TargetArguments;
 use crate::base::{Exit, Result, Seed};
 use crate::exec::ExecOptions;
-use crate::experiment::EvidenceSource;
+use crate::experiment::{EvidenceSource, shared_streams};
 use crate::report::DrawReport;
 use crate::trial::{RunDir, Spec};
 
@@ -34,9 +34,12 @@ fn trace(arguments: &Arguments) -> Result<DrawReport> {
     let probe = arguments.target.load()?;
     RunDir::fill(arguments.output.run_dir.as_deref(), |dir| {
         let spec = Spec::plain(arguments.seed.unwrap_or(probe.design.seeds.0));
-        let trial = Progress::new(&probe.target, dir, ExecOptions::default())?.render(spec, &[]);
-        let report = trial.map(|trial| DrawReport::new(&probe.target, &trial, dir));
-        publish::store(dir, &probe, report.as_ref())?;
+        let mut source = Progress::new(&probe.target, dir, ExecOptions::default())?;
+        let report = source.render(spec, &[]).and_then(|trial| {
+            let shared = shared_streams(&mut source, &trial)?;
+            Ok(DrawReport::new(&probe.target, &trial, shared, dir))
+        });
+        publish::store(dir, probe.file.as_deref(), report.as_ref())?;
         report
     })
 }

@@ -2,7 +2,7 @@
 
 use clap::Args;
 
-use super::{diff, record};
+use super::record;
 use crate::base::{Exit, OnFile, Result, Seeds, atomic, bail, shown_path};
 use crate::experiment::{Earlier, KeptFrames, Purpose, measure_change, read_snapshot};
 use crate::judge::Changes;
@@ -11,7 +11,7 @@ use crate::report::Run;
 #[derive(Args)]
 pub struct Arguments {
     /// Accept a drift in arithmetic if no value moves by more than this, in the frames' own units
-    #[arg(long, value_name = "AMOUNT", value_parser = diff::amount, allow_negative_numbers = true)]
+    #[arg(long, value_name = "AMOUNT", value_parser = crate::base::amount, allow_negative_numbers = true)]
     #[arg(help_heading = "Baseline")]
     tolerance: Option<f64>,
 
@@ -45,8 +45,9 @@ fn verify(&Arguments { ref gate, tolerance, update }: &Arguments) -> Result<Run>
     probe.design.seeds = seeds;
 
     let purpose = Purpose::Verify { baseline: &baseline, update };
-    gate.examine(&probe, purpose, Some(&baseline), |run, snapshot| {
-        let mut changes = Changes::between(&baseline, snapshot, tolerance);
+    gate.examine(&probe, purpose, Some(&baseline), |run, checked| {
+        let mut changes =
+            Changes::after_tests(&baseline, &checked.snapshot, tolerance, &checked.tested);
         // The run directory gets the frames that changed, so that a report needs no baseline.
         let earlier = KeptFrames(run.dir.earlier_frames());
         for change in changes.renders.iter_mut().filter(|change| change.drift.is_some()) {

@@ -60,6 +60,8 @@ pub struct ExecOptions<'a> {
     pub accepts_warm: bool,
     /// The only GPU that the renderer is to see.
     pub gpu: Option<&'a str>,
+    /// The target of each side of a comparison. A process is shared by sides until it is restarted.
+    pub sides: &'a [Target],
 }
 
 /// The executor that suits `target`.

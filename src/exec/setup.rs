@@ -15,7 +15,7 @@ use super::{CLOCK_TICK, ExecOptions, interrupted};
 use crate::base::{Error, OnFile, Result, write_json};
 use crate::protocol::{Pick, Plan};
 use crate::target::{Renderer, Server, Target};
-use crate::trial::{PLAN_FILE, RunDir, Spec, plan_for};
+use crate::trial::{PLAN_FILE, RunDir, Side, Spec, plan_for};
 
 /// The time limit of the first render.
 pub const FIRST_LIMIT: Duration = Duration::from_secs(3600);
@@ -30,7 +30,8 @@ pub struct TrialSetup<'a> {
     agent: Option<Agent>,
     /// Whether repeats are told the true time, for a renderer that fails at any other.
     true_clock: bool,
-    first_took: Option<Duration>,
+    /// How long the first render took, by the side of a comparison that it was of.
+    first_took: HashMap<Option<Side>, Duration>,
     ended: HashMap<Spec, Instant>,
 }
 
@@ -44,6 +45,10 @@ impl<'a> TrialSetup<'a> {
         Ok(Self { target, dir, options, agent, true_clock, first_took, ended })
     }
 
+    fn target_of(&self, spec: &Spec) -> &'a Target {
+        spec.side.as_ref().map_or(self.target, |side| &self.options.sides[side.number])
+    }
+
     /// Makes the folder of trial `number`, with its plan as `adapt` leaves it. The trial counts as
     /// interrupted until it is known to have ended otherwise.
     pub fn prepare(
@@ -52,7 +57,7 @@ impl<'a> TrialSetup<'a> {
         spec: &Spec,
         adapt: impl FnOnce(&mut Plan, Option<&Agent>),
     ) -> Result<(FinishedTrial<'a>, Plan)> {
-        let &Self { target, dir, true_clock, .. } = self;
+        let (&Self { dir, true_clock, .. }, target) = (self, self.target_of(spec));
         if interrupted() {
             return Err(Error::Interrupted(dir.path().to_owned()));
         }
@@ -60,6 +65,7 @@ impl<'a> TrialSetup<'a> {
         if true_clock {
             plan.clock_shift = 0;
         }
+        plan.loans = spec.loans.map(|number| dir.loans().join(number.to_string()));
         adapt(&mut plan, self.agent.as_ref());
         fs::create_dir_all(&folder).on_file("create", &folder)?;
         write_json(&folder.join(PLAN_FILE), &plan)?;
@@ -84,7 +90,7 @@ impl<'a> TrialSetup<'a> {
 
     /// Starts the renderer's process for a trial that is prepared.
     pub fn start(&self, trial: &FinishedTrial, plan: &Plan, input: Stdio) -> Result<ProcessTree> {
-        let (target, folder) = (self.target, &trial.folder);
+        let (target, folder) = (trial.target, &trial.folder);
         let python_path = self.agent.as_ref().map(|agent| &*agent.python_path);
         let mut command = launch::renderer(target, plan, folder, python_path, self.options.gpu)?;
         command.stdin(input);
@@ -97,13 +103,14 @@ impl<'a> TrialSetup<'a> {
     /// The command that starts a server on `port`, with the plan of its start-up in `folder`.
     pub fn server_command(
         &self,
+        target: &Target,
         server: &Server,
         plan: &Plan,
         folder: &Path,
         port: u16,
     ) -> Result<Command> {
         let python_path = self.agent.as_ref().map(|agent| &*agent.python_path);
-        let (target, gpu) = (self.target, self.options.gpu);
+        let gpu = self.options.gpu;
         let mut command = launch::watched(target, &server.program, plan, folder, python_path, gpu)?;
         let value = launch::with_port(target.placeholders(plan.seed(), folder), port);
         command.args(server.arguments.iter().map(|argument| argument.fill(&value)));
@@ -124,7 +131,7 @@ impl<'a> TrialSetup<'a> {
 
     /// How long ago the render ended that `spec` repeats.
     pub fn since_original(&self, spec: &Spec) -> Option<Duration> {
-        self.ended.get(&spec.repeated(0)).map(Instant::elapsed)
+        self.ended.get(&Spec { keeps_noise: false, ..spec.repeated(0) }).map(Instant::elapsed)
     }
 
     pub fn let_clock_tick(&self, spec: &Spec) {
@@ -141,12 +148,15 @@ impl<'a> TrialSetup<'a> {
         let target = self.target;
         let has_default =
             !self.options.is_long_job && spec.ops.is_none() && target.launcher.is_none();
-        let default = self.first_took.map_or(FIRST_LIMIT, |took| took * TIMES_THE_FIRST + slack);
+        let default = self
+            .first_took
+            .get(&spec.side)
+            .map_or(FIRST_LIMIT, |&took| took * TIMES_THE_FIRST + slack);
         target.timeout.or(has_default.then_some(default))
     }
 
     pub fn note_ended(&mut self, trial: &FinishedTrial) {
-        self.first_took.get_or_insert(trial.took);
-        self.ended.insert(trial.spec.clone(), Instant::now());
+        self.first_took.entry(trial.spec.side.clone()).or_insert(trial.took);
+        self.ended.insert(Spec { keeps_noise: false, ..trial.spec.clone() }, Instant::now());
     }
 }

@@ -71,7 +71,7 @@ impl Host for WorkerHost {
 
         let (ending, stays) = worker.wait(&folder, setup.limit_for(spec));
         let abandoned = (ending.is_success() && !stays)
-            .then(|| worker.tree.wait_for_descendants(setup.target.timeout));
+            .then(|| worker.tree.wait_for_descendants(trial.target.timeout));
         let mut programs = Vec::from_iter(worker.program.take());
         programs.extend(worker.tree.take_programs());
         worker.program = programs.first().cloned();

@@ -33,7 +33,8 @@ impl<'a> LiveRun<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir, options: ExecOptions<'a>) -> Result<Self> {
         let (executor, is_long_job) = (executor_for(target, dir, options)?, options.is_long_job);
         let (count, began, outputs, first_frames) = Default::default();
-        let _lock = OutputLock::take(&[target], None, dir)?;
+        let targets = Vec::from_iter([target].into_iter().chain(options.sides));
+        let _lock = OutputLock::take(&targets, None, dir)?;
         Ok(Self { executor, dir, is_long_job, count, began, outputs, first_frames, _lock })
     }
 }

@@ -6,22 +6,27 @@
 
 mod baseline;
 mod check;
+mod compare;
 mod evidence;
 mod flags;
 mod live;
 mod loads;
 mod probe;
+mod reach;
+mod shared_streams;
 mod sweep;
 
 pub use self::baseline::{
-    CheckWithRenders, Earlier, KeptFrames, Purpose, check_with_renders, measure_change,
-    read_snapshot, take_snapshot, write_snapshot,
+    CheckWithRenders, Earlier, KeptFrames, Purpose, check_with_renders, input_files,
+    measure_change, read_snapshot, settings_and_packages, take_snapshot, write_snapshot,
 };
 pub use self::check::check;
+pub use self::compare::compare;
 pub use self::evidence::{Evidence, EvidenceSource, Question, drive, load_evidence, save_evidence};
 pub use self::flags::{FlagSearch, FlagTrials, FlagsDesign, search_flags};
 pub use self::live::{LiveRun, change_a_draw};
 #[cfg(test)]
 pub use self::probe::Keys;
-pub use self::probe::{CheckSettings, Probe, Repeats};
+pub use self::probe::{CheckSettings, CompareSettings, Comparison, Probe, Repeats};
+pub use self::shared_streams::shared_streams;
 pub use self::sweep::{Measure, Ownership, SeedList, Slots, Sweep, Variant, Watcher};

@@ -1,11 +1,13 @@
 //! What trials showed, in small typed parts. The experiments fill these in, and `judge` reads them.
 
+mod compared;
 mod draws;
 mod flags;
 mod gaps;
 mod located;
 mod noise;
 mod server;
+mod shared_stream;
 mod sweep;
 
 use clap::ValueEnum;
@@ -13,7 +15,10 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::{draws::*, flags::*, gaps::*, located::*, noise::*, server::*, sweep::*};
+pub use self::{
+    compared::*, draws::*, flags::*, gaps::*, located::*, noise::*, server::*, shared_stream::*,
+    sweep::*,
+};
 use crate::base::{Seed, Seeds};
 use crate::frames::{Distance, FrameSet};
 use crate::protocol::{Chain, FileRead, Node};

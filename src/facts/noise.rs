@@ -58,7 +58,11 @@ pub struct Draws {
 
 impl Render {
     /// Hashes the noise of a trial by call site. `origin` gives None for a source to leave out.
-    pub fn of(trial: &Trial, origin: impl Fn(&Source) -> Option<Origin>) -> Self {
+    /// With it come the places, among the trial's, of each call site's draws.
+    pub fn of(
+        trial: &Trial,
+        origin: impl Fn(&Source) -> Option<Origin>,
+    ) -> (Self, Vec<Vec<usize>>) {
         let trace = &trial.trace;
         let mut sites: Vec<(Draws, NoiseHasher)> = Vec::new();
         let mut places = HashMap::new();
@@ -95,14 +99,16 @@ impl Render {
         sites.sort_by_cached_key(|(site, hasher)| {
             (hasher.first.unwrap_or(usize::MAX), site.at.clone(), site.noise)
         });
-        Self {
+        let (draws, places) = sites.into_iter().map(|(site, hasher)| (site, hasher.places)).unzip();
+        let render = Self {
             seed: trial.spec.seed,
             watched: Coverage::of(trace),
             frames: trial.hashes(),
             noise: all.hash(),
             weights: (weights.draws > 0).then(|| weights.hash()),
-            draws: sites.into_iter().map(|site| site.0).collect(),
-        }
+            draws,
+        };
+        (render, places)
     }
 }
 
@@ -141,6 +147,13 @@ impl Draws {
     }
 }
 
+/// The hash that a call site would have if it made only these draws of the trace.
+pub fn noise_of(trace: &Trace, places: &[usize]) -> Id {
+    let mut hasher = NoiseHasher::default();
+    places.iter().for_each(|&place| hasher.add(place, &trace.draws[place]));
+    hasher.hash()
+}
+
 /// A site as `FILE, FUNCTION: CODE`. It has no folder, which would differ between checkouts.
 fn without_number(site: &Site) -> String {
     let file = site.in_package().map_or_else(|| base_name(Path::new(&site.file)), str::to_owned);
@@ -157,12 +170,14 @@ struct NoiseHasher {
     values: u64,
     /// The position of the first draw that is not made aside.
     first: Option<usize>,
+    places: Vec<usize>,
     lanes: BTreeMap<Option<usize>, u64>,
 }
 
 impl NoiseHasher {
     fn add(&mut self, position: usize, draw: &Draw) {
         self.draws += 1;
+        self.places.push(position);
         self.values = self.values.saturating_add(draw.values);
         self.first = self.first.or((!draw.aside).then_some(position));
         let lane = self.lanes.entry(draw.aside.then_some(draw.source)).or_default();

@@ -65,6 +65,17 @@ impl Difference {
         Some(DifferenceSums::over(&one, &other).into_difference(&coarser.form, floats && same_type))
     }
 
+    /// The same, but none for text, in which a digit that moves by one may be a number that moves by
+    /// a million.
+    pub fn of_numbers(one: &Frame, other: &Frame) -> Option<Self> {
+        let is_text = one.form.type_name() == "u8" && one.form.shape.len() == 1;
+        Self::between(one, other).filter(|_| !is_text)
+    }
+
+    pub fn worst(all: impl IntoIterator<Item = Self>) -> Option<Self> {
+        all.into_iter().max_by_key(|it| (it.not_finite > 0, it.largest.to_bits()))
+    }
+
     pub fn is_within(&self, tolerance: f64) -> bool {
         self.not_finite == 0 && self.largest <= tolerance
     }

@@ -6,6 +6,7 @@ mod frame;
 mod hash;
 mod listing;
 mod picture;
+mod png_text;
 mod read;
 mod scalar;
 mod set;
@@ -16,8 +17,9 @@ pub use frame::{Form, Frame, FrameKind};
 pub use hash::{Fingerprint, FrameHash, HASH_VERSION};
 pub use listing::{Listing, Skipped, word};
 pub use picture::{Extent, draw};
+pub use png_text::png_texts;
 pub use read::{Input, Label, files_behind, is_text_file};
-use scalar::Scalar;
+pub use scalar::Scalar;
 pub use set::FrameSet;
 
 #[cfg(test)]

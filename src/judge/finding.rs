@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::findings::Code;
 use crate::frames::{Difference, FrameSet};
-use crate::protocol::{Chain, Node, Site};
+use crate::protocol::{Chain, Node, Op, Site};
 use crate::trace::{Source, Trace};
 
 #[derive(
@@ -169,4 +169,19 @@ impl<C: Copy + PartialEq> Finding<C> {
     pub fn help(self, help: impl Into<String>) -> Self {
         Self { help: Some(help.into()), ..self }
     }
+}
+
+/// Places a finding at an op's line, or at that of its forward op if it is of a backward pass.
+pub fn at_op<C: Copy + PartialEq>(finding: Finding<C>, trace: &Trace, op: &Op) -> Finding<C> {
+    let [own, forward] = [op.chain, op.forward].map(|id| trace.chain(id?));
+    let finding = match (&op.node, forward) {
+        (Some(node), Some(_)) => finding
+            .at(forward, format!("its backward pass, {node}, calls `{}`", op.name))
+            .see(own, "the backward pass starts here"),
+        (Some(node), None) => finding.at(own, format!("{node} calls `{}`", op.name)),
+        (None, _) => finding.at(own, format!("calls `{}`", op.name)),
+    };
+    let (name, module, backward) = (op.name.clone(), op.module.clone(), op.node.clone());
+    let op = Operation { name, module, backward, difference: None, cause: None };
+    Finding { op: Some(op), ..finding }
 }

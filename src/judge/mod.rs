@@ -3,6 +3,7 @@
 //! All of it is pure. Nothing here starts a process, or reads a file or the clock.
 
 mod baseline;
+mod compare;
 mod finding;
 mod findings;
 mod flags;
@@ -11,7 +12,7 @@ mod policy;
 mod sweep;
 mod verdict;
 
-pub use self::{baseline::*, finding::*, findings::*, flags::*, gate::*};
+pub use self::{baseline::*, compare::*, finding::*, findings::*, flags::*, gate::*};
 pub use self::{policy::*, sweep::*, verdict::*};
 use crate::base::Exit;
 use crate::facts::Facts;

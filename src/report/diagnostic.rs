@@ -6,7 +6,7 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Element, Origin, Renderer, Snippet};
 use itertools::Itertools;
 
-use super::text::printable;
+use super::text::{prefixed, printable};
 use crate::base::shown_path;
 use crate::judge::{Finding, Level, Mark};
 use crate::protocol::Site;
@@ -70,7 +70,9 @@ pub fn marks(finding: &Diagnostic) -> Vec<(&Site, &str)> {
 /// What follows the lines, each with its heading.
 pub fn notes(finding: &Diagnostic) -> Vec<(&'static str, String)> {
     let no_line = "the line is unknown; a Rust renderer needs `debug = \"line-tables-only\"`";
-    let callers = finding.called_from.iter().take(MOST_CALLERS).join(", from ");
+    let (near, far) = finding.called_from.split_at(finding.called_from.len().min(MOST_CALLERS));
+    let own = far.iter().find(|it| !it.library).filter(|_| near.iter().all(|it| it.library));
+    let callers = near.iter().join(", from ") + &prefixed(", ..., from ", own);
     let notes = [
         ("note", (finding.site.is_none() && finding.label.is_some()).then(|| no_line.to_owned())),
         ("in", finding.node.as_ref().map(ToString::to_string)),

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::text::{BOLD, footer, prefixed, printable, table, times};
 use crate::base::{SCHEMA, Seed, counted, shown_path};
+use crate::facts::SharedStream;
 use crate::frames::FrameHash;
 use crate::protocol::{Chain, Id, Role, Site};
 use crate::target::Target;
@@ -22,12 +23,15 @@ pub struct DrawReport {
     #[serde(flatten)]
     pub platform: Platform,
     pub streams: Vec<TracedStream>,
+    /// The streams that several outputs draw from in turn.
+    #[serde(default)]
+    pub shared_streams: Vec<SharedStream>,
     pub frames: Vec<FrameHash>,
     /// False if the record is damaged or a generator moved unobserved.
     pub complete: bool,
     /// What may have drawn out of sight.
     pub unseen: Vec<String>,
-    /// 1, or 0 for a block of Python. A run from before this was counted has none.
+    /// One for each render, or 0 for a block of Python. A run from before this was counted has none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loads: Option<usize>,
     pub seconds: f64,
@@ -64,7 +68,12 @@ pub struct TracedCall {
 }
 
 impl DrawReport {
-    pub fn new(target: &Target, trial: &Trial, dir: &RunDir) -> Self {
+    pub fn new(
+        target: &Target,
+        trial: &Trial,
+        shared_streams: Vec<SharedStream>,
+        dir: &RunDir,
+    ) -> Self {
         let trace = &trial.trace;
         let calls = trace.sources.iter().map(|source| {
             let chain = trace.chain_of(source);
@@ -109,10 +118,11 @@ impl DrawReport {
             seed: trial.spec.seed,
             platform: Platform::of(trace),
             streams: streams.sorted_by_key(|stream| !stream.is_setup).collect(),
+            shared_streams,
             frames: trial.hashes(),
             complete: trace.is_complete(),
             unseen: trace.unseen.keys().cloned().chain(unwatched).collect(),
-            loads: Some(trial.turn.load),
+            loads: Some(dir.trials().len() * trial.turn.load),
             seconds: trial.seconds,
             run_dir: shown_path(dir.path()),
         }
@@ -132,6 +142,7 @@ impl DrawReport {
             groups.entry((&it.generator, &it.seeded_at, it.rank)).or_default().push(it);
         }
         parts.extend(groups.values().map(|group| group_for_terminal(group)));
+        parts.extend(self.shared_streams.iter().map(shared_for_terminal));
 
         let calls = self.streams.iter().flat_map(|stream| &stream.calls);
         let setup: u64 = calls.filter(|call| call.role == Role::Setup).map(|call| call.draws).sum();
@@ -146,7 +157,11 @@ impl DrawReport {
         }
         parts.push(
             footer(
-                if is_block { "1 block" } else { "1 render" },
+                &if is_block {
+                    "1 block".to_owned()
+                } else {
+                    counted(self.loads.unwrap_or(1), "render")
+                },
                 &self.platform,
                 self.seconds,
                 &self.run_dir,
@@ -181,4 +196,27 @@ fn group_for_terminal(group: &[&TracedStream]) -> String {
         totals.into_iter().map(|((api, at), it)| [it.0.to_string(), it.1.to_string(), api, at]);
     let calls = table([">draws", ">values", "call", "at"], rows);
     format!("{BOLD}{name}{BOLD:#}{rank}  seeded at: {seeded}{seeds}\n{calls}{none}")
+}
+
+fn shared_for_terminal(shared: &SharedStream) -> String {
+    const MOST_OUTPUTS: usize = 6;
+    let SharedStream { generator, seeded_at, turns } = shared;
+    let rows = turns.iter().take(MOST_OUTPUTS).map(|it| {
+        [
+            it.output.clone(),
+            it.after_draws.to_string(),
+            it.after_values.to_string(),
+            prefixed("", it.site.as_ref()),
+        ]
+    });
+    let outputs = table(["output", ">draws before it", ">values before it", "from"], rows);
+    let more = prefixed(
+        "  and ",
+        turns.len().checked_sub(MOST_OUTPUTS).filter(|&it| it > 0).map(|it| format!("{it} more\n")),
+    );
+    let (generator, seeded_at) = (printable(generator), printable(seeded_at));
+    format!(
+        "{BOLD}several outputs come from one stream{BOLD:#}  {generator}, seeded at: {seeded_at}\n{outputs}{more}  \
+         each one's noise depends on those before it; to make one alone, seed again before each\n"
+    )
 }

@@ -67,9 +67,7 @@ impl Gate {
 /// The first word of the answer. A drift is called by its cause.
 pub fn word(outcome: GateOutcome, drift: Option<Drift>) -> &'static str {
     match (outcome, drift) {
-        (GateOutcome::Drifted, Some(Drift::Noise)) => "noise",
-        (GateOutcome::Drifted, Some(Drift::Arithmetic)) => "arithmetic",
-        (GateOutcome::Drifted, _) => "unknown",
+        (GateOutcome::Drifted, _) => drift.unwrap_or(Drift::Unknown).into(),
         _ => outcome.into(),
     }
 }
@@ -90,6 +88,9 @@ pub fn summary(changes: &Changes) -> String {
         (Some(Drift::Arithmetic), None) => format!("the same noise gave other values in {frames}"),
         (Some(Drift::Arithmetic), Some(most)) => {
             format!("the same noise gave other values in {frames}, within {}", figure(most))
+        }
+        (Some(Drift::Unknown), _) if changes.renders.iter().any(|it| it.rests_on_removal) => {
+            format!("{frames} changed as by rounding, and a draw that is gone cannot be tested")
         }
         (Some(Drift::Unknown), _) => {
             format!("{frames} changed, and what may have drawn their noise cannot be watched")
@@ -118,7 +119,9 @@ pub fn diagnostic(changes: &Changes) -> Option<Diagnostic> {
         (before, after) => before.or(after)?,
     };
     let level = changes.draw_level();
-    let effect = if level == Level::Note { ", with no effect on the frames" } else { "" };
+    let is_untested = changes.renders.iter().any(|it| it.rests_on_removal);
+    let effect =
+        if level == Level::Note && !is_untested { ", with no effect on the frames" } else { "" };
     let draws = after.as_ref().or(before.as_ref())?;
     let found = if draws.sites.is_empty() && !draws.at.is_empty() {
         Finding::new("noise", level, format!("{message}{effect}: {}", draws.at.join(", from ")))
@@ -148,15 +151,27 @@ pub fn frames(changes: &Changes) -> Table {
     table([">seed", "changed", ">largest", ">PSNR", "looks like"], changed.map(row))
 }
 
-/// A row for each setting, argument or version that differs.
+/// A row for each option, argument or file that differs.
+pub fn inputs(changes: &Changes) -> Table {
+    let inputs = changes.environment.iter().filter(|it| it.is_input());
+    table(["input", "before", "now"], inputs.map(setting_row))
+}
+
+/// A row for each setting or version that differs.
 pub fn environment(changes: &Changes) -> Table {
-    let row = |it: &SettingChange| {
-        let [before, after] = [&it.before, &it.after].map(|it| it.clone().unwrap_or("-".into()));
-        let option = if it.kind == SettingKind::Argument { "--arg " } else { "" };
-        [format!("{option}{}", it.name), before, after]
+    let settings = changes.environment.iter().filter(|it| !it.is_input() && !it.is_lone_package());
+    table(["environment", "before", "now"], settings.map(setting_row))
+}
+
+fn setting_row(change: &SettingChange) -> [String; 3] {
+    let [before, after] =
+        [&change.before, &change.after].map(|it| it.clone().unwrap_or("-".into()));
+    let kind = match change.kind {
+        SettingKind::Argument => "--arg ",
+        SettingKind::File => "the file ",
+        _ => "",
     };
-    let settings = changes.environment.iter().filter(|it| !it.is_lone_package());
-    table(["environment", "before", "now"], settings.map(row))
+    [format!("{kind}{}", change.name), before, after]
 }
 
 pub fn notes(changes: &Changes) -> Vec<String> {
@@ -175,7 +190,7 @@ pub fn notes(changes: &Changes) -> Vec<String> {
     note(is_weights, "the draws that differ are those of the initial weights");
     note(
         is_arithmetic && changes.environment.is_empty(),
-        "nothing in the environment differs, so look at the code, the weights and the inputs",
+        "nothing that the baseline records differs, so look at the code, and at what it does not record",
     );
     let lacks_frames = any(|it| {
         (&it.changed - &it.compared).iter().any(|frame| frame < it.before.len().min(it.after.len()))
@@ -196,5 +211,6 @@ pub fn notes(changes: &Changes) -> Vec<String> {
 
 pub fn for_terminal(changes: &Changes) -> String {
     let draw = diagnostic::render_all(diagnostic(changes));
-    paragraphs(&[&draw, &frames(changes), &environment(changes), &note_lines(&notes(changes))])
+    let notes = note_lines(&notes(changes));
+    paragraphs(&[&inputs(changes), &draw, &frames(changes), &environment(changes), &notes])
 }

@@ -2,7 +2,7 @@
 
 use super::text::{BOLD, paragraphs, table};
 use crate::base::{Error, Result, unknown};
-use crate::judge::{Code, Verdict};
+use crate::judge::{Code, CompareCode, Verdict};
 
 /// The width that an explanation is wrapped to.
 const WIDTH: usize = 80;
@@ -11,13 +11,14 @@ const WIDTH: usize = 80;
 pub fn explain(wanted: Option<&str>) -> Result<String> {
     let verdicts = Verdict::all().map(|it| (it.name(), meaning(it)));
     let codes = Code::all().map(|it| (it.name(), (it.rule().summary, it.rule().explanation)));
+    let codes = codes.chain(CompareCode::all().map(|it| (it.name(), it.meaning())));
     let Some(wanted) = wanted else {
         let row = |(name, (summary, _)): (&str, _)| [name, summary].map(String::from);
         let verdicts = table(["verdict", "meaning"], verdicts.map(row));
         return Ok(paragraphs(&[&verdicts, &table(["finding", "meaning"], codes.map(row))]));
     };
     let Some((name, (summary, text))) = verdicts.chain(codes).find(|it| it.0 == wanted) else {
-        let names = [Verdict::names(), Code::names()].concat();
+        let names = [Verdict::names(), Code::names(), CompareCode::names()].concat();
         return Err(Error::Input(unknown("verdict or finding", wanted, &names)));
     };
     Ok(format!("{BOLD}{name}{BOLD:#}: {summary}\n\n{}\n", textwrap::fill(text, WIDTH)))

@@ -1,6 +1,7 @@
 //! The result models, which serialise to the JSON output, and the formats that are made from them.
 
 mod check;
+mod compare;
 mod diagnostic;
 mod diff;
 mod draws;
@@ -20,6 +21,7 @@ pub mod terminal;
 mod text;
 
 pub use self::check::Report;
+pub use self::compare::CompareReport;
 pub use self::diff::{DiffReport, RunsReport};
 pub use self::draws::DrawReport;
 pub use self::drift::Gate;

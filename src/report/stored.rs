@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::check::Report;
+use super::compare::CompareReport;
 use super::draws::DrawReport;
 use super::flags::FlagsReport;
 use super::overview::{Case, Failure};
@@ -30,6 +31,7 @@ pub enum StoredRun {
     Trace(Box<DrawReport>),
     Flags(Box<FlagsReport>),
     Sweep(Box<SweepReport>, RunDir),
+    Compare(Box<CompareReport>, RunDir),
 }
 
 /// The report of a folder of probes.
@@ -72,6 +74,7 @@ impl StoredRun {
             Self::Folder(all, _) => all.iter().map(case_of).collect(),
             Self::Trace(_) => Vec::new(),
             Self::Flags(report) => vec![Ok(report.overview())],
+            Self::Compare(report, _) => vec![Ok(report.overview())],
             Self::Sweep(report, _) => vec![Ok(report.overview())],
         }
     }
@@ -112,6 +115,8 @@ impl StoredRun {
             Ok(Self::Probe(Err(read_json(&file)?)))
         } else if has("needed") {
             Ok(Self::Flags(read_report(&dir)?))
+        } else if has("comparisons") {
+            Ok(Self::Compare(read_report(&dir)?, dir))
         } else if has("metrics") {
             Ok(Self::Sweep(read_report(&dir)?, dir))
         } else if has("complete") {

@@ -7,6 +7,7 @@ use globset::{Glob, GlobSet};
 use itertools::Itertools;
 
 use super::placeholder::{Pattern, Placeholder};
+use super::varied::Varied;
 use crate::base::{Error, OnFile, Result, bail, base_name, shown_path};
 
 #[derive(Args, Clone, Debug, Default)]
@@ -35,6 +36,10 @@ pub struct CommandSettings {
     /// Take what the command prints as its output
     #[arg(long)]
     pub stdout: bool,
+
+    /// What a comparison varies, which the template may have a placeholder for.
+    #[arg(skip)]
+    pub varied: Option<Varied>,
 }
 
 impl CommandSettings {
@@ -87,6 +92,7 @@ impl CommandLine {
         let template = settings.template.as_ref().map(|file| {
             let file = folder.join(file);
             let text = std::fs::read_to_string(&file).on_file("read the template", &file)?;
+            let text = settings.varied.as_ref().and_then(|it| it.fill(&text)).unwrap_or(text);
             let text = Pattern::parse(&text).on_file("use the template", &file)?;
             Ok::<_, Error>((file.file_name().unwrap_or_default().into(), text))
         });

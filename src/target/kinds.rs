@@ -38,6 +38,10 @@ macro_rules! declare_options {
         impl KindOptions {
             pub const KEYS: &[&str] = &[$(stringify!($key)),*];
 
+            pub fn values_mut(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+                [$(self.$key.as_mut()),*].into_iter().flatten()
+            }
+
             /// Each kind that is given, with its value.
             pub fn given(&self) -> impl Iterator<Item = (TargetKind, &Path)> {
                 let kinds = [$(TargetKind { key: stringify!($key), noun: $noun, resolve: $resolve }),*];

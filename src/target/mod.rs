@@ -7,6 +7,7 @@ mod placeholder;
 mod secrets;
 mod server;
 mod settings;
+mod varied;
 mod workflow;
 
 use std::collections::BTreeMap;
@@ -28,6 +29,7 @@ use self::secrets::Secrets;
 pub use self::server::Server;
 use self::server::server_for;
 pub use self::settings::{Device, Launcher, TargetSettings, Timeout, words};
+pub use self::varied::Varied;
 pub use self::workflow::{Graph, SeedInputs, Workflow};
 use crate::base::{Result, Seed, bail, base_name, shown_path};
 
@@ -39,6 +41,8 @@ pub struct Target {
     /// The server that holds the renderer. A command is then its client.
     pub server: Option<Server>,
     pub args: BTreeMap<String, String>,
+    /// The one of `args` that each trial's plan gives, so that it may change without a new load.
+    pub call_argument: Option<String>,
     pub device: Option<Device>,
     /// Where the program runs.
     pub folder: PathBuf,
@@ -135,6 +139,7 @@ impl Target {
                 variables.chain(named),
             ),
             args: how.args.into_iter().collect(),
+            call_argument: None,
             device: how.device,
             // A launcher need not pass on the input, through which trials are asked for.
             is_warm: !how.fresh && (!is_command || server.is_some()) && how.launcher.is_none(),

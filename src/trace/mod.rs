@@ -99,6 +99,10 @@ pub struct Draw {
     pub values: u64,
     /// A hash of the values. Where they depend on the renderer's data, of the op and the state.
     pub noise: Id,
+    /// The generator's state before it.
+    pub state: Id,
+    /// How many draws its source had made before.
+    pub occurrence: u64,
     /// The hash to use instead if the draw turns out to be a weight.
     head: Option<Id>,
     /// Made in another thread or process than the first, so in no fixed order with the others.
@@ -149,6 +153,8 @@ pub struct Trace {
     /// Whether the renderer made an optimiser.
     pub trains: bool,
     pub reads: Vec<FileRead>,
+    /// The name of each file that it began to write, and how many draws it had made by then.
+    pub writes: Vec<(String, usize)>,
     /// The rank of each process that has one.
     pub ranks: HashMap<Id, u32>,
     pub calls: usize,

@@ -50,6 +50,7 @@ impl Trace {
             Event::Environment(environment) => self.add_environment(environment),
             Event::Rank { process, rank } => drop(self.ranks.insert(process, rank)),
             Event::Read(read) => self.reads.push(read),
+            Event::Wrote { name } => self.writes.push((name, self.draws.len())),
             Event::Unseen { what, name } => drop(self.unseen.insert(what, name)),
             Event::Process { pid, program } => self.recorders.push((pid, program)),
             Event::Program { path, name } => self.programs.push((path, name)),
@@ -122,12 +123,13 @@ impl Trace {
             self.sources.push(Source { fewest: values, altered, ..first });
         }
         let source = &mut self.sources[index];
+        let occurrence = source.draws;
         source.draws += 1;
         source.values = source.values.saturating_add(values);
         source.fewest = source.fewest.min(values);
         source.call = self.calls;
         source.altered &= altered;
-        self.draws.push(Draw { source: index, values, noise, head, aside });
+        self.draws.push(Draw { source: index, values, noise, state, occurrence, head, aside });
         Some(())
     }
 

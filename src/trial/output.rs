@@ -105,7 +105,13 @@ impl Output {
     }
 
     pub fn len(&self) -> usize {
-        self.judged.len()
+        self.places.as_ref().map_or(self.judged.len(), Vec::len)
+    }
+
+    /// The file that each frame is in, in the order of the files.
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        let (files, _) = self.input.map(|_, item| Ok(PathBuf::from(&*item.label.file)))?;
+        Ok(self.judged.iter().filter_map(|&number| files.get(number).cloned()).collect())
     }
 
     /// The range of values that a trial's pictures were drawn for.

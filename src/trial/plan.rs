@@ -1,7 +1,5 @@
 //! Turns a target and a trial's spec into the plan for its recorder.
 
-use std::collections::BTreeMap;
-
 use super::spec::{Ops, Perturbation, Spec, Subject};
 use crate::protocol::{Basis, Intervention, Locate, PROTOCOL, Pick, Plan, Values};
 use crate::target::{Device, Renderer, Target};
@@ -30,7 +28,7 @@ pub fn hash_seed_for(salt: u32) -> u32 {
 
 pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
     // Pins get the even salts and perturbations the odd, so that the two never coincide.
-    let values = Values { from: Basis::Key, salt: 2 * spec.pins.salt, pick: Pick::Any };
+    let values = Values { from: Basis::Key, salt: 2 * spec.pins.salt, pick: Pick::Any, skip: 0 };
     let pins =
         spec.pins.draws.iter().map(|&(stream, chain)| Intervention { stream, chain, values });
     let perturbations = spec.held.iter().chain(&spec.perturbation).flat_map(|change| {
@@ -38,14 +36,19 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         // them alike, as every real seed does. An unseeded state does not repeat, so it cannot.
         let is_unseeded = change.subject == Subject::Noise(Origin::Unseeded);
         let from = if is_unseeded { Basis::Key } else { Basis::State };
-        let values = Values { from, salt: 2 * change.salt + 1, pick: change.pick };
-        let sources = change.sources.iter();
-        sources.map(move |it| Intervention { stream: it.stream, chain: Some(it.chain), values })
+        change.sources.iter().map(move |source| {
+            let skip = spec.spared.iter().find(|it| it.0 == *source).map_or(0, |it| it.1);
+            let values = Values { from, salt: 2 * change.salt + 1, pick: change.pick, skip };
+            Intervention { stream: source.stream, chain: Some(source.chain), values }
+        })
     });
     let model =
         if let Renderer::TorchScript(model) = &target.renderer { Some(model) } else { None };
-    // The agent gets its arguments in its environment: one may be a token, and the plan is kept.
+
     let entry = if let Renderer::Python(entry) = &target.renderer { Some(entry) } else { None };
+
+    // The agent gets its arguments in its environment: one may be a token, and the plan is kept.
+    let is_in_plan = |name: &String| entry.is_none() || target.call_argument.as_ref() == Some(name);
 
     let repeat = u64::from(spec.repeat);
     let names = |list: &str| list.split(' ').map(str::to_owned).collect();
@@ -53,11 +56,14 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         protocol: PROTOCOL,
         model: model.cloned(),
         entry: entry.map(|it| [(it.loader.into(), it.value.clone())].into()),
-        args: if entry.is_some() { BTreeMap::new() } else { target.args.clone() },
+        args: target.args.clone().into_iter().filter(|it| is_in_plan(&it.0)).collect(),
+        batch: spec.batch.clone(),
         device: target.device.as_ref().map(Device::to_string),
         seeds: [&spec.after[..], &[spec.seed]].concat(),
         watch: spec.watched,
         describe: spec.describes_itself(),
+        keeps_noise: spec.keeps_noise,
+        loans: None,
         self_test: matches!(target.renderer, Renderer::SelfTest),
         inject_seed: target.command().is_some_and(|line| line.inject_seed),
         reorder_threads: repeat % 2 == 1,

@@ -75,6 +75,10 @@ impl RunDir {
         entries.filter_map(|it| Some((it.file_name().to_str()?.parse().ok()?, it.path()))).collect()
     }
 
+    pub fn loans(&self) -> PathBuf {
+        self.path().join("loans")
+    }
+
     pub fn report(&self) -> PathBuf {
         self.path.join("report.json")
     }

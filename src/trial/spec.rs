@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::Seed;
-use crate::protocol::{Flags, Id, OpCall, Pick};
+use crate::protocol::{Batch, Flags, Id, OpCall, Pick};
 use crate::trace::{Origin, SourceKey};
 
 /// One render to make. Begin from [`Spec::plain`]: the default is neither watched nor kept.
@@ -41,6 +41,25 @@ pub struct Spec {
     pub ops: Option<Ops>,
     /// Its output stays on disk, to be measured against another's. Otherwise it is only hashed.
     pub kept: bool,
+    /// Which of the compared ways of rendering it takes.
+    pub side: Option<Side>,
+    pub batch: Option<Batch>,
+    /// The values of its draws stay on disk, to be compared with another's or lent to it.
+    #[serde(default)]
+    pub keeps_noise: bool,
+    /// The number of the run's folder of loans that its draws get their values from.
+    pub loans: Option<usize>,
+    /// How many draws a perturbed source makes before its values are replaced, unless that is none.
+    #[serde(default)]
+    pub spared: Vec<(SourceKey, u64)>,
+}
+
+/// One of the ways of rendering that a comparison has.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Side {
+    /// Its place among them, from 0.
+    pub number: usize,
+    pub label: String,
 }
 
 /// What `--locate` wants of a trial.
@@ -98,6 +117,11 @@ pub enum Subject {
     Remaining,
     /// All the draws that repeat, to compare how two processes answer a change in them.
     Steady,
+    /// Draws that another render lacks, or in which it has other values.
+    Differing,
+    /// The draws of a batch's other items.
+    #[strum(to_string = "the other items'")]
+    Siblings,
 }
 
 impl Spec {
@@ -118,7 +142,7 @@ impl Spec {
 
     /// The render that this one is a perturbation of.
     pub fn unperturbed(&self) -> Self {
-        Self { perturbation: None, may_fail: false, ..self.clone() }
+        Self { perturbation: None, spared: Vec::new(), may_fail: false, ..self.clone() }
     }
 
     /// This render with its perturbation held, so that another can be added.
@@ -145,7 +169,7 @@ impl Spec {
     /// Whether the recorder hashes its noise and lists its packages. Hashing waits for the GPU,
     /// which could hide a race, so a repeat is left alone, unless its race is forced.
     pub fn describes_itself(&self) -> bool {
-        *self == Self::plain(self.seed) || !self.beside.is_empty()
+        *self == Self::plain(self.seed) || !self.beside.is_empty() || self.keeps_noise
     }
 
     /// The specs that it may be compared with, the most alike first.
@@ -187,6 +211,9 @@ pub fn calls_with(seeds: &[Seed]) -> String {
 
 impl fmt::Display for Spec {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(side) = &self.side {
+            write!(f, "{}, ", side.label)?;
+        }
         write!(f, "seed {}", self.seed)?;
         if self.is_apart {
             f.write_str(" in a new process")?;
@@ -208,6 +235,9 @@ impl fmt::Display for Spec {
         }
         if let Some((place, seed)) = self.reseeded_input {
             write!(f, ", but {seed} in seed input {}", place + 1)?;
+        }
+        if self.loans.is_some() && self.perturbation.is_none() {
+            f.write_str(", with lent noise")?;
         }
         if !self.watched {
             f.write_str(", unwatched")?;

@@ -1,6 +1,7 @@
 //! The corpus: renderers with known answers that are too slow for every change, most of them because
 //! each render loads torch. `make test-corpus` runs it.
 
+mod compare;
 #[path = "../driver/mod.rs"]
 mod driver;
 

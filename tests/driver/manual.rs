@@ -38,6 +38,7 @@ const ANSWERS: &[(&str, i32, &str)] = &[
     ("diff a/*.png", 1, "different"),
     ("diff", 0, "same"),
     ("record", 0, "recorded"),
+    ("compare", 0, "same"),
     ("verify probe.toml --baseline render.toml --update", 0, "updated"),
     ("verify", 0, "same"),
     ("flags", 0, "repeats"),

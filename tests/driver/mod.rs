@@ -3,6 +3,7 @@
 #![allow(dead_code, reason = "each suite uses a part")]
 
 pub mod answers;
+pub mod compare;
 pub mod flags;
 pub mod gate;
 pub mod manual;

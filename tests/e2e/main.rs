@@ -9,6 +9,7 @@ mod driver;
 mod bad_frames;
 mod bad_input;
 mod commands;
+mod compare;
 mod devices;
 mod diff;
 mod failures;

@@ -29,6 +29,7 @@ pages! {
     servers: "docs/servers.md",
     frames: "docs/frames.md",
     gate: "docs/gate.md",
+    compare: "docs/compare.md",
     flags: "docs/flags.md",
     sweeps: "docs/sweeps.md",
     reports: "docs/reports.md",

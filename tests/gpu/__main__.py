@@ -105,6 +105,13 @@ class Agent(InBothRecorders, Case):
         target = f"{HERE}/renderers.py:{function}"
         return self.seedprobe("check", "--call", target, "--python", sys.executable, *options)
 
+    def test_a_batch_is_lent_its_noise_on_the_device(self):
+        target = f"{HERE / 'renderers.py'}:one_draw"
+        options = ["--batch", "items", "--call", target, "--python", sys.executable]
+        report = self.seedprobe("compare", *options)
+        explained = [(it["why"], it["rest"]) for it in report["comparisons"] if it["why"]]
+        self.assertEqual((report["drift"], explained), ("noise", [("batch", None)]), report)
+
     def test_a_seeding_at_load_is_set_back_before_each_trial(self):
         report = self.seedprobe(
             "check", "--call", f"{HERE}/rides_on_load.py:render", "--python", sys.executable

@@ -71,3 +71,8 @@ def called(name, seed, device):
     if "seed" in module.forward.__annotations__:
         return module(seed, device)
     return module(torch.Generator(device).manual_seed(seed), device)
+
+
+def one_draw(seed, items, device):
+    torch.manual_seed(seed)
+    return torch.randn(items, 3, 16, 16, device=device)

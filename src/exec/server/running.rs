@@ -52,7 +52,7 @@ impl RunningServer {
         folder: PathBuf,
         agents: &mut Agents,
     ) -> Result<Self> {
-        let target = setup.target;
+        let target = first.target;
         let Some(server) = &target.server else { bail!("{} has no server", target.name()) };
         // A sweep that is resumed may have started this server before.
         let _ = fs::remove_dir_all(&folder);
@@ -61,7 +61,7 @@ impl RunningServer {
         write_json(&folder.join(PLAN_FILE), &Plan { requests: 0, follows_lines, ..plan.clone() })?;
 
         let port = port_for(server)?;
-        let mut command = setup.server_command(server, plan, &folder, port)?;
+        let mut command = setup.server_command(target, server, plan, &folder, port)?;
         command.stdin(Stdio::null());
         let mut comfyui = None;
         if let Renderer::Workflow(workflow) = &target.renderer {

@@ -116,9 +116,7 @@ pub fn measure_change(
             return Ok(None);
         }
         let same_type = a.form.type_name() == b.form.type_name();
-        // In text, a digit that moves by one may be a number that moves by a million.
-        let is_text = a.form.type_name() == "u8" && a.form.shape.len() == 1;
-        let difference = Difference::between(a, b).filter(|_| same_type && !is_text);
+        let difference = Difference::of_numbers(a, b).filter(|_| same_type);
         if let (Some(maps), Some(_)) = (maps, difference) {
             maps.write(number, a, b)?;
         }
@@ -127,7 +125,7 @@ pub fn measure_change(
     let compared = || found.iter().flatten();
     change.compared = compared().map(|it| it.0).collect();
     change.measured = compared().filter(|it| it.1.is_some()).map(|it| it.0).collect();
-    let size = |it: &Difference| (it.not_finite > 0, it.largest.to_bits());
-    change.worst = compared().filter_map(|it| it.1).max_by_key(size);
+
+    change.set_worst(Difference::worst(compared().filter_map(|it| it.1)));
     Ok(())
 }

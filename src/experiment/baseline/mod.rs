@@ -1,19 +1,22 @@
 //! The experiment behind `record` and `verify`: a check, with the frames and the noise that a
 //! baseline holds.
 
+mod changed_draws;
+mod inputs;
 mod kept;
 mod snapshot;
 
 use std::collections::BTreeSet;
 
+pub use self::inputs::input_files;
 pub use self::kept::{Earlier, KeptFrames, measure_change};
-pub use self::snapshot::{read_snapshot, take_snapshot, write_snapshot};
+pub use self::snapshot::{read_snapshot, settings_and_packages, take_snapshot, write_snapshot};
 use super::check::{check, first_render};
 use super::evidence::{Evidence, Step};
 use super::probe::CheckDesign;
 use crate::base::Seeds;
 use crate::facts::{Culprit, Facts, Render};
-use crate::judge::{Repeatability, Snapshot};
+use crate::judge::{Repeatability, Snapshot, TestedDraws};
 use crate::protocol::Role;
 use crate::trace::{Origin, Origins, Source};
 use crate::trial::{Spec, Subject, Trial};
@@ -33,6 +36,7 @@ pub enum Purpose<'b> {
 pub struct CheckWithRenders<'e> {
     pub facts: Facts<'e>,
     pub renders: Vec<Render>,
+    pub tested: Vec<TestedDraws>,
     pub repeatability: Repeatability,
     /// The design as the check ran it, which judging it again needs.
     pub design: CheckDesign,
@@ -63,7 +67,7 @@ pub fn check_with_renders<'e>(
     let mut origins = facts.draws.origins.clone();
     let Seeds(a, b) = if let Purpose::Verify { .. } = purpose { design.seeds } else { facts.seeds };
     let plain = |seed| evidence.plain_trials(seed);
-    let mut renders = Vec::new();
+    let (mut renders, mut tested) = (Vec::new(), Vec::new());
     for (seed, other) in [(a, b), (b, a)] {
         // A check gives up on a seed whose output is blank, and `verify` must still explain it.
         if repeat_both && matches!(purpose, Purpose::Verify { .. }) && !facts.frames.vary() {
@@ -75,13 +79,20 @@ pub fn check_with_renders<'e>(
             let traces: Vec<_> = repeats.iter().map(|trial| &trial.trace).collect();
             origins.absorb(&Origins::compare(&traces, &other.trace));
         }
-        renders.push(Render::of(first, |source| origin_to_record(source, &origins, &facts)));
+        let (render, places) =
+            Render::of(first, |source| origin_to_record(source, &origins, &facts));
+        if let Purpose::Verify { baseline, .. } = purpose
+            && let Some(before) = baseline.render(seed).filter(|_| !facts.frames.vary())
+        {
+            tested.extend(changed_draws::test(evidence, before, (first, &render, &places))?);
+        }
+        renders.push(render);
     }
     if repeat_both && !facts.frames.vary() && !weights_matter(evidence, plain(a)[0], &origins)? {
         renders.iter_mut().for_each(|render| render.weights = None);
     }
     let repeatability = Repeatability::of(&facts, [plain(a), plain(b)]);
-    Ok(CheckWithRenders { facts, renders, repeatability, design })
+    Ok(CheckWithRenders { facts, renders, tested, repeatability, design })
 }
 
 /// The origin that a baseline gives `source`, or None to leave it out. An unseeded draw counts only

@@ -1,16 +1,16 @@
 //! Takes the snapshot that a baseline holds, and keeps it as the TOML that `docs/formats.md`
 //! describes.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 
 use serde::Deserialize;
 
+use super::inputs::command_options;
 use crate::base::{OnFile, Result, atomic, base_name, decode_whole, one_line};
 use crate::exec::{ask_driver, cpu_name};
 use crate::facts::Render;
-use crate::judge::{BASELINE_VERSION, Snapshot, Verdict};
+use crate::judge::{BASELINE_VERSION, Named, Snapshot, Verdict};
 use crate::target::Target;
 use crate::trace::Trace;
 
@@ -94,17 +94,16 @@ pub fn take_snapshot(
         verdict,
         seeds: renders.iter().map(|render| render.seed).collect(),
         arguments: arguments(target),
+        command: command_options(target),
+        files: None,
         environment,
         packages,
         renders,
     }
 }
 
-/// What may decide a render's frames apart from its noise, by name.
-type Named = BTreeMap<String, String>;
-
 /// The settings, and the packages. Of a target that cannot be watched, only the CPU is known.
-fn settings_and_packages(target: &Target, trace: &Trace) -> (Named, Named) {
+pub fn settings_and_packages(target: &Target, trace: &Trace) -> (Named, Named) {
     // A launcher's renders may be on any machine but this.
     let here = |value: String| if target.launcher.is_some() { "unknown".to_owned() } else { value };
     let mut found = vec![("cpu", here(cpu_name()))];

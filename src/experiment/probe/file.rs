@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{CheckSettings, Concurrent, Repeats};
+use super::{CheckSettings, CompareSettings, Concurrent, Repeats};
 use crate::base::{Error, OnFile, Result, Seeds, decode_whole, shown_path};
 use crate::facts::Ranks;
 use crate::judge::{Code, Policy, Verdict, Waiver};
@@ -66,6 +66,7 @@ macro_rules! declare_keys {
             allow: Vec<Waiver>,
             #[serde(default)]
             deny: Vec<Code>,
+            pub compare: Option<CompareSettings>,
         }
 
         impl Keys {

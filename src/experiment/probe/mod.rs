@@ -1,6 +1,8 @@
 //! What to run: a target, its seeds and the expected answer.
 
+mod comparison;
 mod file;
+mod item_seeds;
 
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -9,6 +11,7 @@ use clap::Args;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::comparison::{CompareSettings, Comparison};
 #[cfg(test)]
 pub use self::file::Keys;
 use crate::base::{Error, OnFile, Result, Seeds, bail, shown_path, sort_paths};
@@ -51,30 +54,56 @@ pub struct CheckDesign {
     pub injects_seed: bool,
 }
 
-impl Probe {
-    /// Loads a model or a probe file. Settings from the command line win over a file's.
-    pub fn load(path: Option<&Path>, target: TargetSettings, check: CheckSettings) -> Result<Self> {
-        let Some(path) = path.filter(|path| file::is_probe_file(path)) else {
-            return Self::new(None, path, target, check);
-        };
-        if let Some(kind) = target.given_kinds(None).first() {
-            bail!("{} names its own target; drop {kind}", shown_path(path));
-        }
-        let (model, target, check) = file::read(path)?.under(target, check);
-        Self::new(Some(path), model.as_deref(), target, check)
-            .map_err(|error| Error::Input(format!("{}: {error}", shown_path(path))))
-    }
+/// The settings of the command line, over those of a probe file if it names one.
+struct Given {
+    file: Option<PathBuf>,
+    /// Where relative paths start from.
+    folder: PathBuf,
+    model: Option<PathBuf>,
+    target: TargetSettings,
+    check: CheckSettings,
+    compare: Option<CompareSettings>,
+}
 
-    fn new(
-        file: Option<&Path>,
-        model: Option<&Path>,
-        target: TargetSettings,
-        check: CheckSettings,
-    ) -> Result<Self> {
+impl Given {
+    fn read(path: Option<&Path>, target: TargetSettings, check: CheckSettings) -> Result<Self> {
+        let file = path.filter(|path| file::is_probe_file(path));
+        let mut compare = None;
+        let (model, target, check) = match (file, target.given_kinds(None).first()) {
+            (None, _) => (path.map(Path::to_owned), target, check),
+            (Some(path), Some(kind)) => {
+                bail!("{} names its own target; drop {kind}", shown_path(path))
+            }
+            (Some(path), None) => {
+                let mut keys = file::read(path)?;
+                compare = keys.compare.take();
+                keys.under(target, check)
+            }
+        };
         let folder = file.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
         let folder = folder.unwrap_or(Path::new("."));
         let folder = folder.canonicalize().on_file("enter", folder)?;
-        let mut target = Target::resolve(folder, model, target)?;
+        Ok(Self { file: file.map(Path::to_owned), folder, model, target, check, compare })
+    }
+
+    /// Makes something of the settings. An error names the probe file.
+    fn make<T>(self, make: impl FnOnce(Self) -> Result<T>) -> Result<T> {
+        let Some(name) = self.file.as_deref().map(shown_path) else { return make(self) };
+        make(self).map_err(|error| Error::Input(format!("{name}: {error}")))
+    }
+}
+
+impl Probe {
+    /// Loads a model or a probe file. Settings from the command line win over a file's.
+    pub fn load(path: Option<&Path>, target: TargetSettings, check: CheckSettings) -> Result<Self> {
+        Given::read(path, target, check)?.make(Self::new)
+    }
+
+    fn new(Given { file, folder, model, target, check, compare }: Given) -> Result<Self> {
+        if compare.is_some() {
+            bail!("it has a `[compare]` table; give it to `seedprobe compare`");
+        }
+        let mut target = Target::resolve(folder, model.as_deref(), target)?;
         let has_own_outputs = target.command().map(CommandLine::keeps_outputs_apart);
         match (&mut target.server, check.concurrent.and(Some(has_own_outputs))) {
             (Some(_), _) if check.locate => {
@@ -106,7 +135,7 @@ impl Probe {
             has_seed: target.command().is_none_or(CommandLine::has_seed),
         };
         let policy = check.policy.validated()?;
-        Ok(Self { file: file.map(Path::to_owned), target, design, policy })
+        Ok(Self { file, target, design, policy })
     }
 
     /// The probe files in `folder` and below it, in the order that people number them.

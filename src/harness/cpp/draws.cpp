@@ -74,6 +74,9 @@ class Call {
     return at::empty({0});
   }
 
+  // Whether the op gave one tensor and no more; valid after a run.
+  bool has_one_result() const { return std::ranges::count_if(frame(), is_tensor) == 1; }
+
   // Saves the arguments for `run_again`, before the first run. An op may read the tensor that it
   // overwrites, so those are copied.
   void save_arguments() {
@@ -170,6 +173,11 @@ Redraw report(const Call& call, const State& before, const State& after, bool is
                            is_wanted ? values_of(dense) : Bytes{});
 }
 
+void offer_result(const Call& call) {
+  if (!seedprobe_watching().exchanges_noise) return;
+  seedprobe_on_result(call.has_one_result() ? new at::Tensor(call.result()) : nullptr);
+}
+
 // Whether a CUDA graph is being captured, during which a generator cannot be read or reseeded. A
 // replay then shows as a gap. Older releases cannot be asked without linking to libtorch_cuda.
 template <typename Guard = c10::impl::DeviceGuardImplInterface>
@@ -192,9 +200,11 @@ void watch_generator(Call& call) {
   // Most tagged ops that run never draw: attention without dropout, for one.
   if (before.state.engine.view() == after.state.engine.view()) return;
   const Redraw wanted = report(call, before.state, after.state, is_fill);
-  if (wanted.pick == PickCode::Real) return;
-  redraw(call, wanted, [&](uint64_t seed) { reseed(*generator, seed); });
-  restore(*generator, after);
+  if (wanted.pick != PickCode::Real) {
+    redraw(call, wanted, [&](uint64_t seed) { reseed(*generator, seed); });
+    restore(*generator, after);
+  }
+  offer_result(call);
 }
 
 // Runs and reports a stateless op, which takes `(self, key, ...)`. Its key is all of its state.
@@ -214,13 +224,14 @@ void watch_key(Call& call) {
       .fresh = true,
   };
   const Redraw wanted = report(call, state, state, true);
-  if (wanted.pick == PickCode::Real) return;
-  redraw(call, wanted, [&](uint64_t seed) {
+  const auto use_key_from = [&](uint64_t seed) {
     const at::Tensor other = at::empty(words.sizes(), words.options());
     std::independent_bits_engine<std::mt19937_64, 8, unsigned> random(seed);
     std::generate_n(static_cast<uint8_t*>(other.data_ptr()), other.nbytes(), std::ref(random));
     call.saved_argument(KEY) = other.to(key.device());
-  });
+  };
+  if (wanted.pick != PickCode::Real) redraw(call, wanted, use_key_from);
+  offer_result(call);
 }
 
 // The lock held across a whole draw, or one thread's draw would look like a gap in another's.

@@ -76,6 +76,7 @@ struct Watching {
   bool draws;
   bool may_redraw;
   bool wants_noise;
+  bool exchanges_noise;
 };
 
 // The hooks, which src/tap/hooks.rs defines.
@@ -90,6 +91,9 @@ void seedprobe_on_seeding(const State* before, const State* after);
 // `noise` has the values if they are wanted and no arithmetic went into them, and is else empty.
 Redraw seedprobe_on_draw(const State* before, const State* after, Bytes op, uint64_t values,
                          Bytes noise);
+// Follows each draw if noise is exchanged. The hook may overwrite `result`, which is null for an op
+// that has several.
+void seedprobe_on_result(at::Tensor* result);
 void seedprobe_on_swap(uint64_t slot, uint64_t other_slot);
 // The renderer is turning a flag off. True if the session holds it on, and has noted the attempt.
 bool seedprobe_holds_flag(Bytes flag);

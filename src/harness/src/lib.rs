@@ -36,6 +36,7 @@ mod error;
 mod generator;
 mod loaded;
 mod locator;
+mod noise_files;
 mod protocol;
 mod recorder;
 mod renderer;

@@ -5,10 +5,11 @@ use std::sync::Arc;
 use std::thread::ThreadId;
 
 use sha2::{Digest, Sha256};
-use tch::Device;
+use tch::{Device, Tensor};
 
 use crate::chain::{Chains, Language};
 use crate::device;
+use crate::noise_files::NoiseFiles;
 use crate::protocol::{
     Basis, Clock, DrawEvent, Event, Events, Id, Intervention, MOST_VALUES_OF_A_CHOICE, Pick, Plan,
     Seeder, Stream, Values, digest, now,
@@ -98,6 +99,8 @@ pub struct Recorder {
     pub seeder: Seeder,
     /// Whether the values of draws are hashed.
     pub hashes_noise: bool,
+    pub noise_files: NoiseFiles,
+    latest_draw: Option<(Id, Id)>,
     pub clock: Clock,
     main_thread: ThreadId,
 }
@@ -106,6 +109,8 @@ impl Recorder {
     pub fn new(events: Arc<Events>, language: Language, plan: &Plan) -> Self {
         let keyed = |it: &Intervention| ((it.stream, it.chain), it.values);
         Self {
+            noise_files: NoiseFiles::new(plan, &events.folder),
+            latest_draw: None,
             events,
             chains: Chains::new(language),
             interventions: plan.interventions.iter().map(keyed).collect(),
@@ -172,6 +177,7 @@ impl Recorder {
         let tracked = self.streams.tracked.get_mut(&before.slot)?;
         tracked.state = after.state;
         let stream = tracked.stream;
+        self.latest_draw = Some((stream, chain));
         let thread = std::thread::current().id();
         let threads = self.drawing_threads.entry(tracked.number).or_default();
         if threads.insert(thread) && threads.len() == 2 {
@@ -200,6 +206,19 @@ impl Recorder {
             aside: thread != self.main_thread,
         }));
         redraw
+    }
+
+    /// Keeps the values of the latest draw, and replaces them with any that are lent to it. An op
+    /// with several results, such as attention with dropout, mixes data into its noise and has none.
+    pub fn exchange(&mut self, drawn: Option<&mut Tensor>) {
+        let Some((stream, chain)) = self.latest_draw.take() else { return };
+        let source = format!("{stream}-{chain}");
+        let name = format!("{source}-{}", self.next_occurrence("file", &source));
+        let is_weight = self.chains.makes_weights(chain);
+        if let Some(Err(error)) = drawn.map(|it| self.noise_files.exchange(&name, is_weight, it)) {
+            let what = format!("a draw whose values could not be kept or replaced ({error})");
+            self.events.emit(Event::Unseen { what, name: None });
+        }
     }
 
     /// The hash of a draw's values. It is SHA-256, which the agent finds in Python's standard
@@ -298,7 +317,11 @@ impl Recorder {
         let wanted = |chain| self.interventions.get(&(stream, chain)).copied();
         let values = wanted(Some(chain)).or_else(|| wanted(None))?;
         let [stream, chain, state] = &[stream, chain, state].map(String::from);
-        let occurrence = self.next_occurrence(stream, chain).to_le_bytes();
+        let occurrence = self.next_occurrence(stream, chain);
+        if occurrence < values.skip {
+            return None;
+        }
+        let occurrence = occurrence.to_le_bytes();
         let salt = values.salt.to_le_bytes();
         let Id(seed) = match values.from {
             Basis::Key => digest(&[&salt, stream.as_bytes(), chain.as_bytes(), &occurrence]),

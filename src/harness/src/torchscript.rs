@@ -47,6 +47,11 @@ impl Model for ScriptModel {
         Ok(self.module.call(&arguments)?)
     }
 
+    fn take_arguments(&mut self, plan: &Plan) -> Result<()> {
+        self.forward = Forward::bind(self.module.parameters()?, plan)?;
+        Ok(())
+    }
+
     fn state(&self) -> Result<Vec<Held>> {
         Ok(self.module.attributes()?)
     }

@@ -23,6 +23,11 @@ use crate::{Generator, Renderer, Setup, renderer};
 pub trait Model {
     fn render(&mut self, seed: u64) -> Result<Vec<Tensor>>;
 
+    /// Takes the arguments of a later plan, if it reads them at each call.
+    fn take_arguments(&mut self, _: &Plan) -> Result<()> {
+        Ok(())
+    }
+
     /// What it holds from one call to the next, as far as that can be seen.
     fn state(&self) -> Result<Vec<Held>> {
         Ok(Vec::new())
@@ -109,6 +114,7 @@ fn load_and_render(
 fn make_calls(model: &mut dyn Model, plan: &Plan, session: Session, events: &Events) -> Result<()> {
     let started = Instant::now();
     let (mut output, mut states) = (Vec::new(), Vec::new());
+    model.take_arguments(plan)?;
     for &seed in &plan.seeds {
         states.extend(plan.watch_state.then(|| model.state()).transpose()?);
         events.emit(Event::Call { seed });

@@ -1,24 +1,36 @@
 //! What changed between two snapshots, and whether the noise or the arithmetic is to blame.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Snapshot;
-use super::pairing::{DrawChange, first_change};
+use super::pairing::{DrawChange, DrawChangeKind, changed_draws};
+use super::{Named, Snapshot};
 use crate::base::Seed;
 use crate::facts::{Coverage, Render};
-use crate::frames::{Difference, FrameHash, FrameSet};
+use crate::frames::{Difference, FrameHash, FrameSet, Likeness};
 use crate::judge::Level;
 
 /// Why frames changed: the draws, initial weights included, are equal, are not all seen, or differ.
 /// Where the seeds disagree, the later cause stands for both.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    strum::IntoStaticStr,
 )]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub enum Drift {
     Arithmetic,
     Unknown,
@@ -30,7 +42,7 @@ pub struct Changes {
     pub tolerance: Option<f64>,
     /// One for each seed that both sides have.
     pub renders: Vec<RenderChange>,
-    /// The first draw that differs.
+    /// The first draw that differs and reaches the frames, or failing that the first that differs.
     pub draw: Option<DrawChange>,
     pub environment: Vec<SettingChange>,
 }
@@ -51,6 +63,16 @@ pub struct RenderChange {
     pub measured: FrameSet,
     /// In the measured frame that differs most.
     pub worst: Option<Difference>,
+    /// Whether the only draw to blame is one that is no longer made, and so cannot be tested.
+    #[serde(skip)]
+    pub rests_on_removal: bool,
+}
+
+/// What became of the test of one seed's changed draws.
+pub struct TestedDraws {
+    pub seed: Seed,
+    /// The first that reaches a changed frame, if any does.
+    pub culprit: Option<DrawChange>,
 }
 
 /// A setting, an argument or a package that differs. One side may lack it.
@@ -68,16 +90,31 @@ pub enum SettingKind {
     Environment,
     Argument,
     Package,
+    Command,
+    File,
 }
 
 impl Changes {
     /// The changes that hashes can show. Their sizes are filled in later, from the frames.
     pub fn between(before: &Snapshot, after: &Snapshot, tolerance: Option<f64>) -> Self {
+        Self::after_tests(before, after, tolerance, &[])
+    }
+
+    /// Where a seed's changed draws were not `tested`, the first is blamed.
+    pub fn after_tests(
+        before: &Snapshot,
+        after: &Snapshot,
+        tolerance: Option<f64>,
+        tested: &[TestedDraws],
+    ) -> Self {
         let pairs = before.renders.iter().filter_map(|old| Some((old, after.render(old.seed)?)));
-        let (renders, draws): (Vec<_>, Vec<_>) = pairs.map(RenderChange::between).unzip();
+        let changes = pairs.map(|(old, new)| {
+            RenderChange::between(old, new, tested.iter().find(|it| it.seed == old.seed))
+        });
+        let (renders, draws): (Vec<_>, Vec<_>) = changes.unzip();
         // A draw that changed with no effect explains nothing, so it is the last resort.
         let draws = renders.iter().zip(draws).filter_map(|(change, draw)| Some((change, draw?)));
-        let draw = draws.min_by_key(|(change, _)| change.drift.is_none()).map(|it| it.1);
+        let draw = draws.min_by_key(|(change, _)| Reverse(change.drift)).map(|it| it.1);
 
         let target = |it: &Snapshot| BTreeMap::from([("target".to_owned(), it.target.clone())]);
         let kinds = [
@@ -86,14 +123,14 @@ impl Changes {
             (SettingKind::Environment, &before.environment, &after.environment),
             (SettingKind::Package, &before.packages, &after.packages),
         ];
-        let mut environment = Vec::new();
-        for (kind, old, new) in kinds {
-            for name in old.keys().merge(new.keys()).dedup().cloned() {
-                let [before, after] = [old, new].map(|it| it.get(&name).cloned());
-                environment.push(SettingChange { kind, name, before, after });
-            }
-        }
-        environment.retain(|it| it.before != it.after);
+        let inputs = [
+            (SettingKind::Command, &before.command, &after.command),
+            (SettingKind::File, &before.files, &after.files),
+        ];
+        let inputs = inputs
+            .into_iter()
+            .filter_map(|(kind, old, new)| Some((kind, old.as_ref()?, new.as_ref()?)));
+        let environment = inputs.chain(kinds).flat_map(SettingChange::between).collect();
         Self { tolerance, renders, draw, environment }
     }
 
@@ -121,15 +158,24 @@ impl Changes {
 }
 
 impl RenderChange {
-    fn between((before, after): (&Render, &Render)) -> (Self, Option<DrawChange>) {
+    fn between(
+        before: &Render,
+        after: &Render,
+        tested: Option<&TestedDraws>,
+    ) -> (Self, Option<DrawChange>) {
         let count = before.frames.len().max(after.frames.len());
         let changed: FrameSet =
             (0..count).filter(|&it| before.frames.get(it) != after.frames.get(it)).collect();
         let coverage = before.watched.min(after.watched);
-        let draw = first_change(before, after).filter(|_| coverage > Coverage::Nothing);
+        let draws =
+            if coverage > Coverage::Nothing { changed_draws(before, after) } else { Vec::new() };
+        let removed = draws.iter().find(|it| it.change == DrawChangeKind::Removed);
+        let culprit = tested.map_or(draws.first(), |it| it.culprit.as_ref().or(removed));
+        let has_other_weights = before.weights != after.weights;
+        let draw = culprit.or(draws.first().filter(|_| !has_other_weights)).cloned();
         let cause = match coverage {
             Coverage::Nothing => Drift::Unknown,
-            _ if draw.is_some() || before.weights != after.weights => Drift::Noise,
+            _ if culprit.is_some() || has_other_weights => Drift::Noise,
             Coverage::Part => Drift::Unknown,
             Coverage::All => Drift::Arithmetic,
         };
@@ -142,12 +188,37 @@ impl RenderChange {
             compared: FrameSet::default(),
             measured: FrameSet::default(),
             worst: None,
+            rests_on_removal: removed.is_some()
+                && tested.is_some_and(|it| it.culprit.is_none())
+                && !has_other_weights,
         };
         (change, draw)
+    }
+
+    /// Noise that is left out shows as more than rounding, so a removed draw does not explain that.
+    pub fn set_worst(&mut self, worst: Option<Difference>) {
+        self.worst = worst;
+        if self.rests_on_removal && worst.is_some_and(|it| it.looks_like <= Likeness::Rounding) {
+            self.drift = self.drift.and(Some(Drift::Unknown));
+        }
     }
 }
 
 impl SettingChange {
+    /// The entries that differ between two lists of one kind.
+    pub fn between((kind, old, new): (SettingKind, &Named, &Named)) -> Vec<Self> {
+        let change = |name: &String| {
+            let [before, after] = [old, new].map(|it| it.get(name).cloned());
+            (before != after).then(|| Self { kind, name: name.clone(), before, after })
+        };
+        old.keys().merge(new.keys()).dedup().filter_map(change).collect()
+    }
+
+    /// Whether it is something that the user gives the renderer.
+    pub fn is_input(&self) -> bool {
+        matches!(self.kind, SettingKind::Command | SettingKind::Argument | SettingKind::File)
+    }
+
     /// Whether it is a package that only one side imports, which says less than another version.
     pub fn is_lone_package(&self) -> bool {
         self.kind == SettingKind::Package && (self.before.is_none() || self.after.is_none())

@@ -9,13 +9,16 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::drift::*;
-pub use self::pairing::DrawChange;
+pub use self::pairing::{DrawChange, changed_draws};
 use super::Verdict;
 use crate::base::Seed;
 use crate::facts::Render;
 
 /// The version of the baseline format.
 pub const BASELINE_VERSION: i64 = 1;
+
+/// What may decide a render's frames apart from its noise, by name.
+pub type Named = BTreeMap<String, String>;
 
 /// A renderer's frames and noise under each seed, and what it ran with.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -28,11 +31,17 @@ pub struct Snapshot {
     pub seeds: Vec<Seed>,
     /// Those given with `--arg`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub arguments: BTreeMap<String, String>,
-    pub environment: BTreeMap<String, String>,
+    pub arguments: Named,
+    /// A command's options. A baseline from before these were kept has none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub command: Option<Named>,
+    /// The hash of each file that the renders read. Only `record` and `verify` take these.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub files: Option<Named>,
+    pub environment: Named,
     /// The versions of those that were imported.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
-    pub packages: BTreeMap<String, String>,
+    pub packages: Named,
     #[serde(default, rename = "render")]
     pub renders: Vec<Render>,
 }

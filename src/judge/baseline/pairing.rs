@@ -1,8 +1,9 @@
-//! Finds the first draw that differs between two renders, however the code has been moved about.
+//! Finds the draws that differ between two renders, however the code has been moved about.
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::Hash;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -26,7 +27,8 @@ pub enum DrawChangeKind {
     Changed,
 }
 
-pub fn first_change(before: &Render, after: &Render) -> Option<DrawChange> {
+/// In the order that they are made in.
+pub fn changed_draws(before: &Render, after: &Render) -> Vec<DrawChange> {
     let (old, new) = (&before.draws[..], &after.draws[..]);
     let mut pairs =
         DrawPairs { old, new, of_old: vec![None; old.len()], of_new: vec![None; new.len()] };
@@ -35,7 +37,7 @@ pub fn first_change(before: &Render, after: &Render) -> Option<DrawChange> {
     let is_swapped = pairs.joined().any(|(a, b)| a.draws == b.draws && a.noise != b.noise);
     // Equal numbers in equal order may have been shared out anew among the lines that draw them.
     if before.noise == after.noise && !is_swapped {
-        return None;
+        return Vec::new();
     }
     pairs.join(|it| it.noise);
     pairs.join(|it| it.at.first().map(|at| at.split(": ").next()));
@@ -44,18 +46,18 @@ pub fn first_change(before: &Render, after: &Render) -> Option<DrawChange> {
         let (seed, before, after) = (after.seed, old.cloned(), new.cloned());
         DrawChange { change, seed, before, after }
     };
-    let differing = pairs.of_new.iter().enumerate().find_map(|(place, &partner)| {
+    let differing = pairs.of_new.iter().enumerate().filter_map(|(place, &partner)| {
         let (old, new) = (partner.map(|it| &old[it]), &new[place]);
         let kind = if old.is_some() { DrawChangeKind::Changed } else { DrawChangeKind::Added };
         old.is_none_or(|it| it.noise != new.noise).then(|| (place, change(kind, old, Some(new))))
     });
     // A removed draw would have come right after the one that it used to follow.
-    let removed = pairs.of_old.iter().position(Option::is_none).map(|gone| {
-        let place = pairs.of_old[..gone].last().copied().flatten().map_or(0, |it| it + 1);
+    let removed = pairs.of_old.iter().positions(Option::is_none).map(|gone| {
+        let place = pairs.of_old[..gone].iter().flatten().last().map_or(0, |it| it + 1);
         (place, change(DrawChangeKind::Removed, Some(&old[gone]), None))
     });
-    let first = differing.into_iter().chain(removed);
-    first.min_by_key(|(place, it)| (*place, it.change as u8)).map(|it| it.1)
+    let all = differing.chain(removed).sorted_by_key(|(place, it)| (*place, it.change as u8));
+    all.map(|it| it.1).collect()
 }
 
 /// The call sites of two renders, each with the place of its counterpart once that is found.

@@ -4,9 +4,8 @@ use super::{Code, Facts, Finding, Level, Rule};
 use crate::base::figure;
 use crate::facts::{Located, known_cause};
 use crate::frames::Difference;
-use crate::judge::Operation;
+use crate::judge::at_op;
 use crate::protocol::{Match, Op};
-use crate::trace::Trace;
 
 pub const RULE: Rule = Rule {
     summary: "equal draws give unequal frames",
@@ -41,7 +40,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let help = match facts.repeats.located {
         Some(Located::Op { trace, op, divergence, size }) => {
             let among = format!("op {} of {}", divergence.index + 1, divergence.total);
-            let finding = placed(finding, trace, op);
+            let finding = at_op(finding, trace, op);
             return vec![match divergence.suspect.by {
                 Match::Inputs(_) => at_kernel(finding, op, &among, size),
                 Match::Index(_) => at_entry(finding, op, &among),
@@ -105,19 +104,4 @@ fn at_entry(finding: Finding, op: &Op, among: &str) -> Finding {
     );
     let help = "follow its inputs back to numpy, the clock, a file, a thread or another process";
     Finding { message, ..finding }.proof(proof).help(help)
-}
-
-/// Places a finding at an op's line, or at that of its forward op if it is of a backward pass.
-fn placed(finding: Finding, trace: &Trace, op: &Op) -> Finding {
-    let [own, forward] = [op.chain, op.forward].map(|id| trace.chain(id?));
-    let finding = match (&op.node, forward) {
-        (Some(node), Some(_)) => finding
-            .at(forward, format!("its backward pass, {node}, calls `{}`", op.name))
-            .see(own, "the backward pass starts here"),
-        (Some(node), None) => finding.at(own, format!("{node} calls `{}`", op.name)),
-        (None, _) => finding.at(own, format!("calls `{}`", op.name)),
-    };
-    let (name, module, backward) = (op.name.clone(), op.module.clone(), op.node.clone());
-    let op = Operation { name, module, backward, difference: None, cause: None };
-    Finding { op: Some(op), ..finding }
 }

@@ -293,6 +293,10 @@ pub enum Event {
         rank: u32,
     },
     Read(FileRead),
+    /// It opened a file of this name to write it.
+    Wrote {
+        name: String,
+    },
     Unseen {
         what: String,
         /// What `--trust` calls it, if it can be trusted.

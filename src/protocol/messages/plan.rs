@@ -19,12 +19,17 @@ pub struct Plan {
     /// The name of one of the agent's loaders, and what it is to load.
     pub entry: Option<BTreeMap<String, PathBuf>>,
     pub args: BTreeMap<String, String>,
+    pub batch: Option<Batch>,
     pub device: Option<String>,
     /// The seed of each call of the renderer. The last call's output is kept.
     pub seeds: Vec<Seed>,
     pub watch: bool,
     /// Whether the values of draws are hashed, and the packages reported.
     pub describe: bool,
+    /// Whether each draw's values are kept, in a file of its own in the trial's folder `noise`.
+    pub keeps_noise: bool,
+    /// A folder of such files. A draw that has one there gets its values.
+    pub loans: Option<PathBuf>,
     pub self_test: bool,
     pub inject_seed: bool,
     /// Whether threads that share a generator are made to draw in another order.
@@ -56,6 +61,15 @@ pub struct Plan {
     pub locate: Option<Locate>,
 }
 
+/// The items that a diffusers pipeline is to make in one call.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Batch {
+    /// How many, unless one of the plan's arguments says so.
+    pub size: Option<usize>,
+    /// The seed of each one's generator. With none, they share one generator.
+    pub seeds: Vec<Seed>,
+}
+
 /// The plan for `--locate`: record every op, or with `capture` describe one.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Locate {
@@ -80,6 +94,9 @@ pub struct Values {
     pub from: Basis,
     pub salt: u32,
     pub pick: Pick,
+    /// How many draws of each call chain keep their own values first.
+    #[serde(default)]
+    pub skip: u64,
 }
 
 /// What the new values are derived from, besides the salt.

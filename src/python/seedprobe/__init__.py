@@ -7,9 +7,23 @@ judges them. Importing this package changes nothing in the process, and imports 
 """
 
 from ._check import check
+from ._compare import compare
 from ._diff import Diff, diff
 from ._program import Error
-from ._result import Finding, Result, Site
+from ._result import Comparison, Finding, Result, Site
 from ._trace import Draws, Trace, trace
 
-__all__ = ["Diff", "Draws", "Error", "Finding", "Result", "Site", "Trace", "check", "diff", "trace"]
+__all__ = [
+    "Comparison",
+    "Diff",
+    "Draws",
+    "Error",
+    "Finding",
+    "Result",
+    "Site",
+    "Trace",
+    "check",
+    "compare",
+    "diff",
+    "trace",
+]

@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import functools
-import inspect
-import json
 import os
-import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ._attached import attachment
-from ._program import Error, Program
 from ._result import Result
+from ._serving import bound, name_of, option_words, serve
 
 
 def check(
@@ -45,72 +40,5 @@ def examine(
 ) -> Result:
     """Runs a command that checks. `keywords` has the options of `check`, and the renderer's own."""
     options = {name: keywords.pop(name) for name in check.__kwdefaults__ or () if name in keywords}
-    words = [*command, f"--attached={_name_of(renderer)}", *_option_words(options)]
-    with attachment() as process, tempfile.TemporaryDirectory() as folder:
-        render, page = _bound(renderer, keywords), os.path.join(folder, "page.html")
-        with Program([*words, f"--html={page}"]) as program:
-            run_dir, error = process.serve(program.socket.detach(), render)
-            text = program.answer(error)
-        with open(os.path.join(run_dir, "report.json"), "rb") as report, open(page, "rb") as html:
-            return Result(json.load(report), text, html.read().decode())
-
-
-def _option_words(options: dict[str, Any]) -> list[str]:
-    words = ["--thorough"] if options.pop("thorough", False) else []
-    if (seeds := options.pop("seeds", None)) is not None:
-        words.append(f"--seeds={','.join(map(str, seeds)) if _is_list(seeds) else seeds}")
-    for name, given in options.items():
-        values = given if _is_list(given) else [] if given is None else [given]
-        words += (f"--{name.replace('_', '-')}={it}" for it in values)
-    return words
-
-
-def _is_list(value: object) -> bool:
-    return isinstance(value, (Sequence, set)) and not isinstance(value, str)
-
-
-def _name_of(renderer: object) -> str:
-    renderer = renderer.func if isinstance(renderer, functools.partial) else renderer
-    return str(getattr(renderer, "__name__", None) or type(renderer).__name__)
-
-
-def _bound(renderer: Callable[..., object], arguments: dict[str, Any]) -> Callable[[int], Any]:
-    """A function from a seed to frames, unless `renderer` cannot be called with `arguments`."""
-    from seedprobe_agent import render
-
-    name = _name_of(renderer)
-    try:
-        named, is_open = render.parameters_of(renderer)
-    except (TypeError, ValueError):
-        raise Error(f"cannot check a {type(renderer).__name__}; give a function") from None
-    if not {"seed", "generator"} & named.keys():
-        has = f"it has: {', '.join(named) or 'none'}"
-        raise Error(
-            f"{name} has no parameter `seed` or `generator` ({has}); use `lambda seed: ...`"
-        )
-    device = arguments.pop("device", None)
-    # Many pipelines take `**kwargs` only to ignore them, which would hide a misspelling.
-    is_pipeline = any(it.__name__ == "DiffusionPipeline" for it in type(renderer).__mro__)
-    for given in arguments:
-        if given in ("seed", "generator"):
-            raise Error(f"seedprobe fills `{given}`; choose the seeds with `seeds=(A, B)`")
-        if given not in named and (is_pipeline or not is_open):
-            raise Error(f"{name} has no argument `{given}`; it takes: {', '.join(named)}")
-    if missing := render.first_missing(named, list(arguments)):
-        raise Error(f"{name} needs `{missing}`; pass it to `check` as a keyword")
-    if device is None and {"generator", "device"} & named.keys():
-        device = _device_for(renderer, named.get("device"))
-    # What it is given may hold state too.
-    subject = functools.partial(renderer, **arguments)
-    return render.standing_for(subject, render.seeded(renderer, device, arguments.copy))
-
-
-def _device_for(renderer: object, parameter: inspect.Parameter | None) -> object:
-    """The device that a function defaults to or that a model is on, or else a GPU if any."""
-    import torch
-
-    owner = getattr(renderer, "__self__", renderer)
-    weight = next(owner.parameters(), None) if isinstance(owner, torch.nn.Module) else None
-    own = getattr(owner, "_execution_device", None) or getattr(weight, "device", None)
-    default = parameter.default if parameter and parameter.default is not parameter.empty else None
-    return default or own or ("cuda" if torch.cuda.is_available() else "cpu")
+    words = [*command, f"--attached={name_of(renderer)}", *option_words(options)]
+    return Result(*serve(words, lambda: bound(renderer, keywords)))

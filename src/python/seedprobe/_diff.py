@@ -43,7 +43,7 @@ def diff(a: object, b: object, *, tolerance: float | None = None) -> Diff:
 
 def _saved(frames: object, folder: str, name: str) -> str:
     from seedprobe_agent.protocol import RefusalError
-    from seedprobe_agent.render import save
+    from seedprobe_agent.tensor_files import save
 
     if isinstance(frames, (str, os.PathLike)):
         return str(os.fspath(frames))

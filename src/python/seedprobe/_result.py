@@ -1,4 +1,4 @@
-"""The result of a check."""
+"""The results of a check and of a comparison."""
 
 from __future__ import annotations
 
@@ -37,13 +37,12 @@ def site_from(fields: dict[str, Any] | None) -> Site | None:
     return Site(*(fields[it] for it in ("file", "line", "function", "text"))) if fields else None
 
 
-class Result:
-    """A verdict and its findings. It is true if the check passed, and prints as the report."""
+class Report:
+    """What a command answered. It is true if that is a pass, and prints as the command's report."""
 
     def __init__(self, json: dict[str, Any], text: str, page: str) -> None:
-        #: All that `seedprobe check --json` gives.
+        #: All that the command gives with `--json`.
         self.json = json
-        self.verdict: str = json["verdict"]
         self.passed: bool = json["exit_code"] == 0
         self.findings: list[Finding] = [
             Finding(
@@ -70,3 +69,21 @@ class Result:
         style = re.sub(r"(:root|\bbody) {", "& {", style.partition("</style>")[0])
         body = body.rpartition("</body>")[0]
         return f'<div class="seedprobe"><style>{_SCOPE} {{ {_RESET} {style} }}</style>{body}</div>'
+
+
+class Result(Report):
+    """A verdict and its findings."""
+
+    def __init__(self, json: dict[str, Any], text: str, page: str) -> None:
+        super().__init__(json, text, page)
+        self.verdict: str = json["verdict"]
+
+
+class Comparison(Report):
+    """Whether two renderers give the same frames, and what parts them if not."""
+
+    def __init__(self, json: dict[str, Any], text: str, page: str) -> None:
+        super().__init__(json, text, page)
+        self.outcome: str = json["outcome"]
+        #: None, `noise`, `arithmetic` or `unknown`.
+        self.drift: str | None = json["drift"]

@@ -1,5 +1,6 @@
 """Notices what a program takes from outside: files, the network and other programs."""
 
+import functools
 import itertools
 import os
 from typing import Any
@@ -11,6 +12,14 @@ from .session import Watcher
 _MOST_FILES = 10_000
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib", os.path.dirname(os.__file__))
 _CODE = (".py", ".pyc", ".so")
+# The functions that open a file in native code, where no audit hook runs, after their modules.
+_NATIVE_READERS = (
+    ("cv2", "imread"),
+    ("safetensors.numpy", "load_file"),
+    ("safetensors.torch", "load_file"),
+    ("torch", "UntypedStorage.from_file"),
+    ("torch", "_C.import_ir_module"),
+)
 # The callers that only fetch a model's files, find the other ranks, or ask their own server.
 _HARMLESS_CLIENTS = """
     huggingface_hub.file_download huggingface_hub._snapshot_download huggingface_hub.hf_api
@@ -21,7 +30,12 @@ _HARMLESS_CLIENTS = """
 class OutsideInputs(Watcher):
     def start(self) -> None:
         self._files: set[str] = set()
-        self._ignored = (*_SYSTEM, os.path.dirname(self.plan.path))
+        self._writes = 0
+        self._ignored = (
+            *_SYSTEM,
+            os.path.dirname(self.plan.path),
+            *filter(None, [self.plan.loans]),
+        )
         on_audit = self.session.on_audit
         if UNTRACED_VARIABLE in os.environ:
             on_audit("os.system", lambda _: self._report_program("/bin/sh"))
@@ -33,10 +47,25 @@ class OutsideInputs(Watcher):
         on_audit("socket.connect socket.sendto", self._connects)
         on_audit("os.system subprocess.Popen os.posix_spawn", self._starts_child)
         on_audit("os.exec", self._execs)
+        for module, path in _NATIVE_READERS if self.plan.describe else ():
+            self.session.after_import(module, functools.partial(self._watch_reader, path))
+
+    def _watch_reader(self, path: str, module: object) -> None:
+        *owners, name = path.split(".")
+        self.before_call(functools.reduce(getattr, owners, module), name, OutsideInputs._is_given)
+
+    def _is_given(self, /, *args: object, **kwargs: object) -> None:
+        for name in (it for it in (*args, *kwargs.values()) if isinstance(it, (str, os.PathLike))):
+            self._reads(name)
 
     def _opens(self, path: object, _: object, flags: int) -> None:
-        if isinstance(path, (str, bytes, os.PathLike)) and not flags & (os.O_WRONLY | os.O_TRUNC):
+        if not isinstance(path, (str, bytes, os.PathLike)):
+            return
+        if not flags & (os.O_WRONLY | os.O_TRUNC):
             self._reads(path)
+        elif self.plan.describe and self._writes < _MOST_FILES and not _is_setup():
+            self._writes += 1
+            self.events.emit("wrote", name=os.path.basename(os.fsdecode(path)))
 
     def _reads(self, name: Any, *_: object) -> None:
         path = os.path.abspath(os.fsdecode(name))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 VERSION = 1
@@ -25,6 +25,8 @@ class Plan(NamedTuple):
     # The plan's own file, which child processes read. The trial's other files go beside it.
     path: str
     entry: Any = None
+    args: Mapping[str, str] = {}
+    batch: Any = None
     device: str | None = None
     seeds: Sequence[int] = ()
     inject_seed: bool = False
@@ -32,6 +34,8 @@ class Plan(NamedTuple):
     probe_pid: int = 0
     watch: bool = True
     describe: bool = False
+    keeps_noise: bool = False
+    loans: str | None = None
     clock_shift: int = 0
     reorder_threads: bool = False
     watch_sets: bool = False

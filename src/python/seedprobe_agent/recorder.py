@@ -13,9 +13,11 @@ from typing import Any, NamedTuple
 
 from .chains import Chains
 from .hooks import Function, other_threads
+from .noise_files import NoiseFiles
 from .picks import Redraw
 from .process import Process
 from .protocol import MOST_VALUES_OF_A_CHOICE, EventLog, Plan, digest
+from .tensor_files import Stored
 
 # Each pick costs about a thousand redraws, and a loop that rejects the picked value must end.
 _MOST_PICKS_IN_A_CHAIN = 256
@@ -100,6 +102,7 @@ class Recorder:
         self._tracked: dict[object, Tracked] = {}
         self._counts: collections.Counter[object] = collections.Counter()
         self._changes = {(it["stream"], it["chain"]): it["values"] for it in plan.interventions}
+        self._noise_files = NoiseFiles(plan)
         # Who is credited with a seeding: `harness`, while the agent makes one for the renderer.
         self._seeder = "renderer"
         # By thread: the state or the seed that decided the values of its latest draw.
@@ -316,6 +319,14 @@ class Recorder:
         self._events.emit("draw", **ids, **draw, altered=redraw is not None, **details)
         return redraw
 
+    def exchange(
+        self, tracked: Tracked, chain: str, values: Callable[[], Stored | None]
+    ) -> Stored | None:
+        """Keeps the `values` of the draw just recorded, and gives those that are lent to it."""
+        name = f"{tracked.stream}-{chain}-{self._count(('file', tracked.stream, chain))}"
+        self._noise_files.keep(name, self._chains.roles[chain], values)
+        return self._noise_files.loan(name)
+
     def _note_thread(self, tracked: Tracked, chain: str) -> None:
         """Reports the draw at which a second thread uses a generator."""
         if threading.get_ident() not in tracked.threads:
@@ -341,6 +352,8 @@ class Recorder:
         if not values:
             return None
         key = (stream, chain, self._count((stream, chain)))
+        if key[2] < values.get("skip", 0):
+            return None
         seed = int(digest(values["salt"], key if values["from"] == "key" else state), 16)
         if (
             values["pick"] == "any"

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use super::Graph;
 use crate::base::{OnFile, Result, decode_whole, from_pythons_json};
+use crate::frames::png_texts;
 
 const HOW_TO_EXPORT: &str =
     "open it in ComfyUI, choose File (or Workflow) > Export (API), and give that file";
@@ -42,17 +43,10 @@ pub fn parse(bytes: &[u8]) -> Result<Graph, String> {
 
 /// The workflow that made a picture: in API format if that is there, and else in the editor's.
 fn text_in_png(bytes: &[u8]) -> Result<String, String> {
-    let damaged = |cause: png::DecodingError| format!("the PNG is damaged: {cause}");
-    let mut reader = png::Decoder::new(Cursor::new(bytes)).read_info().map_err(damaged)?;
-    reader.finish().map_err(damaged)?;
-    let info = reader.info();
-    let plain = info.uncompressed_latin1_text.iter().map(|it| (&it.keyword, Ok(it.text.clone())));
-    let compressed = info.compressed_latin1_text.iter().map(|it| (&it.keyword, it.get_text()));
-    let wide = info.utf8_text.iter().map(|it| (&it.keyword, it.get_text()));
-    let texts = plain.chain(compressed).chain(wide);
+    let texts = png_texts(Cursor::new(bytes)).map_err(|it| format!("the PNG is damaged: {it}"))?;
     let place = |keyword: &str| ["prompt", "workflow"].iter().position(|it| *it == keyword);
-    match texts.filter(|it| place(it.0).is_some()).min_by_key(|it| place(it.0)) {
-        Some((_, text)) => text.map_err(damaged),
+    match texts.into_iter().filter(|it| place(&it.0).is_some()).min_by_key(|it| place(&it.0)) {
+        Some((_, text)) => Ok(text),
         None => {
             Err("the PNG holds no workflow; editors and websites often remove it, so give the \
                      file as ComfyUI saved it"

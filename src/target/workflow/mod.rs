@@ -11,8 +11,11 @@ use serde_json::Value;
 
 pub use self::seeds::SeedInputs;
 use super::placeholder::Pattern;
-use crate::base::{OnFile, Result, bail, shown_path};
+use crate::base::{OnFile, Result, bail, listed, shown_path};
 use crate::protocol::Node;
+
+/// How many nodes or inputs an error lists.
+const MOST_NAMED: usize = 20;
 
 pub struct Workflow {
     pub file: PathBuf,
@@ -82,6 +85,27 @@ impl Graph {
         let GraphNode { class_type: class, meta, .. } = &self.0[id];
         let title = meta["title"].as_str().unwrap_or(class).to_owned();
         Node { id: id.to_owned(), title, class: class.clone() }
+    }
+
+    /// Sets the input `NODE.INPUT`. The value is read as JSON, unless the input is a text.
+    pub fn set(&mut self, name: &str, value: &str) -> Result<()> {
+        let inputs =
+            name.split_once('.').and_then(|(id, input)| Some((self.0.get_mut(id)?, input)));
+        let Some((node, input)) = inputs else {
+            let nodes = self.0.iter().map(|(id, node)| format!("{id} ({})", node.class_type));
+            bail!(
+                "the workflow has no input `{name}`; write NODE.INPUT, such as 3.steps. Its nodes \
+                 are {}",
+                listed(nodes, MOST_NAMED)
+            );
+        };
+        let known = listed(node.inputs.keys(), MOST_NAMED);
+        let Some(slot) = node.inputs.get_mut(input) else {
+            bail!("the workflow has no input `{name}`; that node has {known}");
+        };
+        *slot =
+            serde_json::from_str(value).ok().filter(|_| !slot.is_string()).unwrap_or(value.into());
+        Ok(())
     }
 
     /// Has ComfyUI run a node again, though nothing has changed. Its cache goes by all of a node's

@@ -10,6 +10,7 @@ use crate::experiment::Keys;
 use crate::frames::tests::ListingJson;
 use crate::judge::Snapshot;
 use crate::report::check::Report;
+use crate::report::compare::CompareReport;
 use crate::report::diff::{DiffReport, RunsReport};
 use crate::report::draws::DrawReport;
 use crate::report::flags::FlagsReport;
@@ -29,6 +30,7 @@ fn the_published_schemas_are_those_of_the_types() {
     let schemas = [
         schema::<Snapshot>("baseline", read()),
         schema::<Report>("check", written()),
+        schema::<CompareReport>("compare", written()),
         schema::<RunsReport>("diff-runs", written()),
         schema::<DiffReport>("diff", written()),
         schema::<Failure>("error", written()),

@@ -79,6 +79,7 @@ pub struct Watching {
     pub draws: bool,
     pub may_redraw: bool,
     pub wants_noise: bool,
+    pub exchanges_noise: bool,
 }
 
 /// A parameter of `forward`. The shim lends it with `Bytes` for its texts.

@@ -65,6 +65,7 @@ extern "C" fn seedprobe_watching() -> ffi::Watching {
         draws: true,
         may_redraw: recorder.intervenes(),
         wants_noise: recorder.hashes_noise,
+        exchanges_noise: recorder.noise_files.are_used(),
     });
     watching.unwrap_or_default()
 }
@@ -113,6 +114,13 @@ extern "C" fn seedprobe_on_draw(
         Some((seed, Pick::WholeDraw(percentile))) => (seed, ffi::PickCode::WholeDraw, percentile),
     };
     ffi::Redraw { seed, pick, percentile }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn seedprobe_on_result(result: *mut torch_sys::C_tensor) {
+    // SAFETY: the shim hands over a new tensor, or null.
+    let mut result = (!result.is_null()).then(|| unsafe { Tensor::from_ptr(result) });
+    with_recorder(|recorder| recorder.exchange(result.as_mut()));
 }
 
 #[unsafe(no_mangle)]

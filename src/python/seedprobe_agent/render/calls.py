@@ -6,7 +6,8 @@ import contextlib
 from typing import TYPE_CHECKING
 
 from ..session import Session
-from . import Render, save
+from ..tensor_files import save
+from . import Render
 
 if TYPE_CHECKING:
     from ..kept.snapshot import Snapshot

@@ -6,10 +6,12 @@ from typing import Any
 
 from ..protocol import RefusalError
 from ..session import Session
-from . import Render, bind, device, refuse_unknown
+from . import Render, bind, device, refuse_unknown, standing_for
 
 # The arguments that go to `from_pretrained`. All others go to the pipeline's call.
 _LOADING = ("torch_dtype", "variant", "revision")
+# The arguments by which pipelines make several items of one prompt, or of none.
+_BATCH_SIZES = (*(f"num_{it}_per_prompt" for it in ("images", "videos", "waveforms")), "batch_size")
 
 
 def load(session: Session, source: str, texts: dict[str, str]) -> Render:
@@ -34,4 +36,16 @@ def load(session: Session, source: str, texts: dict[str, str]) -> Render:
     refuse_unknown(texts, [name for name in names if name not in ("generator", "kwargs")])
     pictures = [name for name, text in texts.items() if "image" in name and os.path.isfile(text)]
     loaded = {name: diffusers.utils.load_image(texts.pop(name)) for name in pictures}
-    return bind(session, pipeline, texts, **loaded)
+    render = bind(session, pipeline, texts, **loaded)
+    if not session.plan.batch or not session.plan.batch["size"]:
+        return render
+    size = next((name for name in _BATCH_SIZES if name in names), None)
+    if not size:
+        kind = type(pipeline).__name__
+        raise RefusalError(f"{kind} has no known argument for its batch size; pass `--batch NAME`")
+
+    def render_batch(seed: int) -> Any:
+        texts[size] = str(Session.current().plan.batch["size"])
+        return render(seed)
+
+    return standing_for(pipeline, render_batch)

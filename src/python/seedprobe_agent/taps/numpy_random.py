@@ -9,8 +9,9 @@ from typing import Any
 from ..hooks import Function, uncompiled, unrecorded
 from ..picks import Redraw
 from ..protocol import digest, digest_bytes
-from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Seeding
+from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Seeding, Tracked
 from ..session import Watcher
+from ..tensor_files import tensors_of
 from .entropy import Entropy
 
 numpy: Any = sys.modules["numpy"]
@@ -112,10 +113,21 @@ class NumpyRandom(Watcher):
         else:
             tracked = self.recorder.begin_stream(generator, self._seeding(sequence.entropy))
         redraw = self.recorder.record_draw(tracked, chain, name, words.size, words.tobytes)
-        if redraw is None:
-            return words
-        pool = redraw.pool(lambda seed: real(type(sequence)(seed), *args, **kwargs))
-        return _pick(redraw, pool, name)
+        if redraw:
+            pool = redraw.pool(lambda seed: real(type(sequence)(seed), *args, **kwargs))
+            words = _pick(redraw, pool, name)
+        return self._exchange(tracked, chain, words)
+
+    def _exchange(self, tracked: Tracked, chain: str, drawn: Any) -> Any:
+        """Gives the values that are lent to a draw, in the place of its own, or else those."""
+        is_numbers = isinstance(drawn, (numpy.ndarray, numpy.generic, int, float))
+        array = numpy.asarray(drawn if is_numbers else None)
+        kept = [array] if array.dtype.kind in "biuf" else []
+        loan = self.recorder.exchange(tracked, chain, lambda: next(tensors_of(kept), None))
+        if not loan:
+            return drawn
+        array[...] = numpy.frombuffer(loan.data, loan.dtype).reshape(array.shape)
+        return drawn if isinstance(drawn, numpy.ndarray) else type(drawn)(array[()])
 
     def _draw(self, name: str, real: Function, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         kind = "RandomState" if isinstance(owner, random.RandomState) else "Generator"
@@ -152,6 +164,8 @@ class NumpyRandom(Watcher):
             drawn = _pick(redraw, redraw.pool(again), name, options)
             if target is not None:
                 _assign(target, drawn)
+        if size:
+            drawn = self._exchange(tracked, chain, drawn if target is None else target)
         if isinstance(drawn, numpy.ndarray) and drawn.dtype.kind == "f":
             self.recorder.drew_array((tracked.stream, chain), drawn)
         return drawn if target is None else result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _random
 import functools
+import struct
 import sys
 from collections.abc import Iterator
 from typing import Any
@@ -13,6 +14,7 @@ from ..hooks import Function
 from ..protocol import digest
 from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator
 from ..session import Watcher
+from ..tensor_files import Stored
 from .entropy import Entropy, is_for_a_library
 
 random: Any = sys.modules["random"]
@@ -98,6 +100,9 @@ class PythonRandom(Watcher):
         else:
             noise = functools.partial(_noise, name, result)
             redraw = self.recorder.record_draw(tracked, chain, name, size, noise)
+            loan = self.recorder.exchange(tracked, chain, functools.partial(_stored, name, result))
+            if loan:
+                return struct.unpack("<d" if loan.dtype == "float64" else "<q", loan.data)[0]
         if redraw is None:
             return result
         method = getattr(random.Random(redraw.seed), name)
@@ -148,6 +153,14 @@ def _noise(name: str, result: object) -> bytes | None:
     if name == "choice" or not isinstance(result, (int, float, bytes)):
         return None
     return (hex(result) if isinstance(result, int) else result.hex()).encode()
+
+
+def _stored(name: str, result: object) -> Stored | None:
+    if name != "choice" and type(result) is float:
+        return Stored("float64", [], struct.pack("<d", result))
+    if name != "choice" and type(result) is int and result.bit_length() < 64:
+        return Stored("int64", [], struct.pack("<q", result))
+    return None
 
 
 def _reusable(argument: object) -> object:

@@ -19,8 +19,9 @@ from .. import chains
 from ..hooks import Function, dynamo
 from ..picks import Redraw
 from ..protocol import Plan, digest_bytes
-from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Seeding
+from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Seeding, Tracked
 from ..session import Watcher
+from ..tensor_files import tensors_of
 from ..variation import SetOrder
 from . import tensors
 from .tensors import tensor_bytes, tensors_in, torch
@@ -170,6 +171,7 @@ class TorchRandom(Watcher):
                     result = call.redraw(wanted, own.manual_seed)
                 finally:
                     own.set_state(after)
+            self._exchange(tracked, chain, result)
             if slot:
                 self._weights.drew_into(slot, (tracked.stream, chain), slot.parameter)
             elif self.chains.roles[chain] == "noise":
@@ -194,7 +196,16 @@ class TorchRandom(Watcher):
                 other = bytearray(hashlib.shake_128(str(seed).encode()).digest(len(words)))
                 call.args[1] = torch.frombuffer(other, dtype=key.dtype).view(key.shape).to(device)
 
-            return call.redraw(wanted, prepare) if wanted else result
+            result = call.redraw(wanted, prepare) if wanted else result
+            self._exchange(tracked, chain, result)
+            return result
+
+    def _exchange(self, tracked: Tracked, chain: str, result: Any) -> None:
+        """An op with several results, such as attention with dropout, mixes data into its noise."""
+        drawn = [result] if isinstance(result, torch.Tensor) else []
+        if loan := self.recorder.exchange(tracked, chain, lambda: next(tensors_of(drawn), None)):
+            lent = torch.frombuffer(bytearray(loan.data), dtype=getattr(torch, loan.dtype))
+            result.copy_(lent.view(result.shape))
 
     def _can_watch(self, device: Any) -> bool:
         if device.type == "cuda":

@@ -17,6 +17,7 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 use super::Format;
 use crate::base::{Error, Exit, Result};
 use crate::protocol::Site;
+use crate::report::compare::CompareReport;
 use crate::report::diagnostic::{self, Diagnostic};
 use crate::report::drift;
 use crate::report::flags::FlagsReport;
@@ -56,6 +57,7 @@ fn render(run: &StoredRun) -> Result<Vec<u8>> {
         StoredRun::Folder(all, _) => all.iter().map(|it| probe(it, all.len())).collect(),
         StoredRun::Trace(_) => Vec::new(),
         StoredRun::Flags(report) => vec![flags(report)],
+        StoredRun::Compare(report, dir) => vec![compare(report, dir)],
         StoredRun::Sweep(report, dir) => vec![sweep(report, dir)],
     };
     let page = || {
@@ -83,27 +85,38 @@ fn check(run: &Run, budget: usize) -> Value {
     let (report, verdict) = (&run.report, run.report.verdict);
     let changes = report.changes().map(|it| {
         let (frames, environment) = (drift::frames(it).rows, drift::environment(it).rows);
-        context!(frames, environment, notes => drift::notes(it))
+        context!(inputs => drift::inputs(it).rows, frames, environment, notes => drift::notes(it))
     });
     context! {
-            torch => &report.platform.torch,
-            expected => Serde(report.expected),
-            verdict => report.gate.as_ref().map(|_| answer(verdict.exit(), verdict.name(), &report.summary)),
-            changes,
-            tables => Serde([("The workflow's seeds", report.node_table())]),
+        torch => &report.platform.torch,
+        expected => Serde(report.expected),
+        verdict => report.gate.as_ref().map(|_| answer(verdict.exit(), verdict.name(), &report.summary)),
+        changes,
+        tables => Serde([("The workflow's seeds", report.node_table())]),
+
     films => strips::films(run, budget),
-            diagram => diagram::of(report),
-            timeline => timeline::of(report),
-            allowed => Value::from_iter(report.allowed.iter().map(|it| finding(&it.named()))),
-            not_tested => report.limits(),
-            ..section(report.overview())
-        }
+        diagram => diagram::of(report),
+        timeline => timeline::of(report),
+        allowed => Value::from_iter(report.allowed.iter().map(|it| finding(&it.named()))),
+        not_tested => report.limits(),
+        ..section(report.overview())
+    }
 }
 
 fn flags(report: &FlagsReport) -> Value {
     let tables = Serde([("Settings", report.settings()), ("Evidence", report.evidence())]);
     let (paste, notes) = (report.paste.text(), Serde(&report.notes));
     context!(tables, paste, notes, ..section(report.overview()))
+}
+
+fn compare(report: &CompareReport, dir: &RunDir) -> Value {
+    context! {
+        torch => &report.platform.torch,
+        tables => Serde([("Differences", report.differences()), ("Environment", report.environment())]),
+        notes => Serde(&report.notes),
+        films => strips::of_comparison(report, dir, PICTURE_BYTES),
+        ..section(report.overview())
+    }
 }
 
 fn sweep(report: &SweepReport, dir: &RunDir) -> Value {

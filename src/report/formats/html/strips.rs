@@ -11,8 +11,9 @@ use crate::base::counted;
 use crate::experiment::{Earlier, KeptFrames};
 use crate::frames::{Difference, FrameHash, FrameKind, FrameSet, draw, heat_map};
 use crate::judge::RenderChange;
+use crate::report::compare::{CompareReport, Shown};
 use crate::report::stored::Run;
-use crate::trial::Output;
+use crate::trial::{Output, RunDir};
 
 const MOST_STRIPS: usize = 16;
 const MOST_COLUMNS: usize = 48;
@@ -29,16 +30,19 @@ struct Strip<'a> {
     hashes: &'a [FrameHash],
     /// The trial whose pictures it shows. A baseline borrows those of the frames that are unchanged.
     trial: usize,
+    /// The place of each frame among that trial's, unless they are all there and in order.
+    places: Option<&'a [usize]>,
     /// For a baseline, the frames that have changed, and whose pictures come from its own.
     kept: Option<&'a FrameSet>,
     /// What it is compared with, and the frames that differ from that.
-    against: Option<(Counterpart<'a>, &'a FrameSet)>,
+    against: Option<(Counterpart<'a>, FrameSet)>,
 }
 
 #[derive(Clone, Copy)]
 enum Counterpart<'a> {
     Trial(usize),
     Baseline(&'a [FrameHash]),
+    Side(&'a Shown),
 }
 
 /// The films, each of which is strips that share their columns. Pictures that cannot be read any
@@ -50,12 +54,49 @@ pub fn films(run: &Run, budget: usize) -> Value {
     let trials = of_trials(run);
     let left_out = run.report.trials.len() - trials.len();
 
-    let all = || against_baseline.iter().chain(&trials);
+    let films = vec![
+        ("Against the baseline".into(), against_baseline, 0),
+        ("Renders".into(), trials, left_out),
+    ];
+    show_films(films, &run.dir, run.report.frame_shape, budget)
+}
+
+/// A film for each side after the first, or for each item. Those that differ come first.
+pub fn of_comparison(report: &CompareReport, dir: &RunDir, budget: usize) -> Value {
+    let pairs = report.comparisons.iter().sorted_by_key(|it| it.contrast.changed.is_empty());
+    let films = pairs.take(MOST_STRIPS / 2).map(|pair| {
+        let title =
+            pair.item.map_or_else(|| pair.other.label.clone(), |item| format!("Item {item}"));
+        let against = |it: &Shown| {
+            let has_changed = |&frame: &usize| pair.contrast.changed.contains(frame);
+            let differing = FrameSet::differing(&pair.reference.frames, &it.frames).into_iter();
+            (Counterpart::Side(&pair.reference), differing.filter(has_changed).collect())
+        };
+        let label = |it: &Shown| format!("{}, seed {}", it.label, it.seed);
+        let mut strips = vec![
+            Strip::of_side(label(&pair.reference), &pair.reference, None),
+            Strip::of_side(label(&pair.other), &pair.other, Some(against(&pair.other))),
+        ];
+        let lent = format!("{}, given the noise of {}", pair.other.label, pair.reference.label);
+        strips
+            .extend(pair.with_loan.as_ref().map(|it| Strip::of_side(lent, it, Some(against(it)))));
+        (title, strips, 0)
+    });
+    show_films(films.collect(), dir, report.frame_shape, budget)
+}
+
+/// Each film is a title, its strips, and how many renders it leaves out.
+fn show_films(
+    films: Vec<(String, Vec<Strip>, usize)>,
+    dir: &RunDir,
+    frame_shape: Option<[usize; 3]>,
+    budget: usize,
+) -> Value {
+    let all = || films.iter().flat_map(|film| &film.1);
     let rows = all().count() + all().filter(|it| it.differs().next().is_some()).count();
-    let allowance = allowance(run.report.frame_shape.unwrap_or([SIDE; 3]));
+    let allowance = allowance(frame_shape.unwrap_or([SIDE; 3]));
     let columns = (budget / allowance / rows.max(1)).min(MOST_COLUMNS);
-    let films = [("Against the baseline", against_baseline, 0), ("Renders", trials, left_out)];
-    let film = |(title, strips, left_out): (&str, Vec<Strip>, usize)| {
+    let film = |(title, strips, left_out): (String, Vec<Strip>, usize)| {
         let total = strips.iter().map(|strip| strip.hashes.len()).max().filter(|&it| it > 0)?;
         let columns = choose_columns(&strips, total, columns);
         let (shown, mut notes) = (columns.len(), Vec::new());
@@ -66,7 +107,7 @@ pub fn films(run: &Run, budget: usize) -> Value {
         }
         notes.extend((left_out > 0).then(|| format!("Left out: {}.", counted(left_out, "render"))));
         let strips =
-            Value::from_iter(strips.iter().map(|it| it.show(run, &columns, total, allowance)));
+            Value::from_iter(strips.iter().map(|it| it.show(dir, &columns, total, allowance)));
         // The width of a picture, at which sixteen still fit across the page.
         let cell = (848 / shown.max(1)).clamp(53, 104) - 2;
         Some(context!(title, note => notes.join(" "), columns, total, cell, strips))
@@ -79,10 +120,17 @@ fn of_change<'a>(run: &Run, change: &'a RenderChange) -> Option<[Strip<'a>; 2]> 
     let RenderChange { seed, before, after, changed, .. } = change;
     let trial = run.plain_trial(*seed)?;
     let label = |when| format!("seed {seed}, {when}");
-    let (kept, against) = (Some(changed), Some((Counterpart::Baseline(before), changed)));
+    let (kept, against) = (Some(changed), Some((Counterpart::Baseline(before), changed.clone())));
     Some([
-        Strip { label: label("baseline"), hashes: before, trial, kept, against: None },
-        Strip { label: label("now"), hashes: after, trial, kept: None, against },
+        Strip {
+            label: label("baseline"),
+            hashes: before,
+            trial,
+            places: None,
+            kept,
+            against: None,
+        },
+        Strip { label: label("now"), hashes: after, trial, places: None, kept: None, against },
     ])
 }
 
@@ -92,8 +140,9 @@ fn of_trials(run: &Run) -> Vec<Strip<'_>> {
         label: format!("{number}. {}", trial.description),
         hashes: &trial.frames,
         trial: number,
+        places: None,
         kept: None,
-        against: trial.against.map(|other| (Counterpart::Trial(other), &trial.differs)),
+        against: trial.against.map(|other| (Counterpart::Trial(other), trial.differs.clone())),
     });
     let strips =
         strips.sorted_by_key(|it| (it.trial > FIRST_TRIALS, it.differs().next().is_none()));
@@ -114,17 +163,26 @@ fn choose_columns(strips: &[Strip], total: usize, most: usize) -> Vec<usize> {
     evenly(most - chosen.len(), rest).chain(chosen).sorted().collect()
 }
 
-impl Strip<'_> {
+impl<'a> Strip<'a> {
+    fn of_side(
+        label: String,
+        side: &'a Shown,
+        against: Option<(Counterpart<'a>, FrameSet)>,
+    ) -> Self {
+        let (hashes, places) = (&side.frames, Some(&side.places[..]));
+        Self { label, hashes, trial: side.trial, places, kept: None, against }
+    }
+
     fn differs(&self) -> impl Iterator<Item = usize> {
         self.against.iter().flat_map(|against| against.1.iter())
     }
 
-    fn show(&self, run: &Run, columns: &[usize], total: usize, allowance: usize) -> Value {
+    fn show(&self, dir: &RunDir, columns: &[usize], total: usize, allowance: usize) -> Value {
         let differing: FrameSet = self.differs().filter(|it| columns.contains(it)).collect();
-        let maps = self.heat_maps(run, &differing, allowance).unwrap_or_default();
+        let maps = self.heat_maps(dir, &differing, allowance).unwrap_or_default();
         let cell = |&frame: &usize| {
             let hash = self.hashes.get(frame).map(|hash| format!("{hash:.6}"));
-            let (picture, map) = (self.picture(run, frame, allowance), maps.get(&frame));
+            let (picture, map) = (self.picture(dir, frame, allowance), maps.get(&frame));
             context!(frame, hash, differs => differing.contains(frame), picture, map)
         };
         let cells: Vec<_> = columns.par_iter().map(cell).collect();
@@ -138,10 +196,11 @@ impl Strip<'_> {
     }
 
     fn note(&self, total: usize) -> String {
-        let other = match self.against {
+        let other = match &self.against {
             None => return String::new(),
             Some((Counterpart::Trial(number), _)) => format!("render {number}"),
             Some((Counterpart::Baseline(_), _)) => "the baseline".to_owned(),
+            Some((Counterpart::Side(side), _)) => side.label.clone(),
         };
         match self.differs().collect::<FrameSet>() {
             _ if self.hashes.is_empty() => "the renderer failed".to_owned(),
@@ -150,32 +209,38 @@ impl Strip<'_> {
         }
     }
 
-    fn picture(&self, run: &Run, frame: usize, allowance: usize) -> Option<String> {
-        let (hash, folder) = (*self.hashes.get(frame)?, run.dir.trial(self.trial));
+    fn picture(&self, dir: &RunDir, frame: usize, allowance: usize) -> Option<String> {
+        let (hash, folder) = (*self.hashes.get(frame)?, dir.trial(self.trial));
         let picture = if self.kept.is_some_and(|changed| changed.contains(frame)) {
-            let kept = KeptFrames(run.dir.earlier_frames()).get(hash);
+            let kept = KeptFrames(dir.earlier_frames()).get(hash);
             let kept = kept.filter(|it| it.form.kind != FrameKind::Tensor)?;
             draw(&kept, Output::extent(&folder).ok()?)
         } else {
-            image::open(Output::picture(&folder, frame)).ok()?.into_rgb8()
+            let place = self.places.map_or(Some(frame), |places| places.get(frame).copied())?;
+            image::open(Output::picture(&folder, place)).ok()?.into_rgb8()
         };
         address(picture, allowance)
     }
 
     fn heat_maps(
         &self,
-        run: &Run,
+        dir: &RunDir,
         frames: &FrameSet,
         allowance: usize,
     ) -> Option<HashMap<usize, String>> {
-        let kept = KeptFrames(run.dir.earlier_frames());
-        let earlier = match self.against.filter(|_| !frames.is_empty())?.0 {
-            Counterpart::Trial(number) => {
-                Earlier::Rendered(Output::open(&run.dir.trial(number)).ok()?)
-            }
+        let kept = KeptFrames(dir.earlier_frames());
+        let open = |trial, places: Option<&[usize]>| {
+            let mut output = Output::open(&dir.trial(trial)).ok()?;
+            let is_in_range = places.into_iter().flatten().all(|&place| place < output.len());
+            output.places = places.map(<[usize]>::to_vec);
+            is_in_range.then_some(output)
+        };
+        let earlier = match self.against.as_ref().filter(|_| !frames.is_empty())?.0 {
+            Counterpart::Trial(number) => Earlier::Rendered(open(number, None)?),
+            Counterpart::Side(side) => Earlier::Rendered(open(side.trial, Some(&side.places))?),
             Counterpart::Baseline(hashes) => Earlier::Kept(&kept, hashes),
         };
-        let later = Output::open(&run.dir.trial(self.trial)).ok()?;
+        let later = open(self.trial, self.places)?;
         let maps = earlier.map_pairs(&later, frames, |frame, a, b| {
             let map = Difference::between(a, b).map(|_| heat_map(a, b, [1, SIDE]));
             Ok(map.and_then(|map| Some((frame, address(map, allowance)?))))

@@ -48,7 +48,9 @@ fn the_first_change_is_named_and_moved_code_is_none() {
         ("a1 b23", "a1 b234", Some((DrawChangeKind::Changed, 'b'))),
         ("a1 b2", "a1 x3", Some((DrawChangeKind::Changed, 'x'))),
     ] {
-        let found = first_change(&render(before), &render(after))
+        let found = changed_draws(&render(before), &render(after))
+            .into_iter()
+            .next()
             .map(|it| (it.change, it.after.or(it.before).unwrap().at[0].chars().last().unwrap()));
         assert_eq!(found, expected, "{before} -> {after}");
     }

@@ -1,0 +1,108 @@
+//! Compares each item of a batch with that item made alone.
+
+use std::rc::Rc;
+
+use itertools::Itertools;
+
+use super::cause::Further;
+use super::renders::{Process, Renders, Run};
+use super::repeats::{Steadiness, repeat_of};
+use super::{CompareDesign, cause, claims, label, require_evidence};
+use crate::base::{Result, bail, counted};
+use crate::facts::{Cause, Compared, Item, Pair, Rest, View};
+use crate::trial::Trial;
+
+/// The batch and the last item are each the first call of a process. An item that equals its place
+/// in the batch has thereby repeated, so only one that differs is rendered again.
+pub fn compare(renders: &mut Renders, design: &CompareDesign, found: &mut Compared) -> Run<()> {
+    let (whole, items) = (&design.sides[0], &design.sides[1..]);
+    let mut steadiness = Steadiness::default();
+    renders.expect(design.sides.iter().cloned().chain([repeat_of(whole)]));
+    let (batch, mut alone) = (renders.get(whole)?, Vec::new());
+    for (number, item) in (1..).zip(items) {
+        alone.push(
+            renders
+                .get_in(if number == items.len() { Process::New } else { Process::Any }, item)?,
+        );
+    }
+    let process = if design.shares_load { Process::Any } else { Process::New };
+    steadiness.repeat(renders, process, whole)?;
+    steadiness.test_remaining_choices(renders, &[whole])?;
+    let mut pairs = pair_items(renders, &batch, &alone)?;
+    pairs.iter().try_for_each(require_evidence)?;
+
+    // One item's fault settles the answer. The gravest is first, and then one that needs no new load.
+    let rank = |it: &&mut Pair| (!it.contrast.is_of_content(), it.other.trial.turn.earlier > 0);
+    let differing = pairs.iter_mut().filter(|it| !it.contrast.changed.is_empty());
+    for (place, pair) in differing.sorted_by_key(rank).enumerate() {
+        let (item, is_small) = (&pair.other.trial, pair.contrast.is_within(design.tolerance));
+        if !is_small {
+            let process = if renders.is_later_call(item) { Process::New } else { Process::Any };
+            steadiness.repeat(renders, process, &item.spec)?;
+        }
+        // Once one item is cleared of mixing, so are those that only round in another way.
+        let further = if place > 0 && pair.contrast.is_rounding() {
+            Further::Nothing
+        } else {
+            Further::Mixing
+        };
+        let cause = cause::find(renders, pair, &steadiness.unseeded, further)?;
+        let is_rounding = matches!(&cause, Cause { culprit: None, rest: Rest::Arithmetic(it), .. } if it.mixes != Some(true));
+        pair.cause = Some(cause);
+        if !(is_small && is_rounding) {
+            break;
+        }
+    }
+    found.false_claims = claims::find_false(renders, &pairs)?;
+    found.pairs = pairs;
+    Ok(())
+}
+
+/// Shares out the batch's frames in whichever way brings them closest to the items made alone.
+fn pair_items(renders: &Renders, batch: &Rc<Trial>, alone: &[Rc<Trial>]) -> Result<Vec<Pair>> {
+    let (among, each) = (alone.len(), alone[0].frames.len());
+    if let Some(odd) = alone.iter().find(|it| it.frames.len() * among != batch.frames.len()) {
+        let [all, one] = [batch, odd].map(|it| counted(it.frames.len(), "frame"));
+        let advice = if batch.frames.len() == each {
+            "is that the batch size? If the batch is one tensor or one grid, give each item by itself"
+        } else {
+            "`--exclude` leaves out a file that is no item's, such as a grid"
+        };
+        bail!(
+            "{} gives {all} and {} gives {one}, which is not {among} times as many; {advice}",
+            label(batch),
+            label(odd)
+        );
+    }
+
+    let by_name = |item: &Rc<Trial>| {
+        let places = item.labels.iter().map(|label| batch.labels.iter().position(|it| it == label));
+        places.collect::<Option<Vec<_>>>().filter(|it| it.len() == each)
+    };
+    let by_name: Option<Vec<_>> = alone.iter().map(by_name).collect();
+    let layout = |place: &dyn Fn(usize, usize) -> usize| {
+        (0..among).map(|item| (0..each).map(|frame| place(item, frame)).collect_vec()).collect_vec()
+    };
+    let layouts =
+        [layout(&|item, frame| item * each + frame), layout(&|item, frame| frame * among + item)];
+    let layouts = by_name
+        .filter(|it| it.iter().flatten().all_unique())
+        .map_or(layouts.to_vec(), |it| vec![it]);
+
+    let pairs = |layout: Vec<Vec<usize>>| {
+        let pair = |(number, (places, item))| {
+            let reference = View { trial: batch.clone(), places };
+            renders.pair(reference, View::whole(item), Some(Item { number, among }))
+        };
+        layout.into_iter().zip(alone).enumerate().map(pair).collect::<Result<Vec<_>>>()
+    };
+    let distance = |pairs: &Vec<Pair>| {
+        let contrasts = || pairs.iter().map(|it| &it.contrast);
+        let unmeasured: usize = contrasts().map(|it| it.changed.len() - it.measured.len()).sum();
+        let changed: usize = contrasts().map(|it| it.changed.len()).sum();
+        let rms: f64 = contrasts().filter_map(|it| Some(it.worst?.rms)).sum();
+        (unmeasured, changed, rms.to_bits())
+    };
+    let all: Vec<_> = layouts.into_iter().dedup().map(pairs).try_collect()?;
+    Ok(all.into_iter().min_by_key(distance).unwrap_or_default())
+}
