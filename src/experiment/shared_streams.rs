@@ -28,9 +28,12 @@ pub fn shared_streams(source: &mut dyn EvidenceSource, trial: &Trial) -> Result<
     let written =
         streams.iter().filter_map(|(stream, draws)| between_writes(trial, *stream, draws));
     let written = written.collect_vec();
-    let periodic = streams
-        .iter()
-        .find_map(|(stream, draws)| Some((*stream, &draws[..], rounds(trial, draws)?)));
+    // A stream that gives each output its noise has the first draw too. One for the steps alone has not.
+    let first = streams
+        .first()
+        .filter(|it| trace.stream(it.0).is_some_and(|it| it.by.is_some() && !it.entropy));
+    let periodic =
+        first.and_then(|(stream, draws)| Some((*stream, &draws[..], rounds(trial, draws)?)));
     match periodic.filter(|_| written.is_empty()) {
         Some((stream, draws, rounds)) => {
             Ok(Vec::from_iter(by_experiment(source, trial, stream, draws, rounds)?))

@@ -35,6 +35,8 @@ pub enum Obstacle {
     Copied(Rc<Trial>, usize),
     /// The frames are equal, and this file, which cannot be decoded, is not.
     Undecoded(String),
+    /// A batch's frames are those of its items only if the items take turns at them.
+    InTurns,
 }
 
 /// Some frames of a render, in the order that they are compared in.
@@ -198,6 +200,8 @@ pub struct GuiltyDraw {
     pub why: Why,
     pub reference: Option<Drawn>,
     pub other: Option<Drawn>,
+    /// How far into the reference's draw the values lie that answer to the other's.
+    pub start: u64,
     /// The shape and the type of each side's values, where they were kept.
     pub forms: [Option<String>; 2],
     /// An earlier draw from the same stream that only one side makes, or makes at another size.

@@ -111,6 +111,9 @@ pub fn diagnostic(changes: &Changes) -> Option<Diagnostic> {
         }
         (None, _) => ("a draw was added", "this draw is new"),
         (_, None) => ("a draw was removed", "this draw is no longer made"),
+        (Some(before), Some(after)) if before.draws != after.draws => {
+            ("a line draws more or less often", "the first draw that differs")
+        }
         _ => ("a draw gives other values", "the first draw that differs"),
     };
     let proof = match (before.as_ref().map(size), after.as_ref().map(size)) {

@@ -84,7 +84,12 @@ impl Varied {
                 return self.filled_target(folder, model, how, needs_load, in_client);
             }
         }
-        Ok((Target::resolve(folder, model.as_deref(), how)?, false))
+        let target = Target::resolve(folder, model.as_deref(), how)?;
+        // A function that chooses its own device would fall back to the CPU on both sides.
+        if target.device.as_ref().is_some_and(|it| !it.is_cpu()) && !target.may_have_gpu() {
+            bail!("cannot compare on CUDA: no CUDA device found");
+        }
+        Ok((target, false))
     }
 
     fn filled_target(

@@ -47,7 +47,7 @@ table! { VARY;
     equal: "same" "" in 4;
     other_seed: "noise" "seed" in 5, "other-noise" at "seed + way";
     shifted: "noise" "position" in 5, "other-noise" at "generator.random";
-    in_pieces_from_one_seed: "noise" "shape" in 5, "other-noise" at "vstack";
+    in_pieces_from_one_seed: "noise" "position" in 5, "other-noise" at "vstack";
     transposed: "noise" "shape" in 5, "other-noise" at "noise =";
     other_type: "noise" "type" in 6, "other-noise" at "float32";
     second_of_three: "noise" "seed" in 7, "other-noise" at "grain =";
@@ -71,6 +71,7 @@ table! { VARY;
 table! { BATCH;
     sound_batch: "same" "" in 4;
     with_masks: "same" "" in 4;
+    scrambled: "inconclusive" "" in 4;
     one_draw: "noise" "batch" in 6, "batch-dependent" at "(n, *SHAPE)";
     steps_first: "noise" "batch" in 6, "batch-dependent" at "(3, n, *SHAPE)";
     one_stream: "noise" "seed" in 7, "batch-dependent" at "generator.random";
@@ -165,6 +166,7 @@ fn bad_input_is_said_as_what_it_is() {
     for (function, options, words) in [
         ("equal", &["--vary", "way=1"][..], "only one value"),
         ("equal", &["--vary", "way=1,1"], "equal values"),
+        ("equal", &["--vary", "way=true,True"], "equal values"),
         ("equal", &["--vary", "way"], "NAME=V1,V2"),
         ("equal", &[], "nothing to compare"),
         ("equal", &["--vary", "wya=0,1"], "no argument `wya`"),

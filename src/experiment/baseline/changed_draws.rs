@@ -60,7 +60,7 @@ pub fn test(
     let mut culprit = None;
     if !testable.is_empty() && matters(testable.len())? {
         let guilty = testable[first_that_matters(testable.len(), &mut matters)?];
-        culprit = Some(root_of(&trial.trace, &suspects[..guilty], &suspects[guilty]).clone());
+        culprit = Some(root_of(&trial.trace, &suspects, guilty).clone());
     }
     Ok(Some(TestedDraws { seed: now.seed, culprit }))
 }
@@ -81,9 +81,19 @@ fn spared<'a>(trace: &Trace, draws: impl Iterator<Item = &'a usize>) -> Vec<(Sou
 
 /// The change to show for a draw that matters. If only its values differ, that is an earlier one
 /// that takes more or fewer from its stream.
-fn root_of<'a>(trace: &Trace, earlier: &[Suspect<'a>], guilty: &Suspect<'a>) -> &'a DrawChange {
-    let size = |it: &Option<Draws>| it.as_ref().map(|it| it.values);
-    let is_resized = |it: &Suspect| size(&it.change.before) != size(&it.change.after);
+fn root_of<'a>(trace: &Trace, suspects: &[Suspect<'a>], guilty: usize) -> &'a DrawChange {
+    let (earlier, guilty) = (&suspects[..guilty], &suspects[guilty]);
+    let size = |it: &Option<Draws>| it.as_ref().map(|it| (it.call.clone(), it.values));
+    // A call site that has moved to another file shows as one that is gone and one that is new.
+    let is_resized = |it: &Suspect| match (size(&it.change.before), size(&it.change.after)) {
+        (None, after) => {
+            !suspects.iter().any(|it| it.change.after.is_none() && size(&it.change.before) == after)
+        }
+        (before, None) => !suspects
+            .iter()
+            .any(|it| it.change.before.is_none() && size(&it.change.after) == before),
+        (before, after) => before != after,
+    };
     let stream = |&draw: &usize| trace.sources[trace.draws[draw].source].key.stream;
     let shares_stream =
         |it: &Suspect| match (&it.change.before, &it.change.after, &guilty.change.after) {

@@ -1,15 +1,17 @@
 //! Compares each item of a batch with that item made alone.
 
+use std::collections::HashMap;
 use std::rc::Rc;
 
 use itertools::Itertools;
 
 use super::cause::Further;
-use super::renders::{Process, Renders, Run};
+use super::renders::{Process, Renders, Run, Stop};
 use super::repeats::{Steadiness, repeat_of};
 use super::{CompareDesign, cause, claims, label, require_evidence};
-use crate::base::{Result, bail, counted};
-use crate::facts::{Cause, Compared, Item, Pair, Rest, View};
+use crate::base::{Error, Result, counted};
+use crate::facts::{Cause, Compared, Item, Obstacle, Pair, Rest, View};
+use crate::frames::Label;
 use crate::trial::Trial;
 
 /// The batch and the last item are each the first call of a process. An item that equals its place
@@ -58,8 +60,8 @@ pub fn compare(renders: &mut Renders, design: &CompareDesign, found: &mut Compar
     Ok(())
 }
 
-/// Shares out the batch's frames in whichever way brings them closest to the items made alone.
-fn pair_items(renders: &Renders, batch: &Rc<Trial>, alone: &[Rc<Trial>]) -> Result<Vec<Pair>> {
+/// Shares out the batch's frames: by their names if those tell, and else item by item within each kind.
+fn pair_items(renders: &Renders, batch: &Rc<Trial>, alone: &[Rc<Trial>]) -> Run<Vec<Pair>> {
     let (among, each) = (alone.len(), alone[0].frames.len());
     if let Some(odd) = alone.iter().find(|it| it.frames.len() * among != batch.frames.len()) {
         let [all, one] = [batch, odd].map(|it| counted(it.frames.len(), "frame"));
@@ -68,11 +70,12 @@ fn pair_items(renders: &Renders, batch: &Rc<Trial>, alone: &[Rc<Trial>]) -> Resu
         } else {
             "`--exclude` leaves out a file that is no item's, such as a grid"
         };
-        bail!(
+        return Err(Error::Input(format!(
             "{} gives {all} and {} gives {one}, which is not {among} times as many; {advice}",
             label(batch),
             label(odd)
-        );
+        ))
+        .into());
     }
 
     let by_name = |item: &Rc<Trial>| {
@@ -80,15 +83,10 @@ fn pair_items(renders: &Renders, batch: &Rc<Trial>, alone: &[Rc<Trial>]) -> Resu
         places.collect::<Option<Vec<_>>>().filter(|it| it.len() == each)
     };
     let by_name: Option<Vec<_>> = alone.iter().map(by_name).collect();
+    let by_name = by_name.filter(|it| it.iter().flatten().all_unique());
     let layout = |place: &dyn Fn(usize, usize) -> usize| {
         (0..among).map(|item| (0..each).map(|frame| place(item, frame)).collect_vec()).collect_vec()
     };
-    let layouts =
-        [layout(&|item, frame| item * each + frame), layout(&|item, frame| frame * among + item)];
-    let layouts = by_name
-        .filter(|it| it.iter().flatten().all_unique())
-        .map_or(layouts.to_vec(), |it| vec![it]);
-
     let pairs = |layout: Vec<Vec<usize>>| {
         let pair = |(number, (places, item))| {
             let reference = View { trial: batch.clone(), places };
@@ -96,13 +94,42 @@ fn pair_items(renders: &Renders, batch: &Rc<Trial>, alone: &[Rc<Trial>]) -> Resu
         };
         layout.into_iter().zip(alone).enumerate().map(pair).collect::<Result<Vec<_>>>()
     };
-    let distance = |pairs: &Vec<Pair>| {
-        let contrasts = || pairs.iter().map(|it| &it.contrast);
-        let unmeasured: usize = contrasts().map(|it| it.changed.len() - it.measured.len()).sum();
-        let changed: usize = contrasts().map(|it| it.changed.len()).sum();
-        let rms: f64 = contrasts().filter_map(|it| Some(it.worst?.rms)).sum();
-        (unmeasured, changed, rms.to_bits())
+    let in_order = || layout(&|item, frame| item * each + frame);
+    let found = pairs(by_name.or_else(|| by_kind(batch, alone)).unwrap_or_else(in_order))?;
+
+    // Frames that fit only in turns may be laid out so, or may have gone to the wrong items.
+    let is_apart = |pairs: &[Pair]| pairs.iter().any(|it| it.contrast.is_of_content());
+    if each > 1
+        && is_apart(&found)
+        && !is_apart(&pairs(layout(&|item, frame| frame * among + item))?)
+    {
+        return Err(Stop::Obstacle(Obstacle::InTurns));
+    }
+    Ok(found)
+}
+
+/// Each item's frames, where the batch has the items in order among the frames of one shape whose
+/// names differ only in their numbers, as `mask-0.png` and `mask-1.png` do.
+fn by_kind(batch: &Trial, alone: &[Rc<Trial>]) -> Option<Vec<Vec<usize>>> {
+    let kinds = |trial: &Trial| {
+        let wording = |label: &Label| {
+            (label.file.replace(|it: char| it.is_ascii_digit(), ""), label.name.clone())
+        };
+        let frames = trial.frames.iter().enumerate();
+        frames
+            .map(|(place, frame)| (trial.labels.get(place).map(wording), frame.shape))
+            .collect_vec()
     };
-    let all: Vec<_> = layouts.into_iter().dedup().map(pairs).try_collect()?;
-    Ok(all.into_iter().min_by_key(distance).unwrap_or_default())
+    let in_batch = kinds(batch).into_iter().zip(0..).into_group_map();
+    let places = |(item, trial): (usize, &Rc<Trial>)| {
+        let kinds = kinds(trial);
+        let (totals, mut seen) = (kinds.iter().counts(), HashMap::new());
+        let place = |kind| {
+            let earlier: &mut usize = seen.entry(kind).and_modify(|it| *it += 1).or_default();
+            let all = in_batch.get(kind).filter(|it| it.len() == totals[kind] * alone.len())?;
+            Some(all[item * totals[kind] + *earlier])
+        };
+        kinds.iter().map(place).collect::<Option<Vec<_>>>()
+    };
+    alone.iter().enumerate().map(places).collect()
 }

@@ -88,7 +88,16 @@ impl Counterparts {
     pub fn blame_removed(&self, place: usize) -> GuiltyDraw {
         let reference = Some(Drawn { trial: self.reference.clone(), place });
         let (other, forms, shifted_by, replaces, replays) = Default::default();
-        GuiltyDraw { why: Why::Removed, reference, other, forms, shifted_by, replaces, replays }
+        GuiltyDraw {
+            why: Why::Removed,
+            start: 0,
+            reference,
+            other,
+            forms,
+            shifted_by,
+            replaces,
+            replays,
+        }
     }
 
     /// Says why a draw of the other render differs.
@@ -100,11 +109,15 @@ impl Counterparts {
         let [theirs, ours] =
             [reference.as_ref(), Some(&other)].map(|it| files.values(&it?.trial, it?.place));
         let kept = theirs.as_ref().zip(ours.as_ref());
+        let start = if let Some(&Part::Span { start, .. }) = part { start } else { 0 };
         let why = match reference.as_ref().zip(part) {
             None => Why::Added,
             Some((it, _)) if it.source().device != other.source().device => Why::Device,
             Some((_, Part::Row(_))) => Why::Batch,
             Some((it, _)) if it.stream().state != other.stream().state => Why::Seed,
+            Some((it, Part::Span { .. })) if it.position() + start != other.position() => {
+                Why::Position
+            }
             Some((it, _)) if it.draw().values != other.draw().values => Why::Shape,
             Some((it, _)) if it.draw().state != other.draw().state => Why::Position,
             _ if kept.is_some_and(|(a, b)| a.dtype != b.dtype) => Why::Type,
@@ -123,6 +136,7 @@ impl Counterparts {
             .find(|it| it.source().is_noise() && it.draw().state == other.draw().state);
         GuiltyDraw {
             why,
+            start,
             forms: [theirs, ours].map(|it| it.map(form)),
             shifted_by: reference
                 .as_ref()
@@ -140,7 +154,9 @@ impl Counterparts {
         let size_of = |part: &Part| self.reference.trace.draws[part.draws()[0]].values;
         let is_ours = |it: &Drawn| {
             let part = self.alignment.parts.get(&it.place);
-            it.stream().id == other.stream().id && part.map(size_of) != Some(it.draw().values)
+            it.stream().id == other.stream().id
+                && !matches!(part, Some(Part::Span { .. }))
+                && part.map(size_of) != Some(it.draw().values)
         };
         let is_theirs = |it: &Drawn| {
             it.stream().id == reference.stream().id && self.alignment.removed.contains(&it.place)

@@ -180,7 +180,9 @@ impl Sides<'_> {
         }
         let identities =
             self.targets.iter().zip(&specs).map(|(it, spec)| (it.identity(), spec.seed));
-        if !values.iter().all_unique() || !identities.into_iter().all_unique() {
+        if !values.iter().map(|it| spelling(it)).all_unique()
+            || !identities.into_iter().all_unique()
+        {
             bail!(
                 "`--vary` has equal values for `{name}`; to see whether one render repeats, use `check`"
             );
@@ -222,6 +224,16 @@ impl Sides<'_> {
             .into_iter()
             .chain(seeds.into_iter().map(|seed| Spec { seed, ..alone.clone() }))
             .collect())
+    }
+}
+
+/// One spelling for the words that JSON and Python read alike.
+fn spelling(value: &str) -> &str {
+    match value {
+        "True" => "true",
+        "False" => "false",
+        "None" => "null",
+        other => other,
     }
 }
 

@@ -54,7 +54,8 @@ pub fn judge_comparison(facts: &Compared, tolerance: Option<f64>) -> CompareRuli
     let differing = || facts.pairs.iter().filter(|it| !it.contrast.changed.is_empty());
     let explained = || differing().filter_map(|pair| Some((pair, pair.cause.as_ref()?)));
     let mut findings = Vec::new();
-    for (pair, cause) in explained() {
+    let is_untested = |it: &Cause| matches!(&it.rest, Rest::Arithmetic(it) if it.mixes.is_none());
+    for (pair, cause) in explained().sorted_by_key(|it| it.0.item.is_some() && is_untested(it.1)) {
         findings.extend(cause.culprit.iter().map(|draw| noise::finding(pair, cause, draw)));
         let level = if is_tolerated(pair, tolerance) { Level::Note } else { Level::Error };
         findings.extend(arithmetic::finding(pair, cause, level));

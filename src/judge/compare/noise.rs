@@ -22,9 +22,12 @@ pub fn finding(pair: &Pair, cause: &Cause, guilty: &GuiltyDraw) -> Finding<Compa
     let label = match guilty.why {
         Why::Device => each(&|_, it| format!("on {}", it.source().device)),
         Why::Seed => each(&|_, it| seed_of(it)),
-        Why::Position => {
-            each(&|_, it| format!("after {} of its stream", counted(it.position(), "value")))
-        }
+        Why::Position => each(&|side, it| {
+            format!(
+                "after {} of its stream",
+                counted(it.position() + [guilty.start, 0][side], "value")
+            )
+        }),
         Why::Batch | Why::Shape | Why::Type => each(&form),
         Why::Algorithm => "the same state, shape and type give other values".to_owned(),
         Why::Added | Why::Removed => each(&|_, _| "drawn only".to_owned()),
@@ -65,7 +68,7 @@ pub fn finding(pair: &Pair, cause: &Cause, guilty: &GuiltyDraw) -> Finding<Compa
 }
 
 fn is_replay(guilty: &GuiltyDraw) -> bool {
-    guilty.replays.is_some() && matches!(guilty.why, Why::Position | Why::Seed)
+    guilty.replays.is_some() && guilty.why == Why::Position
 }
 
 fn seed_of(draw: &Drawn) -> String {
@@ -97,7 +100,7 @@ fn message_and_help(guilty: &GuiltyDraw) -> (&'static str, &'static str) {
         }
         _ if is_replay(guilty) => (
             "a draw replays noise that was used before",
-            "save the generator's state with the checkpoint, and restore it after this seeding",
+            "seed it only once; a run that is resumed must restore the generator's state after this seeding",
         ),
         Why::Batch => (
             "one draw serves the whole batch",

@@ -63,12 +63,15 @@ fn of_sides(pair: &Pair, all: &[Pair]) -> String {
 
 fn of_batch(items: &[Pair], tolerance: Option<f64>) -> String {
     let passes = |it: &Pair| it.contrast.changed.is_empty() || is_tolerated(it, tolerance);
+    let has_mixing = items.iter().any(|it| matches!(&it.cause, Some(Cause { rest: Rest::Arithmetic(it), .. }) if it.mixes == Some(true)));
     let only_rounds = |it: &Pair| {
         let is_cleared = |cause: &Cause| {
             cause.culprit.is_none()
                 && matches!(&cause.rest, Rest::Arithmetic(it) if it.mixes != Some(true))
         };
-        !passes(it) && it.contrast.is_rounding() && it.cause.as_ref().is_none_or(is_cleared)
+        !passes(it)
+            && it.contrast.is_rounding()
+            && it.cause.as_ref().map_or(!has_mixing, is_cleared)
     };
     let remade: FrameSet = items.iter().positions(|it| passes(it) || only_rounds(it)).collect();
     let (total, but) =
@@ -109,6 +112,9 @@ fn obstacle_in_words(obstacle: &Obstacle) -> String {
             let file = shown_path(&trial.trace.reads[*read].path);
             format!("{} may have taken its frames from {file}, and not rendered them", label(trial))
         }
+        Obstacle::InTurns => {
+            "the batch has the frames of its items in turns, and not item by item".to_owned()
+        }
         Obstacle::Undecoded(name) => {
             format!("the frames agree, but {name} differs and cannot be decoded")
         }
@@ -120,7 +126,8 @@ pub fn notes(facts: &Compared, tolerance: Option<f64>) -> Vec<String> {
         Obstacle::Varies(_) => "`seedprobe check` on that side finds the line; the sides can be compared once it repeats",
         Obstacle::Blank(_) => "choose settings that give a picture, and turn off any safety checker",
         Obstacle::Skipped(_) | Obstacle::Copied(..) => "turn off the renderer's cache, or clear it before each render",
-        Obstacle::Undecoded(_) => "if it is no part of the result, leave it out with `--exclude`",
+        Obstacle::InTurns => "if that is not meant, its axes of item and time are mixed up; if it is, give each item's frames together",
+Obstacle::Undecoded(_) => "if it is no part of the result, leave it out with `--exclude`",
     }.to_owned()));
     if facts.went_fresh {
         notes.push(
@@ -154,5 +161,35 @@ pub fn notes(facts: &Compared, tolerance: Option<f64>) -> Vec<String> {
         };
         notes.push(note);
     }
+    notes.extend(facts.pairs.iter().flat_map(|pair| remarks_on(pair, &facts.pairs)));
     notes.into_iter().unique().collect()
+}
+
+/// What else the renders of one of `all` showed, that their frames alone would hide.
+fn remarks_on(pair: &Pair, all: &[Pair]) -> Vec<String> {
+    let (reference, other, [_, name]) =
+        (&pair.reference.trial, &pair.other.trial, side_names(pair));
+    let mut notes =
+        Vec::from_iter(other.trace.untested.iter().map(|it| format!("not tested: {it}")));
+    let is_twin = |it: &&Pair| it.other.contents() == pair.reference.contents();
+    if let Some((own, twin)) = pair.item.zip(all.iter().find(is_twin).and_then(|it| it.item))
+        && !pair.contrast.changed.is_empty()
+    {
+        let (own, twin) = (own.number, twin.number);
+        notes.push(format!("item {own} of the batch is what item {twin} is alone; look at their order, or pass `--item-seed`"));
+    }
+    if pair.item.is_none() && !pair.contrast.is_of_content() {
+        let differing = other.undecoded.iter().filter(|it| !reference.wrote(&it.hash));
+        let names = listed(differing.map(|it| &it.name), MOST_IN_A_SENTENCE);
+        notes.extend(
+            (!names.is_empty()).then(|| {
+                format!("these differ, and are not judged as they hold no frames: {names}")
+            }),
+        );
+    }
+    if let Some(read) = other.files.left_by_earlier.filter(|_| !pair.contrast.is_of_content()) {
+        let file = shown_path(&other.trace.reads[read].path);
+        notes.push(format!("{name} read {file}, which an earlier render wrote; if that is a cache, it may hide a difference"));
+    }
+    notes
 }

@@ -2,7 +2,7 @@
 
 use super::{CompareReport, PairReport};
 use crate::base::{counted, figure};
-use crate::judge::CompareOutcome;
+use crate::judge::{CompareOutcome, Drift};
 use crate::report::diagnostic;
 use crate::report::overview::Overview;
 use crate::report::text::{
@@ -69,7 +69,7 @@ impl CompareReport {
                         likeness(&worst).replace("noise", "faint speckle"),
                     ]
                 });
-            let cause = pair.drift.map_or("", Into::into);
+            let cause = pair.drift.filter(|&it| it != Drift::Unknown).map_or("", Into::into);
             [name, seed, changed, cause.to_owned(), largest, psnr, looks]
         };
         let has_any = self.comparisons.iter().any(|it| it.drift.is_some());

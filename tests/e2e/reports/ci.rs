@@ -66,7 +66,7 @@ fn an_added_draw_is_annotated_and_json_keeps_stdout_to_itself() {
         Run::of(command.env("GITHUB_ACTIONS", "true").env("GITHUB_WORKSPACE", scene.path("")));
     assert_eq!(run.json()["drift"], "noise");
     assert!(
-        run.stderr.starts_with("::error file=render.py,line=9,title=seedprobe%3A noise::"),
+        run.stderr.contains("::error file=render.py,line=9,title=seedprobe%3A noise::"),
         "{run:#?}"
     );
 }

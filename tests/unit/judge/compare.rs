@@ -35,6 +35,7 @@ fn noise() -> Pair {
     let (reference, other, forms, shifted_by, replaces, replays) = Default::default();
     let culprit = Some(GuiltyDraw {
         why: Why::Batch,
+        start: 0,
         reference,
         other,
         forms,

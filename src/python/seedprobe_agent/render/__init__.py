@@ -71,7 +71,10 @@ def bind(session: Session, function: Function, texts: dict[str, str], **given: A
         raise RefusalError(f"the renderer needs `{name}`; pass `--arg {name}=VALUE`")
     chosen = device(session) if {"generator", "device"} & set(named) else None
     for name in session.plan.args:
-        if name in named and not _may_read(function, name):
+                if name not in named:
+            message = f"whether the renderer uses `{name}`, which it has no parameter for"
+            session.events.emit("untested", message=message)
+        elif not _may_read(function, name):
             raise RefusalError(f"the renderer takes `{name}` but never reads it, so it cannot vary")
 
     def arguments() -> dict[str, Any]:
