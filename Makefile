@@ -26,12 +26,14 @@ demo: $(EXPORTED)/.samples
 # Downloads wait on the network, so they run beside the compiler.
 test:
 	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium slurmctld curl
+
 	cargo test --locked -- $(THREADS)
 	$(VENV)/bin/pytest --quiet tests/agent
 	$(VENV)/bin/pytest --quiet tests/api
 
 test-corpus:
-	$(MAKE) --jobs --no-print-directory test-binaries fixtures $(MIDDLE)/.ready
+	$(MAKE) --jobs --no-print-directory test-binaries fixtures $(MIDDLE)/.ready target/extras/.ready \
+		target/conda/bin/conda
 	cargo test --locked --test corpus -- $(THREADS)
 
 # COMFYUI names a checkout of ComfyUI, which gets a Python and a checkpoint under `target/`.
@@ -144,6 +146,15 @@ $(OLDEST)/.ready: tests/fixtures/python/oldest.txt | $(VENV)/.ready
 $(MIDDLE)/.ready: tests/fixtures/python/middle.txt | $(VENV)/.ready
 	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(MIDDLE)
 	$(VENV)/bin/uv pip install --quiet --python $(MIDDLE) --compile-bytecode -r $<
+	touch $@
+
+target/conda/bin/conda:
+	micromamba create --yes --quiet --override-channels --channel conda-forge --prefix $(CURDIR)/target/conda conda
+
+# diffusers loads in another way where it finds these, so only some tests have them on their path.
+target/extras/.ready: | $(VENV)/.ready
+	$(VENV)/bin/uv pip install --quiet --python $(VENV) --target $(@D) --no-deps \
+		accelerate peft psutil soundfile cffi pycparser
 	touch $@
 
 target/comfyui/.ready: $(wildcard tests/fixtures/comfyui/*) | $(VENV)/.ready

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::{output, progress};
-use crate::base::{Exit, OnFile, Result, bail, shown_path};
+use crate::base::{Exit, OnFile, Result, atomic, bail, shown_path};
 use crate::experiment::{Earlier, measure_change, read_snapshot};
-use crate::frames::{Comparison, HeatMaps, Side};
+use crate::frames::{Axes, Comparison, HeatMaps, Side};
 use crate::judge::{Changes, Snapshot};
-use crate::report::{DiffReport, Run, RunsReport, StoredRun};
+use crate::report::{DiffReport, Run, RunsReport, StoredRun, diff_page};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,6 +21,14 @@ pub struct Arguments {
     /// Accept values that differ by at most this, in the frames' own units (levels, in a picture)
     #[arg(long, value_name = "AMOUNT", value_parser = crate::base::amount, allow_negative_numbers = true)]
     tolerance: Option<f64>,
+
+    /// What the axes of a tensor mean, such as NCHW or CTHW [default: by their sizes]
+    #[arg(long, value_name = "AXES")]
+    layout: Option<Axes>,
+
+    /// Write a page on which the frames that differ can be seen, and the sounds heard
+    #[arg(long, value_name = "FILE", help_heading = "Output")]
+    html: Option<PathBuf>,
 
     /// Write a picture of where each frame differs into this folder
     #[arg(long, value_name = "DIR", help_heading = "Output")]
@@ -38,16 +46,40 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         return Ok(output::listing(arguments.json, report, RunsReport::for_terminal)?.exit_code);
     }
     let report = progress::count_frames(|tick| {
-        let sides = Side::read_both(paths, tick)?;
+        arguments.html.iter().try_for_each(|page| check_page(page))?;
+        let sides = Side::read_both(paths, arguments.layout.as_ref(), tick)?;
         let folder = arguments.heatmap.as_ref();
         let maps = folder.map(|folder| HeatMaps::prepare(folder, paths, &sides)).transpose()?;
         let comparison = Comparison::of(sides, arguments.tolerance, maps.as_ref(), tick)?;
-        Ok(DiffReport::new(&comparison, maps.as_ref()))
+        let report = DiffReport::new(&comparison, maps.as_ref());
+        if let Some(page) = &arguments.html {
+            atomic::replace(page, &diff_page(&report, &comparison)?)?;
+        }
+        Ok(report)
     });
     Ok(output::listing(arguments.json, report, DiffReport::for_terminal)?.exit_code)
 }
 
+/// Fails unless the page can be written, and cannot take the place of a file of frames.
+fn check_page(page: &Path) -> Result<()> {
+    let is_page = page
+        .extension()
+        .is_some_and(|it| it.eq_ignore_ascii_case("html") || it.eq_ignore_ascii_case("htm"));
+    if !is_page && page.exists() {
+        bail!(
+            "{} exists and is no page; give `--html` a name that ends in .html",
+            shown_path(page)
+        );
+    }
+    atomic::check_writable(page)
+}
+
 fn compare_runs(paths: [&Path; 2], arguments: &Arguments) -> Result<RunsReport> {
+    if arguments.html.is_some() || arguments.layout.is_some() {
+        bail!(
+            "`--html` and `--layout` are for frames; for the page of a run, use `seedprobe report`"
+        );
+    }
     let ((a, before), (b, after)) = (open_run(paths[0])?, open_run(paths[1])?);
     let mut changes = Changes::between(&before, &after, arguments.tolerance);
     if changes.renders.is_empty() {

@@ -6,13 +6,17 @@ use clap::Args;
 
 use super::{output, progress};
 use crate::base::{Exit, Result};
-use crate::frames::{Input, Listing};
+use crate::frames::{Axes, Input, Listing};
 
 #[derive(Args)]
 pub struct Arguments {
-    /// Pictures, video or tensors: a file, a folder or a glob
+    /// Pictures, video, sound or tensors: a file, a folder or a glob
     #[arg(required = true)]
     path: Vec<PathBuf>,
+
+    /// What the axes of a tensor mean, such as NCHW or CTHW [default: by their sizes]
+    #[arg(long, value_name = "AXES")]
+    layout: Option<Axes>,
 
     /// Print one JSON object
     #[arg(long, help_heading = "Output")]
@@ -21,7 +25,9 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
     let listing = progress::count_frames(|tick| {
-        Listing::of(&Input::open(&arguments.path)?, |item| {
+        let mut input = Input::open(&arguments.path)?;
+        input.axes.clone_from(&arguments.layout);
+        Listing::of(&input, |item| {
             tick();
             item.hash().map(|(form, hash)| (form, hash, ()))
         })

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
 
@@ -19,13 +20,14 @@ use crate::trial::RunDir;
 pub struct Publisher<'a> {
     json: bool,
     documents: &'a Documents,
+    allowance: Mutex<github::Allowance>,
 }
 
 impl<'a> Publisher<'a> {
     /// Fails if a document cannot be written, or would take the place of one of `inputs`.
     pub fn new(json: bool, documents: &'a Documents, inputs: &[&Path]) -> Result<Self> {
         output::or_json_failure(json, None, documents.check(inputs))?;
-        Ok(Self { json, documents })
+        Ok(Self { json, documents, allowance: Mutex::default() })
     }
 
     /// Prints a result, writes its documents, and gives its exit code.
@@ -57,6 +59,7 @@ impl<'a> Publisher<'a> {
             let (total, evidence) = (exits.len(), printable(&shown_path(dir.path())));
             output::show(&format!("\n{passed} of {total} passed; evidence in {evidence}\n"))?;
         }
+        self.annotate(github::Allowance::rest)?;
         self.documents.write(run).map(|()| overall_exit(exits))
     }
 
@@ -91,8 +94,13 @@ impl<'a> Publisher<'a> {
         if let Err(failure) = case {
             output::complain(&failure.error);
         }
+        self.annotate(|allowance| allowance.admit(&github::annotations(case)))
+    }
+
+    fn annotate(&self, lines: impl FnOnce(&mut github::Allowance) -> String) -> Result<()> {
+        let mut allowance = self.allowance.lock().unwrap_or_else(PoisonError::into_inner);
         // The runner reads both streams, and JSON must have stdout to itself.
-        match github::is_running().then(|| github::annotations(case)) {
+        match github::is_running().then(|| lines(&mut allowance)) {
             Some(lines) if self.json => drop(std::io::stderr().write_all(lines.as_bytes())),
             Some(lines) => output::print(&lines)?,
             None => {}

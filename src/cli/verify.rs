@@ -32,7 +32,7 @@ fn verify(&Arguments { ref gate, tolerance, update }: &Arguments) -> Result<Run>
     if file.try_exists().is_ok_and(|exists| !exists) {
         bail!("there is no baseline {name}; `seedprobe record` writes one");
     }
-    let baseline = read_snapshot(file)?;
+    let mut baseline = read_snapshot(file)?;
     if update {
         atomic::check_writable(file)?;
     }
@@ -43,6 +43,8 @@ fn verify(&Arguments { ref gate, tolerance, update }: &Arguments) -> Result<Run>
     }
     let mut probe = gate.load()?;
     probe.design.seeds = seeds;
+    // An older baseline may hold a secret, which the report must not repeat.
+    baseline.arguments.values_mut().for_each(|it| *it = probe.target.secrets.hide(it));
 
     let purpose = Purpose::Verify { baseline: &baseline, update };
     gate.examine(&probe, purpose, Some(&baseline), |run, checked| {

@@ -7,6 +7,8 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
+use walkdir::{DirEntry, WalkDir};
+
 use super::agent::Agent;
 use super::finished_trial::{FinishedTrial, ProcessEnd};
 use super::process::{ProcessTree, launch};
@@ -15,7 +17,7 @@ use super::{CLOCK_TICK, ExecOptions, interrupted};
 use crate::base::{Error, OnFile, Result, write_json};
 use crate::protocol::{Pick, Plan};
 use crate::target::{Renderer, Server, Target};
-use crate::trial::{PLAN_FILE, RunDir, Side, Spec, plan_for};
+use crate::trial::{LOG_FILE, PLAN_FILE, RunDir, Side, Spec, plan_for};
 
 /// The time limit of the first render.
 pub const FIRST_LIMIT: Duration = Duration::from_secs(3600);
@@ -158,5 +160,23 @@ impl<'a> TrialSetup<'a> {
     pub fn note_ended(&mut self, trial: &FinishedTrial) {
         self.first_took.entry(trial.spec.side.clone()).or_insert(trial.took);
         self.ended.insert(Spec { keeps_noise: false, ..trial.spec.clone() }, Instant::now());
+    }
+}
+
+impl Drop for TrialSetup<'_> {
+    /// Every process has ended by now, and every error has quoted its log.
+    fn drop(&mut self) {
+        let is_log = |it: &DirEntry| {
+            it.file_type().is_file()
+                && [LOG_FILE, "score-log.txt"].iter().any(|name| it.file_name() == *name)
+        };
+        // What a renderer writes to `{out}` is its output, whatever it is called.
+        let entries = WalkDir::new(self.dir.path()).into_iter().filter_entry(|it| {
+            it.depth() == 0 || !["out", "copies"].iter().any(|name| it.file_name() == *name)
+        });
+        for log in entries.flatten().filter(is_log) {
+            let targets = [self.target].into_iter().chain(self.options.sides);
+            targets.for_each(|target| drop(target.secrets.blot_out(log.path())));
+        }
     }
 }

@@ -20,6 +20,9 @@ pub struct Render {
     pub seed: Seed,
     pub watched: Coverage,
     pub frames: Vec<FrameHash>,
+    /// How many of the last of those are sounds.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub sounds: usize,
     /// Of all the draws in order, wherever they were made.
     pub noise: Id,
     /// Of the random initial weights, unless there are none or a checkpoint replaces them.
@@ -57,6 +60,12 @@ pub struct Draws {
 }
 
 impl Render {
+    /// The frames that `baseline` can tell of. One with no sound may be from before sound was read.
+    pub fn frames_known_to(&self, baseline: &Self) -> &[FrameHash] {
+        let unknown = if baseline.sounds == 0 { self.sounds } else { 0 };
+        &self.frames[..self.frames.len().saturating_sub(unknown)]
+    }
+
     /// Hashes the noise of a trial by call site. `origin` gives None for a source to leave out.
     /// With it come the places, among the trial's, of each call site's draws.
     pub fn of(
@@ -104,12 +113,17 @@ impl Render {
             seed: trial.spec.seed,
             watched: Coverage::of(trace),
             frames: trial.hashes(),
+            sounds: trial.frames.iter().filter(|it| it.is_sound).count(),
             noise: all.hash(),
             weights: (weights.draws > 0).then(|| weights.hash()),
             draws,
         };
         (render, places)
     }
+}
+
+fn is_zero(count: &usize) -> bool {
+    *count == 0
 }
 
 #[derive(Clone, Copy)]

@@ -56,6 +56,9 @@ impl Difference {
     pub fn between(one: &Frame, other: &Frame) -> Option<Self> {
         let floats = one.form.scalar.is_float() && other.form.scalar.is_float();
         let same_type = one.form.type_name() == other.form.type_name();
+        if one.form.sample_rate() != other.form.sample_rate() {
+            return None;
+        }
         if one.form.is_empty() || !one.form.has_shape_of(&other.form) || !(same_type || floats) {
             return None;
         }

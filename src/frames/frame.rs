@@ -18,6 +18,8 @@ pub enum FrameKind {
     Yuv,
     /// Any shape, such as a layer's weights.
     Tensor,
+    /// A whole sound: its samples and its channels, with this many samples in a second.
+    Sound(u32),
 }
 
 /// A frame's kind, type and shape: all but its values.
@@ -40,6 +42,10 @@ impl Form {
     pub fn named(type_name: &str, shape: Vec<usize>) -> Option<Self> {
         shape.iter().try_fold(1_usize, |count, &size| count.checked_mul(size.max(1)))?;
         let (kind, scalar) = match (type_name, &shape[..]) {
+            (_, [_, _]) if let Some((scalar, rate)) = type_name.split_once('@') => {
+                let rate = rate.strip_suffix("Hz")?.parse().ok().filter(|&it| it > 0)?;
+                (FrameKind::Sound(rate), scalar.parse().ok()?)
+            }
             ("yuv8", _) => (FrameKind::Yuv, Scalar::U8),
             ("yuv16", _) => (FrameKind::Yuv, Scalar::U16),
             (_, [_, _] | [_, _, 3 | 4]) => (FrameKind::Picture, type_name.parse().ok()?),
@@ -48,12 +54,27 @@ impl Form {
         Some(Self { kind, scalar, shape })
     }
 
-    pub fn type_name(&self) -> &'static str {
+    pub fn type_name(&self) -> String {
+        let scalar: &str = self.scalar.into();
         match (self.kind, self.scalar) {
-            (FrameKind::Yuv, Scalar::U8) => "yuv8",
-            (FrameKind::Yuv, _) => "yuv16",
-            _ => self.scalar.into(),
+            (FrameKind::Yuv, Scalar::U8) => "yuv8".to_owned(),
+            (FrameKind::Yuv, _) => "yuv16".to_owned(),
+            (FrameKind::Sound(rate), _) => format!("{scalar}@{rate}Hz"),
+            _ => scalar.to_owned(),
         }
+    }
+
+    pub fn is_picture(&self) -> bool {
+        matches!(self.kind, FrameKind::Picture | FrameKind::Yuv)
+    }
+
+    /// How many samples it has in a second, if it is a sound.
+    pub fn sample_rate(&self) -> Option<u32> {
+        if let FrameKind::Sound(rate) = self.kind { Some(rate) } else { None }
+    }
+
+    pub fn is_sound(&self) -> bool {
+        self.sample_rate().is_some()
     }
 
     pub fn shape_name(&self) -> String {
@@ -80,7 +101,7 @@ impl Form {
 
     /// Whether `Frame::new` may remove channels: true of grey, RGB and RGBA in 8 or 16 bits.
     pub(super) fn has_optional_channels(&self) -> bool {
-        self.kind != FrameKind::Tensor
+        self.is_picture()
             && self.scalar.white().is_some()
             && matches!(self.shape[..], [_, _] | [_, _, 3 | 4])
     }
@@ -106,7 +127,7 @@ pub struct FormJson {
 
 impl From<Form> for FormJson {
     fn from(form: Form) -> Self {
-        Self { r#type: form.type_name().to_owned(), shape: form.shape }
+        Self { r#type: form.type_name(), shape: form.shape }
     }
 }
 

@@ -137,6 +137,8 @@ pub struct Fingerprint {
     pub blank: bool,
     /// Whether it is YUV video, whose codec may spread a change in one frame to the others.
     pub lossy: bool,
+    #[serde(default)]
+    pub is_sound: bool,
 }
 
 impl Fingerprint {
@@ -155,6 +157,7 @@ impl Fingerprint {
             non_finite,
             blank: flat || non_finite,
             lossy: frame.form.kind == FrameKind::Yuv,
+            is_sound: frame.form.is_sound(),
         }
     }
 }

@@ -1,6 +1,7 @@
 //! A hash listing: what `seedprobe hash` prints, and `seedprobe diff` reads back.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt;
 use std::fs::File;
 use std::io::Read;
@@ -12,7 +13,7 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::frame::FormJson;
 use super::read::Item;
-use super::{Form, FrameHash, HASH_VERSION, Input, Label};
+use super::{Form, FrameHash, HASH_VERSION, Input, Label, Viewing};
 use crate::base::{OnFile, Result, SCHEMA, bail, counted, decode, shown_path};
 
 /// How the text form begins. The version follows.
@@ -30,6 +31,8 @@ pub struct Listing {
     /// Never empty once it is read.
     pub entries: Vec<ListingEntry>,
     pub skipped: Skipped,
+    /// How its videos are to be shown. A saved listing does not say.
+    pub viewings: Vec<Viewing>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -50,14 +53,19 @@ impl Listing {
             hash(item).map(|(form, hash, more)| (ListingEntry { hash, form, label }, more))
         })?;
         left_out.files.iter().for_each(|file| tracing::info!(file = ?shown_path(file), "skipped"));
-        let (entries, more): (Vec<_>, _) = found.into_iter().unzip();
+        let settings = settings_among(found.iter().map(|it| &it.0));
+        let frames = found.into_iter().zip(&settings).filter(|it| !it.1).map(|it| it.0);
+        let (entries, more): (Vec<_>, _) = frames.unzip();
         if entries.iter().all(|entry| entry.form.is_empty()) {
             let cause =
                 if entries.is_empty() { "no picture or tensor" } else { "only empty tensors" };
             bail!("no frames in {}: it holds {cause}", input.name);
         }
-        let skipped = Skipped { files: left_out.files.len(), values: left_out.values };
-        Ok((Self { entries, skipped }, more))
+        let skipped = Skipped {
+            files: left_out.files.len(),
+            values: left_out.values + settings.len() - entries.len(),
+        };
+        Ok((Self { entries, skipped, viewings: left_out.viewings }, more))
     }
 
     /// Reads a saved listing. None if `path` is something else; a pipe can only be a listing.
@@ -76,12 +84,31 @@ impl Listing {
         }
         file.read_to_end(&mut bytes).on_file("read", path)?;
         let parse = if is_text { parse_text } else { parse_json };
-        let listing = parse(&decode(&bytes)).and_then(|listing| {
+        let listing = parse(&decode(&bytes)).and_then(|mut listing| {
+            let mut settings = settings_among(listing.entries.iter()).into_iter();
+            listing.skipped.values +=
+                listing.entries.extract_if(.., |_| settings.next() == Some(true)).count();
             let has_values = listing.entries.iter().any(|entry| !entry.form.is_empty());
             if has_values { Ok(Some(listing)) } else { Err("it lists no frames".to_owned()) }
         });
         listing.on_file("read the listing", path)
     }
+}
+
+/// For each entry, whether it is a single number in a file of pictures, such as a rate, and so no frame.
+fn settings_among<'a>(entries: impl Iterator<Item = &'a ListingEntry> + Clone) -> Vec<bool> {
+    let is_weight = |it: &ListingEntry| {
+        it.label.name.as_deref().is_some_and(|it| it.ends_with("weight") || it.ends_with("bias"))
+    };
+    let files = |test: &dyn Fn(&ListingEntry) -> bool| -> HashSet<_> {
+        entries.clone().filter(|it| test(it)).map(|it| &it.label.file).collect()
+    };
+    // A saved listing gives a checkpoint's matrices the shapes of pictures.
+    let of_pictures = &files(&|it| it.form.is_picture()) - &files(&is_weight);
+    entries
+        .clone()
+        .map(|it| it.form.shape.is_empty() && of_pictures.contains(&it.label.file))
+        .collect()
 }
 
 impl Skipped {
@@ -176,7 +203,7 @@ fn parse_text(text: &str) -> Result<Listing, String> {
         let frames = counted(entries.len(), "frame");
         return Err(format!("it has {frames}, but its last line says {count}"));
     }
-    Ok(Listing { entries, skipped })
+    Ok(Listing { entries, skipped, viewings: Vec::new() })
 }
 
 /// Reads `8 frames; skipped 2 side files and 1 non-tensor value`.
@@ -265,7 +292,7 @@ fn parse_json(text: &str) -> Result<Listing, String> {
     }
     let pairs = json.frames.iter().zip(json.details);
     let entries = pairs.map(|(hash, it)| entry(hash, &it.form.r#type, it.form.shape, it.label));
-    Ok(Listing { entries: entries.try_collect()?, skipped: json.skipped })
+    Ok(Listing { entries: entries.try_collect()?, skipped: json.skipped, viewings: Vec::new() })
 }
 
 #[cfg(test)]

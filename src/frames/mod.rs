@@ -10,6 +10,7 @@ mod png_text;
 mod read;
 mod scalar;
 mod set;
+mod sound;
 
 pub use diff::{Change, Comparison, HeatMaps, Mismatch, Side, Tick, heat_map};
 pub use difference::{Difference, Distance, Likeness};
@@ -18,9 +19,10 @@ pub use hash::{Fingerprint, FrameHash, HASH_VERSION};
 pub use listing::{Listing, Skipped, word};
 pub use picture::{Extent, draw};
 pub use png_text::png_texts;
-pub use read::{Input, Label, files_behind, is_text_file};
+pub use read::{Axes, Input, Label, Viewing, files_behind, is_text_file};
 pub use scalar::Scalar;
 pub use set::FrameSet;
+pub use sound::{Sound, SoundChange};
 
 #[cfg(test)]
 #[path = "../../tests/unit/frames/mod.rs"]

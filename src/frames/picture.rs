@@ -3,7 +3,7 @@
 use image::{Rgb, RgbImage};
 use serde::{Deserialize, Serialize};
 
-use super::{Form, Frame, FrameKind, Scalar};
+use super::{Form, Frame, FrameKind, Scalar, Sound};
 
 /// The least and the greatest finite value.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
@@ -49,6 +49,7 @@ impl Extent {
         };
         match form.scalar.white() {
             _ if form.kind == FrameKind::Tensor => (self.low, self.high),
+            _ if form.is_sound() => (-1.0, 1.0),
             Some(white) => (0.0, white),
             _ => [(0.0, 1.0), (-1.0, 1.0)].into_iter().find(fits).unwrap_or((self.low, self.high)),
         }
@@ -56,7 +57,11 @@ impl Extent {
 }
 
 /// Draws the first three channels as colour, or the first as grey. NaN and infinity are magenta.
+/// A sound is drawn as its waveform.
 pub fn draw(frame: &Frame, extent: Extent) -> RgbImage {
+    if let Some(sound) = Sound::of(frame) {
+        return sound.waveform();
+    }
     let [height, width, channels] = frame.form.grid();
     if (frame.form.kind, frame.form.scalar, channels) == (FrameKind::Picture, Scalar::U8, 3)
         && let Some(as_it_is) = RgbImage::from_raw(width as u32, height as u32, frame.bytes.clone())

@@ -15,8 +15,13 @@ pub enum Scalar {
     I32,
     U64,
     I64,
+    /// In the upper half of a byte.
+    F4,
     F8E4M3,
+    F8E4M3Fnuz,
     F8E5M2,
+    F8E5M2Fnuz,
+    F8E8M0,
     F16,
     Bf16,
     F32,
@@ -29,7 +34,7 @@ impl Scalar {
     /// How many bytes one value takes.
     pub fn size(self) -> usize {
         match self {
-            Bool | U8 | I8 | F8E4M3 | F8E5M2 => 1,
+            Bool | U8 | I8 | F4 | F8E4M3 | F8E4M3Fnuz | F8E5M2 | F8E5M2Fnuz | F8E8M0 => 1,
             U16 | I16 | F16 | Bf16 => 2,
             U32 | I32 | F32 => 4,
             U64 | I64 | F64 => 8,
@@ -39,8 +44,10 @@ impl Scalar {
     /// The gap between 1 and the next value, for a floating-point type.
     pub fn epsilon(self) -> Option<f64> {
         let fraction_bits = match self {
-            F8E5M2 => 2,
-            F8E4M3 => 3,
+            F8E8M0 => 0,
+            F4 => 1,
+            F8E5M2 | F8E5M2Fnuz => 2,
+            F8E4M3 | F8E4M3Fnuz => 3,
             Bf16 => 7,
             F16 => 10,
             F32 => 23,
@@ -79,6 +86,16 @@ impl Scalar {
             I64 => each(bytes, |b| i64::from_le_bytes(b) as f64),
             F8E4M3 => each(bytes, |[b]| from_e4m3(b)),
             F8E5M2 => each(bytes, |[b]| f16::from_le_bytes([0, b]).into()),
+            F4 => each(bytes, |[b]| from_small_float(b, 2, 1)),
+            F8E4M3Fnuz => {
+                each(bytes, |[b]| if b == 0x80 { f64::NAN } else { from_small_float(b, 4, 8) })
+            }
+            F8E5M2Fnuz => {
+                each(bytes, |[b]| if b == 0x80 { f64::NAN } else { from_small_float(b, 5, 16) })
+            }
+            F8E8M0 => {
+                each(bytes, |[b]| if b == 0xff { f64::NAN } else { 2_f64.powi(i32::from(b) - 127) })
+            }
             F16 => each(bytes, |b| f16::from_le_bytes(b).into()),
             Bf16 => each(bytes, |b| bf16::from_le_bytes(b).into()),
             F32 => each(bytes, |b| f32::from_le_bytes(b).into()),
@@ -93,11 +110,12 @@ impl Scalar {
             let sign = bits & 1 << (8 * bytes.len() - 1);
             match self {
                 I8 | I16 | I32 | I64 => bits - 2 * sign,
+                F8E8M0 => bits,
                 _ if self.is_float() && sign != 0 => sign - bits,
                 _ => bits,
             }
         };
-        rank(one).abs_diff(rank(other)) as u64
+        rank(one).abs_diff(rank(other)) as u64 >> if self == F4 { 4 } else { 0 }
     }
 }
 
@@ -106,7 +124,14 @@ fn from_e4m3(byte: u8) -> f64 {
     if byte & 0x7f == 0x7f {
         return f64::NAN;
     }
-    // Moved into an f16, the exponent is biased by 15 where it was biased by 7.
-    let bits = u16::from(byte & 0x80) << 8 | u16::from(byte & 0x7f) << 7;
-    f64::from(f16::from_bits(bits)) * 256.0
+    from_small_float(byte, 4, 7)
+}
+
+/// Decodes a sign, an exponent of `exponent_bits` with its `bias`, and a fraction in the other bits.
+fn from_small_float(byte: u8, exponent_bits: u8, bias: i32) -> f64 {
+    let steps = 1 << (7 - exponent_bits);
+    let (exponent, fraction) =
+        (i32::from((byte & 0x7f) / steps), f64::from(byte % steps) / f64::from(steps));
+    let size = (f64::from(exponent.min(1)) + fraction) * 2_f64.powi(exponent.max(1) - bias);
+    if byte & 0x80 == 0 { size } else { -size }
 }

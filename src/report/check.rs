@@ -38,6 +38,9 @@ pub struct Report {
     pub platform: Platform,
     /// Height, width and channels of the first frame, which shows how its tensor was read.
     pub frame_shape: Option<[usize; 3]>,
+    /// Whether that frame is a sound, whose shape is its samples and its channels.
+    #[serde(default)]
+    pub is_sound: bool,
     pub frame_verdicts: Vec<Verdict>,
     /// The frames that differ between the two seeds, with unseeded draws pinned.
     pub between_seeds: FrameSet,
@@ -127,6 +130,7 @@ impl Report {
             unmet,
             seeds: [facts.seeds.0, facts.seeds.1],
             platform: Platform::of(&first.trace),
+            is_sound: facts.first.frames.first().is_some_and(|it| it.is_sound),
             frame_shape: first.frames.first().map(|frame| frame.shape),
             frame_verdicts: (0..frames.count).map(|it| Verdict::of_frame(facts, it)).collect(),
             between_seeds: frames.between_seeds.clone(),

@@ -190,6 +190,10 @@ pub fn notes(changes: &Changes) -> Vec<String> {
     let mut note = |applies: bool, text: &str| notes.extend(applies.then(|| text.to_owned()));
     let is_arithmetic = changes.cause() == Some(Drift::Arithmetic);
     let is_weights = changes.cause() == Some(Drift::Noise) && changes.draw.is_none();
+    note(
+        any(|it| it.has_new_sound),
+        "the baseline has no sound, so the sound is not compared; `--update` adds it",
+    );
     note(is_weights, "the draws that differ are those of the initial weights");
     note(
         is_arithmetic && changes.environment.is_empty(),

@@ -1,5 +1,6 @@
 //! Annotations for GitHub Actions, whose runner obeys some of the lines that a step prints.
 
+use std::collections::BTreeMap;
 use std::env;
 use std::path::{Path, PathBuf};
 
@@ -51,6 +52,44 @@ pub fn annotations(case: &Case) -> String {
         lines += &command("error", &[("title", &title)], &reasons.join("\n"));
     }
     lines
+}
+
+/// Keeps a step's annotations within the ten of each level that GitHub shows.
+#[derive(Default)]
+pub struct Allowance {
+    /// By level: how many were let through, and those that wait for the end.
+    levels: BTreeMap<String, (usize, Vec<String>)>,
+}
+
+impl Allowance {
+    const MOST: usize = 10;
+
+    /// Those of `annotations` that there is surely room for.
+    pub fn admit(&mut self, annotations: &str) -> String {
+        let admitted = annotations.split_inclusive('\n').filter(|line| {
+            let level = line.split([':', ' ']).find(|it| !it.is_empty()).unwrap_or_default();
+            let (count, waiting) = self.levels.entry(level.to_owned()).or_default();
+            *count += 1;
+            waiting.extend((*count >= Self::MOST).then(|| (*line).to_owned()));
+            *count < Self::MOST
+        });
+        admitted.collect()
+    }
+
+    /// The last annotation of each level, which stands for all that have waited.
+    pub fn rest(&mut self) -> String {
+        let joined = |(level, (_, waiting)): (String, (_, Vec<String>))| {
+            if waiting.len() < 2 {
+                return waiting.concat();
+            }
+            let each = waiting.iter().filter_map(|line| {
+                let (properties, message) = line.split_once(' ')?.1.split_once("::")?;
+                Some(format!("{properties}: {}", message.trim_end().split("%0A").next()?))
+            });
+            format!("::{level} title=seedprobe%3A {} more::{}\n", waiting.len(), each.format("%0A"))
+        };
+        std::mem::take(&mut self.levels).into_iter().map(joined).collect()
+    }
 }
 
 fn annotation(report: &Overview, finding: &Diagnostic) -> String {

@@ -27,7 +27,7 @@ pub use self::draws::DrawReport;
 pub use self::drift::Gate;
 pub use self::explain::explain;
 pub use self::flags::FlagsReport;
-pub use self::formats::{FORMATS, Format};
+pub use self::formats::{FORMATS, Format, diff_page};
 pub use self::overview::{Case, Failure, RunInfo};
 pub use self::stored::{ProbeResult, Run, StoredRun, case_of};
 pub use self::sweep::SweepReport;

@@ -54,6 +54,9 @@ fn hashes(report: &Report) -> String {
     let plain = report.trials.iter().filter(|trial| trial.plain).take(MOST_RENDERS);
     let heading = match report.frame_shape {
         None => "frame hashes",
+        Some([samples, channels, _]) if report.is_sound => {
+            &format!("hashes ({}, {})", counted(samples, "sample"), counted(channels, "channel"))
+        }
         Some([1, length, 1]) => &format!("frame hashes ({})", counted(length, "value")),
         Some([h, w, c]) => &format!("frame hashes ({h}x{w}, {})", counted(c, "channel")),
     };

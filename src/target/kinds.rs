@@ -14,7 +14,7 @@ macro_rules! with_kinds {
         $then! {
             harness: rust_program, "a harness", "PROGRAM", "Probe a Rust renderer built on seedprobe-tch, in place of a model";
             call: python_function, "`--call`", "FILE.py:FUNCTION", "Probe a Python function";
-            diffusers: python_loader, "`--diffusers`", "ID_OR_FOLDER", "Probe a diffusers pipeline";
+            diffusers: python_loader, "`--diffusers`", "ID_OR_FOLDER", "Probe a diffusers pipeline, or a single-file checkpoint";
         }
     };
 }

@@ -6,7 +6,8 @@ use super::{Device, Renderer, Target, TargetSettings, words};
 use crate::base::{Error, Result, bail};
 
 /// The arguments that a diffusers pipeline is loaded with, and not called with.
-const LOADING_ARGUMENTS: [&str; 3] = ["torch_dtype", "variant", "revision"];
+const LOADING_ARGUMENTS: &str =
+    "torch_dtype dtype variant revision device_map config pipeline scheduler lora offload";
 
 /// What is varied, and the value that one side has for it.
 #[derive(Clone, Debug)]
@@ -117,10 +118,10 @@ impl Varied {
             _ if is_placed => !needs_load && target.server.is_some(),
             Renderer::Command(_) => bail!("the command never uses `{name}`; put {{{name}}} in it"),
             Renderer::Workflow(workflow) => workflow.graph.set(name, value).map(|()| true)?,
-            // A pipeline reads its pictures as it loads, and a secret has no place in a plan.
+            // A pipeline reads the files that its arguments name as it loads, and a secret has no place in a plan.
             Renderer::Python(entry) => {
-                let is_loaded =
-                    LOADING_ARGUMENTS.contains(&&**name) || target.folder.join(value).is_file();
+                let is_loaded = LOADING_ARGUMENTS.split(' ').any(|it| it == name)
+                    || value.split(['"', '\'']).any(|it| target.folder.join(it).is_file());
                 !(entry.loader == "diffusers" && is_loaded) && target.secrets.hide(value) == *value
             }
             Renderer::TorchScript(_) | Renderer::Attached(_) => true,

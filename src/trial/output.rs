@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::base::{OnFile, Result, SCHEMA, read_json, write_json};
 use crate::frames::{
-    Distance, Extent, Fingerprint, Frame, FrameHash, FrameKind, FrameSet, Input, Label, draw,
-    is_text_file,
+    Distance, Extent, Fingerprint, Frame, FrameHash, FrameKind, FrameSet, Input, Label, Sound,
+    draw, is_text_file,
 };
 
 const INDEX_FILE: &str = "output.json";
@@ -159,7 +159,15 @@ impl Output {
             }
             match item.decode()? {
                 frame if frame.form.kind == FrameKind::Tensor => Ok(()),
-                frame => self.draw(&frame).save(&path).on_file("write", &path),
+                frame => {
+                    let (excerpt, wav) =
+                        (Sound::of(&frame).map(|it| it.excerpt(0.0)), path.with_extension("wav"));
+                    excerpt
+                        .iter()
+                        .try_for_each(|it| std::fs::write(&wav, it))
+                        .on_file("write", &wav)?;
+                    self.draw(&frame).save(&path).on_file("write", &path)
+                }
             }
         });
         saved.map(drop)

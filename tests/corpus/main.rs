@@ -2,11 +2,13 @@
 //! each render loads torch. `make test-corpus` runs it.
 
 mod compare;
+mod conda;
 #[path = "../driver/mod.rs"]
 mod driver;
 
 mod flags;
 mod gate;
+mod loading;
 mod locate;
 mod manual;
 #[path = "../e2e/python/numpy.rs"]
@@ -16,6 +18,7 @@ mod pipelines;
 mod real_model;
 mod samples;
 mod size;
+mod speech;
 mod sweep;
 mod torch;
 mod variants;

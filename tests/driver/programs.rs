@@ -96,3 +96,15 @@ pub fn serve(answer: fn(u64, u64) -> u64) -> String {
     });
     address
 }
+
+impl Scene {
+    /// Runs the tests' ffmpeg in the scene. The words are split at spaces.
+    #[track_caller]
+    pub fn ffmpeg(&self, words: &str) {
+        let path = format!("{}:{ROOT}/.tools/bin", std::env::var("PATH").unwrap());
+        let mut ffmpeg = Command::new("ffmpeg");
+        ffmpeg.env("PATH", path).current_dir(self.path(".")).args(["-v", "error", "-y"]);
+        let run = Run::of(ffmpeg.args(words.split(' ')));
+        assert_eq!(run.code, 0, "{}", run.stderr);
+    }
+}

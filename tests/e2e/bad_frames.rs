@@ -117,15 +117,11 @@ fn a_file_that_may_hold_frames_is_never_skipped() {
         ("1.svg", b"<svg/>".to_vec(), "format is unknown"),
         ("1.tiff", fixture("pictures/unlisted.tiff"), "more pictures than pages"),
         ("1.tiff", fixture("pictures/volume.tiff"), "volumes"),
-        ("1.mov", fixture("videos/floats.mov"), "gbrpf32le"),
         ("1.pt", fixture("tensors/numbers.pt"), "none in a tensor"),
         ("1.npz", fixture("tensors/twice.npz"), "several files"),
-        ("1.ppm", b"P3 1 1 255 0 0 0".to_vec(), "format is unknown"),
+        ("1.hdr", b"#?RADIANCE".to_vec(), "format is unknown"),
         ("1.dat", vec![0, 1, 2, 3], "format is unknown"),
-        ("1.tiff", fixture("pictures/cmyk.tiff"), "CMYK"),
         ("1.tiff", fixture("pictures/extra.tiff"), "extra channels"),
-        ("1.mp4", fixture("videos/sound.mp4"), "no video"),
-        ("1.npy", fixture("tensors/objects.npy"), "Python objects"),
         ("1.pt", fixture("tensors/script.pt"), "TorchScript"),
         ("1.pt", fixture("tensors/tensor-as-key.pt"), "no name"),
     ] {
@@ -167,7 +163,7 @@ fn an_absurd_size_is_refused_against_a_stated_limit() {
 fn a_missing_ffmpeg_is_named() {
     let video = written("videos/x264.mp4");
     let run = Run::of(Scene::new().command(&["hash", &video]).env("PATH", "/nonexistent"));
-    run.assert_error(2, &["x264.mp4", "needs ffmpeg", "install"]);
+    run.assert_error(2, &["x264.mp4", "need ffmpeg", "install"]);
 }
 
 #[test]

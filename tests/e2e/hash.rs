@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::os::unix::ffi::OsStrExt;
 
+use itertools::Itertools;
 use serde_json::{Map, Value, json};
 
 use crate::run::{Run, sample};
@@ -22,9 +23,17 @@ fn every_format_gives_the_documented_hash_of_the_values_that_were_saved() {
     let (scene, expected) = (Scene::new(), expected());
     assert!(expected.len() > 70);
     for (name, frames) in &expected {
-        assert_eq!(&scene.hash(&[&written(name)])["frames"], frames, "{name}");
+        // Its lossy sound comes last, and has no values to expect.
+        let sounds = usize::from(name.ends_with("with-sound.mp4"));
+        let pictures =
+            |all: &Value| json!(all.as_array().unwrap().iter().dropping_back(sounds).collect_vec());
+        assert_eq!(&pictures(&scene.hash(&[&written(name)])["frames"]), frames, "{name}");
         // `diff` loads each frame, where `hash` may not need to.
-        assert_eq!(&scene.diff(&[&written(name), &written(name)])["frames"]["b"], frames, "{name}");
+        assert_eq!(
+            &pictures(&scene.diff(&[&written(name), &written(name)])["frames"]["b"]),
+            frames,
+            "{name}"
+        );
     }
 }
 
@@ -95,7 +104,7 @@ fn files_sort_as_people_number_them_and_side_files_are_counted() {
     for (name, number) in order.iter().zip(0..) {
         picture(number).save(scene.path(format!("out/{name}"))).unwrap();
     }
-    for name in [".DS_Store", "._f1.png", "Thumbs.db", "events.out.tfevents.1", "voice.wav"] {
+    for name in [".DS_Store", "._f1.png", "Thumbs.db", "events.out.tfevents.1", "run.wandb"] {
         scene.write(format!("out/{name}"), b"\0\x05\x16\x07");
     }
     scene.write("out/nohup", "BMI: 22, and other words\n");

@@ -21,6 +21,18 @@ fn command(target: &Target, program: &Path, gpu: Option<&str>) -> Command {
     let launched = target.launcher.as_ref().map(|launcher| launcher.command(program));
     let mut command = launched.unwrap_or_else(|| Command::new(program));
     command.current_dir(&target.folder).env_remove("SEEDPROBE_PARENT");
+    if target.launcher.is_some() && env::var_os("SLURM_JOB_ID").is_some() {
+        // With the variables of the job that seedprobe runs in, `srun` would make a step of that job,
+        // with as many tasks. The settings that find the cluster stay.
+        let is_the_jobs = |name: &str| {
+            name.starts_with("SLURM")
+                && !name.starts_with("SLURM_CONF")
+                && !["SLURM_JWT", "SLURM_CLUSTERS"].contains(&name)
+        };
+        for (name, _) in env::vars_os().filter(|it| it.0.to_str().is_some_and(is_the_jobs)) {
+            command.env_remove(name);
+        }
+    }
     command.envs(gpu.map(|gpu| ("CUDA_VISIBLE_DEVICES", gpu)));
     command
 }

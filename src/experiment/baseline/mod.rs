@@ -56,7 +56,8 @@ pub fn check_with_renders<'e>(
             first_render(evidence, &CheckDesign { repeat_both: update, ..*design })?;
             let mut changed = false;
             for render in &baseline.renders {
-                changed |= evidence.trial(Spec::plain(render.seed))?.hashes() != render.frames;
+                let (now, _) = Render::of(evidence.trial(Spec::plain(render.seed))?, |_| None);
+                changed |= now.frames_known_to(render) != render.frames;
             }
             changed || update
         }

@@ -9,7 +9,7 @@ use image::{Rgb, RgbImage};
 
 use super::Side;
 use crate::base::{OnFile, Result, bail, shown_path};
-use crate::frames::{Extent, Frame, FrameKind, Input};
+use crate::frames::{Extent, Frame, FrameKind, Input, Sound};
 
 /// The colours from the least difference to the largest. The first is bright enough to see alone.
 const COLOUR_SCALE: [[f32; 3]; 4] =
@@ -112,6 +112,9 @@ struct MapCell {
 /// Draws the first frame in dark grey, under the differences in colour. The shapes must agree. A
 /// small frame is enlarged to about `least_side`, and a large one is pooled down to `most_side`.
 pub fn heat_map(one: &Frame, other: &Frame, [least_side, most_side]: [usize; 2]) -> RgbImage {
+    if let Some((one, other)) = Sound::of(one).zip(Sound::of(other)) {
+        return one.map_of_difference(other);
+    }
     let (cells, columns) = cells(&one.widened(&other.form), &other.widened(&one.form), most_side);
     let rows = cells.len() / columns;
     let largest = Extent::of(&Vec::from_iter(cells.iter().map(|cell| cell.gap))).high;

@@ -10,13 +10,14 @@ mod twins;
 
 use std::collections::BTreeMap;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::Serialize;
 
 use self::align::Pair;
 pub use self::heatmaps::{HeatMaps, heat_map};
 pub use self::side::Side;
-use super::{Difference, Form};
+use super::{Difference, Form, FrameKind, Sound, SoundChange};
 use crate::base::Result;
 
 /// Called once for each frame that has been dealt with.
@@ -44,6 +45,7 @@ pub struct Mismatch {
     pub a: Option<usize>,
     pub b: Option<usize>,
     pub difference: Option<Difference>,
+    pub sound: Option<SoundChange>,
 }
 
 pub struct Comparison {
@@ -63,6 +65,8 @@ impl Comparison {
     ) -> Result<Self> {
         a.match_colours_of(&b, tick)?;
         b.match_colours_of(&a, tick)?;
+        a.match_sound_of(&b);
+        b.match_sound_of(&a);
         let mut comparison = Self { a, b, tolerance, mismatches: Vec::new() };
         let mut pairs = comparison.pairs(true);
         if tolerance.is_some() {
@@ -79,16 +83,28 @@ impl Comparison {
 
     pub fn is_same(&self) -> bool {
         self.mismatches.iter().all(|mismatch| mismatch.change == Change::Tolerated)
+            && self.viewing_changes().iter().all(|(.., is_stated)| !is_stated)
+    }
+
+    /// The ways in which the videos of one side are shown otherwise than those of the other.
+    pub fn viewing_changes(&self) -> Vec<(&'static str, [String; 2], bool)> {
+        let videos = self.a.listing.viewings.iter().zip(&self.b.listing.viewings);
+        // Range and matrix say how YUV is to be read, and nothing about video that is not YUV.
+        let is_yuv = [&self.a, &self.b].iter().all(|it| it.has(FrameKind::Yuv));
+        let changes = videos.flat_map(|(a, b)| a.changes_to(b));
+        changes.filter(|it| is_yuv || it.0 == "rotation").unique().collect()
     }
 
     /// Pairs each frame with one of the same name, unless one side has no names at all.
     fn pairs(&self, by_content: bool) -> Vec<Pair> {
         let by_name = self.a.has_names() && self.b.has_names();
-        let mut groups: BTreeMap<Option<&str>, [Vec<_>; 2]> = BTreeMap::new();
+        let mut groups: BTreeMap<_, [Vec<_>; 2]> = BTreeMap::new();
         for (which, side) in [&self.a, &self.b].into_iter().enumerate() {
             for (number, entry) in side.entries().iter().enumerate() {
-                let name = entry.label.name.as_deref().filter(|_| by_name);
-                groups.entry(name).or_default()[which].push(side.known(number));
+                let name =
+                    entry.label.name.as_deref().filter(|_| by_name && !entry.form.is_sound());
+                groups.entry((entry.form.is_sound(), name)).or_default()[which]
+                    .push(side.known(number));
             }
         }
         groups.values().flat_map(|[a, b]| align::pairs(a, b, by_content)).collect()
@@ -102,19 +118,24 @@ impl Comparison {
 
         let unequal =
             |&(a, b): &(usize, usize)| self.a.entries()[a].hash != self.b.entries()[b].hash;
-        let measurable = found.iter_mut().filter(|mismatch| mismatch.change != Change::Shape);
+        let is_sound = |it: &Mismatch| it.a.is_some_and(|a| self.a.entries()[a].form.is_sound());
+        let measurable = found.iter_mut().filter(|it| it.change != Change::Shape || is_sound(it));
         let (pairs, mut measurable): (Vec<_>, Vec<_>) =
             measurable.filter_map(|it| Some((it.a.zip(it.b).filter(unequal)?, it))).unzip();
         let differences = one.map_pairs(other, &pairs, |pair, a, b| {
+            // Sounds of two lengths are measured as far as both go.
+            let sounds = Sound::of(a).zip(Sound::of(b));
+            let shared = sounds.filter(|_| a.form != b.form).map(|(a, b)| a.shared_parts(b));
+            let [a, b] = shared.as_ref().map_or([a, b], |it| it.each_ref());
             let difference = Difference::between(a, b);
             if let (Some(maps), Some(_)) = (maps, &difference) {
                 maps.write(pairs[pair].0, a, b)?;
             }
             tick();
-            Ok(difference)
+            Ok((difference, sounds.map(|(a, b)| a.change_to(b))))
         })?;
-        for (mismatch, difference) in measurable.iter_mut().zip(differences) {
-            mismatch.difference = difference;
+        for (mismatch, (difference, sound)) in measurable.iter_mut().zip(differences) {
+            (mismatch.difference, mismatch.sound) = (difference, sound);
             let is_within = |(it, most): (Difference, f64)| it.is_within(most);
             if mismatch.change == Change::Values
                 && difference.zip(self.tolerance).is_some_and(is_within)
@@ -138,6 +159,6 @@ impl Comparison {
             (Some(one), Some(other)) if !one.form.has_shape_of(&other.form) => Change::Shape,
             _ => Change::Values,
         };
-        Some(Mismatch { change, a, b, difference: None })
+        Some(Mismatch { change, a, b, difference: None, sound: None })
     }
 }

@@ -6,7 +6,7 @@ use super::Tick;
 use super::twins::{Known, Thumbnail};
 use crate::base::{Result, shown_path};
 use crate::frames::listing::ListingEntry;
-use crate::frames::{FrameKind, Input, Listing};
+use crate::frames::{Axes, FrameKind, Input, Listing};
 
 pub struct Side {
     pub name: String,
@@ -15,14 +15,17 @@ pub struct Side {
     pub input: Option<Input>,
     /// Whether its YUV video was read as RGB.
     pub is_converted: bool,
+    /// Whether it has a sound that is not compared.
+    pub is_muted: bool,
     /// Each frame's thumbnail, and whether it has a NaN. Empty for a saved listing.
     looks: Vec<(Option<Thumbnail>, bool)>,
 }
 
 impl Side {
     /// Reads two sides. Both are found first, so that a wrong name is reported at once.
-    pub fn read_both(paths: [&Path; 2], tick: Tick) -> Result<[Self; 2]> {
+    pub fn read_both(paths: [&Path; 2], axes: Option<&Axes>, tick: Tick) -> Result<[Self; 2]> {
         let mut sides = [Self::find(paths[0])?, Self::find(paths[1])?];
+        sides.iter_mut().filter_map(|it| it.input.as_mut()).for_each(|it| it.axes = axes.cloned());
         sides.iter_mut().try_for_each(|side| side.read(tick))?;
         Ok(sides)
     }
@@ -31,7 +34,7 @@ impl Side {
         let saved = Listing::load(path)?;
         let input = saved.is_none().then(|| Input::open(&[path])).transpose()?;
         let (name, listing) = (shown_path(path), saved.unwrap_or_default());
-        Ok(Self { name, listing, input, is_converted: false, looks: Vec::new() })
+        Ok(Self { name, listing, input, is_converted: false, is_muted: false, looks: Vec::new() })
     }
 
     /// Hashes its frames, if it has any to read.
@@ -67,7 +70,23 @@ impl Side {
     }
 
     pub fn has_names(&self) -> bool {
-        self.entries().iter().any(|entry| entry.label.name.is_some())
+        self.entries().iter().any(|entry| entry.label.name.is_some() && !entry.form.is_sound())
+    }
+
+    /// Leaves out its sound if the other side cannot tell of one: a saved listing with none, which may
+    /// be from before sound was read, or files with no room for a track.
+    pub(super) fn match_sound_of(&mut self, other: &Self) {
+        let is_sound = |entry: &ListingEntry| entry.form.is_sound();
+        let may_leave_out = |entry: &ListingEntry| match &other.input {
+            None => is_sound(entry),
+            Some(input) => is_sound(entry) && entry.label.name.is_some() && !input.may_have_sound(),
+        };
+        let kept = self.entries().iter().rposition(|it| !may_leave_out(it)).map(|it| it + 1);
+        if let Some(kept) = kept.filter(|_| !other.entries().iter().any(is_sound)) {
+            self.is_muted = kept < self.entries().len();
+            self.listing.entries.truncate(kept);
+            self.looks.truncate(kept);
+        }
     }
 
     pub fn frames_with_nan(&self) -> impl Iterator<Item = usize> {

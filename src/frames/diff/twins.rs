@@ -2,7 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::frames::{Frame, FrameHash, FrameKind, Scalar};
+use itertools::Itertools;
+
+use crate::frames::{Frame, FrameHash, Scalar};
 
 /// What is known of a frame before it is measured.
 pub struct Known<'a> {
@@ -11,7 +13,7 @@ pub struct Known<'a> {
     pub thumbnail: Option<&'a Thumbnail>,
 }
 
-/// How far from its own place a frame is sought by its looks. This also bounds how many frames
+/// How far from where it is expected a frame is sought by its looks. This also bounds how many frames
 /// are held back while moved ones are measured.
 const REACH: usize = 64;
 
@@ -28,11 +30,23 @@ pub fn symbols(a: &[Known], b: &[Known]) -> [Vec<u32>; 2] {
         };
         side.iter().map(symbol).collect::<Vec<_>>()
     });
-    let [in_a, in_b] = [&ours, &theirs].map(|side| side.iter().copied().collect::<HashSet<_>>());
-    for i in (0..a.len()).filter(|&i| !in_b.contains(&ours[i])) {
-        let twin = nearest(&a[i], i, b).filter(|&j| nearest(&b[j], j, a) == Some(i));
-        if let Some(j) = twin.filter(|&j| !in_a.contains(&theirs[j])) {
-            theirs[j] = ours[i];
+    let in_a: HashSet<_> = ours.iter().copied().collect();
+    let place_in_b: HashMap<_, _> = theirs.iter().copied().zip(0_usize..).collect();
+    // The latest frames that were found to be one. Dropped frames add up, so the search moves with them.
+    let mut latest = (0_usize, 0_usize);
+    for i in 0..a.len() {
+        let expected = latest.1 + (i - latest.0);
+        if let Some(&j) = place_in_b.get(&ours[i]) {
+            latest = if j.abs_diff(expected) <= REACH { (i, j) } else { latest };
+            continue;
+        }
+        // After a long run of dropped frames, the next is still just behind the latest.
+        let places = [expected, latest.1].into_iter().dedup_by(|a, b| a.abs_diff(*b) < REACH / 2);
+        let mut twins = places.filter_map(|place| nearest(&a[i], place, b));
+        if let Some(j) =
+            twins.find(|&j| nearest(&b[j], i, a) == Some(i) && !in_a.contains(&theirs[j]))
+        {
+            (theirs[j], latest) = (ours[i], (i, j));
         }
     }
     [ours, theirs]
@@ -55,7 +69,7 @@ pub struct Thumbnail(Box<[f32; SIDE * SIDE]>);
 impl Thumbnail {
     /// The thumbnail of a picture. None for a tensor, which is recognised by its name.
     pub fn of(frame: &Frame) -> Option<Self> {
-        if frame.form.kind == FrameKind::Tensor {
+        if !frame.form.is_picture() {
             return None;
         }
         let [height, width, channels] = frame.form.grid();

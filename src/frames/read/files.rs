@@ -54,7 +54,7 @@ impl Input {
             };
             return Err(Error::Input(format!("no frames in {name}: {cause}")));
         }
-        Ok(Self { name, sources, side_files, as_rgb: false })
+        Ok(Self { name, sources, side_files, as_rgb: false, axes: None })
     }
 }
 

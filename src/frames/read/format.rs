@@ -15,23 +15,25 @@ use super::{ReadError, ReadResult};
 pub enum Format {
     Image(ImageFormat),
     Video(Container),
+    Sound(Container),
     Tensors(ReadTensors),
 }
 
 /// The formats that are read, for error messages.
-pub const KNOWN: &str = "seedprobe reads PNG, JPEG, WebP, GIF, TIFF, BMP, EXR, mp4, mov, mkv, \
-    webm, avi, npy, npz, safetensors and torch.save files";
+pub const KNOWN: &str = "seedprobe reads PNG, JPEG, WebP, GIF, TIFF, BMP, EXR, AVIF, PPM, TGA, \
+    mp4, mov, mkv, webm, avi, y4m, MPEG-TS, WAV, FLAC, MP3, Ogg, npy, npz, safetensors, pickles \
+    and torch.save files";
 
 /// The endings of files that should hold frames, and so are never skipped.
-const FRAME_ENDINGS: &str = "png apng jpg jpeg webp gif tif tiff bmp exr mp4 m4v mov mkv webm avi \
-    npy npz safetensors pt pth ckpt";
+const FRAME_ENDINGS: &str = "png apng jpg jpeg mpo webp gif tif tiff bmp exr avif pbm pgm ppm pnm \
+    pam mp4 m4v mov mkv webm avi y4m m2ts wav flac mp3 m4a aac ogg opus npy npz safetensors pt pth ckpt";
 
 /// The endings of formats that are not read, but may hold frames and may begin like text.
-const UNREAD_ENDINGS: &str = "pbm pgm ppm pnm pam pfm hdr xpm y4m yuv raw rgb tga svg bin dat";
+const UNREAD_ENDINGS: &str = "pfm hdr xpm yuv raw rgb svg bin dat";
 
-/// The endings of logs, configs, sound and the like. Any other text is skipped as well.
-const SIDE_ENDINGS: &str = "txt log out err json jsonl yaml yml toml ini cfg csv md html xml pyc \
-    db sqlite wandb wav mp3 m4a aac flac ogg opus";
+/// The endings of logs, configs and the like. Any other text is skipped as well.
+const SIDE_ENDINGS: &str =
+    "txt log out err json jsonl yaml yml toml ini cfg csv md html xml pyc db sqlite wandb";
 
 /// A file's format. None for a side file.
 pub fn identify(path: &Path) -> ReadResult<Option<Format>> {
@@ -41,10 +43,15 @@ pub fn identify(path: &Path) -> ReadResult<Option<Format>> {
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
     let among = |endings: &str| endings.split(' ').any(|it| it == ending);
     let by_name = among(SIDE_ENDINGS) || name.contains(".tfevents.");
-    match by_content(&start) {
-        // Video containers also hold sound, and pictures that ffmpeg reads only in part.
-        Some(Format::Video(_)) if by_name => Ok(None),
-        Some(format) if !among("avif heic heif") => Ok(Some(format)),
+    match by_content(&start).or_else(|| by_ending(ending, &start)) {
+        Some(Format::Video(_) | Format::Sound(_)) if by_name => Ok(None),
+        Some(Format::Image(_))
+            if matches!(start[..], [b'I' | b'M', ..]) && tiff::has_palette(path) =>
+        {
+            Ok(Some(Format::Video(Container::Tiff)))
+        }
+        // ffmpeg reads these only in part.
+        Some(format) if !among("heic heif") => Ok(Some(format)),
         _ if among(FRAME_ENDINGS) => Err(misnamed(ending, &start)),
         _ if !among(UNREAD_ENDINGS) && (by_name || is_text(&start)) => Ok(None),
         _ => {
@@ -85,7 +92,7 @@ fn by_content(start: &[u8]) -> Option<Format> {
     let is_mp4 = any(4, &[b"ftyp", b"moov", b"mdat", b"wide"]) && !is_text(start);
     let signatures = [
         (is_png, image(png::is_still, png::decode)),
-        (has(0, b"\xff\xd8\xff"), image(|_| Ok(true), jpeg::decode)),
+        (has(0, b"\xff\xd8\xff"), image(jpeg::is_still, jpeg::decode)),
         (has(0, b"RIFF") && has(8, b"WEBP"), image(simple::is_still_webp, simple::decode_webp)),
         (any(0, &[b"GIF87a", b"GIF89a"]), image(|_| Ok(false), simple::decode_gif)),
         (any(0, &[b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"]), image(tiff::is_still, tiff::decode)),
@@ -95,11 +102,41 @@ fn by_content(start: &[u8]) -> Option<Format> {
         (any(0, &[b"PK\x03\x04", b"PK\x05\x06"]), Format::Tensors(tensor::read_zip)),
         (has(0, b"\x80") && has_torch_magic(start), Format::Tensors(torch::read_old)),
         (has(7, b"\0{"), Format::Tensors(safetensors::read)),
+        (
+            any(0, &[b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"]),
+            Format::Tensors(|file| torch::read_pickle(Span::whole(file)?)),
+        ),
         (has(0, b"\x1a\x45\xdf\xa3"), Format::Video(Container::Matroska)),
         (has(0, b"RIFF") && has(8, b"AVI "), Format::Video(Container::Avi)),
         (is_mp4, Format::Video(Container::Mp4)),
+        (has(0, b"YUV4MPEG2 "), Format::Video(Container::Y4m)),
+        // Each packet begins with this byte. Those of a camera's files have a time before them.
+        (
+            [[0, 188, 376], [4, 196, 388]].iter().any(|it| it.iter().all(|&at| has(at, b"G")))
+                && !is_text(start),
+            Format::Video(Container::MpegTs),
+        ),
+        (any(0, &[b"RIFF", b"RF64"]) && has(8, b"WAVE"), Format::Sound(Container::Wav)),
+        (has(0, b"fLaC") && !is_text(start), Format::Sound(Container::Flac)),
+        (has(0, b"OggS\0"), Format::Video(Container::Ogg)),
     ];
     signatures.into_iter().find_map(|(fits, format)| fits.then_some(format))
+}
+
+/// The formats whose first bytes could as well begin another file.
+fn by_ending(ending: &str, start: &[u8]) -> Option<Format> {
+    let image =
+        |decode| Format::Image(ImageFormat { is_still: |_| Ok(true), decode, is_png: false });
+    match (ending, start) {
+        ("pbm" | "pgm" | "ppm" | "pnm" | "pam", [b'P', b'1'..=b'7', ..]) => {
+            Some(image(simple::decode_pnm))
+        }
+        ("tga", _) => Some(image(simple::decode_tga)),
+        ("mp3", [b'I', b'D', b'3', ..] | [0xff, ..]) => Some(Format::Sound(Container::Mp3)),
+        ("aac", [b'I', b'D', b'3', ..] | [0xff, ..]) => Some(Format::Sound(Container::Aac)),
+        ("flac", [b'I', b'D', b'3', ..]) => Some(Format::Sound(Container::Flac)),
+        _ => None,
+    }
 }
 
 /// Whether it begins with the number that `torch.save` pickled first before it used zip files.

@@ -27,6 +27,8 @@ use self::files::SourceFile;
 pub use self::files::files_behind;
 use self::format::Format;
 pub use self::format::is_text_file;
+pub use self::tensor::Axes;
+pub use self::video::Viewing;
 use super::{Form, Frame, FrameHash};
 use crate::base::{Error, OnFile, Result};
 
@@ -37,6 +39,8 @@ pub struct Input {
     side_files: Vec<PathBuf>,
     /// Whether YUV video is read as ffmpeg converts it, which depends on its release and the CPU.
     pub as_rgb: bool,
+    /// What the axes of a tensor mean, if the user has said.
+    pub axes: Option<Axes>,
 }
 
 /// What an input holds beside its frames.
@@ -45,6 +49,8 @@ pub struct LeftOut {
     pub files: Vec<PathBuf>,
     /// Strings, numbers and objects that were saved among tensors.
     pub values: usize,
+    /// How each video is to be shown.
+    pub viewings: Vec<Viewing>,
 }
 
 type Items = mpsc::IntoIter<Result<Item>>;
@@ -54,14 +60,19 @@ impl Input {
         self.sources.iter().map(|source| &*source.path)
     }
 
-    /// The files that may hold more than their frames: a video's sound, or values among tensors.
+    /// The files that may hold more than their frames: a video's subtitles, or values among tensors.
     pub fn files_with_more(&self, left_out: &LeftOut) -> impl Iterator<Item = &Path> {
         let has_more = |source: &&SourceFile| match source.format {
-            Format::Image(_) => false,
+            Format::Image(_) | Format::Sound(_) => false,
             Format::Video(_) => true,
             Format::Tensors(_) => left_out.values > 0,
         };
         self.sources.iter().filter(has_more).map(|source| &*source.path)
+    }
+
+    /// Whether a file of it could have a sound.
+    pub fn may_have_sound(&self) -> bool {
+        self.sources.iter().any(|it| matches!(it.format, Format::Video(_) | Format::Sound(_)))
     }
 
     /// Calls `each` with every frame and its number, in parallel, and keeps the results in order.
@@ -121,18 +132,41 @@ impl Input {
         })
     }
 
-    /// Sends the items of each file in turn, or the error that ends the reading.
+    /// Sends the items of each file in turn, or the error that ends the reading. The sounds come
+    /// last, so that a sound track moves no picture from its place.
     fn read(&self, channel: mpsc::SyncSender<Result<Item>>) -> LeftOut {
-        let left_out = LeftOut { files: self.side_files.clone(), values: 0 };
+        let left_out = LeftOut { files: self.side_files.clone(), ..LeftOut::default() };
         let mut sender = ItemSender { channel, source: &self.sources[0], left_out, count: 0 };
+        let (mut sounds, mut have_axes) = (Vec::new(), false);
         let read = self.sources.iter().try_for_each(|source| {
             sender.source = source;
             let read = guarded(|| match source.format {
                 Format::Image(format) => image::read(format, &mut sender),
-                Format::Video(container) => video::read(container, self.as_rgb, &mut sender),
-                Format::Tensors(read_file) => tensor::read(read_file, &mut sender),
+                Format::Video(container) => video::read(container, self.as_rgb, &mut sender)
+                    .map(|tracks| sounds.push((source, container, tracks))),
+                Format::Sound(container) => container
+                    .check_is_whole(&source.path)
+                    .map(|()| sounds.push((source, container, 1))),
+                Format::Tensors(read_file) => {
+                    tensor::read(read_file, self.axes.as_ref(), &mut sender)
+                        .map(|fit| have_axes |= fit)
+                }
             });
             read.on_file("read", &source.path)
+        });
+        let read = read.and_then(|()| {
+            let has_tensors = self.sources.iter().any(|it| matches!(it.format, Format::Tensors(_)));
+            if let Some(axes) = self.axes.as_ref().filter(|_| has_tensors && !have_axes) {
+                return Err(Error::Input(format!(
+                    "no tensor in {} has as many axes as `--layout {axes}`",
+                    self.name
+                )));
+            }
+            sounds.into_iter().try_for_each(|(source, container, tracks)| {
+                sender.source = source;
+                guarded(|| video::read_sound(container, tracks, &mut sender))
+                    .on_file("read", &source.path)
+            })
         });
         if let Err(error) = read {
             // Nobody may be left to take it.

@@ -63,6 +63,9 @@ pub struct RenderChange {
     pub measured: FrameSet,
     /// In the measured frame that differs most.
     pub worst: Option<Difference>,
+    /// Whether there is a sound now, which is not compared since the baseline has none.
+    #[serde(default)]
+    pub has_new_sound: bool,
     /// Whether the only draw to blame is one that is no longer made, and so cannot be tested.
     #[serde(skip)]
     pub rests_on_removal: bool,
@@ -163,9 +166,8 @@ impl RenderChange {
         after: &Render,
         tested: Option<&TestedDraws>,
     ) -> (Self, Option<DrawChange>) {
-        let count = before.frames.len().max(after.frames.len());
-        let changed: FrameSet =
-            (0..count).filter(|&it| before.frames.get(it) != after.frames.get(it)).collect();
+        let frames = after.frames_known_to(before);
+        let changed = FrameSet::differing(&before.frames, frames);
         let coverage = before.watched.min(after.watched);
         let draws =
             if coverage > Coverage::Nothing { changed_draws(before, after) } else { Vec::new() };
@@ -183,7 +185,8 @@ impl RenderChange {
             seed: after.seed,
             drift: (!changed.is_empty()).then_some(cause),
             before: before.frames.clone(),
-            after: after.frames.clone(),
+            after: frames.to_vec(),
+            has_new_sound: frames.len() < after.frames.len(),
             changed,
             compared: FrameSet::default(),
             measured: FrameSet::default(),

@@ -20,10 +20,11 @@ _NATIVE_READERS = (
     ("torch", "UntypedStorage.from_file"),
     ("torch", "_C.import_ir_module"),
 )
-# The callers that only fetch a model's files, find the other ranks, or ask their own server.
+# The callers that only fetch a model's files, find the other ranks or a free port, or ask their own
+# server.
 _HARMLESS_CLIENTS = """
     huggingface_hub.file_download huggingface_hub._snapshot_download huggingface_hub.hf_api
-    gradio.blocks.launch multiprocessing. torch.distributed. torch.hub
+    accelerate.utils.other.is_port_in_use gradio.blocks.launch multiprocessing. torch.distributed. torch.hub
 """
 
 

@@ -12,6 +12,7 @@ from .protocol import RefusalError
 
 # The name that safetensors has for each type of torch's and numpy's.
 TYPES = {"bool": "BOOL", "bfloat16": "BF16", "float8_e4m3fn": "F8_E4M3", "float8_e5m2": "F8_E5M2"}
+TYPES |= {"float8_e8m0fnu": "F8_E8M0"}
 _NUMBERS = {"int": "I", "uint": "U", "float": "F"}
 TYPES |= {f"{it}{bits}": f"{_NUMBERS[it]}{bits}" for it in _NUMBERS for bits in (8, 16, 32, 64)}
 

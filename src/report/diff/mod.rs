@@ -13,7 +13,7 @@ pub use self::runs::RunsReport;
 use crate::base::{Exit, SCHEMA, shown_path};
 use crate::frames::{
     Change, Comparison, Difference, Form, FrameHash, FrameSet, HASH_VERSION, HeatMaps, Label,
-    Likeness, Mismatch, Side, Skipped,
+    Likeness, Mismatch, Side, Skipped, SoundChange,
 };
 use crate::judge::exit_for_frames;
 
@@ -25,14 +25,16 @@ pub struct DiffReport {
     /// Within the tolerance, if there is one.
     same: bool,
     pub exit_code: Exit,
-    summary: String,
+    pub summary: String,
     tolerance: Option<f64>,
     first: Option<usize>,
     looks_like: Option<Likeness>,
     /// For each kind of change, the frames that have it, as the first and the last of each range.
     ranges: BTreeMap<Change, Vec<[usize; 2]>>,
     differences: Vec<Row>,
-    notes: Vec<String>,
+    /// The ways in which a player is told to show the videos otherwise.
+    viewing: Vec<ViewingRow>,
+    pub notes: Vec<String>,
     inputs: Both<InputRow>,
     frames: Both<Vec<FrameHash>>,
 }
@@ -65,6 +67,17 @@ struct Row {
     #[serde(flatten)]
     difference: Option<Difference>,
     heat_map: Option<String>,
+    #[serde(flatten)]
+    sound: Option<SoundChange>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct ViewingRow {
+    what: &'static str,
+    a: String,
+    b: String,
+    /// Whether both files state it. Only then are they different.
+    is_stated: bool,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -85,6 +98,7 @@ impl DiffReport {
             a: mismatch.a.map(|frame| FrameRow::of(a, frame)),
             b: mismatch.b.map(|frame| FrameRow::of(b, frame)),
             difference: mismatch.difference,
+            sound: mismatch.sound,
             heat_map: heat_maps
                 .zip(mismatch.difference.and(mismatch.a))
                 .map(|(maps, frame)| shown_path(&maps.path(frame))),
@@ -101,6 +115,11 @@ impl DiffReport {
             looks_like: mismatches.iter().filter_map(|it| Some(it.difference?.looks_like)).max(),
             ranges: BTreeMap::new(),
             differences: mismatches.iter().map(row).collect(),
+            viewing: comparison
+                .viewing_changes()
+                .into_iter()
+                .map(|(what, [a, b], is_stated)| ViewingRow { what, a, b, is_stated })
+                .collect(),
             notes: words::notes(comparison, heat_maps),
             inputs: Both { a: InputRow::of(a), b: InputRow::of(b) },
             frames: Both { a: hashes(a), b: hashes(b) },

@@ -4,19 +4,24 @@ use itertools::Itertools;
 
 use super::{DiffReport, InputRow, Row};
 use crate::base::{counted, figure, shown_path};
-use crate::frames::{Change, Comparison, FrameKind, FrameSet, HeatMaps, Likeness, word};
-use crate::report::text::{self, BOLD, DIM, likeness, prefixed, printable, psnr, table};
+use crate::frames::{
+    Change, Comparison, FrameKind, FrameSet, HeatMaps, Likeness, SoundChange, word,
+};
+use crate::report::text::{self, BOLD, DIM, Table, likeness, prefixed, printable, psnr, table};
 
 impl DiffReport {
     pub fn for_terminal(&self) -> String {
-        let word = if self.same { "same" } else { "different" };
         text::paragraphs(&[
-            &text::answer(self.exit_code, word, &self.summary),
+            &text::answer(self.exit_code, self.word(), &self.summary),
             &(input("A", &self.inputs.a) + &input("B", &self.inputs.b)),
             &self.ranges_in_words(),
             &self.rows(),
             &text::note_lines(&self.notes),
         ])
+    }
+
+    pub fn word(&self) -> &'static str {
+        if self.same { "same" } else { "different" }
     }
 
     fn ranges_in_words(&self) -> String {
@@ -49,15 +54,18 @@ impl DiffReport {
         wanted.unique().take(MOST_ROWS).sorted().map(|place| &rows[place]).collect()
     }
 
-    fn rows(&self) -> String {
+    pub fn table(&self) -> Table {
         let shown = self.shown();
-        let is_tensor =
-            |row: &&Row| row.subject().is_some_and(|it| it.form.kind == FrameKind::Tensor);
+        let is_tensor = |row: &&Row| row.subject().is_some_and(|it| !it.form.is_picture());
         let share = if shown.iter().all(is_tensor) { ">values" } else { ">pixels" };
         let headings =
             [">A", ">B", "from", ">largest", ">mean", ">PSNR", share, ">ULPs", "difference"];
-        let text = table(headings, shown.iter().map(|row| cells(row)));
-        match self.differences.len() - shown.len() {
+        table(headings, shown.iter().map(|row| cells(row)))
+    }
+
+    fn rows(&self) -> String {
+        let text = self.table();
+        match self.differences.len() - text.rows.len() {
             0 => text.to_string(),
             more => format!("{text}  {DIM}and {more} more; --json lists them all{DIM:#}\n"),
         }
@@ -92,7 +100,8 @@ fn cells(row: &Row) -> [String; 9] {
                 (figure(it.share * 100.0), it.ulps.map(rounded).unwrap_or_default());
             [figure(it.largest), figure(it.mean), psnr(&it), share + "%", ulps, likeness(&it)]
         });
-    let difference = [what, &looks].iter().filter(|it| !it.is_empty()).join(": ");
+    let difference = [what, &looks].iter().filter(|it| !it.is_empty()).join(": ")
+        + &prefixed(", ", row.sound.map(|it| format!("from {:.3} s", it.from_second)));
     [a, b, from, largest, mean, psnr, share, ulps, difference]
 }
 
@@ -102,6 +111,25 @@ const MOST_ROWS: usize = 12;
 const MANY_ULPS: u64 = 100_000;
 
 pub fn summary(report: &DiffReport) -> String {
+    let stated = report.viewing.iter().filter(|it| it.is_stated);
+    let shown = stated.map(|it| format!("the {} is {} in A and {} in B", it.what, it.a, it.b));
+    let sounds = report.faults().filter_map(|row| {
+        let SoundChange { from_second, seconds: [a, b] } = row.sound?;
+        let by = prefixed(
+            ", by up to ",
+            row.difference.filter(|it| it.largest > 0.0).map(|it| figure(it.largest)),
+        );
+        let lengths =
+            prefixed(", and ", (a != b).then(|| format!("lasts {a:.3} s in A and {b:.3} s in B")));
+        Some(format!("the sound differs from {from_second:.3} s on{by}{lengths}"))
+    });
+    let is_one_sound =
+        report.inputs.a.count.max(report.inputs.b.count) == 1 && sounds.clone().count() == 1;
+    let frames = (!is_one_sound).then(|| summary_of_frames(report));
+    frames.into_iter().chain(sounds.take(1)).chain(shown).join("; ")
+}
+
+fn summary_of_frames(report: &DiffReport) -> String {
     let (count, other_count) = (report.inputs.a.count, report.inputs.b.count);
     let Some(first) = report.faults().next().and_then(|row| row.subject()) else {
         let sizes = report.differences.iter().filter_map(|row| Some(row.difference?.largest));
@@ -176,6 +204,11 @@ pub fn notes(comparison: &Comparison, heat_maps: Option<&HeatMaps>) -> Vec<Strin
         if !with_nan.is_empty() {
             note(&format!("has NaN in {}", with_nan.among(side.entries().len())));
         }
+        if side.is_muted {
+            note(
+                "has sound, which is not compared, as the other side is a listing without any or holds no video",
+            );
+        }
         if side.is_converted {
             note("is YUV video, compared as the RGB that this machine's ffmpeg makes of it");
         }
@@ -186,6 +219,10 @@ pub fn notes(comparison: &Comparison, heat_maps: Option<&HeatMaps>) -> Vec<Strin
             notes.push(format!("only {letter} has named tensors, so frames are paired in order"));
         }
     }
+    let unstated = comparison.viewing_changes().into_iter().filter(|it| !it.2);
+    notes.extend(unstated.map(|(what, [a, b], _)| {
+        format!("the {what} is {a} in A and {b} in B, so a player may show other colours")
+    }));
     let has_other_values = mismatches.iter().any(|it| it.change == Change::Values);
     if has_other_values && (a.input.is_none() || b.input.is_none()) {
         let and = if tolerance.is_some() { ", so the tolerance was not applied" } else { "" };

@@ -14,9 +14,18 @@ pub const FORMAT: Format = Format {
 
 fn render(run: &StoredRun) -> Result<Vec<u8>> {
     let StoredRun::Sweep(report, _) = run else { return Ok(Vec::new()) };
-    let names = report.metrics.iter().map(|metric| text(&metric.name));
     let headings = ["seed", "variant", "repeat", "source", "error"].map(String::from);
-    let mut rows = vec![Vec::from_iter(headings.into_iter().chain(names))];
+    let names = report.metrics.iter().map(|metric| {
+        let is_taken = |name: &String| {
+            report.metrics.iter().any(|it| it.name == *name) || headings.contains(name)
+        };
+        let mut others =
+            std::iter::successors(Some(metric.name.clone()), |it| Some(format!("metric.{it}")));
+        let renamed =
+            headings.contains(&metric.name).then(|| others.find(|it| !is_taken(it))).flatten();
+        text(renamed.as_ref().unwrap_or(&metric.name))
+    });
+    let mut rows = vec![Vec::from_iter(headings.iter().cloned().chain(names))];
     for trial in &report.trials {
         let (key, error) = (&trial.key, trial.error.as_deref().and_then(|it| it.lines().next()));
         let [source, error] = [key.source.as_deref(), error].map(|it| text(it.unwrap_or_default()));

@@ -26,3 +26,5 @@ formats! {
     junit,
     csv,
 }
+
+pub use self::html::diff_page;

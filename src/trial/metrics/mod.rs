@@ -135,9 +135,8 @@ fn rows(bytes: &[u8]) -> Result<Vec<Row>, String> {
 /// row for each task no row hides another. A time or a path is no such word.
 fn name_by_labels(rows: &mut [Row]) {
     let word = |row: &Row, column: &str| match row.iter().find(|cell| cell.0 == column) {
-        Some((_, cell @ Reading::Other(text))) if !cell.is_meant_as_number() => {
-            Some(text.clone()).filter(|it| it.starts_with(char::is_alphabetic) && !it.contains('/'))
-        }
+        Some((_, cell @ Reading::Other(text))) if !cell.is_meant_as_number() => Some(text.clone())
+            .filter(|it| it.starts_with(char::is_alphabetic) && !is_path(column, it)),
         _ => None,
     };
     let tells_apart = |column: &String| {
@@ -151,4 +150,14 @@ fn name_by_labels(rows: &mut [Row]) {
         row.retain(|cell| !labels.contains(&cell.0));
         row.iter_mut().for_each(|cell| cell.0.insert_str(0, &prefix));
     }
+}
+
+/// Whether a cell names a file, such as each step's checkpoint, where `coco/val` names a kind of row.
+fn is_path(column: &str, text: &str) -> bool {
+    let is_for_files = ["path", "file", "dir", "folder", "ckpt", "checkpoint"]
+        .iter()
+        .any(|it| column.to_lowercase().contains(it));
+    let ending = text.rsplit_once('.').map(|it| it.1);
+    text.contains('/')
+        && (is_for_files || ending.is_some_and(|it| it.chars().all(char::is_alphabetic)))
 }

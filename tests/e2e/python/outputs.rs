@@ -8,13 +8,13 @@ use crate::scene::Scene;
 
 answers! {
     table, "odd_outputs", python:
-    sound_from_a_constant: "seed-ignored" within 8, "overwritten" at "np.random.seed(7)";
+    database_from_a_constant: "seed-ignored" within 8, "overwritten" at "np.random.seed(7)";
     table_from_a_constant: "seed-ignored", "never-applied" at "default_rng(0).random((40";
     waveform_among_the_arrays: "seed-ignored", "never-applied" at "sound=np.random";
-    sound_from_the_seed: "inconclusive";
+    database_from_the_seed: "inconclusive";
     unseeded_table: "inconclusive";
-    fixed_sound_beside_seeded_frames: "seed-sensitive", "fixed-noise" at "save_sound(";
-    unseeded_sound_beside_seeded_frames: "seed-sensitive", "unseeded-draw" at "rand(800)";
+    fixed_database_beside_seeded_frames: "seed-sensitive", "fixed-noise" at "save_database(";
+    unseeded_database_beside_seeded_frames: "seed-sensitive", "unseeded-draw" at "rand(800)";
     collects_the_new_files: "seed-sensitive";
 
     forks_a_writer: "seed-ignored" within 8, "never-applied" at "save_later(np.random";

@@ -39,3 +39,23 @@ fn metric(report: &Value, name: &str) -> Value {
 fn each(list: &Value, field: &str) -> Value {
     list.as_array().unwrap().iter().map(|item| item[field].clone()).collect()
 }
+
+#[test]
+fn a_metric_never_shares_its_column_or_loses_its_row() {
+    let scene = Scene::new();
+    let script = "printf 'split,seed,error\\ncoco/val,1,2\\ncoco/test,3,4\\n' > {out}/rows.csv; \
+        echo '{\"seed\": 77, \"error\": 1}' > {out}/own.json";
+    for (file, columns) in [
+        ("own.json", &["metric.seed", "metric.error"][..]),
+        ("rows.csv", &["coco/val.error", "coco/test.error"]),
+    ] {
+        let options =
+            ["--seeds", "1..3", "--csv", "all.csv", "--metrics", &format!("{{out}}/{file}")];
+        scene.run(&[&["sweep"][..], &options, &["--", "sh", "-c", script]].concat());
+        let heading = scene.read("all.csv").lines().next().unwrap().to_owned();
+        assert!(
+            columns.iter().all(|column| heading.split(',').any(|it| it == *column)),
+            "{heading}"
+        );
+    }
+}

@@ -23,7 +23,11 @@ fn listing() -> impl Strategy<Value = Listing> {
         super::entry(&blake3::hash(&[seed]).to_hex(), "bf16", shape, label).unwrap()
     });
     (prop::collection::vec(entry, 1..4), 0..3_usize, 0..3_usize).prop_map(
-        |(entries, files, values)| Listing { entries, skipped: Skipped { files, values } },
+        |(entries, files, values)| Listing {
+            viewings: Vec::new(),
+            entries,
+            skipped: Skipped { files, values },
+        },
     )
 }
 

@@ -54,6 +54,7 @@ pub fn fingerprint(number: u8) -> Fingerprint {
         shape: [1; 3],
         non_finite: false,
         blank: false,
+        is_sound: false,
         lossy: false,
     }
 }

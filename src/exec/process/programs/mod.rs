@@ -50,15 +50,16 @@ const HARMLESS_DEVICES: [&str; 7] = ["null", "zero", "std", "fd/", "shm", "tty",
 enum KnownProgram {
     /// ffmpeg or ffprobe.
     Ffmpeg,
-    /// It only chooses a Python and runs it.
-    Uv,
+    /// It only chooses an environment, and runs a program in it.
+    Launcher,
 }
 
-const MARKS: [(&str, KnownProgram); 4] = [
+const MARKS: [(&str, KnownProgram); 5] = [
     ("Hyper fast Audio and Video encoder", KnownProgram::Ffmpeg),
     ("Universal media converter", KnownProgram::Ffmpeg),
     ("Simple multimedia streams analyzer", KnownProgram::Ffmpeg),
-    ("An extremely fast Python package manager", KnownProgram::Uv),
+    ("An extremely fast Python package manager", KnownProgram::Launcher),
+    ("Remove *.mamba_trash files from all environments", KnownProgram::Launcher),
 ];
 
 /// One program, as it started. Its arguments may hold secrets, and are never stored.
@@ -157,6 +158,14 @@ impl Program {
             }
             (Some(own), _) if UTILITIES.split(' ').contains(&own) => Ok(Vec::new()),
             (Some(own), Some(_)) if SHELLS.contains(&own) => Ok(Vec::new()),
+            // uv asks the loader for its release. Given a program, the loader would run it.
+            (Some(own), Some(arguments))
+                if own.starts_with("ld-")
+                    && own.contains(".so")
+                    && arguments.iter().all(|it| it.starts_with("--")) =>
+            {
+                Ok(Vec::new())
+            }
             // Inductor hashes its headers with it.
             (Some("openssl"), Some([task, ..])) if task.starts_with("sha") || task == "dgst" => {
                 Ok(Vec::new())
@@ -169,7 +178,7 @@ impl Program {
             }
             (_, None) => Err(unknown()),
             (_, Some(arguments)) => match self.known_by_content() {
-                Some(KnownProgram::Uv) => Ok(Vec::new()),
+                Some(KnownProgram::Launcher) => Ok(Vec::new()),
                 Some(KnownProgram::Ffmpeg) => {
                     ffmpeg::inputs(arguments).map_err(|part| format!("{name} with {part}"))
                 }

@@ -56,7 +56,7 @@ pub fn still(path: &Path, format: ImageFormat) -> ReadResult<Frame> {
 }
 
 /// A frame of little-endian values, where a second channel is the alpha of a grey picture.
-fn picture(scalar: Scalar, shape: [usize; 3], bytes: Vec<u8>) -> Frame {
+pub(super) fn picture(scalar: Scalar, shape: [usize; 3], bytes: Vec<u8>) -> Frame {
     let [height, width, channels] = shape;
     let form = |channels| Form::picture(FrameKind::Picture, scalar, [height, width, channels]);
     let pixels = || bytes.chunks_exact(channels * scalar.size());
@@ -71,7 +71,7 @@ fn picture(scalar: Scalar, shape: [usize; 3], bytes: Vec<u8>) -> Frame {
 }
 
 /// Puts planes of one channel each together, pixel by pixel.
-fn interleave(planes: &[&[u8]], value_size: usize) -> Vec<u8> {
+pub(super) fn interleave(planes: &[&[u8]], value_size: usize) -> Vec<u8> {
     let mut pixels = vec![0; planes.iter().map(|plane| plane.len()).sum()];
     for (channel, plane) in planes.iter().enumerate() {
         let places = pixels.chunks_exact_mut(value_size).skip(channel).step_by(planes.len());

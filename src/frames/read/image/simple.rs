@@ -1,9 +1,11 @@
-//! WebP, GIF and BMP, through the `image` crate.
+//! WebP, GIF, BMP, TGA and the PPM family, through the `image` crate.
 
 use std::io::{Read, Seek, SeekFrom};
 
 use image::codecs::bmp::BmpDecoder;
 use image::codecs::gif::GifDecoder;
+use image::codecs::pnm::PnmDecoder;
+use image::codecs::tga::TgaDecoder;
 use image::codecs::webp::WebPDecoder;
 use image::{AnimationDecoder, ImageDecoder};
 
@@ -62,6 +64,15 @@ pub fn decode_bmp(mut file: Reader, emit: Emit) -> ReadResult<()> {
     still(BmpDecoder::new(file)?, emit)
 }
 
+pub fn decode_pnm(mut file: Reader, emit: Emit) -> ReadResult<()> {
+    still(PnmDecoder::new(&mut file)?, emit)?;
+    refuse_more_pictures(file, b"P")
+}
+
+pub fn decode_tga(file: Reader, emit: Emit) -> ReadResult<()> {
+    still(TgaDecoder::new(file)?, emit)
+}
+
 fn from_bgra(bytes: &[u8], width: usize, is_bottom_up: bool) -> Vec<u8> {
     let pixels = bytes.as_chunks().0;
     let padding = if pixels.iter().all(|&[_, _, _, alpha]| alpha == 0) { u8::MAX } else { 0 };
@@ -75,9 +86,11 @@ fn from_bgra(bytes: &[u8], width: usize, is_bottom_up: bool) -> Vec<u8> {
 fn still(decoder: impl ImageDecoder, emit: Emit) -> ReadResult<()> {
     let (width, height) = decoder.dimensions();
     let shape = [height as usize, width as usize, decoder.color_type().channel_count().into()];
-    let mut bytes = vec![0; limits::picture(shape, 1)?];
+    let is_wide = usize::from(decoder.color_type().bytes_per_pixel()) > shape[2];
+    let scalar = if is_wide { Scalar::U16 } else { Scalar::U8 };
+    let mut bytes = vec![0; limits::picture(shape, scalar.size())?];
     decoder.read_image(&mut bytes)?;
-    emit(None, picture(Scalar::U8, shape, bytes))
+    emit(None, picture(scalar, shape, bytes))
 }
 
 fn animation<'a>(decoder: impl ImageDecoder + AnimationDecoder<'a>, emit: Emit) -> ReadResult<()> {

@@ -1,5 +1,9 @@
 //! TIFF: every page, in its own type.
 
+use std::fs::File;
+use std::io::BufReader;
+use std::path::Path;
+
 use tiff::ColorType;
 use tiff::decoder::{Decoder, Limits};
 use tiff::tags::{Tag, Type};
@@ -9,6 +13,16 @@ use crate::frames::{Form, Frame, FrameKind, Scalar};
 
 pub fn is_still(file: &mut Reader) -> ReadResult<bool> {
     Ok(!Decoder::new(file)?.more_images())
+}
+
+/// Whether a file is a TIFF of one page with a palette, which only ffmpeg can look up.
+pub fn has_palette(path: &Path) -> bool {
+    const PALETTE: u16 = 3;
+    let decoder = File::open(path).ok().and_then(|it| Decoder::new(BufReader::new(it)).ok());
+    decoder.is_some_and(|mut it| {
+        !it.more_images()
+            && it.get_tag_unsigned(Tag::PhotometricInterpretation).ok() == Some(PALETTE)
+    })
 }
 
 pub fn decode(file: Reader, emit: Emit) -> ReadResult<()> {
@@ -55,8 +69,10 @@ fn page(decoder: &mut Decoder<Reader>) -> ReadResult<Frame> {
     limits::picture(shape, bits.div_ceil(8))?;
 
     let unsupported = |what: &str| error!("a TIFF with {what} is not supported");
-    let is_print = matches!(colour, ColorType::CMYK(_) | ColorType::CMYKA(_) | ColorType::Lab(_));
-    ensure!(!is_print, unsupported("CMYK or Lab colours"));
+    ensure!(
+        !matches!(colour, ColorType::CMYKA(_) | ColorType::Lab(_)),
+        unsupported("Lab colours, or inks with alpha")
+    );
     // The decoder leaves such channels out, and a difference in them would go unseen.
     let samples = decoder.find_tag_unsigned(Tag::SamplesPerPixel)?.unwrap_or(1);
     ensure!(channels >= samples, unsupported("extra channels beside its colours"));
@@ -83,8 +99,23 @@ fn page(decoder: &mut Decoder<Reader>) -> ReadResult<Frame> {
     ensure!(bytes.len() == length, unsupported("this arrangement of channels"));
     Ok(match colour {
         ColorType::YCbCr(8 | 16) => Frame::new(Form::picture(FrameKind::Yuv, scalar, shape), bytes),
+        ColorType::CMYK(_) => from_inks(scalar, shape, bytes),
         _ => picture(scalar, shape, bytes),
     })
+}
+
+/// With no black, the three inks are just the colours' opposites. With black, no RGB would tell all
+/// mixtures apart, so the four are kept.
+fn from_inks(scalar: Scalar, [height, width, _]: [usize; 3], bytes: Vec<u8>) -> Frame {
+    let pixels = || bytes.chunks_exact(4 * scalar.size()).map(|it| it.split_at(3 * scalar.size()));
+    if scalar.white().is_some() && pixels().flat_map(|it| it.1).all(|&black| black == 0) {
+        return picture(
+            scalar,
+            [height, width, 3],
+            pixels().flat_map(|it| it.0).map(|ink| !ink).collect(),
+        );
+    }
+    Frame::new(Form::picture(FrameKind::Picture, scalar, [height, width, 4]), bytes)
 }
 
 /// Stretches values of fewer than 8 bits to bytes, as a PNG decoder does.

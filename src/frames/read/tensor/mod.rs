@@ -1,6 +1,7 @@
 //! Files of tensors. Each tensor is either cut into pictures or kept whole as one frame.
 
 mod gather;
+mod layout;
 pub mod npy;
 mod pickle;
 pub mod safetensors;
@@ -10,6 +11,10 @@ mod view;
 
 use std::fs::File;
 
+use itertools::Itertools;
+
+pub use self::layout::Axes;
+use self::layout::Layout;
 pub use self::store::Span;
 use self::store::{Archive, ScratchFile};
 use self::view::Encoding;
@@ -28,6 +33,15 @@ pub struct TensorFile {
     other_values: usize,
 }
 
+impl TensorFile {
+    /// Adds what one of its parts holds, under that part's name.
+    fn add(&mut self, name: &str, part: Self) {
+        let within = |own: String| [name, &own].iter().filter(|it| !it.is_empty()).join(".");
+        self.tensors.extend(part.tensors.into_iter().map(|(own, view)| (within(own), view)));
+        self.other_values += part.other_values;
+    }
+}
+
 /// The most values that a file with no tensor may have. More may be frames as lists of numbers.
 const MOST_SETTINGS: usize = 1000;
 
@@ -44,24 +58,35 @@ pub fn read_zip(file: File) -> ReadResult<TensorFile> {
     }
 }
 
-/// Sends the frames of a file of tensors. One that has only other values is a side file.
-pub(super) fn read(read_file: ReadTensors, sender: &mut ItemSender) -> ReadResult<()> {
+/// Sends the frames of a file of tensors. One that has only other values is a side file. Says
+/// whether any has the `axes`.
+pub(super) fn read(
+    read_file: ReadTensors,
+    axes: Option<&Axes>,
+    sender: &mut ItemSender,
+) -> ReadResult<bool> {
     let TensorFile { mut tensors, other_values } = read_file(File::open(&sender.source.path)?)?;
     if tensors.is_empty() {
         if other_values > MOST_SETTINGS {
             bail!("it has {other_values} values, and none in a tensor; save them as one");
         }
         sender.left_out.files.push(sender.source.path.to_path_buf());
-        return Ok(());
+        return Ok(false);
     }
     sender.left_out.values += other_values;
     tensors.sort_by_cached_key(|(name, _)| (Natural::of(name), name.clone()));
-    send_frames(tensors, sender)
+    let fit = axes
+        .is_some_and(|axes| tensors.iter().any(|it| axes.layout_of(&it.1.form.shape).is_some()));
+    send_frames(tensors, axes, sender).map(|()| fit)
 }
 
 /// Sends each tensor, whole or as pictures. `docs/frames.md` states these rules, and stored hashes
 /// depend on them.
-fn send_frames(tensors: Vec<(String, TensorView)>, sender: &mut ItemSender) -> ReadResult<()> {
+fn send_frames(
+    tensors: Vec<(String, TensorView)>,
+    axes: Option<&Axes>,
+    sender: &mut ItemSender,
+) -> ReadResult<()> {
     let is_checkpoint =
         tensors.iter().any(|(name, _)| name.ends_with("weight") || name.ends_with("bias"));
     let is_alone = tensors.iter().filter(|(_, view)| view.form.shape.len() >= 2).count() == 1;
@@ -79,6 +104,7 @@ fn send_frames(tensors: Vec<(String, TensorView)>, sender: &mut ItemSender) -> R
                 let is_large = layout.shape()[..2].iter().all(|&side| side >= LEAST_SIDE);
                 !is_checkpoint && (name.is_empty() || is_alone || is_large)
             });
+            let layout = axes.and_then(|it| it.layout_of(&view.form.shape)).or(layout);
             let name = (!name.is_empty()).then(|| name.into());
             let is_batch = layout.as_ref().is_some_and(|it| !it.outer.is_empty());
             let counts = (list.is_some() && run.len() > 1) || is_batch;
@@ -107,61 +133,6 @@ fn list_of(name: &str) -> Option<&str> {
 
 fn item_of(name: &str) -> Option<usize> {
     name.rsplit('.').next()?.trim_start_matches("arr_").parse().ok()
-}
-
-/// The meaning of each axis of a tensor.
-struct Layout {
-    sizes: Vec<usize>,
-    /// The axes that count frames, outermost first.
-    outer: Vec<usize>,
-    /// The axes of height, width and, if there is more than one, channels.
-    inner: Vec<usize>,
-}
-
-impl Layout {
-    /// The layout of a shape. None if it is empty, or has too few axes to hold a picture.
-    fn of(shape: &[usize]) -> Option<Self> {
-        let mut outer: Vec<_> = (0..shape.len()).collect();
-        let channels = channel_axis(shape).map(|axis| outer.remove(axis));
-        let (width, height) = (outer.pop()?, outer.pop()?);
-        let inner = [height, width].into_iter().chain(channels.filter(|&axis| shape[axis] > 1));
-        (!shape.contains(&0)).then(|| Self { sizes: shape.to_vec(), outer, inner: inner.collect() })
-    }
-
-    fn shape(&self) -> Vec<usize> {
-        self.inner.iter().map(|&axis| self.sizes[axis]).collect()
-    }
-
-    fn frames(&self) -> usize {
-        self.outer.iter().map(|&axis| self.sizes[axis]).product()
-    }
-
-    fn frame(&self, tensor: &TensorView, mut index: usize) -> TensorView {
-        let place = self.outer.iter().rev().map(|&axis| {
-            let along = index % self.sizes[axis];
-            index /= self.sizes[axis];
-            (axis, along)
-        });
-        tensor.picture(place, &self.inner)
-    }
-}
-
-/// The axis of colour, going by size, since a tensor does not say. Where two readings fit, it takes
-/// `[N, C, H, W]`, so that a batch of three grey images stays three frames.
-fn channel_axis(shape: &[usize]) -> Option<usize> {
-    let rank = shape.len();
-    let first = |candidates: &[usize], sizes: &[usize]| {
-        candidates.iter().copied().find(|&axis| sizes.contains(&shape[axis]))
-    };
-    match rank {
-        0..=2 => None,
-        3 => first(&[0, 2], &[1, 3, 4]),
-        4 => first(&[1, 3], &[1, 3, 4]).or(first(&[0], &[3])).or(Some(1)),
-        _ => {
-            let candidates = [rank - 3, rank - 1, rank - 4];
-            first(&candidates, &[3]).or(first(&candidates, &[1, 4])).or(Some(rank - 3))
-        }
-    }
 }
 
 #[cfg(test)]

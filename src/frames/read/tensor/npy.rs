@@ -1,14 +1,17 @@
 //! numpy's `.npy`, and `.npz`, which is a zip file of them.
 
-use super::{Archive, Encoding, ReadResult, Span, TensorFile, TensorView, limits};
+use super::{Archive, Encoding, ReadResult, Span, TensorFile, TensorView, limits, torch};
 use crate::frames::read::format::KNOWN;
 
 /// Reads every array in a file, since `numpy.save` can be called many times on one that is open.
 pub fn arrays(mut file: Span) -> ReadResult<TensorFile> {
     let mut contents = TensorFile::default();
     while file.length > 0 {
-        let view = array(&mut file)?.ok_or_else(|| error!("it holds text, not numbers"))?;
-        contents.tensors.push((String::new(), view));
+        match array(&mut file)? {
+            Array::Numbers(view) => contents.tensors.push((String::new(), view)),
+            Array::Objects(found) => contents.add("", found),
+            Array::Text => bail!("it holds text, not numbers"),
+        }
     }
     Ok(contents)
 }
@@ -20,15 +23,23 @@ pub fn read_zip(archive: &mut Archive) -> ReadResult<TensorFile> {
             bail!("it is a zip file of other things than arrays; unpack it. {KNOWN}");
         };
         match array(&mut archive.member(&member)?).map_err(|cause| error!("in {name}: {cause}"))? {
-            Some(view) => contents.tensors.push((name.to_owned(), view)),
-            None => contents.other_values += 1,
+            Array::Numbers(view) => contents.tensors.push((name.to_owned(), view)),
+            Array::Objects(found) => contents.add(name, found),
+            Array::Text => contents.other_values += 1,
         }
     }
     Ok(contents)
 }
 
-/// Takes an array off the front of `file`. None for an array of strings.
-fn array(file: &mut Span) -> ReadResult<Option<TensorView>> {
+enum Array {
+    Numbers(TensorView),
+    /// What its pickle holds.
+    Objects(TensorFile),
+    Text,
+}
+
+/// Takes an array off the front of `file`.
+fn array(file: &mut Span) -> ReadResult<Array> {
     let mut start = [0; 12];
     file.read_at(&mut start, 0)?;
     let (at, length) = match start.strip_prefix(b"\x93NUMPY") {
@@ -53,11 +64,15 @@ fn array(file: &mut Span) -> ReadResult<Option<TensorView>> {
         _ => return Err(damaged()),
     };
 
-    let Some(encoding) = encoding(code)? else { return Ok(None) };
     let data = file.after(at + header.length)?;
+    if code.contains('O') {
+        *file = data.after(data.length)?;
+        return torch::read_pickle(data).map(Array::Objects);
+    }
+    let Some(encoding) = encoding(code)? else { return Ok(Array::Text) };
     let view = TensorView::packed(&data, encoding, &shape.map_err(|_| damaged())?, is_fortran)?;
     *file = data.after(view.span.length)?;
-    Ok(Some(view))
+    Ok(Array::Numbers(view))
 }
 
 /// Reads a type such as `<f4`. None for strings.
@@ -66,7 +81,6 @@ pub fn encoding(code: &str) -> ReadResult<Option<Encoding>> {
     let bits = size.and_then(|size| size.parse::<u16>().ok()).map(|bytes| u32::from(bytes) * 8);
     let encoding = match (kind, bits) {
         (Some("U" | "S"), _) => return Ok(None),
-        (Some("O"), _) => bail!("it holds Python objects, which only running its code could load"),
         (Some("b"), Some(8)) => Encoding::named("bool"),
         (Some(kind), Some(bits)) => Encoding::named(&format!("{kind}{bits}")),
         _ => None,

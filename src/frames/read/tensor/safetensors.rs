@@ -19,9 +19,11 @@ pub fn read(file: File) -> ReadResult<TensorFile> {
         let encoding = Encoding::named(&info.dtype.to_string().to_lowercase().replace('_', ""));
         let encoding = encoding
             .ok_or_else(|| error!("{name} has the type {}, which is not supported", info.dtype))?;
-        limits::tensor(&info.shape, encoding.size())?;
+        let mut shape = info.shape.clone();
+        // This format counts 4-bit values, where torch counts their pairs.
+        shape.last_mut().filter(|_| info.dtype.bitsize() == 4).into_iter().for_each(|it| *it /= 2);
         let values = data.after(info.data_offsets.0 as u64)?;
-        let view = TensorView::packed(&values, encoding, &info.shape, false)?;
+        let view = TensorView::packed(&values, encoding, &shape, false)?;
         contents.tensors.push((name, view));
     }
     Ok(contents)

@@ -3,6 +3,8 @@
 use std::cell::RefCell;
 use std::io;
 
+use itertools::Itertools;
+
 use super::gather::{Axis, gather, is_in_order, plane_axis, reach};
 use super::store::{Span, zeroed};
 use super::{ReadError, ReadResult, limits};
@@ -52,7 +54,8 @@ impl TensorView {
         Self::strided(span, of, shape, &strides)
     }
 
-    /// A tensor at the start of `span`, with `steps` elements from one index to the next.
+    /// A tensor at the start of `span`, with `steps` elements from one index to the next. An element of
+    /// 4-bit floats is a byte with two of them, which become a last axis.
     pub fn strided(
         span: &Span,
         of: Encoding,
@@ -61,16 +64,41 @@ impl TensorView {
     ) -> ReadResult<Self> {
         limits::tensor(shape, of.size())?;
         let (mut shape, mut strides) = (shape.to_vec(), steps.to_vec());
-        if of.is_complex {
+        let mut span = span.clone();
+        if of.scalar == Scalar::F4 {
+            let axes = Vec::from_iter(
+                shape.iter().zip(&strides).map(|(&size, &stride)| Axis { size, stride }),
+            );
+            let pairs = span.part(0, reach(&axes) as u64)?;
+            span =
+                Span::of(pairs.bytes()?.iter().flat_map(|pair| [pair << 4, pair & 0xf0]).collect());
+        }
+        if of.is_complex || of.scalar == Scalar::F4 {
             strides.iter_mut().for_each(|stride| *stride = stride.saturating_mul(2));
             shape.push(2);
             strides.push(1);
         }
         let form = Form { kind: FrameKind::Tensor, scalar: of.scalar, shape };
         let is_big_endian = of.is_big_endian && of.scalar.size() > 1;
-        let mut view = Self { form, strides, span: span.clone(), offset: 0, is_big_endian };
+        let mut view = Self { form, strides, span, offset: 0, is_big_endian };
         view.span = view.span_of(&view.axes(), 0)?;
         Ok(view)
+    }
+
+    /// How each element of a whole storage is stored.
+    pub fn encoding(&self) -> Encoding {
+        let (scalar, is_big_endian) = (self.form.scalar, self.is_big_endian);
+        Encoding { scalar, is_complex: self.form.shape.len() > 1, is_big_endian }
+    }
+
+    /// The tensor with its first axes in another order. None unless `order` names each once.
+    pub fn transposed(mut self, order: &[usize]) -> Option<Self> {
+        let (shape, strides) = (self.form.shape.clone(), self.strides.clone());
+        for (place, &axis) in order.iter().enumerate() {
+            (*self.form.shape.get_mut(place)?, self.strides[place]) =
+                (*shape.get(axis)?, strides[axis]);
+        }
+        order.iter().copied().sorted().eq(0..order.len()).then_some(self)
     }
 
     /// The picture along the `inner` axes, at the given place on each of the others.

@@ -1,7 +1,7 @@
-//! One ffmpeg process, which writes a stream's frames to a pipe and describes each in its log.
+//! One ffmpeg process, which writes a stream to a pipe, and describes it and each frame in its log.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, ErrorKind, Read};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::path::Path;
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -12,41 +12,63 @@ use nix::fcntl::{FcntlArg, fcntl};
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 
 use super::pixels::{self, PixelLayout};
-use super::{Container, ReadError, ReadResult};
-use crate::frames::Frame;
-use crate::frames::read::limits::VIDEO_PIXELS;
+use super::{Container, ReadError, ReadResult, Viewing};
+use crate::frames::read::limits::{self, VIDEO_PIXELS};
+use crate::frames::{Form, Frame, FrameKind, Scalar};
 
 /// How long a frame may wait in the pipe for its line in the log. If a later ffmpeg words that line
 /// in another way, each side would otherwise wait for the other for ever.
 const LOG_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// One video stream to decode.
+/// The error for a file that lacks the kind of stream that is asked for.
+pub const NO_SUCH_STREAM: &str = "it has no video or sound";
+
+/// One stream to decode.
 #[derive(Clone, Copy)]
-pub struct VideoStream<'a> {
+pub struct Stream<'a> {
     pub path: &'a Path,
     pub container: Container,
-    pub as_rgb: bool,
-    /// The index among the video streams.
-    pub stream: usize,
+    /// Its place among those of video, or among those of sound.
+    pub number: usize,
 }
 
-impl VideoStream<'_> {
-    fn command(&self, rate_option: &str, decoder: Option<&str>) -> ReadResult<Command> {
-        let filters = format!("format={},showinfo=checksum=0", pixels::accepted(self.as_rgb));
+impl Stream<'_> {
+    /// ffmpeg with the file as its input. `options` are the input's own.
+    fn command(&self, options: &[&str]) -> ReadResult<Command> {
         let mut command = Command::new("ffmpeg");
         command.args(["-nostdin", "-hide_banner", "-nostats", "-loglevel", "repeat+level+info"]);
-        command.args(["-xerror", "-protocol_whitelist", "file", "-noautorotate"]);
-        command.args(["-max_pixels", &VIDEO_PIXELS.to_string()]);
-        command.args(decoder.iter().flat_map(|name| ["-c:v", name]));
+        command.args(["-xerror", "-protocol_whitelist", "file"]).args(options);
         // ffmpeg never sees the name, so cannot take it for a URL, an option or a line of its log.
         command.stdin(File::open(self.path)?);
         command.args(["-f", self.container.into(), "-i", "file:/dev/stdin"]);
-        command.args(["-map", &format!("0:V:{}", self.stream), "-vf", &filters, "-noautoscale"]);
-        // Passing frames through is what keeps a variable rate from dropping or repeating any.
-        command.args([rate_option, "passthrough", "-f", "rawvideo", "-"]);
         command.env("AV_LOG_FORCE_NOCOLOR", "1").env_remove("FFREPORT");
         Ok(command)
     }
+
+    fn video_command(
+        &self,
+        as_rgb: bool,
+        rate_option: &str,
+        decoder: Option<&str>,
+    ) -> ReadResult<Command> {
+        let (most_pixels, decoder) =
+            (VIDEO_PIXELS.to_string(), decoder.iter().flat_map(|name| ["-c:v", name]));
+        let options = ["-noautorotate", "-max_pixels", &most_pixels].into_iter().chain(decoder);
+        let mut command = self.command(&Vec::from_iter(options))?;
+        let filters = format!("format={},showinfo=checksum=0", pixels::accepted(as_rgb));
+        command.args(["-map", &format!("0:V:{}", self.number), "-vf", &filters, "-noautoscale"]);
+        // Passing frames through is what keeps a variable rate from dropping or repeating any.
+        command.args([rate_option, "passthrough", "-f", "rawvideo", "-"]);
+        Ok(command)
+    }
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct VideoStream {
+    codec: String,
+    /// Whether it keeps alpha beside its frames.
+    has_alpha: bool,
+    pub viewing: Viewing,
 }
 
 /// A running ffmpeg. Dropping it ends the process.
@@ -54,30 +76,71 @@ pub struct FfmpegProcess {
     child: Child,
     output: ChildStdout,
     log_lines: Receiver<LogLine>,
-    /// Each video stream's codec, and whether it keeps alpha beside its frames.
-    pub streams: Vec<(String, bool)>,
+    pub streams: Vec<VideoStream>,
+    pub sound_tracks: usize,
     format: Option<String>,
     buffer: Vec<u8>,
 }
 
 impl FfmpegProcess {
-    pub fn start(wanted: VideoStream) -> ReadResult<Self> {
+    pub fn for_video(wanted: Stream, as_rgb: bool) -> ReadResult<Self> {
         let mut rate_option = "-fps_mode";
-        let mut first = Self::spawn(wanted.command(rate_option, None)?);
+        let mut first = Self::spawn(wanted.video_command(as_rgb, rate_option, None)?);
         if first.as_ref().is_err_and(|error| error.0.contains("Unrecognized option 'fps_mode'")) {
             // Its name before ffmpeg 5.1.
             rate_option = "-vsync";
-            first = Self::spawn(wanted.command(rate_option, None)?);
+            first = Self::spawn(wanted.video_command(as_rgb, rate_option, None)?);
         }
         let first = first?;
         // ffmpeg's own decoders of these codecs leave the alpha out.
-        let decoder = match first.streams.get(wanted.stream) {
+        let decoder = match first.streams.get(wanted.number).map(|it| (&it.codec, it.has_alpha)) {
             Some((codec, true)) if codec == "vp8" => "libvpx",
             Some((codec, true)) if codec == "vp9" => "libvpx-vp9",
             _ => return Ok(first),
         };
         drop(first);
-        Self::spawn(wanted.command(rate_option, Some(decoder))?)
+        Self::spawn(wanted.video_command(as_rgb, rate_option, Some(decoder))?)
+    }
+
+    /// Every kind of sample fits in 64 bits, and the AU format has a short header that is made for pipes.
+    pub fn for_sound(wanted: Stream) -> ReadResult<Self> {
+        // The decoders of lossy sound round in another way with each instruction set.
+        let mut command = wanted.command(&["-cpuflags", "0"])?;
+        command.args(["-map", &format!("0:a:{}", wanted.number), "-map_metadata", "-1"]);
+        command.args(["-c:a", "pcm_f64be", "-f", "au", "-"]);
+        Self::spawn(command)
+    }
+
+    /// Reads the whole sound. It has 32-bit samples unless those would lose something.
+    pub fn sound(&mut self) -> ReadResult<Frame> {
+        let (mut header, mut scalar, mut bytes) = ([[0; 4]; 6], Scalar::F32, Vec::new());
+        if self.output.read_exact(header.as_flattened_mut()).is_err() {
+            return self.finish().and(Err(error!("its sound has no samples")));
+        }
+        let [_, start, _, _, rate, channels] = header.map(u32::from_be_bytes);
+        io::copy(&mut (&mut self.output).take(start.saturating_sub(24).into()), &mut io::sink())?;
+        let mut piece = Vec::new();
+        while (&mut self.output).take(1 << 20).read_to_end(&mut piece)? > 0 {
+            let samples = || piece.as_chunks().0.iter().map(|&it| f64::from_be_bytes(it));
+            if scalar == Scalar::F32
+                && samples().any(|it| f64::from(it as f32) != it && !it.is_nan())
+            {
+                (bytes, scalar) = (
+                    scalar.decode(&bytes).into_iter().flat_map(f64::to_le_bytes).collect(),
+                    Scalar::F64,
+                );
+            }
+            match scalar {
+                Scalar::F32 => bytes.extend(samples().flat_map(|it| (it as f32).to_le_bytes())),
+                _ => bytes.extend(samples().flat_map(f64::to_le_bytes)),
+            }
+            limits::tensor(&[bytes.len()], 1)?;
+            piece.clear();
+        }
+        self.finish()?;
+        ensure!(rate > 0 && channels > 0 && !bytes.is_empty(), "its sound has no samples");
+        let shape = vec![bytes.len() / scalar.size() / channels as usize, channels as usize];
+        Ok(Frame { form: Form { kind: FrameKind::Sound(rate), scalar, shape }, bytes })
     }
 
     /// Starts ffmpeg, and returns once it has described its input.
@@ -86,7 +149,7 @@ impl FfmpegProcess {
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut child = command.spawn().map_err(|cause| match cause.kind() {
             ErrorKind::NotFound => error!(
-                "video needs ffmpeg, and there is none on PATH; install it, for example with \
+                "video and sound need ffmpeg, and there is none on PATH; install it, for example with \
                  `apt install ffmpeg` or `conda install -c conda-forge ffmpeg`"
             ),
             _ => error!("ffmpeg does not start: {cause}"),
@@ -103,14 +166,22 @@ impl FfmpegProcess {
             parsed.try_for_each(|line| sender.send(line))
         });
 
-        let (streams, format, buffer) = Default::default();
-        let mut process = Self { child, output, log_lines, streams, format, buffer };
+        let (streams, sound_tracks, format, buffer) = Default::default();
+        let mut process = Self { child, output, log_lines, streams, sound_tracks, format, buffer };
         loop {
             match process.log_lines.recv() {
-                Ok(LogLine::Video(codec)) => process.streams.push((codec, false)),
-                Ok(LogLine::Alpha) => {
-                    process.streams.last_mut().into_iter().for_each(|it| it.1 = true)
+                Ok(LogLine::Video(codec, viewing)) => {
+                    process.streams.push(VideoStream { codec, has_alpha: false, viewing })
                 }
+                Ok(LogLine::Sound) => process.sound_tracks += 1,
+                Ok(LogLine::Alpha) => {
+                    process.streams.last_mut().into_iter().for_each(|it| it.has_alpha = true)
+                }
+                Ok(LogLine::Rotation(degrees)) => process
+                    .streams
+                    .last_mut()
+                    .into_iter()
+                    .for_each(|it| it.viewing.rotation = degrees),
                 Ok(LogLine::Mapping) => return Ok(process),
                 Ok(LogLine::Error(words)) => return Err(error_from_log(&words)),
                 Ok(LogLine::Frame { .. }) | Err(_) => {
@@ -173,7 +244,7 @@ impl Drop for FfmpegProcess {
 /// not the one that was rendered.
 fn error_from_log(words: &str) -> ReadError {
     if words.contains("matches no streams") {
-        error!("it has no video")
+        error!("{NO_SUCH_STREAM}")
     } else if words.contains("ended prematurely") || words.contains("partial file") {
         ReadError::cut_off()
     } else if words.starts_with("Picture size") {
@@ -187,7 +258,10 @@ fn error_from_log(words: &str) -> ReadError {
 #[derive(Debug, PartialEq)]
 enum LogLine {
     /// A video stream of the input, with the name of its codec.
-    Video(String),
+    Video(String, Viewing),
+    Sound,
+    /// The stream that was named last is to be turned by this many degrees.
+    Rotation(i32),
     /// The stream that was named last keeps an alpha channel beside its frames.
     Alpha,
     /// The description of the input has ended.
@@ -234,10 +308,21 @@ fn description(text: &str) -> Option<LogLine> {
         return Some(LogLine::Mapping);
     }
     if text.trim_start().starts_with("Stream #0:") && !text.contains("(attached pic)") {
+        if text.contains(": Audio: ") {
+            return Some(LogLine::Sound);
+        }
         let (_, details) = text.split_once(": Video: ")?;
-        return Some(LogLine::Video(details.split([' ', ',']).next()?.to_owned()));
+        return Some(LogLine::Video(
+            details.split([' ', ',']).next()?.to_owned(),
+            Viewing::described_as(details),
+        ));
     }
     let (key, value) = text.split_once(':')?;
+    if key.replace(' ', "").eq_ignore_ascii_case("displaymatrix") {
+        let degrees: f64 =
+            value.trim().strip_prefix("rotation of ")?.split(' ').next()?.parse().ok()?;
+        return Some(LogLine::Rotation((degrees.round() as i32).rem_euclid(360)));
+    }
     (key.trim().eq_ignore_ascii_case("alpha_mode") && value.trim() == "1").then_some(LogLine::Alpha)
 }
 

@@ -1,6 +1,7 @@
 //! The pixel formats that ffmpeg is asked for, and the frames that they make.
 
 use super::ReadResult;
+use crate::frames::read::image;
 use crate::frames::{Form, Frame, FrameKind, Scalar};
 
 /// The packed formats, each with its type and channels. Other RGB becomes one of them without loss.
@@ -13,14 +14,13 @@ const PACKED: [(&str, Scalar, usize); 6] = [
     ("gray16le", Scalar::U16, 1),
 ];
 
-/// The floating-point formats. They are asked for only to be refused, since ffmpeg would otherwise
-/// clip them to fit another.
-const FLOATING: [&str; 3] = ["gbrpf32le", "gbrapf32le", "grayf32le"];
+/// The floating-point formats, which have a plane for each channel: green first, then blue and red.
+const FLOATING: [(&str, usize); 3] = [("gbrpf32le", 3), ("gbrapf32le", 4), ("grayf32le", 1)];
 
 /// A list for the `format` filter, which keeps a frame as it is if its format is listed.
 pub fn accepted(as_rgb: bool) -> String {
     let mut names: Vec<_> = PACKED.iter().map(|format| format.0.to_owned()).collect();
-    names.extend(FLOATING.map(str::to_owned));
+    names.extend(FLOATING.map(|format| format.0.to_owned()));
     if !as_rgb {
         for chroma in ["420", "422", "444"] {
             let depths = ["", "9le", "10le", "12le", "14le", "16le"];
@@ -46,6 +46,13 @@ impl PixelLayout {
     pub fn of(format: &str, height: usize, width: usize) -> ReadResult<Self> {
         if let Some(&(_, scalar, channels)) = PACKED.iter().find(|it| it.0 == format) {
             return Ok(Self { shape: [height, width, channels], scalar, planar: None });
+        }
+        if let Some(&(_, channels)) = FLOATING.iter().find(|it| it.0 == format) {
+            return Ok(Self {
+                shape: [height, width, channels],
+                scalar: Scalar::F32,
+                planar: None,
+            });
         }
         let yuv = || {
             let (chroma, depth) = format.strip_prefix("yuv")?.split_once('p')?;
@@ -79,6 +86,11 @@ impl PixelLayout {
     }
 
     pub fn frame(&self, bytes: &[u8]) -> Frame {
+        if self.scalar == Scalar::F32 {
+            let mut planes: Vec<_> = bytes.chunks_exact(bytes.len() / self.shape[2]).collect();
+            planes.get_mut(..3).into_iter().for_each(|colours| colours.rotate_right(1));
+            return image::picture(self.scalar, self.shape, image::interleave(&planes, 4));
+        }
         let Some((shared, bits)) = self.planar else {
             let form = Form::picture(FrameKind::Picture, self.scalar, self.shape);
             return Frame::new(form, bytes.to_vec());

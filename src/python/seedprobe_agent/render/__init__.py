@@ -7,12 +7,9 @@ called in later sessions too, so it must not keep this one, and must read `texts
 
 from __future__ import annotations
 
-import ast
-import contextlib
 import dis
 import functools
 import inspect
-import json
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -22,6 +19,7 @@ from ..injection import GlobalSeed
 from ..protocol import RefusalError
 from ..session import Session
 from ..tensor_files import is_a
+from .arguments import parse
 
 Render = Callable[[int], Any]
 
@@ -49,29 +47,24 @@ def device(session: Session) -> str:
     return f"cuda:{index}"
 
 
-def parse(text: str, parameter: inspect.Parameter | None = None) -> Any:
-    """An argument read as JSON or a Python literal, unless its parameter takes only text."""
-    if parameter and (
-        parameter.annotation in (str, "str")
-        or isinstance(parameter.default, str)
-        or ("prompt" in parameter.name and text[:1] != "[")
-    ):
-        return text
-    for read in (json.loads, ast.literal_eval):
-        with contextlib.suppress(ValueError, SyntaxError, TypeError):
-            return read(text)
-    return text
-
-
-def bind(session: Session, function: Function, texts: dict[str, str], **given: Any) -> Render:
-    """A function from a seed to the result of `function`, which also gets `texts` and `given`."""
+def bind(
+    session: Session,
+    function: Function,
+    texts: dict[str, str],
+    given: dict[str, Any] | None = None,
+    chosen: str | None = None,
+) -> Render:
+    """A function from a seed to the result of `function`, which also gets `texts` and `given`. Its
+    generator is on the `chosen` device, or else on the trial's."""
+    given = given or {}
     named, is_open = parameters_of(function)
     refuse_unknown(texts, [it for it in [*named, *(texts if is_open else ())] if it not in _OURS])
     if name := first_missing(named, [*given, *texts]):
         raise RefusalError(f"the renderer needs `{name}`; pass `--arg {name}=VALUE`")
-    chosen = device(session) if {"generator", "device"} & set(named) else None
+    if not chosen and {"generator", "device"} & set(named):
+        chosen = device(session)
     for name in session.plan.args:
-                if name not in named:
+        if name not in named:
             message = f"whether the renderer uses `{name}`, which it has no parameter for"
             session.events.emit("untested", message=message)
         elif not _may_read(function, name):

@@ -8,7 +8,8 @@ from .. import chains
 from ..injection import GlobalSeed
 from ..protocol import RefusalError
 from ..session import Session
-from . import Render, device, parse, refuse_unknown, standing_for, texts_now
+from . import Render, device, refuse_unknown, standing_for, texts_now
+from .arguments import parse
 
 _FRAME = re.compile(r'File "(.*?)", line (\d+), in (\S+)')
 

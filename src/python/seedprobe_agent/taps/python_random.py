@@ -42,8 +42,17 @@ class PythonRandom(Watcher):
         self.session.rebind("random")
         self.session.after_import("torch._dynamo", lambda it: _keep_graph_break(it, builtin))
         self.recorder.meet_global(_generator(random._inst))
+        self._has_forked = False
+        self.session.after_fork.append(lambda: setattr(self, "_has_forked", True))
+
+    def _notice_fork(self, instance: Any) -> None:
+        """Python gives the global generator new entropy in a forked child, where no hook runs."""
+        if self._has_forked and instance is random._inst:
+            self._has_forked = False
+            self.recorder.begin_stream(_generator(instance), UNSEEDED, "fork", entropy=True)
 
     def _seed(self, real: Function, instance: Any, /, *args: Any, **kwargs: Any) -> None:
+        self._notice_fork(instance)
         generator, is_new = _generator(instance), not self.recorder.knows(id(instance))
         self.recorder.before_seeding(generator)
         real(instance, *args, **kwargs)
@@ -59,13 +68,16 @@ class PythonRandom(Watcher):
             self.recorder.begin_stream(generator, seeding, entropy=value is None or is_entropy)
 
     def _getstate(self, real: Function, instance: Any) -> Any:
+        self._notice_fork(instance)
         self.recorder.state_saved(_generator(instance))
         return real(instance)
 
     def _setstate(self, real: Function, instance: Any, state: Any) -> None:
+        self._notice_fork(instance)
         self.recorder.restore(_generator(instance), lambda: real(instance, state))
 
     def _draw(self, real: Function, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+        self._notice_fork(instance)
         name, frames, kind = real.__name__, chains.callers(), type(instance)
         is_system = isinstance(instance, random.SystemRandom)
         overrides = (getattr(kind, it) is not getattr(random.Random, it) for it in _PRIMITIVES)

@@ -19,11 +19,12 @@ from .. import chains
 from ..hooks import Function, dynamo
 from ..picks import Redraw
 from ..protocol import Plan, digest_bytes
-from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Seeding, Tracked
+from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Tracked
 from ..session import Watcher
 from ..tensor_files import tensors_of
 from ..variation import SetOrder
 from . import tensors
+from .deferred_seedings import DeferredSeedings
 from .tensors import tensor_bytes, tensors_in, torch
 from .weights import Weights
 
@@ -37,15 +38,12 @@ _ELEMENTWISE = """
 
 
 class TorchRandom(Watcher):
-    LASTING = ("_deferred", "_caught_up")
+    LASTING = ("_deferred",)
 
     def start(self) -> None:
         if tuple(int(part) for part in torch.__version__.split(".")[:2]) < (2, 1):
             return self.events.unseen("a torch older than 2.1")
-        # The seedings of the GPUs' default generators that torch defers until CUDA starts, and the
-        # keys of the generators that have had them.
-        self._deferred: list[Seeding] = []
-        self._caught_up: set[object] = set()
+        self._deferred = DeferredSeedings()
         self._weights, tap = Weights(self.session), TorchRandom
         methods: dict[str, Function] = {"manual_seed": tap._seed, "seed": tap._seed}
         methods |= {"get_state": tap._get_state, "set_offset": tap._set_offset}
@@ -89,15 +87,15 @@ class TorchRandom(Watcher):
         return real(*args, **kw) if is_in_graph(self) else method(self, real, *args, **kw)
 
     def _seed(self, real: Function, own: Any, /, *args: Any, **kwargs: Any) -> Any:
-        generator, deferred = _generator(own), self._deferred
+        generator, cuda = _generator(own), torch.cuda
         self.recorder.before_seeding(generator)
         result = real(own, *args, **kwargs)
-        seed = own.initial_seed()
-        is_due = deferred and deferred[-1].seed == seed and generator.key not in self._caught_up
-        if is_due and own.device.type == "cuda" and _is_default(own):
-            # torch applies only the last of them, but an earlier one is what that overwrites.
-            self._caught_up.add(generator.key)
-            for seeding in deferred:
+        seed, due = own.initial_seed(), None
+        # While torch works through its queue, CUDA does not yet count as started.
+        if own.device.type == "cuda" and _is_default(own) and not cuda.is_initialized():
+            due = self._deferred.due(generator.key, seed, own.device.index == cuda.current_device())
+        if due is not None:
+            for seeding in due:
                 state = digest_bytes(struct.pack("<Qq", seeding.seed or 0, 0))
                 self.recorder.begin_stream(generator, seeding, state=state)
         else:
@@ -109,7 +107,8 @@ class TorchRandom(Watcher):
         cuda, recorder = torch.cuda, self.recorder
         chosen = cuda.default_generators if cuda.is_initialized() else ()
         if not cuda.is_initialized():
-            self._deferred.append(recorder.seeding_here(int(seed) % (1 << 64)))
+            seeding = recorder.seeding_here(int(seed) % (1 << 64))
+            self._deferred.add(seeding, is_for_all=real.__name__.endswith("_all"))
         elif not real.__name__.endswith("_all"):
             chosen = [chosen[cuda.current_device()]]
         for own in chosen:

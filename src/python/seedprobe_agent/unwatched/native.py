@@ -211,6 +211,9 @@ class NativeCode(Watcher):
 
     @unrecorded
     def _report(self) -> None:
+        # `conda run` only starts the renderer, in a process of its own.
+        if "conda.cli.main_run" in sys.modules:
+            return
         self._note_use()
         new = self._used - self._reported
         self._reported |= new

@@ -2,6 +2,7 @@
 //! its name, and the templates escape every value.
 
 mod diagram;
+mod exhibits;
 mod strips;
 mod sweep;
 mod timeline;
@@ -16,9 +17,11 @@ use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use super::Format;
 use crate::base::{Error, Exit, Result};
+use crate::frames::Comparison;
 use crate::protocol::Site;
 use crate::report::compare::CompareReport;
 use crate::report::diagnostic::{self, Diagnostic};
+use crate::report::diff::DiffReport;
 use crate::report::drift;
 use crate::report::flags::FlagsReport;
 use crate::report::overview::{Failure, Overview};
@@ -60,6 +63,21 @@ fn render(run: &StoredRun) -> Result<Vec<u8>> {
         StoredRun::Compare(report, dir) => vec![compare(report, dir)],
         StoredRun::Sweep(report, dir) => vec![sweep(report, dir)],
     };
+    page_of(sections)
+}
+
+/// The page of `diff`.
+pub fn diff_page(report: &DiffReport, comparison: &Comparison) -> Result<Vec<u8>> {
+    page_of(vec![context! {
+        name => format!("{} against {}", comparison.a.name, comparison.b.name),
+        answer => answer(report.exit_code, report.word(), &report.summary),
+        tables => Serde([("Differences", report.table())]),
+        notes => Serde(&report.notes),
+        exhibits => exhibits::of_diff(comparison)?,
+    }])
+}
+
+fn page_of(sections: Vec<Value>) -> Result<Vec<u8>> {
     let page = || {
         let mut templates = Environment::new();
         // A section may lack any part, but a misspelt name must not print as nothing.
@@ -95,6 +113,7 @@ fn check(run: &Run, budget: usize) -> Value {
         tables => Serde([("The workflow's seeds", report.node_table())]),
 
     films => strips::films(run, budget),
+        exhibits => (budget == PICTURE_BYTES).then(|| exhibits::of_check(run)),
         diagram => diagram::of(report),
         timeline => timeline::of(report),
         allowed => Value::from_iter(report.allowed.iter().map(|it| finding(&it.named()))),
@@ -115,6 +134,7 @@ fn compare(report: &CompareReport, dir: &RunDir) -> Value {
         tables => Serde([("Differences", report.differences()), ("Environment", report.environment())]),
         notes => Serde(&report.notes),
         films => strips::of_comparison(report, dir, PICTURE_BYTES),
+        exhibits => exhibits::of_comparison(report, dir),
         ..section(report.overview())
     }
 }
@@ -170,9 +190,13 @@ fn allowance([height, width, _]: [usize; 3]) -> usize {
 
 /// A picture as a `data:` address: lossless if that fits in `most` bytes, and as large as fits.
 fn address(picture: RgbImage, most: usize) -> Option<String> {
+    address_within(picture, SIDE, most)
+}
+
+fn address_within(picture: RgbImage, most_side: usize, most: usize) -> Option<String> {
     let picture = DynamicImage::from(picture);
     let longest = picture.width().max(picture.height());
-    let sides = [4, 3, 2, 1].map(|quarters| (SIDE as u32).min(longest) * quarters / 4);
+    let sides = [4, 3, 2, 1].map(|quarters| (most_side as u32).min(longest) * quarters / 4);
     sides.into_iter().find_map(|side| {
         let small =
             if side < longest { &picture.thumbnail(side.max(1), side.max(1)) } else { &picture };

@@ -446,6 +446,7 @@ impl EvidenceSource for Simulator<'_> {
                 shape: [1; 3],
                 non_finite: false,
                 blank,
+                is_sound: false,
                 lossy: false,
             }
         };

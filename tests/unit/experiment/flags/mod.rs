@@ -37,6 +37,7 @@ impl EvidenceSource for Program {
             shape: [1; 3],
             non_finite: false,
             blank: false,
+            is_sound: false,
             lossy: false,
         };
         let events = [

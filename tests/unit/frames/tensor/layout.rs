@@ -1,4 +1,5 @@
-use super::super::*;
+use super::super::layout::*;
+use super::super::{Encoding, Span, TensorView};
 
 #[test]
 fn usual_axis_orders_give_the_expected_frames() {

@@ -31,7 +31,7 @@ fn a_header_that_cannot_be_used_is_refused_with_its_cause() {
     let nested = "(".repeat(5000) + &")".repeat(5000);
     for (descr, shape, cause) in [
         ("[('a', '<u2')]", "(2,)", "named fields"),
-        ("'|O'", "(2,)", "Python objects"),
+        ("'|O'", "(2,)", "its pickle is damaged"),
         ("'<U1'", "(1,)", "text, not numbers"),
         ("'<M8[s]'", "(2,)", "the numpy type <M8[s] is not supported"),
         ("'<u2'", "(3,)", "cut off"),

@@ -27,6 +27,7 @@ fn render(text: &str) -> Render {
         frames: Vec::new(),
         noise: hash(&text.replace(|c: char| !c.is_ascii_digit(), "")),
         weights: None,
+        sounds: 0,
         draws: draws.collect(),
     }
 }

@@ -4,7 +4,7 @@ mod objects;
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::io::BufReader;
+use std::io::{BufRead, BufReader};
 
 use self::objects::TensorSearch;
 use super::pickle::{Node, NodeId, Pickle};
@@ -26,10 +26,21 @@ pub fn read_zip(folder: &str, archive: &mut Archive) -> ReadResult<TensorFile> {
     TensorSearch::run(&pickle, &spans, is_big_endian, &mut archive.scratch)
 }
 
-/// Reads the format before torch 1.6: five pickles, of which the fourth is the object and the fifth
-/// lists the storages that follow.
+/// Reads what `pickle.dump` wrote.
+pub fn read_pickle(file: Span) -> ReadResult<TensorFile> {
+    let mut input = BufReader::new(file);
+    let pickle = Pickle::read(&mut input)?;
+    ensure!(input.fill_buf()?.is_empty(), ReadError::joined());
+    TensorSearch::run(&pickle, &HashMap::new(), false, &mut ScratchFile::default())
+}
+
 pub fn read_old(file: File) -> ReadResult<TensorFile> {
-    let file = Span::whole(file)?;
+    read_old_span(Span::whole(file)?)
+}
+
+/// Reads the format before torch 1.6: five pickles, of which the fourth is the object and the fifth
+/// lists the storages that follow. A plain pickle holds each storage as such a file.
+fn read_old_span(file: Span) -> ReadResult<TensorFile> {
     let mut input = BufReader::new(file.clone());
     for _ in 0..3 {
         Pickle::read(&mut input)?;
@@ -94,6 +105,10 @@ fn encoding(global: &str) -> ReadResult<Encoding> {
         "uint64" => "u64",
         "float8_e4m3fn" => "f8e4m3",
         "float8_e5m2" => "f8e5m2",
+        "float8_e4m3fnuz" => "f8e4m3fnuz",
+        "float8_e5m2fnuz" => "f8e5m2fnuz",
+        "float8_e8m0fnu" => "f8e8m0",
+        "float4_e2m1fn_x2" => "f4",
         _ => "",
     };
     Encoding::named(name).ok_or_else(|| error!("the type {global} is not supported"))

@@ -3,7 +3,12 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use super::{Encoding, ReadError, ReadResult, ScratchFile, Span, Storage, TensorFile, encoding};
+use memchr::memmem;
+
+use super::{
+    Encoding, ReadError, ReadResult, ScratchFile, Span, Storage, TensorFile, encoding,
+    read_old_span,
+};
 use crate::frames::read::tensor::pickle::{Node, NodeId, Object, Pickle};
 use crate::frames::read::tensor::{TensorView, npy};
 
@@ -92,6 +97,13 @@ impl<'a> TensorSearch<'a> {
             self.visit(*data, name)?;
             return rest.get(2).map_or(Ok(()), |&attributes| self.visit(attributes, name));
         }
+        // An array of objects is a list of them, or with no axes the one object, as `np.save` keeps a dict.
+        let state = object.state.and_then(|state| self.pickle.items(state));
+        if let ("_reconstruct", Some(&[_, shape, _, _, data])) = (self.callee(object), state) {
+            let is_bare = self.pickle.sizes(shape).is_some_and(|it| it.is_empty());
+            let only = self.pickle.items(data).and_then(<[_]>::first).filter(|_| is_bare);
+            return self.visit(*only.unwrap_or(&data), name);
+        }
         for (index, &item) in object.arguments.iter().chain(&object.items).enumerate() {
             self.visit(item, &below(&index.to_string()))?;
         }
@@ -124,7 +136,7 @@ impl<'a> TensorSearch<'a> {
         if Storage::at(self.pickle, id).is_some() {
             let (span, encoding) = self.storage(id, None)?;
             let length = span.length as usize / encoding.size();
-            return TensorView::packed(span, encoding, &[length], false).map(Some);
+            return TensorView::packed(&span, encoding, &[length], false).map(Some);
         }
         if let Some(bytes) = self.bytes(id).filter(|bytes| bytes.len() >= LEAST_DATA) {
             return self.unsigned(&bytes, &[bytes.len()]);
@@ -154,18 +166,33 @@ impl<'a> TensorSearch<'a> {
             ("_frombuffer", &[data, dtype, shape, order], _) => {
                 self.array(shape, dtype, self.pickle.text(order) == Some("F"), data)
             }
+            ("_frombuffer", &[data, dtype, shape, _, order], _) => {
+                let order = self.pickle.sizes(order).ok_or_else(malformed)?;
+                let stored = self.array(shape, dtype, false, data)?;
+                stored.map(|it| it.transposed(&order).ok_or_else(malformed)).transpose()
+            }
             ("_reconstruct" | "_frombuffer", _, _) => bail!("this kind of array is not supported"),
             _ => Ok(None),
         }
     }
 
-    fn storage(&mut self, id: NodeId, dtype: Option<&NodeId>) -> ReadResult<(&'a Span, Encoding)> {
+    fn storage(&mut self, id: NodeId, dtype: Option<&NodeId>) -> ReadResult<(Span, Encoding)> {
+        let call = self.pickle.object(id).filter(|it| self.callee(it) == "_load_from_bytes");
+        if let Some(file) = call.and_then(|it| self.bytes(*it.arguments.first()?)) {
+            // It holds only a storage. Files within files could otherwise go deeper than the stack.
+            ensure!(memmem::find(&file, b"_load_from_bytes").is_none(), malformed());
+            let (_, whole) =
+                read_old_span(self.scratch.keep(&*file)?)?.tensors.pop().ok_or_else(malformed)?;
+            let named =
+                dtype.and_then(|&dtype| self.pickle.text(dtype)).map(encoding).transpose()?;
+            return Ok((whole.span.clone(), named.unwrap_or(whole.encoding())));
+        }
         let storage = Storage::at(self.pickle, id).ok_or_else(malformed)?;
         let name = dtype.map_or(Some(storage.class), |&dtype| self.pickle.text(dtype));
         let mut encoding = encoding(name.ok_or_else(malformed)?)?;
         encoding.is_big_endian = self.is_big_endian;
         self.reached.insert(storage.key);
-        Ok((self.storages.get(storage.key).ok_or_else(malformed)?, encoding))
+        Ok((self.storages.get(storage.key).ok_or_else(malformed)?.clone(), encoding))
     }
 
     fn strided(&mut self, arguments: &[NodeId], dtype: Option<&NodeId>, flags: usize) -> Found {
