@@ -14,7 +14,7 @@ THREADS := --test-threads=$$(($$(nproc) + 2))
 
 .PHONY: demo test test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
 	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-watching bench-agent \
-	bench-sweep ffmpeg chromium slurmctld curl b3sum
+	bench-sweep audit ffmpeg chromium slurmctld curl b3sum
 
 demo: $(EXPORTED)/.samples
 	cargo build --locked
@@ -39,6 +39,13 @@ test-corpus:
 # COMFYUI names a checkout of ComfyUI, which gets a Python and a checkpoint under `target/`.
 test-comfyui: test-binaries fixtures target/comfyui/.ready
 	COMFYUI=$(abspath $(COMFYUI)) cargo test --locked --test comfyui -- --test-threads=2 --show-output
+
+# DIFFUSERS names a checkout of diffusers, and PROGRAM a seedprobe that is already built.
+audit: target/audit-python/.ready
+	@test -n "$(DIFFUSERS)" || { echo "name a checkout of diffusers: DIFFUSERS=DIR"; exit 2; }
+	$(if $(PROGRAM),,cargo build --locked --package seedprobe)
+	SEEDPROBE_PROGRAM=$(abspath $(or $(PROGRAM),target/debug/seedprobe)) PYTHONPATH=$(CURDIR)/src/python \
+		target/audit-python/bin/python -B tests/audit "$(DIFFUSERS)" target/audit $(OPTIONS)
 
 # The harness compiles against the torch in the venv.
 test-binaries: crates $(VENV)/.ready
@@ -164,4 +171,11 @@ target/comfyui/.ready: $(wildcard tests/fixtures/comfyui/*) | $(VENV)/.ready
 	$(VENV)/bin/uv pip install --quiet --python $(@D)/python --compile-bytecode --no-deps torchvision torchaudio
 	$(VENV)/bin/uv pip install --quiet --python $(@D)/python --compile-bytecode -r tests/fixtures/comfyui/requirements.txt
 	$(@D)/python/bin/python -B tests/fixtures/comfyui/checkpoint.py "$(COMFYUI)" $(@D)/small.safetensors
+	touch $@
+
+target/audit-python/.ready: tests/audit/requirements.txt | $(VENV)/.ready
+	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(@D)
+	realpath $(VENV)/lib/python3*/site-packages > $$(echo $(@D)/lib/python3*/site-packages)/tests.pth
+	$(VENV)/bin/uv pip install --quiet --python $(@D) --compile-bytecode --no-deps accelerate peft torchvision
+	$(VENV)/bin/uv pip install --quiet --python $(@D) --compile-bytecode -r $<
 	touch $@
