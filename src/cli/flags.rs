@@ -1,17 +1,20 @@
 //! `seedprobe flags`: which determinism settings are needed, and what they cost.
 
-use std::time::Instant;
+use std::io::Write;
+use std::sync::Once;
+use std::time::{Duration, Instant};
 
 use clap::Args;
+use indicatif::HumanDuration;
 
 use super::documents::DocumentOptions;
 use super::output::OutputSettings;
 use super::progress::Progress;
 use super::publish::{self, Publisher};
 use super::target::TargetArguments;
-use crate::base::{Exit, Result, Seed};
+use crate::base::{Exit, Result, Seed, counted};
 use crate::exec::ExecOptions;
-use crate::experiment::{FlagsDesign, Repeats, drive, search_flags};
+use crate::experiment::{FlagsDesign, Forecast, Repeats, drive, forecast, search_flags};
 use crate::report::{FlagsReport, RunInfo, StoredRun};
 use crate::target::CommandLine;
 use crate::trial::RunDir;
@@ -23,9 +26,13 @@ pub struct Arguments {
     #[arg(long)]
     seed: Option<Seed>,
 
-    /// Confirm the answer with this many equal runs
-    #[arg(long, value_name = "N", default_value = "10")]
-    repeats: Repeats,
+    /// Confirm the answer with this many equal runs [default: 10, or 7 if every plain run differs]
+    #[arg(long, value_name = "N")]
+    repeats: Option<Repeats>,
+
+    /// Run and time every setting that applies by itself, and not just the likely ones
+    #[arg(long)]
+    thorough: bool,
 
     #[command(flatten)]
     target: TargetArguments,
@@ -46,13 +53,17 @@ fn search(arguments: &Arguments) -> Result<FlagsReport> {
     probe.target.command().map_or(Ok(()), CommandLine::require_output)?;
     let design = FlagsDesign {
         seed: arguments.seed.unwrap_or(probe.design.seeds.0),
-        repeats: arguments.repeats.0,
+        repeats: arguments.repeats.map(|it| it.0),
+        thorough: arguments.thorough,
         has_gpu: probe.target.may_have_gpu(),
     };
     RunDir::fill(arguments.output.run_dir.as_deref(), |dir| {
         let started = Instant::now();
-        let options = ExecOptions { is_long_job: true, ..ExecOptions::default() };
+        let options = ExecOptions { is_long_job: true, notes_ops: true, ..ExecOptions::default() };
+        let announced = Once::new();
         let found = drive(&mut Progress::new(&probe.target, dir, options)?, |evidence| {
+            let cost = forecast(evidence, design)?;
+            announced.call_once(|| drop(writeln!(std::io::stderr(), "{}", in_words(&cost))));
             let search = search_flags(evidence, design)?;
             let run = RunInfo::new(probe.file.as_deref(), &probe.target, dir, started);
             Ok(FlagsReport::new(run, &search))
@@ -61,4 +72,19 @@ fn search(arguments: &Arguments) -> Result<FlagsReport> {
         publish::store(dir, probe.file.as_deref(), report.as_ref())?;
         report
     })
+}
+
+fn in_words(cost: &Forecast) -> String {
+    let runs = |count: u32| {
+        let time = Duration::from_secs_f64(cost.first_seconds) * count;
+        format!("{count} runs ({})", HumanDuration(time))
+    };
+    format!(
+        "run 1 took {:.1} s, and {} can matter. Expect {} if the output repeats,\nabout {} if one setting \
+         mends it, and more if it takes several.",
+        cost.first_seconds,
+        counted(cost.in_play.len(), "setting"),
+        runs(cost.runs_if_repeating),
+        runs(cost.runs_if_mended),
+    )
 }

@@ -54,6 +54,8 @@ pub trait Executor: Send {
 pub struct ExecOptions<'a> {
     /// Whether a render may take any time unless the user has set a limit, as training does.
     pub is_long_job: bool,
+    /// Whether the first render reports the ops that decide which flags can matter.
+    pub notes_ops: bool,
     /// Whether every failure stands. Otherwise a repeat that fails at a shifted date runs again.
     pub never_reruns: bool,
     /// Whether the experiment can tell when a warm trial is not what a fresh one would be.

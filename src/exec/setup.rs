@@ -15,7 +15,7 @@ use super::process::{ProcessTree, launch};
 use super::written_files::WrittenFiles;
 use super::{CLOCK_TICK, ExecOptions, interrupted};
 use crate::base::{Error, OnFile, Result, write_json};
-use crate::protocol::{Pick, Plan};
+use crate::protocol::{Flag, Pick, Plan};
 use crate::target::{Renderer, Server, Target};
 use crate::trial::{LOG_FILE, PLAN_FILE, RunDir, Side, Spec, plan_for};
 
@@ -68,6 +68,9 @@ impl<'a> TrialSetup<'a> {
             plan.clock_shift = 0;
         }
         plan.loans = spec.loans.map(|number| dir.loans().join(number.to_string()));
+        if self.options.notes_ops && plan.describe {
+            plan.noted_ops = Flag::all().flat_map(Flag::ops).map(|&op| op.to_owned()).collect();
+        }
         adapt(&mut plan, self.agent.as_ref());
         fs::create_dir_all(&folder).on_file("create", &folder)?;
         write_json(&folder.join(PLAN_FILE), &plan)?;

@@ -23,7 +23,7 @@ pub use self::baseline::{
 pub use self::check::check;
 pub use self::compare::compare;
 pub use self::evidence::{Evidence, EvidenceSource, Question, drive, load_evidence, save_evidence};
-pub use self::flags::{FlagSearch, FlagTrials, FlagsDesign, search_flags};
+pub use self::flags::{FlagSearch, FlagTrials, FlagsDesign, Forecast, forecast, search_flags};
 pub use self::live::{LiveRun, change_a_draw};
 #[cfg(test)]
 pub use self::probe::Keys;

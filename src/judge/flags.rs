@@ -58,6 +58,7 @@ impl FlagStatus {
             (_, FlagsAnswer::Found { alternatives: sets, .. }) if in_any(sets) => Self::Alternative,
             _ if breaks => Self::Breaks,
             (Scope::AlreadyOn, _) => Self::AlreadyOn,
+            (Scope::Unused(_), FlagsAnswer::Found { .. }) => Self::NotApplicable,
             (_, FlagsAnswer::Found { .. }) => Self::NotNeeded,
             (_, FlagsAnswer::NothingSuffices) => Self::NotEnough,
             _ => Self::NotTried,

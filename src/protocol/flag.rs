@@ -21,6 +21,13 @@ pub enum Flag {
     MathAttention,
     Tf32Off,
     SingleThread,
+    // Stored sets are bits in this order, so new flags go at the end.
+    FlashAttentionDeterministic,
+    CudnnAttentionOff,
+    ReducedPrecisionOff,
+    MkldnnDeterministic,
+    MkldnnOff,
+    NcclFixed,
 }
 
 named!(Flag, "setting");
@@ -30,8 +37,31 @@ impl Flag {
     pub fn variables(self) -> &'static [(&'static str, &'static str)] {
         match self {
             Self::CublasWorkspace => &[("CUBLAS_WORKSPACE_CONFIG", ":4096:8")],
+            // What Python sets for inductor holds only in the thread that sets it.
+            Self::DeterministicAlgorithms => &[("TORCHINDUCTOR_DETERMINISTIC", "1")],
+            Self::FlashAttentionDeterministic => &[("FLASH_ATTENTION_DETERMINISTIC", "1")],
+            Self::NcclFixed => &[("NCCL_ALGO", "Ring"), ("NCCL_PROTO", "Simple")],
             Self::SingleThread => {
                 &[("OMP_NUM_THREADS", "1"), ("MKL_NUM_THREADS", "1"), ("OPENBLAS_NUM_THREADS", "1")]
+            }
+            _ => &[],
+        }
+    }
+
+    /// The ops of which one must run for it to matter, if that is known.
+    pub fn ops(self) -> &'static [&'static str] {
+        match self {
+            Self::CudnnDeterministic | Self::CudnnBenchmarkOff => {
+                &["convolution", "_convolution", "_cudnn_rnn", "_cudnn_ctc_loss"]
+            }
+            Self::CudnnAttentionOff => &["_scaled_dot_product_cudnn_attention"],
+            Self::MathAttention => &[
+                "_scaled_dot_product_cudnn_attention",
+                "_scaled_dot_product_efficient_attention",
+                "_scaled_dot_product_flash_attention",
+            ],
+            Self::MkldnnDeterministic | Self::MkldnnOff => {
+                &["mkldnn_convolution", "mkldnn_rnn_layer", "mkldnn_linear"]
             }
             _ => &[],
         }
@@ -50,7 +80,7 @@ impl Plan {
 #[derive(
     Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
 )]
-pub struct Flags(u8);
+pub struct Flags(u16);
 
 impl Flags {
     pub const NONE: Self = Self(0);
@@ -67,6 +97,10 @@ impl Flags {
         Self(self.0 | Self::from(flag).0)
     }
 
+    pub fn without(self, other: Self) -> Self {
+        Self(self.0 & !other.0)
+    }
+
     pub fn len(self) -> usize {
         self.0.count_ones() as usize
     }
@@ -80,7 +114,7 @@ impl Flags {
     }
 
     pub fn subsets(self) -> impl Iterator<Item = Self> {
-        (0..=u8::MAX).map(Self).filter(move |&set| self.covers(set))
+        (0..=self.0).map(Self).filter(move |&set| self.covers(set))
     }
 }
 

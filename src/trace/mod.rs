@@ -114,6 +114,8 @@ pub struct Trace {
     /// The protocol and the name that the recorder announced, if it started at all.
     pub recorder: Option<(u32, String)>,
     pub environment: Option<Environment>,
+    /// Those of the plan's `noted_ops` that ran.
+    pub noted_ops: BTreeSet<String>,
     /// Why the recorder would not run the plan.
     pub refusal: Option<String>,
     /// In the order that they began.

@@ -48,6 +48,7 @@ impl Trace {
                 self.unfinished += 1;
             }
             Event::Environment(environment) => self.add_environment(environment),
+            Event::Ran { op } => drop(self.noted_ops.insert(op)),
             Event::Rank { process, rank } => drop(self.ranks.insert(process, rank)),
             Event::Read(read) => self.reads.push(read),
             Event::Wrote { name } => self.writes.push((name, self.draws.len())),

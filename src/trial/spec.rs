@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::base::Seed;
-use crate::protocol::{Batch, Flags, Id, OpCall, Pick};
+use crate::protocol::{Batch, Flags, Id, OpCall, Pick, Release};
 use crate::trace::{Origin, SourceKey};
 
 /// One render to make. Begin from [`Spec::plain`]: the default is neither watched nor kept.
@@ -38,6 +38,8 @@ pub struct Spec {
     pub flags: Flags,
     /// Deterministic algorithms warn of an op that has none, where they would raise.
     pub warn_only: bool,
+    /// The torch that the flags are turned on in.
+    pub torch: Option<Release>,
     pub ops: Option<Ops>,
     /// Its output stays on disk, to be measured against another's. Otherwise it is only hashed.
     pub kept: bool,

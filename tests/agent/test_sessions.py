@@ -71,7 +71,7 @@ def test_a_record_runs_from_hello_to_end_and_nothing_is_added_later(record):
 
 LOCATE = {"capture": None, "ignored": [], "scratch_ops": [], "scratch_arguments": []}
 EVERYTHING = {"watch_sets": True, "clock_shift": 10**9, "inject_seed": True, "seeds": [1]}
-EVERYTHING |= {"flags": ["cudnn-benchmark-off"], "locate": LOCATE}
+EVERYTHING |= {"flags": ["cudnn-benchmark-off"], "noted_ops": ["convolution"], "locate": LOCATE}
 
 
 def functions():

@@ -198,7 +198,9 @@ def test_a_flag_is_held_only_during_its_session(record):
         torch.backends.cudnn.benchmark = True
         return torch.backends.cudnn.benchmark
 
-    trial = record(render, flags=["cudnn-benchmark-off"])
+    trial = record(
+        render, flags=["cudnn-benchmark-off"], flag_lines=["torch.backends.cudnn.benchmark = False"]
+    )
     assert trial.result is False
     assert (
         "benchmark = True" in trial.find("chain", trial.one("reset")["chain"])["sites"][0]["text"]

@@ -1,6 +1,6 @@
 //! `flags`, on programs that really add with atomics.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::driver::flags::{BOTH, assert_either_suffices, assert_outcome, setting};
 use crate::programs::{oldest_python, python, renderer, script};
@@ -25,6 +25,11 @@ fn a_fine_tune_needs_no_seed_and_the_pasted_lines_mend_it() {
     let files = walkdir::WalkDir::new(scene.path("run")).into_iter().flatten();
     let copies = files.filter(|it| it.file_name().to_string_lossy().ends_with("step-4.pt"));
     assert_eq!(copies.count(), 4);
+    let plans = scene.path("run/trials").read_dir().unwrap().flatten().map(|it| it.path().join("plan.json"));
+    let mut plans = plans.map(|it| serde_json::from_slice::<Value>(&std::fs::read(it).unwrap()).unwrap());
+    let tested = plans.find(|it| it["flags"] == report["needed"]).unwrap();
+    assert_eq!(tested["flag_lines"], report["paste"]["python"]);
+    assert_eq!(setting(&report, "mkldnn-off")["reason"], "no op of oneDNN's ran");
 
     let lines = report["paste"]["python"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
     let source = std::fs::read_to_string(script("fine_tune")).unwrap();

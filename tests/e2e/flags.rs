@@ -13,14 +13,18 @@ fn shell(script: &str) -> Run {
 
 #[test]
 fn a_renderer_with_atomic_adds_needs_either_of_two_settings_and_cuda_ones_cost_no_run() {
-    let run = Run::on_cpu(&["flags", "--json", "--repeats", "6", &sample("atomic-adds")]);
+    let run = Run::on_cpu(&["flags", "--json", &sample("atomic-adds")]);
     let report = assert_outcome(&run, 0, "found");
     assert_either_suffices(&report);
-    assert!(report["confirmation"]["equal_runs"].as_u64() >= Some(6));
+    assert!(report["confirmation"]["equal_runs"].as_u64() >= Some(7));
+    assert!(run.stderr.contains("about 12 runs"), "{run:#?}");
+    // Two runs of a race may agree by chance, and the search then asks for more.
+    let plain = &report["plain"];
+    assert!(report["runs"] == 12 || plain["distinct_outputs"] != plain["runs"], "{report:#}");
     assert_eq!(setting(&report, "cudnn-deterministic")["status"], "not-applicable");
     for trial in run.evidence("trials").read_dir().unwrap() {
         let plan = std::fs::read_to_string(trial.unwrap().path().join("plan.json")).unwrap();
-        assert!(!plan.contains("cudnn") && !plan.contains("tf32"), "{plan}");
+        assert!(!plan.contains("cudnn-") && !plan.contains("tf32"), "{plan}");
     }
 
     let (scene, folder) = (Scene::new(), run.evidence(""));

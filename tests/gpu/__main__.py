@@ -160,15 +160,20 @@ class FineTune(Case):
         return self.seedprobe(*options, "--output", "ckpt/*.pt", "--", sys.executable, FINE_TUNE)
 
     def test_flags_finds_what_stops_the_atomic_adds(self):
-        report = self.probe("flags", "--repeats", "3")
+        report = self.probe("flags", "--thorough", "--repeats", "3")
         enough = [report["needed"], *(it["settings"] for it in report["alternatives"])]
         # Older releases of torch demand cuBLAS's variable with it.
         enough = [[name for name in it if name != "cublas-workspace"] for it in enough]
         self.assertIn(["deterministic-algorithms"], enough, report)
         self.assertEqual(["single-thread"] in enough, not ON_GPU)
         self.assertEqual(report["first_difference"]["tensor"], "layers.0.table")
-        statuses = {it["status"] for it in report["settings"]}
-        self.assertEqual("not-applicable" in statuses, not ON_GPU)
+        reasons = {it["reason"] for it in report["settings"]}
+        self.assertEqual("CUDA only" in reasons, not ON_GPU)
+        for setting in filter(lambda it: it["slowdown"], report["settings"]):
+            print(
+                setting["name"],
+                "{value:.2f}x ({low:.2f} to {high:.2f})".format(**setting["slowdown"]),
+            )
 
     def test_locate_names_the_backward_op(self):
         [finding] = self.probe("check", "--locate")["findings"]

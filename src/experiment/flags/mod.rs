@@ -1,9 +1,15 @@
 //! The experiment behind `seedprobe flags`. `docs/flags.md` walks through it.
 
+mod minimal;
+mod rounds;
 mod trials;
+
+use std::cmp::Reverse;
 
 use itertools::Itertools;
 
+use self::minimal::minimal_sets;
+use self::rounds::{Round, Turn, rounds};
 use self::trials::Effect;
 pub use self::trials::FlagTrials;
 use super::check::repeatability;
@@ -14,24 +20,51 @@ use crate::frames::Distance;
 use crate::protocol::{Flag, Flags};
 use crate::trial::{Spec, Trial};
 
-/// A set is worth confirming after this many equal runs, or after this many times the longest row
-/// of runs that were equal by luck.
-const LEAST_SCREENING: u32 = 3;
+/// By default, this many equal runs confirm an answer, or the second many if no two plain runs
+/// agreed. One equal pair is then evidence already.
+const CONFIRMING: (u32, u32) = (10, 7);
+/// A set is worth confirming after this many equal runs, or the second many with `--thorough`, or
+/// after this many times the longest row of runs that were equal by luck.
+const LEAST_SCREENING: (u32, u32) = (2, 3);
 const SCREENING_PER_LUCKY_RUN: u32 = 2;
 /// A confirmation has at least this many runs for each equal one before the plain program varied.
 const CONFIRMING_PER_LUCKY_RUN: u32 = 3;
-const TIMED_ROUNDS: u32 = 5;
+/// How often each set is timed, and how often with `--thorough`.
+const TIMED_ROUNDS: (u32, u32) = (2, 5);
 
 #[derive(Clone, Copy)]
 pub struct FlagsDesign {
     pub seed: Seed,
-    /// How many equal runs confirm an answer.
-    pub repeats: u32,
+    /// How many equal runs confirm an answer, if the user has said.
+    pub repeats: Option<u32>,
+    /// Whether every flag that applies is run by itself, and timed.
+    pub thorough: bool,
     pub has_gpu: bool,
+}
+
+impl FlagsDesign {
+    fn pick(self, (usual, thorough): (u32, u32)) -> u32 {
+        if self.thorough { thorough } else { usual }
+    }
+
+    fn confirming(self, always_varies: bool) -> u32 {
+        self.repeats.unwrap_or(if always_varies && !self.thorough { CONFIRMING.1 } else { CONFIRMING.0 })
+    }
+}
+
+/// What a search is likely to take, as far as its first run shows.
+pub struct Forecast {
+    pub first_seconds: f64,
+    /// The flags that can matter.
+    pub in_play: Flags,
+    pub runs_if_repeating: u32,
+    /// For a program that varies with every run, and that one usual flag mends.
+    pub runs_if_mended: u32,
 }
 
 /// What the search found, with the runs that it made.
 pub struct FlagSearch<'e> {
+    design: FlagsDesign,
     pub trials: FlagTrials<'e>,
     pub scopes: Vec<(Flag, Scope)>,
     /// Two plain runs that differ, and how far apart each frame is if both were kept.
@@ -43,18 +76,54 @@ pub struct FlagSearch<'e> {
 
 /// Finds the fewest and cheapest flags that make one seed repeat.
 pub fn search_flags(evidence: &Evidence, design: FlagsDesign) -> Step<FlagSearch<'_>> {
-    let (first, all) = (evidence.trial(Spec::plain(design.seed))?, Flags::NONE);
-    let trials = FlagTrials { evidence, first, all, warn_only: false, wants_workspace: false };
-    let environment = first.trace.environment.as_ref();
-    let scopes = Flag::all().map(|it| (it, Scope::of(it, environment, design.has_gpu))).collect();
-    let (unequal, changes_the_result, answer) = (None, false, FlagsAnswer::Repeats);
-    let mut search = FlagSearch { trials, scopes, unequal, changes_the_result, answer };
-    search.answer = search.answer(design.repeats)?;
+    let mut search = FlagSearch::begin(evidence, design)?;
+    search.answer = search.answer()?;
     Ok(search)
 }
 
+/// Makes the first run of a search, and says what the rest should take.
+pub fn forecast(evidence: &Evidence, design: FlagsDesign) -> Step<Forecast> {
+    let search = FlagSearch::begin(evidence, design)?;
+    let applying = search.scopes.iter().filter(|it| it.1 == Scope::Applies);
+    let in_play: Flags = applying.map(|it| it.0).collect();
+    let early = search.rounds().into_iter().take_while(|it| it.flags != in_play).count();
+    let (screening, timed) = (design.pick(LEAST_SCREENING), design.pick(TIMED_ROUNDS));
+    let others = match design.thorough {
+        true => screening + timed * in_play.len().saturating_sub(1) as u32,
+        false => screening * early.saturating_sub(1) as u32,
+    };
+    Ok(Forecast {
+        first_seconds: search.trials.first.seconds,
+        in_play,
+        runs_if_repeating: design.confirming(false),
+        runs_if_mended: 1 + timed + others + design.confirming(true),
+    })
+}
+
 impl<'e> FlagSearch<'e> {
-    fn answer(&mut self, repeats: u32) -> Step<FlagsAnswer<'e>> {
+    fn begin(evidence: &'e Evidence, design: FlagsDesign) -> Step<Self> {
+        let (first, all) = (evidence.trial(Spec::plain(design.seed))?, Flags::NONE);
+        Ok(Self {
+            design,
+            trials: FlagTrials { evidence, first, all, warn_only: false, wants_workspace: false },
+            scopes: Flag::all().map(|it| (it, Scope::of(it, &first.trace, design.has_gpu))).collect(),
+            unequal: None,
+            changes_the_result: false,
+            answer: FlagsAnswer::Repeats,
+        })
+    }
+
+    fn is_on_gpu(&self) -> bool {
+        let environment = self.trials.first.trace.environment.as_ref();
+        environment.is_some_and(|it| it.device.starts_with("cuda"))
+    }
+
+    fn rounds(&self) -> Vec<Round> {
+        rounds(&self.scopes, self.is_on_gpu(), self.design.thorough)
+    }
+
+    fn answer(&mut self) -> Step<FlagsAnswer<'e>> {
+        let repeats = self.design.confirming(false);
         let (first, evidence) = (self.trials.first, self.trials.evidence);
         let unsure = |doubt| Ok(FlagsAnswer::Inconclusive(doubt));
         if first.is_blank() || first.non_finite_frames().len() * 2 > first.frames.len() {
@@ -78,10 +147,18 @@ impl<'e> FlagSearch<'e> {
         let odd = self.trials.run(Flags::NONE, rarity + 1)?;
         self.unequal.get_or_insert(([second, odd], &[]));
 
-        let confirming = repeats.max(CONFIRMING_PER_LUCKY_RUN * rarity);
+        let always_varies = is_first_odd && rarity == 1;
+        let confirming = self.design.confirming(always_varies).max(CONFIRMING_PER_LUCKY_RUN * rarity);
         let beyond_luck = SCREENING_PER_LUCKY_RUN * self.trials.longest_luck();
-        let screening = LEAST_SCREENING.max(beyond_luck).min(confirming);
-        let effect = self.turn_all_on(screening)?;
+        let screening = self.design.pick(LEAST_SCREENING).max(beyond_luck).min(confirming);
+        let (mut effect, mut rivals, mut known) = (Effect::Breaks, Flags::NONE, Vec::new());
+        for round in self.rounds() {
+            (effect, rivals) = (self.run_round(round.flags, screening)?, round.rivals);
+            known.push((self.trials.all, effect == Effect::Repeats));
+            if effect == Effect::Repeats {
+                break;
+            }
+        }
         self.changes_the_result = effect != Effect::Breaks
             && self.trials.changes_result(self.trials.run(self.trials.all, 0)?)?;
         let count = if let Effect::VariesAfter(equal) = effect { equal + 1 } else { 2 };
@@ -89,7 +166,7 @@ impl<'e> FlagSearch<'e> {
         let quiet = if effect == Effect::Breaks { Flags::NONE } else { self.trials.all };
         match (self.leak(quiet, count)?, effect) {
             (Some(answer), _) => Ok(answer),
-            (None, Effect::Repeats) => self.choose(screening, confirming),
+            (None, Effect::Repeats) => self.choose(rivals, known, screening, confirming),
             (None, _) => Ok(FlagsAnswer::NothingSuffices),
         }
     }
@@ -104,24 +181,15 @@ impl<'e> FlagSearch<'e> {
         })
     }
 
-    /// Settles which flags are in play, and says what they do together.
-    fn turn_all_on(&mut self, screening: u32) -> Step<Effect> {
-        let those = |wanted: &[Scope]| -> Flags {
-            self.scopes.iter().filter(|it| wanted.contains(&it.1)).map(|it| it.0).collect()
-        };
-        let mut effect = Effect::Breaks;
-        for all in [those(&[Scope::Applies]), those(&[Scope::Applies, Scope::AlreadyOn])] {
-            if !all.is_empty() && effect != Effect::Repeats {
-                self.trials.all = all;
-                effect = self.without_what_breaks(screening)?;
-            }
-        }
-        Ok(effect)
-    }
-
-    /// Takes out of play the flags that break the program, and says what the rest do together.
-    fn without_what_breaks(&mut self, screening: u32) -> Step<Effect> {
+    /// Says what `flags` do together, without those of them that break the program.
+    fn run_round(&mut self, flags: Flags, screening: u32) -> Step<Effect> {
         let trials = &mut self.trials;
+        trials.all = trials.with_needs(flags);
+        if trials.all.has(Flag::DeterministicAlgorithms) && self.scopes.contains(&(Flag::CublasWorkspace, Scope::Applies)) {
+            let alone = trials.run(Flag::DeterministicAlgorithms.into(), 0)?;
+            trials.wants_workspace |= alone.frames.is_empty() && alone.determinism_errors.wants_workspace;
+            trials.all = trials.with_needs(flags);
+        }
         let together = trials.run(trials.all, 0)?;
         // A program may catch the error about an op with no kernel, and skip its work in silence.
         trials.warn_only |= !together.determinism_errors.no_kernel.is_empty()
@@ -131,11 +199,6 @@ impl<'e> FlagSearch<'e> {
                     let lenient = FlagTrials { warn_only: true, ..*trials };
                     !trials.changes_result(lenient.run(trials.all, 0)?)?
                 });
-        if trials.all.has(Flag::DeterministicAlgorithms) && trials.all.has(Flag::CublasWorkspace) {
-            let alone = trials.run(Flag::DeterministicAlgorithms.into(), 0)?;
-            trials.wants_workspace =
-                alone.frames.is_empty() && alone.determinism_errors.wants_workspace;
-        }
         if trials.is_broken(trials.run(trials.all, 0)?) {
             let mut harmless = Flags::NONE;
             for flag in trials.all.iter() {
@@ -151,15 +214,22 @@ impl<'e> FlagSearch<'e> {
 
     /// Picks the best of the sets that suffice, and confirms it. If that fails, the experiment
     /// starts again and knows that the set varies.
-    fn choose(&self, screening: u32, confirming: u32) -> Step<FlagsAnswer<'e>> {
+    fn choose(&self, rivals: Flags, mut known: Vec<(Flags, bool)>, screening: u32, confirming: u32) -> Step<FlagsAnswer<'e>> {
         let trials = &self.trials;
         let suffices = |set| Ok(trials.try_out(set, screening)? == Effect::Repeats);
-        let rounds = TIMED_ROUNDS.min(confirming);
-        let singles: Vec<_> = trials.all.iter().map(|flag| trials.with_needs(flag)).collect();
-        trials.time(&singles, rounds)?;
-        let tried = singles.iter().chain([&trials.all]).map(|&set| Ok((set, suffices(set)?)));
-        let known = tried.collect::<Step<_>>()?;
-        let mut sets = minimal_sets(trials.all, known, |it| trials.with_needs(it), suffices)?;
+        let rounds = self.design.pick(TIMED_ROUNDS).min(confirming);
+        let in_play: Flags = trials.all.iter().chain(rivals.iter()).collect();
+        let singles = Vec::from_iter(in_play.iter().map(|flag| trials.with_needs(flag)));
+        if self.design.thorough {
+            trials.time(&singles, rounds)?;
+        }
+        for set in singles.into_iter().filter(|_| self.design.thorough || !rivals.is_empty()) {
+            known.push((set, suffices(set)?));
+        }
+        // A flag comes in a later turn than those that it needs, and so is dropped before them.
+        let lateness = |&flag: &Flag| Reverse(Turn::of(flag, self.is_on_gpu()));
+        let flags = Vec::from_iter(in_play.iter().sorted_by_key(lateness));
+        let mut sets = minimal_sets(&flags, known, |it| trials.with_needs(it), suffices)?;
         trials.time(&sets, rounds)?;
 
         // Lines that the program would undo are of no use to someone who cannot edit it.
@@ -176,44 +246,6 @@ impl<'e> FlagSearch<'e> {
         trials.try_out(needed, confirming)?;
         Ok(FlagsAnswer::Found { needed, alternatives: alternatives.to_vec() })
     }
-}
-
-/// The smallest subsets of `all` that suffice, as `try_out` says. `known` are sets whose outcome is
-/// in hand, and `with_needs` adds what a set's flags depend on.
-///
-/// It does not try every set. It takes it that a flag never does harm: whatever holds a set that
-/// suffices does too, and nothing within a set that falls short can.
-fn minimal_sets<E>(
-    all: Flags,
-    mut known: Vec<(Flags, bool)>,
-    with_needs: impl Fn(Flags) -> Flags,
-    mut try_out: impl FnMut(Flags) -> Result<bool, E>,
-) -> Result<Vec<Flags>, E> {
-    let sets: Vec<_> = all.subsets().filter(|&set| with_needs(set) == set).collect();
-    known.push((Flags::NONE, false));
-    loop {
-        let open: Vec<_> =
-            sets.iter().copied().filter(|&set| follows(&known, set).is_none()).collect();
-        // Either outcome settles many sets. The best trial is the one whose worse case settles most.
-        let settles = |&&set: &&Flags| {
-            let count = |within: &dyn Fn(&&Flags) -> bool| open.iter().filter(within).count();
-            count(&|other| other.covers(set)).min(count(&|other| set.covers(**other)))
-        };
-        let Some(&set) = open.iter().max_by_key(settles) else { break };
-        known.push((set, try_out(set)?));
-    }
-    let enough = || known.iter().filter(|it| it.1).map(|it| it.0);
-    let has_spare = |set: Flags| enough().any(|other| other != set && set.covers(other));
-    let minimal = enough().filter(|&set| !has_spare(set));
-    Ok(minimal.sorted_by_key(|&set| (set.len(), set)).dedup().collect())
-}
-
-/// Whether `set` suffices, if that follows from the `known` sets.
-fn follows(known: &[(Flags, bool)], set: Flags) -> Option<bool> {
-    let settles = |&&(other, suffices): &&(Flags, bool)| {
-        if suffices { set.covers(other) } else { other.covers(set) }
-    };
-    known.iter().find(settles).map(|it| it.1)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::experiment::evidence::{Evidence, Step};
-use crate::protocol::{Flag, Flags};
+use crate::protocol::{Flag, Flags, Release};
 use crate::stats::{self, Estimate};
 use crate::trial::{Spec, Trial};
 
@@ -25,7 +25,7 @@ pub enum Effect {
 pub struct FlagTrials<'e> {
     pub evidence: &'e Evidence,
     pub first: &'e Trial,
-    /// Every flag that is in play.
+    /// The flags that are being tried together.
     pub all: Flags,
     /// An op has no deterministic kernel, so torch must warn where it would raise.
     pub warn_only: bool,
@@ -40,9 +40,11 @@ impl<'e> FlagTrials<'e> {
     }
 
     pub fn spec(&self, flags: Flags, repeat: u32) -> Spec {
+        let environment = self.first.trace.environment.as_ref();
         Spec {
             flags,
             warn_only: self.warn_only && flags.has(Flag::DeterministicAlgorithms),
+            torch: environment.filter(|_| !flags.is_empty()).and_then(Release::of),
             may_fail: !flags.is_empty(),
             // A checkpoint is large, and only these are ever measured against another.
             kept: repeat < 2 && (flags.is_empty() || flags == self.all),
@@ -51,7 +53,9 @@ impl<'e> FlagTrials<'e> {
     }
 
     pub fn run(&self, flags: Flags, repeat: u32) -> Step<&'e Trial> {
-        self.evidence.trial(self.spec(flags, repeat))
+        let spec = self.spec(flags, repeat);
+        let in_earlier_round = self.evidence.known(&Spec { kept: true, ..spec.clone() });
+        in_earlier_round.map_or_else(|| self.evidence.trial(spec), Ok)
     }
 
     /// The runs with `flags` so far. The first plain run is not among them: it alone hashes its

@@ -31,6 +31,10 @@ bool allows_tf32(at::Float32Op op) {
          at::Float32Precision::TF32;
 }
 
+bool is_reduced(at::CuBLASReductionOption sums) {
+  return sums == at::CuBLASReductionOption::AllowReducedPrecisionWithSplitK;
+}
+
 }  // namespace
 
 // Visits the name and the value of each setting. The agent reports the same names.
@@ -50,8 +54,18 @@ extern "C" const char* seedprobe_settings(bool on_gpu, const Visitor<std::array<
     flag("efficient_attention", torch.userEnabledMemEfficientSDP());
     flag("tf32_matmul", allows_tf32(at::Float32Op::MATMUL));
     flag("tf32_convolution", allows_tf32(at::Float32Op::CONV));
-    const char* workspace = std::getenv("CUBLAS_WORKSPACE_CONFIG");
-    text("cublas_workspace", workspace ? workspace : "default");
+    flag("cudnn_attention", torch.userEnabledCuDNNSDP());
+    flag("mkldnn_deterministic", torch.deterministicMkldnn());
+    flag("reduced_fp16_sums", is_reduced(torch.allowFP16ReductionCuBLAS()));
+    flag("reduced_bf16_sums", is_reduced(torch.allowBF16ReductionCuBLAS()));
+    const auto variable = [&](std::string_view name, const char* variable) {
+      const char* value = std::getenv(variable);
+      text(name, value ? value : "default");
+    };
+    variable("cublas_workspace", "CUBLAS_WORKSPACE_CONFIG");
+    variable("flash_attention_deterministic", "FLASH_ATTENTION_DETERMINISTIC");
+    variable("nccl_algorithm", "NCCL_ALGO");
+    variable("nccl_protocol", "NCCL_PROTO");
 
     // CUDA 12.8 is 12080.
     const long cuda = on_gpu ? torch.versionCUDART() : 0;
@@ -105,9 +119,26 @@ extern "C" const char* seedprobe_turn_on(Bytes name, bool warn_only) {
     } else if (flag == "single-thread") {
       on_undo([threads = at::get_num_threads()] { at::set_num_threads(threads); });
       at::set_num_threads(1);
+    } else if (flag == "cudnn-attention-off") {
+      set(&Context::setSDPUseCuDNN, false, torch.userEnabledCuDNNSDP());
+    } else if (flag == "reduced-precision-off") {
+      if (is_reduced(torch.allowFP16ReductionCuBLAS())) {
+        on_undo([] { at::globalContext().setAllowFP16ReductionCuBLAS(true); });
+        torch.setAllowFP16ReductionCuBLAS(false);
+      }
+      if (is_reduced(torch.allowBF16ReductionCuBLAS())) {
+        on_undo([] { at::globalContext().setAllowBF16ReductionCuBLAS(true); });
+        torch.setAllowBF16ReductionCuBLAS(false);
+      }
+    } else if (flag == "mkldnn-deterministic") {
+      set(&Context::setDeterministicMkldnn, true, torch.deterministicMkldnn());
+    } else if (flag == "mkldnn-off") {
+      set(&Context::setUserEnabledMkldnn, false, torch.userEnabledMkldnn());
     } else {
-      // `cublas-workspace` is an environment variable, which seedprobe sets for the whole process.
-      TORCH_CHECK(flag == "cublas-workspace", "this harness has no setting ", flag, "; upgrade it");
+      // These are environment variables, which seedprobe sets for the whole process.
+      TORCH_CHECK(flag == "cublas-workspace" || flag == "flash-attention-deterministic" ||
+                      flag == "nccl-fixed",
+                  "this harness has no setting ", flag, "; upgrade it");
     }
   });
 }

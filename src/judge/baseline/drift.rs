@@ -37,6 +37,12 @@ pub enum Drift {
     Noise,
 }
 
+/// The settings that a baseline may lack, since not every release of seedprobe recorded them.
+const LATER_SETTINGS: [&str; 8] = [
+    "cudnn_attention", "flash_attention_deterministic", "inductor_deterministic", "mkldnn_deterministic",
+    "nccl_algorithm", "nccl_protocol", "reduced_bf16_sums", "reduced_fp16_sums",
+];
+
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]
 pub struct Changes {
     pub tolerance: Option<f64>,
@@ -133,7 +139,8 @@ impl Changes {
         let inputs = inputs
             .into_iter()
             .filter_map(|(kind, old, new)| Some((kind, old.as_ref()?, new.as_ref()?)));
-        let environment = inputs.chain(kinds).flat_map(SettingChange::between).collect();
+        let changes = inputs.chain(kinds).flat_map(SettingChange::between);
+        let environment = changes.filter(|it| !it.was_not_recorded()).collect();
         Self { tolerance, renders, draw, environment }
     }
 
@@ -215,6 +222,13 @@ impl SettingChange {
             (before != after).then(|| Self { kind, name: name.clone(), before, after })
         };
         old.keys().merge(new.keys()).dedup().filter_map(change).collect()
+    }
+
+    /// Whether it is a setting that only the later side's seedprobe records.
+    fn was_not_recorded(&self) -> bool {
+        self.kind == SettingKind::Environment
+            && self.before.is_none()
+            && LATER_SETTINGS.contains(&&*self.name)
     }
 
     /// Whether it is something that the user gives the renderer.

@@ -214,13 +214,9 @@ pub struct Environment {
     /// The user's own files that it imported.
     #[serde(skip_serializing)]
     pub modules: Vec<PathBuf>,
-}
-
-impl Environment {
-    /// Whether deterministic algorithms can be had without filling new memory, as after torch 2.1.
-    pub fn can_switch_fill(&self) -> bool {
-        self.torch.as_ref().is_some_and(|it| !it.starts_with("2.1."))
-    }
+    /// Whether it reports the plan's `noted_ops`.
+    #[serde(skip_serializing)]
+    pub notes_ops: bool,
 }
 
 /// The one op that `--locate` asked about.
@@ -360,6 +356,10 @@ pub enum Event {
     /// A generator moved with no draw to account for it.
     Gap {
         stream: Id,
+    },
+    /// The first call of one of the plan's `noted_ops`.
+    Ran {
+        op: String,
     },
     Reset {
         flag: Flag,

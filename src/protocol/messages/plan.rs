@@ -58,6 +58,10 @@ pub struct Plan {
     pub interventions: Vec<Intervention>,
     pub flags: Vec<Flag>,
     pub warn_only: bool,
+    /// The Python that turns the flags on.
+    pub flag_lines: Vec<String>,
+    /// The ops of which to report whether they ran.
+    pub noted_ops: Vec<String>,
     pub locate: Option<Locate>,
 }
 

@@ -3,58 +3,78 @@
 They stay on after the session, and some are read only once, so such a trial needs its own process.
 """
 
-import functools
 import os
 import sys
 from typing import Any
 
-from . import chains
+from . import chains, settings
 from .hooks import Function, unrecorded
-from .process import tf32
 from .session import Watcher
 
 # The prefixes of the functions of `torch._C` through which a program can undo a setting.
 _SETTERS = """
     _set_deterministic_ _set_cudnn_deterministic _set_cudnn_benchmark _set_cudnn_allow_tf32
-    _set_cublas_allow_tf32 _set_float32_matmul_precision _set_fp32_precision_setter _set_sdp_use_
+    _set_cublas_allow_ _set_float32_matmul_precision _set_fp32_precision_setter _set_sdp_use_
+    _set_mkldnn_enabled _set_mkldnn_deterministic
 """
-# The values of CUBLAS_WORKSPACE_CONFIG that make cuBLAS deterministic. seedprobe sets the first.
-_WORKSPACES = (":4096:8", ":16:8")
-# The variables that seedprobe has set, each with its flag and the values that are as good.
-_VARIABLES = {
-    b"CUBLAS_WORKSPACE_CONFIG": ("cublas-workspace", _WORKSPACES),
-    b"OMP_NUM_THREADS": ("single-thread", ("1",)),
-    b"MKL_NUM_THREADS": ("single-thread", ("1",)),
-    b"OPENBLAS_NUM_THREADS": ("single-thread", ("1",)),
+# The properties of `torch.backends` that took hold of such a function while torch was imported.
+_PROPERTIES = {
+    "": "fp32_precision",
+    "cudnn": "deterministic benchmark allow_tf32 fp32_precision",
+    "mkldnn": "enabled deterministic fp32_precision",
 }
-# One of a flag's settings: how to read it, how to write it, and the value that the flag wants.
-_Setting = tuple[Function, Function, object]
+# The settings that each flag holds.
+_HELD = {
+    "deterministic-algorithms": "deterministic_algorithms warn_only inductor_deterministic",
+    "fill-uninitialized-memory": "fill",
+    "cudnn-deterministic": "cudnn_deterministic",
+    "cudnn-benchmark-off": "cudnn_benchmark",
+    "math-attention": "flash_attention efficient_attention cudnn_attention math_attention",
+    "tf32-off": "tf32_matmul tf32_convolution",
+    "single-thread": "threads",
+    "cudnn-attention-off": "cudnn_attention",
+    "reduced-precision-off": "reduced_fp16_sums reduced_bf16_sums",
+    "mkldnn-deterministic": "mkldnn_deterministic",
+    "mkldnn-off": "mkldnn",
+}
+# The variables that seedprobe has set, each with its flag and the values that are as good as the
+# first.
+_VARIABLES = {
+    "CUBLAS_WORKSPACE_CONFIG": ("cublas-workspace", (":4096:8", ":16:8")),
+    "FLASH_ATTENTION_DETERMINISTIC": ("flash-attention-deterministic", ("1",)),
+    "NCCL_ALGO": ("nccl-fixed", ("Ring",)),
+    "NCCL_PROTO": ("nccl-fixed", ("Simple",)),
+    "OMP_NUM_THREADS": ("single-thread", ("1",)),
+    "MKL_NUM_THREADS": ("single-thread", ("1",)),
+    "OPENBLAS_NUM_THREADS": ("single-thread", ("1",)),
+}
 
 
 class HeldFlags(Watcher):
     def start(self) -> None:
-        self._held: list[tuple[str, _Setting]] = []
         self.session.after_import("torch", self._turn_on)
         self.session.on_audit("os.putenv os.unsetenv", self._sets_variable)
 
     @unrecorded
     def _turn_on(self, torch: Any) -> None:
-        known = _settings(torch, self.plan.warn_only)
-        self._held = [(flag, it) for flag in self.plan.flags for it in known.get(flag, ())]
-        if "deterministic-algorithms" in self.plan.flags:
-            # `torch.use_deterministic_algorithms` does this too, by an import that takes a second.
-            self.session.after_import("torch._inductor.config", _tell_inductor)
-            for _, write, _ in known["fill-uninitialized-memory"]:
-                write(False)
-        for _, (_, write, wanted) in self._held:
-            write(wanted)
+        self._torch = torch
+        self._run_lines()
+        self._wanted = settings.current(torch)
         for name in [it for it in vars(torch._C) if it.startswith(tuple(_SETTERS.split()))]:
             self.intercept(torch._C, name, HeldFlags._set)
         self.intercept(torch, "set_num_threads", HeldFlags._set)
-        # These took hold of their setters while torch was being imported.
-        for name in ("deterministic", "benchmark", "allow_tf32"):
-            self.intercept(vars(type(torch.backends.cudnn))[name], "setter", HeldFlags._set)
+        for backend, names in _PROPERTIES.items():
+            properties = vars(type(getattr(torch.backends, backend, torch.backends)))
+            for name in properties.keys() & names.split():
+                self.intercept(properties[name], "setter", HeldFlags._set)
+        # `use_deterministic_algorithms` has imported this, where it has a deterministic mode.
+        inductor = sys.modules.get("torch._inductor.config")
+        if "deterministic-algorithms" in self.plan.flags and hasattr(inductor, "deterministic"):
+            self.intercept(type(inductor), "__setattr__", HeldFlags._configure)
         self.session.at_finish.append(lambda: self._hold(lambda: None))
+
+    def _run_lines(self) -> None:
+        exec("\n".join(self.plan.flag_lines), {"torch": self._torch})
 
     def _set(self, real: Function, /, *args: Any, **kwargs: Any) -> Any:
         result = real(*args, **kwargs)
@@ -62,60 +82,26 @@ class HeldFlags(Watcher):
             self._hold(lambda: self.chains.here("set"))
         return result
 
+    def _configure(self, real: Function, config: object, name: str, value: object) -> Any:
+        arguments = (config, name, value)
+        return self._set(real, *arguments) if name == "deterministic" else real(*arguments)
+
     def _hold(self, chain: Function) -> None:
         """Turns on again each setting that is off, and reports the chain that did that."""
-        for flag, (read, write, wanted) in self._held:
-            if read() != wanted:
-                write(wanted)
-                # `_sets_variable` has the line that changes a variable.
-                if flag != "cublas-workspace":
-                    self.events.emit_once("reset", flag=flag, chain=chain())
+        found = settings.current(self._torch)
+        changed = {name for name, wanted in self._wanted.items() if found[name] != wanted}
+        undone = [it for it in self.plan.flags if changed.intersection(_HELD.get(it, "").split())]
+        if undone:
+            self._run_lines()
+        for flag in undone:
+            self.events.emit_once("reset", flag=flag, chain=chain())
+        for name, (flag, as_good) in _VARIABLES.items():
+            if flag in self.plan.flags and os.environ.get(name) not in as_good:
+                os.environ[name] = as_good[0]
 
     def _sets_variable(self, name: bytes, value: bytes = b"") -> None:
-        flag, as_good = _VARIABLES.get(name, ("", ()))
-        # Thread counts are read as torch is loaded, and cuBLAS's workspace when it is first used.
-        is_read_later = flag == "cublas-workspace" or "torch" not in sys.modules
+        flag, as_good = _VARIABLES.get(os.fsdecode(name), ("", ()))
+        # Thread counts are read as torch is loaded, and the others when they are first needed.
+        is_read_later = flag != "single-thread" or "torch" not in sys.modules
         if flag in self.plan.flags and os.fsdecode(value) not in as_good and is_read_later:
             self.events.emit_once("reset", flag=flag, chain=self.chains.here("set"))
-
-
-def _settings(torch: Any, warn_only: bool) -> dict[str, list[_Setting]]:
-    """The settings of each flag, as far as this release of torch has them."""
-    core, workspace = torch._C, "CUBLAS_WORKSPACE_CONFIG"
-
-    def switch(name: str, wanted: bool, getter: str = "") -> list[_Setting]:
-        write = getattr(core, f"_set_{name}", None)
-        return [(getattr(core, f"_get_{getter or name}"), write, wanted)] if write else []
-
-    def is_deterministic() -> bool:
-        is_as_strict = core._get_deterministic_algorithms_warn_only() == warn_only
-        return bool(core._get_deterministic_algorithms() and is_as_strict)
-
-    def forbid_tf32(_: bool) -> None:
-        core._set_cublas_allow_tf32(False)
-        core._set_cudnn_allow_tf32(False)
-        # Those two leave cuDNN to inherit whatever was asked of all backends.
-        for op in ("matmul", "conv", "rnn") if any(tf32(torch)) else ():
-            core._set_fp32_precision_setter("cuda", op, "ieee")
-
-    def set_workspace(_: bool) -> None:
-        os.environ[workspace] = _WORKSPACES[0]
-
-    make_deterministic = functools.partial(core._set_deterministic_algorithms, warn_only=warn_only)
-    backends = ("flash", "mem_efficient", "cudnn", "math")
-    attention = (switch(f"sdp_use_{it}", it == "math", f"{it}_sdp_enabled") for it in backends)
-    return {
-        "deterministic-algorithms": [(is_deterministic, make_deterministic, True)],
-        "fill-uninitialized-memory": switch("deterministic_fill_uninitialized_memory", True),
-        "cudnn-deterministic": switch("cudnn_deterministic", True),
-        "cudnn-benchmark-off": switch("cudnn_benchmark", False),
-        "math-attention": [setting for it in attention for setting in it],
-        "tf32-off": [(lambda: any(tf32(torch)), forbid_tf32, False)],
-        "single-thread": [(core.get_num_threads, core.set_num_threads, 1)],
-        "cublas-workspace": [(lambda: os.getenv(workspace) in _WORKSPACES, set_workspace, True)],
-    }
-
-
-def _tell_inductor(config: Any) -> None:
-    if hasattr(config, "deterministic"):
-        config.deterministic = True

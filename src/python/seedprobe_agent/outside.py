@@ -24,7 +24,8 @@ _NATIVE_READERS = (
 # server.
 _HARMLESS_CLIENTS = """
     huggingface_hub.file_download huggingface_hub._snapshot_download huggingface_hub.hf_api
-    accelerate.utils.other.is_port_in_use gradio.blocks.launch multiprocessing. torch.distributed. torch.hub
+    accelerate.utils.other.is_port_in_use gradio.blocks.launch multiprocessing.
+    torch.distributed. torch.hub
 """
 
 

@@ -3,28 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import functools
 import itertools
 import os
 import sys
 import time
-from typing import Any
 
-from . import installed
+from . import installed, settings
 from .protocol import VERSION, EventLog, Plan, digest
 
 # Tells a child which of its parent's children it is.
 PLACE_VARIABLE = "SEEDPROBE_PROCESS"
-# The attribute or function of torch that gives each setting. The harness uses the same names.
-_SETTINGS = {
-    "cpu_instructions": "backends.cpu.get_cpu_capability",
-    "deterministic_algorithms": "are_deterministic_algorithms_enabled",
-    "cudnn_deterministic": "backends.cudnn.deterministic",
-    "cudnn_benchmark": "backends.cudnn.benchmark",
-    "mkldnn": "backends.mkldnn.enabled",
-    "flash_attention": "backends.cuda.flash_sdp_enabled",
-    "efficient_attention": "backends.cuda.mem_efficient_sdp_enabled",
-}
 
 
 class Process:
@@ -40,6 +28,7 @@ class Process:
         # Why the renderer does not run on CUDA.
         self.fallback = plan.fallback
         self.has_drawn = False
+        self.notes_ops = False
         self._reported_rank: int | None = None
         self._children = 0
         self.started = time.perf_counter()
@@ -98,8 +87,9 @@ class Process:
             fallback=None if on_gpu else self.fallback,
             threads=torch.get_num_threads() if torch else 0,
             child=not self.is_root,
+            notes_ops=self.notes_ops,
             modules=_users_modules() if describe else [],
-            settings=_settings(torch, on_gpu) if describe else {},
+            settings=settings.described(torch, on_gpu) if describe else {},
             packages=installed.packages() if describe and (self.is_root or self.has_drawn) else {},
         )
         if self.is_root:
@@ -114,37 +104,6 @@ def rank() -> int | None:
         return int(distributed.get_rank())
     found = (os.environ.get(it, "") for it in ("RANK", "OMPI_COMM_WORLD_RANK", "SLURM_PROCID"))
     return next((int(it) for it in found if it.isdecimal() and len(it) < 10), None)
-
-
-def _settings(torch: Any, on_gpu: bool) -> dict[str, str]:
-    found: dict[str, object] = {"python": sys.version.split()[0]}
-    if torch:
-        for name, path in _SETTINGS.items():
-            with contextlib.suppress(AttributeError):
-                value = functools.reduce(getattr, path.split("."), torch)
-                found[name] = value() if callable(value) else value
-        found["tf32_matmul"], found["tf32_convolution"] = tf32(torch)
-        found["cublas_workspace"] = os.environ.get("CUBLAS_WORKSPACE_CONFIG", "default")
-        found["cuda"] = torch.version.cuda if on_gpu else "not used"
-        try:
-            found["cudnn"] = torch.backends.cudnn.version() if on_gpu else "not used"
-        except RuntimeError:
-            # The cuDNN that was loaded is not the one that torch was built with.
-            found["cudnn"] = "unusable"
-    return {key: str(it).lower() if isinstance(it, bool) else str(it) for key, it in found.items()}
-
-
-def tf32(torch: Any) -> tuple[bool, bool]:
-    """Whether matrix products and convolutions may use TF32."""
-
-    def allows(current: Any, legacy: Any) -> bool:
-        # Once the current switch has been set, the legacy one raises.
-        with contextlib.suppress(AttributeError, AssertionError):
-            return bool(current.fp32_precision == "tf32")
-        return bool(legacy.allow_tf32)
-
-    matmul, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-    return allows(matmul, matmul), allows(getattr(cudnn, "conv", None), cudnn)
 
 
 def _users_modules() -> list[str]:

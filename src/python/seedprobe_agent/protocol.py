@@ -49,7 +49,8 @@ class Plan(NamedTuple):
     nodes: Sequence[dict[str, str]] = ()
     interventions: Sequence[dict[str, Any]] = ()
     flags: Sequence[str] = ()
-    warn_only: bool = False
+    flag_lines: Sequence[str] = ()
+    noted_ops: Sequence[str] = ()
     locate: Any = None
 
     @classmethod

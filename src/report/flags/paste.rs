@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::experiment::FlagTrials;
-use crate::protocol::{Flag, Flags};
+use crate::protocol::{Flag, Flags, Release};
 
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Paste {
@@ -19,18 +19,14 @@ pub struct Paste {
 impl Paste {
     pub fn new(flags: Flags, runs: &FlagTrials) -> Self {
         let environment = runs.first.trace.environment.clone().unwrap_or_default();
-        let fill =
-            environment.can_switch_fill().then_some(flags.has(Flag::FillUninitializedMemory));
-        let mut paste = Self::default();
+        let python = Release::of(&environment).map(|torch| flags.python(torch, runs.warn_only));
+        let mut paste = Self { python: python.unwrap_or_default(), ..Self::default() };
         for flag in flags.iter() {
             let variables = flag.variables().iter().map(|(name, value)| format!(" {name}={value}"));
             let variables: String = variables.collect();
             paste.shell.extend((!variables.is_empty()).then(|| format!("export{variables}")));
-            if environment.torch.is_some() {
-                paste.python.extend(python(flag, runs.warn_only, fill));
-            }
             if !environment.libtorch.is_empty() {
-                paste.cpp.extend(cpp(flag, runs.warn_only, fill));
+                paste.cpp.extend(cpp(flag, runs.warn_only, flags.has(Flag::FillUninitializedMemory)));
             }
         }
         paste
@@ -48,45 +44,21 @@ impl Paste {
     }
 }
 
-fn python(flag: Flag, warn_only: bool, fill: Option<bool>) -> Vec<String> {
-    let lines: &[&str] = match flag {
-        Flag::DeterministicAlgorithms => {
-            let mode = if warn_only { ", warn_only=True" } else { "" };
-            let fill = fill.map(|fill| {
-                let value = if fill { "True" } else { "False" };
-                format!("torch.utils.deterministic.fill_uninitialized_memory = {value}")
-            });
-            let main = format!("torch.use_deterministic_algorithms(True{mode})");
-            return [main].into_iter().chain(fill).collect();
-        }
-        Flag::FillUninitializedMemory | Flag::CublasWorkspace => &[],
-        Flag::CudnnDeterministic => &["torch.backends.cudnn.deterministic = True"],
-        Flag::CudnnBenchmarkOff => &["torch.backends.cudnn.benchmark = False"],
-        Flag::MathAttention => &[
-            "torch.backends.cuda.enable_flash_sdp(False)",
-            "torch.backends.cuda.enable_mem_efficient_sdp(False)",
-            "torch.backends.cuda.enable_cudnn_sdp(False)",
-        ],
-        Flag::Tf32Off => &[
-            "torch.backends.cuda.matmul.allow_tf32 = False",
-            "torch.backends.cudnn.allow_tf32 = False",
-        ],
-        Flag::SingleThread => &["torch.set_num_threads(1)"],
-    };
-    lines.iter().map(|&line| line.to_owned()).collect()
-}
-
-fn cpp(flag: Flag, warn_only: bool, fill: Option<bool>) -> Vec<String> {
+fn cpp(flag: Flag, warn_only: bool, fill: bool) -> Vec<String> {
     let calls: &[&str] = match flag {
         Flag::DeterministicAlgorithms => &[
             &format!("setDeterministicAlgorithms(true, {warn_only})"),
-            &format!("setDeterministicFillUninitializedMemory({})", fill == Some(true)),
+            &format!("setDeterministicFillUninitializedMemory({fill})"),
         ],
-        Flag::FillUninitializedMemory | Flag::CublasWorkspace => &[],
+        Flag::FillUninitializedMemory | Flag::CublasWorkspace | Flag::FlashAttentionDeterministic | Flag::NcclFixed => &[],
+        Flag::CudnnAttentionOff => &["setSDPUseCuDNN(false)"],
+        Flag::ReducedPrecisionOff => &["setAllowFP16ReductionCuBLAS(false)", "setAllowBF16ReductionCuBLAS(false)"],
+        Flag::MkldnnDeterministic => &["setDeterministicMkldnn(true)"],
+        Flag::MkldnnOff => &["setUserEnabledMkldnn(false)"],
         Flag::CudnnDeterministic => &["setDeterministicCuDNN(true)"],
         Flag::CudnnBenchmarkOff => &["setBenchmarkCuDNN(false)"],
         Flag::MathAttention => {
-            &["setSDPUseFlash(false)", "setSDPUseMemEfficient(false)", "setSDPUseCuDNN(false)"]
+            &["setSDPUseFlash(false)", "setSDPUseMemEfficient(false)", "setSDPUseCuDNN(false)", "setSDPUseMath(true)"]
         }
         Flag::Tf32Off => &["setAllowTF32CuBLAS(false)", "setAllowTF32CuDNN(false)"],
         Flag::SingleThread => return vec!["at::set_num_threads(1);".to_owned()],

@@ -101,12 +101,14 @@ fn flags_are_held_during_a_session_and_put_back_after_it() {
     let settings = || (tch::get_num_threads(), tap::settings(false).unwrap());
     let before = settings();
     let flags = json!({"flags": ["single-thread", "deterministic-algorithms", "math-attention",
-        "fill-uninitialized-memory", "cudnn-deterministic", "cudnn-benchmark-off", "tf32-off"]});
+        "fill-uninitialized-memory", "cudnn-deterministic", "cudnn-benchmark-off", "tf32-off",
+        "reduced-precision-off", "mkldnn-off", "mkldnn-deterministic", "nccl-fixed"]});
     let (trial, during) = Trial::run(&flags, || {
         tch::set_num_threads(3);
         settings()
     });
     assert_eq!((during.0, &*during.1["deterministic_algorithms"]), (1, "true"));
+    assert_eq!([&during.1["reduced_bf16_sums"], &during.1["mkldnn"]], ["false"; 2]);
     assert_eq!(trial.all("reset")[0]["flag"], "single-thread");
     assert_eq!(settings(), before);
 }

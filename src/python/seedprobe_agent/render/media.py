@@ -1,4 +1,4 @@
-"""Loads the pictures, videos, sounds and tensors that a pipeline's arguments name by their paths."""
+"""Loads the pictures, videos, sounds and tensors whose paths are a pipeline's arguments."""
 
 from __future__ import annotations
 

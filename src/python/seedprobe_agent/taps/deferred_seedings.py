@@ -6,8 +6,8 @@ from ..recorder import Seeding
 
 
 class DeferredSeedings:
-    """torch keeps the latest seeding of all GPUs and the latest of the current one, and applies those
-    two in their order. The earlier ones are kept here too, since they are what those overwrite."""
+    """torch keeps the latest seeding of all GPUs and the latest of the current one, and applies
+    those two in their order. The earlier ones are kept here too, as what those overwrite."""
 
     def __init__(self) -> None:
         self._queue: list[tuple[Seeding, bool]] = []

@@ -62,11 +62,20 @@ class TorchRandom(Watcher):
         # Older releases have no `_destroy`, and remove the kernels when the library is dropped.
         self.session.undo.callback(lambda: getattr(library, "_destroy", bool)())
         has_keys = "with_keyset" in inspect.signature(library.impl).parameters
-        for op, kernel in _kernels():
+        kernels = dict(_kernels())
+        self.process.notes_ops = has_keys and bool(self.plan.noted_ops)
+        for name in self.plan.noted_ops if has_keys else ():
+            if op := getattr(getattr(torch.ops.aten, name, None), "default", None):
+                kernel = kernels.get(op) or _backend_of(op)
+                kernels[op] = self.preceded(kernel, name, TorchRandom._note_op, name)
+        for op, kernel in kernels.items():
             if has_keys:
                 library.impl(op, kernel, "BackendSelect", with_keyset=True)
             else:
                 library.impl(op, functools.partial(kernel, None), "BackendSelect")
+
+    def _note_op(self, name: str, /, *_: object, **__: object) -> None:
+        self.events.emit_once("ran", op=name)
 
     def _hide_from_dynamo(self, eval_frame: Any) -> None:
         dynamo.skip_code = eval_frame.skip_code

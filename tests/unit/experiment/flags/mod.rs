@@ -21,6 +21,10 @@ struct Program {
     lucky: Option<(Flag, u32)>,
     has_no_kernel: bool,
     wants_workspace: bool,
+    /// The noted ops that it reports, if it notes any.
+    ops: Option<Vec<&'static str>>,
+    is_on_cpu: bool,
+    thorough: bool,
     runs: usize,
 }
 
@@ -40,12 +44,15 @@ impl EvidenceSource for Program {
             is_sound: false,
             lossy: false,
         };
-        let events = [
-            json!({"event": "hello", "protocol": 1, "recorder": ""}),
-            json!({"event": "environment", "torch": "2.4.0", "device": "cuda:0", "threads": 8}),
+        let device = if self.is_on_cpu { "cpu" } else { "cuda:0" };
+        let mut events = vec![json!({"event": "hello", "protocol": 1, "recorder": ""})];
+        events.extend(self.ops.iter().flatten().map(|op| json!({"event": "ran", "op": op})));
+        events.extend([
+            json!({"event": "environment", "torch": "2.5.0", "device": device, "threads": 8,
+                "notes_ops": self.ops.is_some()}),
             json!({"event": "end", "seconds": 1}),
-        ];
-        let trace = Trace::read(events.map(|it| it.to_string()).join("\n").as_bytes()).unwrap();
+        ]);
+        let trace = Trace::read(events.iter().join("\n").as_bytes()).unwrap();
         // Each flag costs more than the one before it.
         let seconds = 1.0 + spec.flags.iter().map(|flag| flag as u8 as f64 + 1.0).sum::<f64>();
         let mut trial = Trial::new(self.runs, spec.clone(), trace, vec![frame], seconds);
@@ -64,9 +71,13 @@ impl EvidenceSource for Program {
     }
 }
 
+fn answer(program: Program) -> Vec<String> {
+    answer_and_runs(program).0
+}
+
 /// The chosen set and then its alternatives, or nothing.
-fn answer(mut program: Program) -> Vec<String> {
-    let design = FlagsDesign { seed: Seed(1), repeats: 10, has_gpu: true };
+fn answer_and_runs(mut program: Program) -> (Vec<String>, usize) {
+    let design = FlagsDesign { seed: Seed(1), repeats: None, thorough: program.thorough, has_gpu: true };
     let sets = drive(&mut program, |evidence| {
         Ok(match search_flags(evidence, design)?.answer {
             FlagsAnswer::Found { needed, alternatives } => [vec![needed], alternatives].concat(),
@@ -75,21 +86,21 @@ fn answer(mut program: Program) -> Vec<String> {
         })
     });
     assert!(program.runs < 200, "{}", program.runs);
-    sets.unwrap().0.iter().map(Flags::to_string).collect()
+    (sets.unwrap().0.iter().map(Flags::to_string).collect(), program.runs)
 }
 
 #[test]
 fn two_races_need_a_flag_each_and_the_cheaper_pair_is_chosen() {
     let races = vec![vec![CudnnDeterministic], vec![MathAttention, CublasWorkspace]];
     assert_eq!(
-        answer(Program { races, ..Program::default() }),
+        answer(Program { races, thorough: true, ..Program::default() }),
         ["cudnn-deterministic + cublas-workspace", "cudnn-deterministic + math-attention"]
     );
 }
 
 #[test]
 fn a_flag_that_was_only_lucky_fails_its_confirmation() {
-    let (races, lucky) = (vec![vec![SingleThread]], Some((CudnnDeterministic, 7)));
+    let (races, lucky) = (vec![vec![SingleThread]], Some((CudnnDeterministic, 6)));
     assert_eq!(answer(Program { races, lucky, ..Program::default() }), ["single-thread"]);
 }
 
@@ -112,4 +123,32 @@ fn an_op_without_a_kernel_does_not_hide_what_mends_the_others() {
 #[test]
 fn a_race_that_no_flag_stops_has_no_answer() {
     assert!(answer(Program { races: vec![vec![]], ..Program::default() }).is_empty());
+}
+
+#[test]
+fn atomic_adds_take_twelve_runs_on_either_device() {
+    let races = vec![vec![DeterministicAlgorithms, SingleThread]];
+    let on_cpu = Program { races: races.clone(), is_on_cpu: true, ..Program::default() };
+    assert_eq!(answer_and_runs(on_cpu), (vec!["deterministic-algorithms".into(), "single-thread".into()], 12));
+    assert_eq!(answer_and_runs(Program { races, ..Program::default() }), (vec!["deterministic-algorithms".into()], 12));
+}
+
+#[test]
+fn a_setting_for_ops_that_did_not_run_costs_no_run() {
+    let runs = |ops| {
+        let races = vec![vec![CublasWorkspace]];
+        let (sets, runs) = answer_and_runs(Program { races, ops, ..Program::default() });
+        assert_eq!(sets, ["cublas-workspace"]);
+        runs
+    };
+    assert_eq!(runs(Some(Vec::new())), 10);
+    assert!(runs(Some(vec!["convolution"])) > 10);
+}
+
+#[test]
+fn a_setting_for_an_op_that_went_unseen_is_still_found() {
+    for flag in [CudnnDeterministic, FlashAttentionDeterministic, NcclFixed, MkldnnOff] {
+        let program = Program { races: vec![vec![flag]], ops: Some(Vec::new()), ..Program::default() };
+        assert_eq!(answer(program), [flag.name()]);
+    }
 }

@@ -8,26 +8,24 @@ proptest! {
     #![proptest_config(crate::damage::seeded())]
 
     #[test]
-    fn it_finds_what_trying_every_set_would_in_a_quarter_of_the_trials(
-        remedies in prop::collection::vec(prop::collection::vec(0..8_usize, 1..4), 1..3)
+    fn it_finds_what_trying_all_16384_sets_would_in_a_few_dozen_trials(
+        remedies in prop::collection::vec(prop::collection::vec(0..14_usize, 1..4), 1..3)
     ) {
+        let flags = Vec::from_iter(Flag::all());
         let close = |set| with_needs(set, false);
         let remedies: Vec<Flags> =
-            remedies.iter().map(|it| close(it.iter().map(|&i| Flag::all().nth(i).unwrap()).collect())).collect();
-        let suffices = |set: Flags| remedies.iter().any(|&remedy| set.covers(remedy));
-        let all: Flags = Flag::all().collect();
-        let tried = all.iter().map(|flag| close(flag.into())).chain([all]);
+            remedies.iter().map(|it| close(it.iter().map(|&i| flags[i]).collect())).collect();
         let mut trials = 0;
-        let found = minimal_sets(all, tried.map(|it| (it, suffices(it))).collect(), close, |set| {
+        let last_first = Vec::from_iter(flags.iter().rev().copied());
+        let found = minimal_sets(&last_first, Vec::new(), close, |set| {
             trials += 1;
-            Ok::<_, ()>(suffices(set))
+            Ok::<_, ()>(remedies.iter().any(|&remedy| set.covers(remedy)))
         });
 
-        let is_minimal = |&set: &Flags| {
-            set.subsets().all(|part| suffices(part) == (part == set))
-        };
-        let mut expected: Vec<_> = all.subsets().filter(is_minimal).collect();
+        let is_minimal = |&set: &Flags| remedies.iter().all(|&it| it == set || !set.covers(it));
+        let mut expected: Vec<_> = remedies.iter().copied().filter(is_minimal).collect();
         expected.sort_by_key(|&set| (set.len(), set));
+        expected.dedup();
         prop_assert_eq!(found, Ok(expected));
         prop_assert!(trials <= 48, "{trials}");
     }
