@@ -116,6 +116,8 @@ pub struct Trace {
     pub environment: Option<Environment>,
     /// Those of the plan's `noted_ops` that ran.
     pub noted_ops: BTreeSet<String>,
+    /// The files that Python opened to write.
+    pub written: BTreeSet<PathBuf>,
     /// Why the recorder would not run the plan.
     pub refusal: Option<String>,
     /// In the order that they began.

@@ -18,7 +18,7 @@ impl Trace {
 
     pub fn read_more(&mut self, events: impl BufRead) -> io::Result<()> {
         for line in events.split(b'\n') {
-            let added = serde_json::from_slice(&line?).ok().and_then(|event| self.add(event));
+            let added = parse(&line?).ok().and_then(|event| self.add(event));
             self.damaged |= added.is_none();
             self.lines += 1;
         }
@@ -51,7 +51,10 @@ impl Trace {
             Event::Ran { op } => drop(self.noted_ops.insert(op)),
             Event::Rank { process, rank } => drop(self.ranks.insert(process, rank)),
             Event::Read(read) => self.reads.push(read),
-            Event::Wrote { name } => self.writes.push((name, self.draws.len())),
+            Event::Wrote { name, path } => {
+                self.writes.push((name, self.draws.len()));
+                self.written.extend(path);
+            }
             Event::Unseen { what, name } => drop(self.unseen.insert(what, name)),
             Event::Process { pid, program } => self.recorders.push((pid, program)),
             Event::Program { path, name } => self.programs.push((path, name)),
@@ -151,6 +154,14 @@ impl Trace {
         }
         self.environment = Some(one);
     }
+}
+
+/// An event. serde buffers a line to find its tag, which draws, by far the most lines, are spared.
+fn parse(line: &[u8]) -> serde_json::Result<Event> {
+    if line.starts_with(br#"{"event": "draw","#) || line.starts_with(br#"{"event":"draw","#) {
+        return serde_json::from_slice(line).map(Event::Draw);
+    }
+    serde_json::from_slice(line)
 }
 
 #[cfg(test)]

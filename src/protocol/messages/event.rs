@@ -292,6 +292,7 @@ pub enum Event {
     /// It opened a file of this name to write it.
     Wrote {
         name: String,
+        path: Option<PathBuf>,
     },
     Unseen {
         what: String,

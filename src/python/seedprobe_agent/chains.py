@@ -35,6 +35,8 @@ class Site(NamedTuple):
 
 # The files of code that torch generates, which has no module of its own.
 _GENERATED = re.compile(r"<eval_with_key|.*-packages/torch/")
+# The agent's packages that stand between a draw and the program.
+_INNER = (__package__, f"{__package__}.taps")
 
 
 # Where the agent was called by a program that it then watches: the frame at which chains end.
@@ -56,7 +58,19 @@ class Chains:
 
     def here(self, api: str | None = None) -> str:
         """The id of the chain that is running now."""
-        return self.of(callers(), api)
+        if self._nodes or self.exported_sites:
+            return self.of(callers(), api)
+        # Each read of `f_code` runs the audit hook, so a known chain is found with few of them.
+        frame: Any = sys._getframe(1)
+        while frame and frame is not boundary and frame.f_globals.get("__package__") in _INNER:
+            frame = frame.f_back
+        places = [api]
+        while frame and frame is not boundary:
+            places += frame.f_code.co_filename, frame.f_lineno, frame.f_lasti
+            frame = frame.f_back
+        if (chain := self._ids.get(key := tuple(places))) is None:
+            chain = self._ids[key] = self.of(callers(), api)
+        return chain
 
     def at(self, site: Site, node: tuple[str, ...]) -> str:
         """The id of a chain of one line, at which nothing is drawn."""
@@ -73,7 +87,7 @@ class Chains:
         places = [(it.f_code.co_filename, it.f_lineno, it.f_lasti) for it in frames]
         node = running_node() if self._nodes else ()
         key = (api, role, node, self.exported_sites, *places)
-        if key not in self._ids:
+        if (chain := self._ids.get(key)) is None:
             own = [frame for frame in frames if not is_machinery(frame)]
             helpers = _count_helpers(own) if own and own[0] is frames[0] else 0
             sites = [*self.exported_sites]
@@ -87,7 +101,7 @@ class Chains:
             described = [site._asdict() for site in sites]
             fields = {"id": chain, "api": api, "role": role, "sites": described}
             self.report(fields | self._described(node))
-        return self._ids[key]
+        return chain
 
     def _described(self, node: tuple[str, ...]) -> dict[str, Any]:
         return {"node": self._nodes.get(node[0])} if node else {}

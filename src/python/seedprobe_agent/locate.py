@@ -18,7 +18,7 @@ from collections.abc import Iterator
 from types import FrameType
 from typing import Any
 
-from . import chains, render
+from . import chains, tensor_files
 from .hooks import this_thread, unrecorded
 from .protocol import digest
 from .session import Watcher
@@ -118,7 +118,7 @@ class OpRecorder(Watcher):
         # If its outputs cannot be saved, the size of their difference is left unmeasured.
         with contextlib.suppress(Exception):
             tensors = [tensor.flatten() for it in parts for tensor in _dense(it)]
-            render.save(tensors, self.plan.file("op.safetensors"))
+            tensor_files.save(tensors, self.plan.file("op.safetensors"))
 
     @unrecorded
     def _flush(self) -> None:

@@ -67,7 +67,8 @@ class OutsideInputs(Watcher):
             self._reads(path)
         elif self.plan.describe and self._writes < _MOST_FILES and not _is_setup():
             self._writes += 1
-            self.events.emit("wrote", name=os.path.basename(os.fsdecode(path)))
+            file = os.path.abspath(os.fsdecode(path))
+            self.events.emit("wrote", name=os.path.basename(file), path=file)
 
     def _reads(self, name: Any, *_: object) -> None:
         path = os.path.abspath(os.fsdecode(name))

@@ -14,6 +14,10 @@ PLAN_VARIABLE = "SEEDPROBE_PLAN"
 UNTRACED_VARIABLE = "SEEDPROBE_UNTRACED"
 # A draw of up to this many values may be a choice, so it can be sent to a point in its range.
 MOST_VALUES_OF_A_CHOICE = 256
+# Writing a line costs as much as the rest of a small draw. So once a record is long, routine lines
+# are written many at a time.
+_LINES_BEFORE_HOLDING = 10_000
+_MOST_HELD_BACK = 250
 
 # Ends the process at once. `os._exit` itself is patched to write a session's last events.
 exit_now = os._exit
@@ -75,16 +79,35 @@ class EventLog:
         self.lines = 0
         # Values that the program keeps after the trial may still report to its log.
         self.is_closed = False
+        # Lines that wait to be written together. None where each is written at once.
+        self._held_back: list[str] | None = None
 
     def emit(self, event: str, **fields: object) -> None:
         """Appends a line in one write, so that processes mix none and a killed one loses none.
 
         The file is opened each time: a program may close every descriptor, and reuse the number.
         """
+        self._append(json.dumps({"event": event, **fields}, ensure_ascii=False))
+
+    def emit_routine(self, line: str) -> None:
+        """Appends an event that is written out already, and that the next may as well go with."""
+        held = self._held_back
+        if held is None or self.lines < _LINES_BEFORE_HOLDING or len(held) >= _MOST_HELD_BACK:
+            return self._append(line)
+        held.append(line)
+        self.lines += 1
+
+    def hold_back(self, may: bool) -> None:
+        """Lets routine lines wait, or not. Only the first process's may: if it is killed, its
+        missing `end` shows that the record is not whole. A fork drops its parent's."""
+        self._held_back = [] if may else None
+
+    def _append(self, text: str) -> None:
         if self.is_closed:
             return
+        if self._held_back:
+            text, self._held_back = "\n".join([*self._held_back, text]), []
         # A name that is not UTF-8 holds lone surrogates, which JSON has no room for.
-        text = json.dumps({"event": event, **fields}, ensure_ascii=False)
         line = text.encode(errors="replace") + b"\n"
         try:
             events = os.open(self._path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o666)

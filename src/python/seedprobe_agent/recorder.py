@@ -6,6 +6,7 @@ import collections
 import copy
 import functools
 import hashlib
+import json
 import threading
 from collections.abc import Callable
 from os import urandom
@@ -103,6 +104,10 @@ class Recorder:
         self._counts: collections.Counter[object] = collections.Counter()
         self._changes = {(it["stream"], it["chain"]): it["values"] for it in plan.interventions}
         self._noise_files = NoiseFiles(plan)
+        # Whether `exchange` has anything to do.
+        self.exchanges = bool(plan.keeps_noise or plan.loans)
+        # For a draw of noise that is like an earlier one and is left alone, how its event begins.
+        self._routine: dict[object, str] = {}
         # Who is credited with a seeding: `harness`, while the agent makes one for the renderer.
         self._seeder = "renderer"
         # By thread: the state or the seed that decided the values of its latest draw.
@@ -154,6 +159,14 @@ class Recorder:
         is_older = tracked is None or tracked.is_from_loading
         if self.rewinds is not None and is_older and generator.key not in self.rewinds:
             self.rewinds[generator.key] = generator.save()
+
+    def undisturbed(self, key: object) -> Tracked | None:
+        """A known generator, if a draw from it needs no waiting, saving or replacing."""
+        tracked, plan = self._tracked.get(key), self._plan
+        if not tracked or self.take_turn or self.exchanges or plan.interventions:
+            return None
+        is_own = tracked.process == self._process.name and tracked.owner == threading.get_ident()
+        return tracked if is_own and not (tracked.is_carried or tracked.is_from_loading) else None
 
     def knows(self, key: object) -> bool:
         return key in self._tracked
@@ -304,6 +317,15 @@ class Recorder:
         `noise` gives the values, unless they depend on an array that the program has computed.
         """
         before, tracked.state = tracked.state, tracked.generator.state()
+        data = noise() if self._plan.describe else None
+        thread = threading.get_ident()
+        likeness = (tracked.stream, chain, op, values, device, thread)
+        if (start := self._routine.get(likeness)) and len(data or b"") <= _BYTES_OF_A_WEIGHT:
+            self.latest_draws[thread] = before
+            end = '"}' if data is None else f'", "noise": "{_hash(data)}"}}'
+            self._events.emit_routine(start + before + end)
+            return None
+
         role, process = self._chains.roles[chain], self._process
         if tracked.generator is not ENTROPY and role != "setup":
             self._note_thread(tracked, chain)
@@ -312,17 +334,23 @@ class Recorder:
             process.has_drawn |= role == "noise"
         (process.note_work if role == "noise" else process.note_loading)()
         redraw = self._redraw(tracked.stream, chain, before, values)
-        self.latest_draws[threading.get_ident()] = str(redraw.seed) if redraw else before
-        draw = {"op": op, "values": values, "device": device, "state": before}
-        details = self._describe(role, noise()) if self._plan.describe else {}
-        ids = {"stream": tracked.stream, "chain": chain}
-        self._events.emit("draw", **ids, **draw, altered=redraw is not None, **details)
+        self.latest_draws[thread] = str(redraw.seed) if redraw else before
+        draw = {"stream": tracked.stream, "chain": chain, "op": op, "values": values}
+        draw |= {"device": device, "altered": redraw is not None}
+        if self._plan.describe:
+            is_main = process.is_root and threading.current_thread() is threading.main_thread()
+            draw["aside"] = not is_main
+        self._events.emit("draw", **draw, state=before, **_hashes(role, data))
+        if role == "noise" and not self._change_for(tracked.stream, chain):
+            self._routine[likeness] = json.dumps({"event": "draw", **draw})[:-1] + ', "state": "'
         return redraw
 
     def exchange(
         self, tracked: Tracked, chain: str, values: Callable[[], Stored | None]
     ) -> Stored | None:
         """Keeps the `values` of the draw just recorded, and gives those that are lent to it."""
+        if not self.exchanges:
+            return None
         name = f"{tracked.stream}-{chain}-{self._count(('file', tracked.stream, chain))}"
         self._noise_files.keep(name, self._chains.roles[chain], values)
         return self._noise_files.loan(name)
@@ -337,18 +365,11 @@ class Recorder:
                 message = f"the order in which several threads draw from {tracked.generator.name}"
                 self._events.emit("untested", message=f"{message} (try more --repeats)")
 
-    def _describe(self, role: str, data: bytes | None) -> dict[str, Any]:
-        if data is not None and role != "noise":
-            data = data[:_BYTES_OF_A_WEIGHT]
-        is_main = self._process.is_root and threading.current_thread() is threading.main_thread()
-        found = {"noise": None if data is None else _hash(data), "aside": not is_main}
-        if data is not None and len(data) > _BYTES_OF_A_WEIGHT:
-            # It may yet become a weight.
-            found["head"] = _hash(data[:_BYTES_OF_A_WEIGHT])
-        return found
+    def _change_for(self, stream: str, chain: str) -> Any:
+        return self._changes.get((stream, chain)) or self._changes.get((stream, None))
 
     def _redraw(self, stream: str, chain: str, state: str, size: int) -> Redraw | None:
-        values = self._changes.get((stream, chain)) or self._changes.get((stream, None))
+        values = self._change_for(stream, chain)
         if not values:
             return None
         key = (stream, chain, self._count((stream, chain)))
@@ -370,6 +391,17 @@ class Recorder:
         """Counts an occurrence of `key`, and returns how many came before it."""
         self._counts[key] += 1
         return self._counts[key] - 1
+
+
+def _hashes(role: str, data: bytes | None) -> dict[str, str]:
+    """The fields of a draw's event that stand for its values."""
+    if data is None:
+        return {}
+    head = data[:_BYTES_OF_A_WEIGHT]
+    if role != "noise" or len(head) == len(data):
+        return {"noise": _hash(head)}
+    # It may yet become a weight.
+    return {"noise": _hash(data), "head": _hash(head)}
 
 
 def _hash(data: bytes) -> str:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import struct
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from ..hooks import Function, uncompiled, unrecorded
@@ -21,6 +23,13 @@ _NOT_DRAWS = ("seed", "get_state", "set_state", "spawn")
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 # The draws whose values depend on each other. Mixing redraws could give an impossible result.
 _DEPENDENT = ("choice", "permut", "shuffle", "dirichlet", "multi", "bytes")
+# The draws that give one number, if they get plain numbers and no more of them than this.
+_SINGLE = dict.fromkeys(("random", "random_sample", "rand", "randn", "standard_normal"), 0)
+_SINGLE |= dict.fromkeys(("uniform", "normal", "integers", "randint"), 2)
+_NUMBERS = frozenset((int, float))
+_DOUBLE = struct.Struct("d")
+# numpy's own getter, which is taken before any session replaces it.
+_STATE_OF_PCG = {random.PCG64: random.PCG64.state.__get__}
 
 
 class NumpyRandom(Watcher):
@@ -130,8 +139,17 @@ class NumpyRandom(Watcher):
         return drawn if isinstance(drawn, numpy.ndarray) else type(drawn)(array[()])
 
     def _draw(self, name: str, real: Function, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        kind = "RandomState" if isinstance(owner, random.RandomState) else "Generator"
         bits, chain = getattr(owner, "_bit_generator", owner), self.chains.here(name)
+        tracked = self.recorder.undisturbed(id(bits))
+        # Programs draw single numbers by the million, so those take the shortest way.
+        is_single = len(args) <= _SINGLE.get(name, -1) and not kwargs
+        if tracked and is_single and _NUMBERS.issuperset(map(type, args)):
+            if tracked.generator.state() != tracked.state:
+                tracked = self.recorder.catch_up(tracked.generator)
+            number = real(owner, *args)
+            self.recorder.record_draw(tracked, chain, name, 1, lambda: _values(number))
+            return number
+        kind = "RandomState" if isinstance(owner, random.RandomState) else "Generator"
         self.recorder.reorder_threads(id(bits))
         _, seeding = self._sequences.get(id(getattr(bits, "_seed_seq", None)), (0, UNSEEN_SEEDING))
         self.recorder.before_draw(_generator(bits, kind, owner))
@@ -207,10 +225,28 @@ def _generator(bits: Any, kind: str = "RandomState", owner: Any = None) -> Gener
     return Generator(
         id(bits),
         "numpy global" if is_shared else f"numpy {kind}",
-        lambda: digest(_flat(bits.state)),
+        _state_reader(bits),
         save=save,
         renew=lambda: setattr(bits, "state", type(bits)().state),
     )
+
+
+def _state_reader(bits: Any) -> Callable[[], str]:
+    """A function that gives the digest of the state of `bits`."""
+    read = _STATE_OF_PCG.get(type(bits))
+    if read is None:
+        return lambda: digest(_flat(bits.state))
+    latest: list[Any] = [None, ""]
+
+    # It gives the same digest for the usual generator, in a third of the time.
+    def state() -> str:
+        if (now := read(bits)) != latest[0]:
+            name, words, has_half, half = now.values()
+            text = f"(['{name}', [{words['state']}, {words['inc']}], {has_half}, {half}],)"
+            latest[:] = now, digest_bytes(text.encode())
+        return str(latest[1])
+
+    return state
 
 
 def _flat(state: Any) -> object:
@@ -220,6 +256,8 @@ def _flat(state: Any) -> object:
 
 
 def _values(drawn: object) -> bytes | None:
+    if type(drawn) is float:
+        return _DOUBLE.pack(drawn)
     if not isinstance(drawn, (numpy.ndarray, numpy.generic, int, float)):
         return None
     array = numpy.asarray(drawn)

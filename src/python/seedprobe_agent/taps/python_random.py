@@ -28,7 +28,7 @@ _NAME_MAKERS = ("email.", "gradio.", "gunicorn.", "multiprocessing.", "uuid", "u
 
 
 class PythonRandom(Watcher):
-    LASTING = ("_libraries_own",)
+    LASTING = ("_libraries_own", "_has_forked")
 
     def start(self) -> None:
         # The ids of the generators that known libraries make for names, such as `tempfile`'s.
@@ -49,7 +49,7 @@ class PythonRandom(Watcher):
         """Python gives the global generator new entropy in a forked child, where no hook runs."""
         if self._has_forked and instance is random._inst:
             self._has_forked = False
-            self.recorder.begin_stream(_generator(instance), UNSEEDED, "fork", entropy=True)
+            self.recorder.begin_stream(_generator(instance), UNSEEDED, entropy=True)
 
     def _seed(self, real: Function, instance: Any, /, *args: Any, **kwargs: Any) -> None:
         self._notice_fork(instance)
