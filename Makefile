@@ -12,16 +12,27 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests often sleep until the clock ticks, so two more run than there are cores.
 THREADS := --test-threads=$$(($$(nproc) + 2))
 
-.PHONY: demo test test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
+.PHONY: demo cli dist test test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
 	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-watching bench-agent \
 	bench-sweep audit ffmpeg chromium slurmctld curl b3sum
 
-demo: $(EXPORTED)/.samples
-	cargo build --locked
-	@echo; echo '$$ seedprobe check $(EXPORTED)/given-latents.pt'
-	@target/debug/seedprobe check $(EXPORTED)/given-latents.pt
-	@echo; echo '$$ seedprobe check $(EXPORTED)/overwritten.pt'
-	@target/debug/seedprobe check $(EXPORTED)/overwritten.pt; test $$? = 1
+# torch downloads while the compiler works. The sample has a fault, so its check exits with 1.
+demo:
+	@$(MAKE) --jobs --no-print-directory cli $(VENV)/.ready
+	PATH=target/release:$(VENV)/bin:$$PATH; \
+	seedprobe check -- python sample_models/infer.py --seed {seed} --out {out}; test $$? = 1
+
+cli:
+	cargo build --locked --release --package seedprobe
+
+# The wheel is built from the source archive, and linked by zig against an old glibc.
+dist: target/dist-python/.ready
+	rm -rf dist
+	PATH=$(CURDIR)/target/dist-python/bin:$$PATH \
+	maturin build --release --sdist --zig --compatibility manylinux2014 --out dist
+
+test-dist: dist
+	PYTHON=$(PYTHON) tests/wheel.sh dist/*.whl
 
 # Downloads wait on the network, so they run beside the compiler.
 test:
@@ -62,10 +73,10 @@ ifdef BINARIES
 gpu-test:
 	$(PYTHON) tests/gpu $(BINARIES)
 else
-gpu-test: fixtures
+gpu-test: models
 	cargo build --locked
-	$(VENV)/bin/python tests/gpu target/debug
-	cargo test --locked -- --ignored
+	$(VENV)/bin/python tests/gpu target/debug $(if $(REHEARSE),--rehearse)
+	target/debug/seedprobe check probes --device $(if $(REHEARSE),cpu,cuda)
 endif
 
 # `cargo fmt` does not find a module that a macro declares, nor `--all-targets` the corpus.
@@ -153,6 +164,11 @@ $(OLDEST)/.ready: tests/fixtures/python/oldest.txt | $(VENV)/.ready
 $(MIDDLE)/.ready: tests/fixtures/python/middle.txt | $(VENV)/.ready
 	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(MIDDLE)
 	$(VENV)/bin/uv pip install --quiet --python $(MIDDLE) --compile-bytecode -r $<
+	touch $@
+
+target/dist-python/.ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/python -m pip install --quiet 'maturin[zig]>=1.9,<2'
 	touch $@
 
 target/conda/bin/conda:

@@ -56,24 +56,23 @@ cd "$work/clone"
     follow "$install" 1
     [[ $(pip freeze --all | grep -v '^seedprobe') == "$before" ]]
     convicts "$work/pip" "${static[@]}"
-    follow "$install" 2
     pip uninstall --quiet --yes seedprobe
-    pip install --quiet --no-index dist/seedprobe-*.whl
-    [[ $(pip show --files seedprobe) == *seedprobe/py.typed* ]]
-    [[ $(pip show --files seedprobe) != *sitecustomize* ]]
+    follow "$install" 2
     convicts "$work/pip" "${static[@]}"
 
-    # The package finds its own program with no PATH, and pytest finds the fixture.
-    pip install --quiet pytest
-    mkdir "$work/suite" && cd "$work/suite"
-    cp "$root"/tests/fixtures/python/loading/{frames,leak}.py .
-    printf '%s\n' 'import leak' 'def test_it(seedprobe):' \
-        '    seedprobe.check(leak.render, expect="seed-leaky")' >test_it.py
-    PATH=/usr/bin:/bin "$work/pip/bin/python" -m pytest --quiet
+    # The harness is built once, for the torch at hand.
+    export XDG_CACHE_HOME=$work/cache
+    PATH=$PATH:$root/.venv/bin VIRTUAL_ENV=$root/.venv convicts "$work/pip" overwritten.pt 2>"$work/said"
+    grep 'built the harness' "$work/said"
+    VIRTUAL_ENV=$root/.venv follow "$install" 6 2>"$work/said" | grep "^ok  *harness .*$work/cache"
+    [[ ! -s $work/said ]]
+
+    follow "$install" 3
+    "$root/tests/wheel.sh" dist/*.whl
 )
 (
     PATH=$work/uv/bin:$PATH:$root/.venv/bin
-    follow "$install" 3
+    follow "$install" 4
     convicts "$work/uv" "${static[@]}"
 )
 
@@ -88,15 +87,15 @@ cd "$work"
 
 export CARGO_INSTALL_ROOT=$work/cargo
 PATH=$work/cargo/bin:$PATH
-follow "$install" 4
+follow "$install" 5
 [[ $(ldd cargo/bin/seedprobe) != *torch* ]]
 convicts "$work/cargo" "${static[@]}"
 
 PATH=$root/.venv/bin:$PATH
-follow "$install" 5
+follow "$install" 7
 convicts "$work/cargo" overwritten.pt
-follow "$install" 6
-HOME=$work follow "$install" 7
+follow "$install" 8
+HOME=$work follow "$install" 9
 bash -n "$work/.local/share/bash-completion/completions/seedprobe"
 
 CRATE=$(echo "$work"/seedprobe-tch-*)

@@ -1,6 +1,7 @@
 //! The command line: one file for each command, with arguments in and a report out.
 
 mod check;
+mod clean;
 mod compare;
 mod completions;
 mod diff;
@@ -9,6 +10,7 @@ mod documents;
 mod explain;
 mod flags;
 mod hash;
+mod init;
 mod output;
 mod progress;
 mod publish;
@@ -43,44 +45,63 @@ struct Cli {
 const EXIT_CODES: &str = "Exit codes: 0 passed, 1 failed, 2 bad usage or input, 3 the renderer \
     failed, 4 inconclusive.";
 
+/// The end of a command's help.
+fn example(arguments: &str, exit_codes: &str) -> String {
+    format!("Example:\n  seedprobe {arguments}\n\n{exit_codes}").trim_end().to_owned()
+}
+
 #[derive(Subcommand)]
 enum Command {
+    /// Run your command once, and write a probe file for it
+    #[command(after_help = example(
+        "init -- python infer.py --seed 42 --out frames",
+        "Exits 4 if the file still needs {seed}, and 3 if the command fails.",
+    ))]
+    Init(init::Arguments),
     /// Say whether the seed reaches the frames, and which line is to blame if not
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = example("check -- python infer.py --seed {seed} --out {out}", EXIT_CODES))]
     Check(check::Arguments),
     /// Render once, and show which generator each draw came from
+    #[command(after_help = example("trace probe.toml --seed 7", ""))]
     Trace(trace::Arguments),
     /// Print a hash of each frame's decoded values
+    #[command(after_help = example("hash out/", ""))]
     Hash(hash::Arguments),
     /// Say which frames differ and by how much, or why two runs do
-    #[command(after_help = "Exit codes: 0 same, 1 different, 2 bad usage or input.")]
+    #[command(after_help = example("diff out-a/ out-b/ --html diff.html", "Exit codes: 0 same, 1 different, 2 bad usage or input."))]
     Diff(diff::Arguments),
     /// Say whether two ways of rendering give the same frames, and whether noise or arithmetic parts them
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = example("compare --vary dtype=float32,bfloat16 --call render.py:render", EXIT_CODES))]
     Compare(compare::Arguments),
     /// Write a baseline: the frames, the noise and the environment of a renderer that repeats
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = example("record probe.toml --baseline baseline.toml", EXIT_CODES))]
     Record(record::Arguments),
     /// Render again, and say whether the noise or the arithmetic has changed since the baseline
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = example("verify probe.toml --baseline baseline.toml", EXIT_CODES))]
     Verify(verify::Arguments),
     /// Find which determinism settings make the output repeat, and what they cost
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = example("flags --output 'ckpt/*' -- python train.py", EXIT_CODES))]
     Flags(flags::Arguments),
     /// Run many seeds, and say which metric swings, why, and what steadies it
-    #[command(after_help = EXIT_CODES)]
+    #[command(after_help = example("sweep --metrics {out}/metrics.json -- python train.py --seed {seed} --out {out}", EXIT_CODES))]
     Sweep(sweep::Arguments),
     /// Judge an earlier run again, or show it in another format, without rendering
-    #[command(
-        after_help = "Exits as the run would with these options, or with 2 if it cannot be read."
-    )]
+    #[command(after_help = example(
+        "report runs/first --html page.html",
+        "Exits as the run would with these options, or with 2 if it cannot be read.",
+    ))]
     Report(report::Arguments),
     /// Explain a verdict or a finding
+    #[command(after_help = example("explain overwritten", ""))]
     Explain(explain::Arguments),
+    /// Remove the runs in .seedprobe
+    #[command(after_help = example("clean --dry-run", ""))]
+    Clean(clean::Arguments),
     /// Say what works on this machine, and how to get what does not
-    #[command(after_help = "Exits 1 if a part is broken, and 0 if parts are only absent.")]
+    #[command(after_help = example("doctor --python python3", "Exits 1 if a part is broken, and 0 if parts are only absent."))]
     Doctor(doctor::Arguments),
     /// Print a script that completes seedprobe's commands in a shell
+    #[command(after_help = example("completions bash > seedprobe.bash", ""))]
     Completions(completions::Arguments),
 }
 
@@ -127,6 +148,8 @@ fn run(command: Command) -> Result<Exit> {
         bail!("cannot catch Ctrl-C: {cause}");
     }
     match command {
+        Command::Init(arguments) => init::run(&arguments),
+        Command::Clean(arguments) => clean::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Trace(arguments) => trace::run(&arguments),
         Command::Hash(arguments) => hash::run(&arguments),

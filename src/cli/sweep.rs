@@ -86,7 +86,11 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
             Ok(Exit::Interrupted)
         }
         result => {
-            publisher.conclude(target, result.map(|it| StoredRun::Sweep(Box::new(it.0), it.1)))
+            let dir = result.as_ref().ok().map(|it| it.1.clone());
+            let exit =
+                publisher.conclude(target, result.map(|it| StoredRun::Sweep(Box::new(it.0), it.1)));
+            dir.filter(|_| arguments.output.run_dir.is_none()).inspect(RunDir::retire);
+            exit
         }
     }
 }

@@ -7,6 +7,7 @@
 mod baseline;
 mod check;
 mod compare;
+mod draft;
 mod evidence;
 mod flags;
 mod live;
@@ -22,6 +23,7 @@ pub use self::baseline::{
 };
 pub use self::check::check;
 pub use self::compare::compare;
+pub use self::draft::{Draft, OutputPlace, SeedPlace, Seeding, draft};
 pub use self::evidence::{Evidence, EvidenceSource, Question, drive, load_evidence, save_evidence};
 pub use self::flags::{FlagSearch, FlagTrials, FlagsDesign, Forecast, forecast, search_flags};
 pub use self::live::{LiveRun, change_a_draw};

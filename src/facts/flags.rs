@@ -27,7 +27,11 @@ impl Scope {
             return match flag {
                 Flag::SingleThread => Self::Applies,
                 Flag::CublasWorkspace | Flag::FlashAttentionDeterministic | Flag::NcclFixed => {
-                    if has_gpu { Self::Applies } else { Self::NotApplicable("CUDA only") }
+                    if has_gpu {
+                        Self::Applies
+                    } else {
+                        Self::NotApplicable("CUDA only")
+                    }
                 }
                 _ => Self::NotApplicable("no torch was seen"),
             };
@@ -70,7 +74,9 @@ fn is_on(flag: Flag, found: &Environment) -> bool {
         Flag::SingleThread => found.threads == 1,
         Flag::CudnnDeterministic => is("cudnn_deterministic", "true"),
         Flag::CudnnBenchmarkOff => is("cudnn_benchmark", "false"),
-        Flag::CublasWorkspace => is("cublas_workspace", ":4096:8") || is("cublas_workspace", ":16:8"),
+        Flag::CublasWorkspace => {
+            is("cublas_workspace", ":4096:8") || is("cublas_workspace", ":16:8")
+        }
         Flag::MathAttention => {
             are_off(["flash_attention", "efficient_attention"]) && !is("cudnn_attention", "true")
         }

@@ -4,6 +4,7 @@ mod check;
 mod compare;
 mod diagnostic;
 mod diff;
+pub mod draft;
 mod draws;
 mod drift;
 mod explain;

@@ -155,7 +155,8 @@ impl CommandLine {
         if !self.has_seed() {
             bail!(
                 "the command has no way to receive the seed; put {{seed}} in it or in a \
-                 `--template`, or pass `--inject-seed` if it takes none"
+                 `--template`, or pass `--inject-seed` if it takes none. `seedprobe init -- COMMAND` \
+                 finds the seed and the output for you"
             );
         }
         Ok(())

@@ -3,20 +3,7 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use crate::base::{Error, Result, bail};
-
-const WORKER: &str = "seedprobe-tch";
-
-/// The harness's own program, which runs TorchScript models.
-pub fn find_worker() -> Result<PathBuf> {
-    let Some(worker) = beside_or_on_path(Path::new(WORKER)) else {
-        bail!(
-            "TorchScript models run in {WORKER}, which is neither beside seedprobe nor on PATH; \
-             `seedprobe doctor` gives the command that installs it"
-        );
-    };
-    Ok(worker)
-}
+use crate::base::{Error, Result};
 
 /// The program that `--harness` names: in `folder`, beside seedprobe, or on `PATH`.
 pub fn find_harness(folder: &Path, harness: &Path) -> Result<PathBuf> {
@@ -54,7 +41,7 @@ fn is_bare(name: &Path) -> bool {
     name.parent().is_some_and(|parent| parent.as_os_str().is_empty())
 }
 
-fn beside_or_on_path(name: &Path) -> Option<PathBuf> {
+pub fn beside_or_on_path(name: &Path) -> Option<PathBuf> {
     first_file(env::current_exe().map(|own| own.with_file_name(name))).or_else(|| on_path(name))
 }
 

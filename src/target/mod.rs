@@ -1,6 +1,7 @@
 //! The renderer under test, and the program that runs it.
 
 mod command;
+mod harness;
 mod kinds;
 mod lookup;
 mod placeholder;
@@ -19,10 +20,11 @@ use std::time::Duration;
 use serde_json::json;
 
 pub use self::command::{CommandLine, Sink};
+pub use self::harness::{existing_harness, provide_harness};
 pub use self::kinds::KindOptions;
 pub(crate) use self::kinds::with_kinds;
 use self::kinds::{Entry, model_file};
-use self::lookup::{find_harness, find_worker};
+use self::lookup::find_harness;
 pub use self::lookup::{find_python, has_gpu, on_path};
 pub use self::placeholder::{Pattern, Placeholder};
 use self::secrets::Secrets;
@@ -100,13 +102,16 @@ impl Target {
         };
 
         let is_command = matches!(renderer, Renderer::Command(_));
-        let is_python = matches!(renderer, Renderer::Python(_) | Renderer::Workflow(_));
+        let takes_python = matches!(
+            renderer,
+            Renderer::Python(_) | Renderer::Workflow(_) | Renderer::TorchScript(_)
+        );
         if let Some(option) = how.command.some_option().filter(|_| !is_command) {
             bail!("`{option}` is for a command; drop it, or give one after `--`");
         } else if is_command && !how.args.is_empty() {
             bail!("`--arg` is not for a command; put the argument in the command");
-        } else if how.python.is_some() && !is_python {
-            bail!("`--python` is for `--call`, `--diffusers`, `--comfyui` and .pt2 files; drop it");
+        } else if how.python.is_some() && !takes_python {
+            bail!("`--python` is for `--call`, `--diffusers`, `--comfyui` and models; drop it");
         }
         let needs_device =
             matches!(&renderer, Renderer::Command(it) if it.has(Placeholder::Device));
@@ -129,7 +134,9 @@ impl Target {
             }
             Renderer::Command(_) if words[0].contains('/') => folder.join(&words[0]),
             Renderer::Command(_) => PathBuf::from(&words[0]),
-            Renderer::TorchScript(_) | Renderer::SelfTest => find_worker()?,
+            Renderer::TorchScript(_) | Renderer::SelfTest => {
+                provide_harness(&folder, how.python.as_deref())?
+            }
             Renderer::Attached(_) => PathBuf::from("python"),
         };
         let server = server_for(&renderer, &program, &folder, &how)?;
@@ -193,8 +200,8 @@ impl Target {
     }
 
     /// The harness's built-in draw, which `seedprobe doctor` renders in `folder`.
-    pub fn self_test(folder: PathBuf) -> Result<Self> {
-        Ok(Self { program: find_worker()?, folder, ..Self::default() })
+    pub fn self_test(program: PathBuf, folder: PathBuf) -> Self {
+        Self { program, folder, ..Self::default() }
     }
 
     /// Whether a render may find a GPU. This machine says nothing about those that a launcher

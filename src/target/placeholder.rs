@@ -57,6 +57,18 @@ impl Pattern {
         Ok(Self(pieces))
     }
 
+    /// The text that parses as `text` itself.
+    pub fn escape(mut text: &str) -> String {
+        let mut escaped = String::new();
+        while let Some(open) = text.find('{') {
+            escaped += &text[..open];
+            let word = braced_word(&text[open..]).filter(|_| !escaped.ends_with('$'));
+            escaped += &word.map_or("{".to_owned(), |word| format!("{{{word}}}"));
+            text = &text[open + word.map_or(1, str::len)..];
+        }
+        escaped + text
+    }
+
     /// Parses each of the user's `texts`.
     pub fn parse_all(texts: &[String]) -> Result<Vec<Self>> {
         texts.iter().map(|text| Self::parse(text).map_err(Error::Input)).collect()

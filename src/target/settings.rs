@@ -12,14 +12,16 @@ use super::command::CommandSettings;
 use super::kinds::KindOptions;
 use super::server::ServerSettings;
 
+const RUNNING: &str = "How to run it";
+
 /// How to run the renderer.
 #[derive(Args, Clone, Debug, Default)]
-#[command(next_help_heading = "Renderer")]
+#[command(next_help_heading = "What to probe")]
 pub struct TargetSettings {
     #[command(flatten)]
     pub kinds: KindOptions,
 
-    /// The Python for --call, --diffusers, --comfyui and .pt2 files [default: the active environment's]
+    /// The Python for --call, --diffusers and --comfyui, or whose torch runs a model [default: the active environment's]
     #[arg(long, value_name = "EXE")]
     pub python: Option<PathBuf>,
 
@@ -29,21 +31,25 @@ pub struct TargetSettings {
 
     /// cpu, cuda or cuda:N [default: cuda, or cpu where there is no GPU]
     #[arg(long, value_parser = |text: &str| Device::try_from(text.to_owned()))]
+    #[arg(help_heading = RUNNING)]
     pub device: Option<Device>,
 
     /// Stop a render after this long [default: an hour for the first, then ten times its time
     /// plus a minute; none for `flags`, `sweep` or `--launcher`]
     #[arg(long, value_name = "SECONDS")]
     #[arg(value_parser = |text: &str| Timeout::try_from(text.parse().unwrap_or(f64::NAN)))]
+    #[arg(help_heading = RUNNING)]
     pub timeout: Option<Timeout>,
 
     /// Run each render through this command, such as 'srun --gpus=1'. The run directory must be on
     /// a file system that both sides share
     #[arg(long, value_name = "COMMAND", value_parser = |text: &str| words(text).map(Launcher))]
+    #[arg(help_heading = RUNNING)]
     pub launcher: Option<Launcher>,
 
     /// Load the renderer in a new process for each render; by default it stays loaded
     #[arg(long)]
+    #[arg(help_heading = RUNNING)]
     pub fresh: bool,
 
     /// For the Python package: the name of what it renders on request, or nothing for a block.
@@ -52,10 +58,12 @@ pub struct TargetSettings {
 
     /// Start each Python only in its turn; by default several do their imports at once
     #[arg(long)]
+    #[arg(help_heading = RUNNING)]
     pub no_head_start: bool,
 
     /// Take it that this program or library, which cannot be watched, adds no noise; may be repeated
     #[arg(long, value_name = "NAME")]
+    #[arg(help_heading = RUNNING)]
     pub trust: Vec<String>,
 
     #[command(flatten)]

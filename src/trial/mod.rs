@@ -22,6 +22,7 @@ pub use self::noise::{Noise, NoiseFiles};
 pub use self::output::{Output, Undecoded, hash_file};
 pub use self::pairing::{NamedFrame, match_frames};
 pub use self::plan::{hash_seed_for, plan_for};
+pub use self::retention::{SWEEP_LOCK, Standing};
 pub use self::reused::Reused;
 pub use self::run_dir::{EVENTS_FILE, LOG_FILE, PLAN_FILE, RunDir, read_trace};
 pub use self::spec::{Ops, Perturbation, Side, Spec, Subject, calls_with};

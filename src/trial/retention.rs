@@ -4,10 +4,11 @@
 //! size and time. Only one that still matches its seal is known to hold nothing of the user's.
 
 use std::cmp::Reverse;
-use std::fs;
-use std::path::Path;
+use std::fs::{self, File, TryLockError};
+use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use walkdir::os::unix::MetadataExt;
 use walkdir::{DirEntry, WalkDir};
@@ -15,11 +16,16 @@ use walkdir::{DirEntry, WalkDir};
 use crate::base::{OnFile, Result, SCHEMA, base_name, read_json, shown_path, write_json};
 
 const SEAL_FILE: &str = "seal.json";
+/// The file that every run begins with. It is locked while the run goes on.
+pub const FIRST_FILE: &str = ".gitignore";
+/// The file that only a sweep has. It is locked while the sweep goes on, even a resumed one.
+pub const SWEEP_LOCK: &str = "sweep.lock";
 
 /// The files of a run, and the folders in it whose files have no fixed names.
 const OWN_NAMES: &str = ".gitignore report.json evidence.json snapshot.toml baseline.frames agent \
     plan.json events.jsonl log.txt output.safetensors out template copies stdout \
-    stdout.safetensors output.json ops op.safetensors frames processes bash-env";
+    stdout.safetensors output.json ops op.safetensors frames processes bash-env noise \
+    loans sweep.json sweep.lock result.json thumbnail.png score.txt score-log.txt";
 
 const MOST_RUNS: usize = 20;
 const MOST_BYTES: u64 = 10 << 30;
@@ -66,20 +72,74 @@ fn birth(path: &Path) -> Option<SystemTime> {
     path.symlink_metadata().and_then(|it| it.created()).ok()
 }
 
+fn has_foreign_file(run: &Path) -> bool {
+    let born = birth(run);
+    WalkDir::new(run).into_iter().flatten().any(|entry| is_foreign(&entry, run, born))
+}
+
 /// Seals a run that has ended, unless it holds a file that may be the user's.
 pub fn seal(run: &Path) -> Result<()> {
-    let born = birth(run);
-    if WalkDir::new(run).into_iter().flatten().any(|entry| is_foreign(&entry, run, born)) {
+    if has_foreign_file(run) {
         return Ok(());
     }
     write_json(&run.join(SEAL_FILE), &Seal::of(run).on_file("list", run)?)
 }
 
-/// Removes the oldest sealed runs in `parent`, until those that are left are within the limits.
-pub fn prune(parent: &Path) {
+/// The folders in `parent`, in the order of their names. Links are not followed.
+pub fn folders_in(parent: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
     let folders = entries.filter(|entry| entry.file_type().is_ok_and(|it| it.is_dir()));
-    let sealed = folders.map(|entry| entry.path()).filter_map(|run| {
+    folders.map(|entry| entry.path()).sorted().collect()
+}
+
+/// What may be done with a folder among the runs.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    /// It holds only what a run left.
+    Disposable,
+    /// Someone has renamed it, or added or changed a file.
+    Touched,
+    Running,
+    NoRun,
+}
+
+impl Standing {
+    pub fn of(run: &Path) -> Self {
+        let is_locked = |name| {
+            let file = File::open(run.join(name));
+            file.is_ok_and(|it| matches!(it.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        };
+        if !fs::read(run.join(FIRST_FILE)).is_ok_and(|it| it == b"*\n") {
+            return Self::NoRun;
+        } else if [FIRST_FILE, SWEEP_LOCK].into_iter().any(is_locked) {
+            return Self::Running;
+        }
+        let is_untouched = match read_json::<Seal>(&run.join(SEAL_FILE)) {
+            Ok(seal) => Seal::of(run).is_ok_and(|now| now == seal),
+            Err(_) => is_timestamped(run) && !has_foreign_file(run),
+        };
+        if is_untouched { Self::Disposable } else { Self::Touched }
+    }
+}
+
+fn is_timestamped(run: &Path) -> bool {
+    let shape = base_name(run).replace(|it: char| it.is_ascii_digit(), "0");
+    shape
+        .strip_prefix("0000-00-00T00-00-00")
+        .is_some_and(|it| it.trim_matches(['-', '0']).is_empty())
+}
+
+/// Removes the oldest sealed runs in `parent`, until those that are left are within the limits.
+/// Sweeps have limits of their own, so that quick checks do not push out a day's work.
+pub fn prune(parent: &Path) {
+    let (sweeps, others) =
+        folders_in(parent).into_iter().partition(|it| it.join(SWEEP_LOCK).exists());
+    prune_among(sweeps);
+    prune_among(others);
+}
+
+fn prune_among(folders: Vec<PathBuf>) {
+    let sealed = folders.into_iter().filter_map(|run| {
         let file = run.join(SEAL_FILE);
         Some((file.metadata().ok()?.modified().ok()?, run, read_json::<Seal>(&file).ok()?))
     });
@@ -90,7 +150,7 @@ pub fn prune(parent: &Path) {
     for (newer, (_, run, seal)) in runs.iter().enumerate() {
         bytes = bytes.saturating_add(seal.bytes);
         let is_kept = newer < FEWEST_RUNS || (newer < MOST_RUNS && bytes <= MOST_BYTES);
-        if !is_kept && Seal::of(run).is_ok_and(|now| now == *seal) {
+        if !is_kept && Standing::of(run) == Standing::Disposable {
             let result = fs::remove_dir_all(run);
             tracing::info!(run = shown_path(run), ?result, "removed an old run");
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io::{self, BufReader, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::retention;
 use crate::base::{Error, OnFile, Result, atomic, bail, shown_path};
@@ -19,6 +20,8 @@ const DEFAULT_PARENT: &str = ".seedprobe";
 #[derive(Clone, Debug)]
 pub struct RunDir {
     path: PathBuf,
+    /// Tells `clean` that the run is going on.
+    _lock: Option<Arc<File>>,
 }
 
 impl RunDir {
@@ -26,10 +29,11 @@ impl RunDir {
     pub fn create(chosen: Option<&Path>) -> Result<Self> {
         let path = chosen.map_or_else(|| timestamped().map_err(no_default), empty_folder)?;
         // Creating this file also reserves the folder against a probe that starts at the same time.
-        let ignore = path.join(".gitignore");
+        let ignore = path.join(retention::FIRST_FILE);
         let mut file = File::create_new(&ignore).on_file("create", &ignore)?;
         file.write_all(b"*\n").on_file("write", &ignore)?;
-        Self::open(&path)
+        let _ = file.try_lock();
+        Ok(Self { _lock: Some(Arc::new(file)), ..Self::open(&path)? })
     }
 
     /// Makes a run directory for `work` to fill. If none was `chosen`, it is sealed afterwards so
@@ -38,11 +42,21 @@ impl RunDir {
         let dir = Self::create(chosen)?;
         let result = work(&dir);
         if chosen.is_none() {
-            // A run that cannot be sealed is kept for good.
-            let _ = retention::seal(&dir.path);
-            dir.path.parent().into_iter().for_each(retention::prune);
+            dir.retire();
         }
         result
+    }
+
+    /// Seals a run in the default place that has ended, and prunes the oldest runs there.
+    pub fn retire(&self) {
+        // A run that cannot be sealed is kept for good.
+        let _ = retention::seal(&self.path);
+        self.path.parent().into_iter().for_each(retention::prune);
+    }
+
+    /// Each folder in the default place.
+    pub fn all_in_default() -> Vec<PathBuf> {
+        retention::folders_in(Path::new(DEFAULT_PARENT))
     }
 
     /// Fails unless a run directory can be made in the default place.
@@ -53,7 +67,7 @@ impl RunDir {
 
     /// Opens a run directory that an earlier command made.
     pub fn open(path: &Path) -> Result<Self> {
-        Ok(Self { path: path.canonicalize().on_file("open", path)? })
+        Ok(Self { path: path.canonicalize().on_file("open", path)?, _lock: None })
     }
 
     pub fn path(&self) -> &Path {

@@ -25,8 +25,14 @@ fn a_fine_tune_needs_no_seed_and_the_pasted_lines_mend_it() {
     let files = walkdir::WalkDir::new(scene.path("run")).into_iter().flatten();
     let copies = files.filter(|it| it.file_name().to_string_lossy().ends_with("step-4.pt"));
     assert_eq!(copies.count(), 4);
-    let plans = scene.path("run/trials").read_dir().unwrap().flatten().map(|it| it.path().join("plan.json"));
-    let mut plans = plans.map(|it| serde_json::from_slice::<Value>(&std::fs::read(it).unwrap()).unwrap());
+    let plans = scene
+        .path("run/trials")
+        .read_dir()
+        .unwrap()
+        .flatten()
+        .map(|it| it.path().join("plan.json"));
+    let mut plans =
+        plans.map(|it| serde_json::from_slice::<Value>(&std::fs::read(it).unwrap()).unwrap());
     let tested = plans.find(|it| it["flags"] == report["needed"]).unwrap();
     assert_eq!(tested["flag_lines"], report["paste"]["python"]);
     assert_eq!(setting(&report, "mkldnn-off")["reason"], "no op of oneDNN's ran");

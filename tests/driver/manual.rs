@@ -15,6 +15,7 @@ const PRELUDE: &str = r#"
     set -e
     seedprobe() {
         local code=0
+        [ "$1" != init ] || rm --force probe.toml
         command seedprobe "$@" > printed.txt || code=$?
         printf '%s\t%s\t%s\n' "$*" $code "$(head -1 printed.txt)" >> answers.tsv
         cat printed.txt
@@ -44,6 +45,9 @@ const ANSWERS: &[(&str, i32, &str)] = &[
     ("flags", 0, "repeats"),
     ("sweep", 0, "steady"),
     ("doctor", 0, "ok"),
+    ("init", 0, "The seed is `--seed`"),
+    ("clean", 0, "would remove"),
+    ("completions", 0, "_seedprobe"),
 ];
 
 /// Words that mark a command which imports torch in every render.
@@ -65,6 +69,10 @@ pub fn assert_answers(page: &str, is_chosen: impl Fn(&str) -> bool) {
 pub fn assert_answers_in(scene: &Scene, page: &str, is_chosen: impl Fn(&str) -> bool) {
     let all = blocks(page, "sh").concat();
     let lines: String = all.split_inclusive('\n').filter(|line| is_chosen(line)).collect();
+    assert_lines_answer(scene, &lines);
+}
+
+pub fn assert_lines_answer(scene: &Scene, lines: &str) {
     let run = bash(scene, &lines.replace("~/", "./"));
     assert_eq!(run.code, 0, "{run:#?}");
     let answers = scene.read("answers.tsv");
@@ -77,6 +85,29 @@ pub fn assert_answers_in(scene: &Scene, page: &str, is_chosen: impl Fn(&str) -> 
         let is_right =
             expected.is_some_and(|it| code == it.1.to_string() && printed.starts_with(it.2));
         assert!(is_right, "{line}\nis not {expected:?}\n{answers}{}", run.stderr);
+    }
+}
+
+/// Runs the `$` lines of a page's console blocks in one shell, in a copy of the sample models, and
+/// asserts that each prints what is shown under it. There `...` stands for any text.
+pub fn assert_transcript(page: &str) {
+    let scene = Scene::new();
+    let samples = fs::read_dir(format!("{ROOT}/sample_models")).unwrap().map(|it| it.unwrap());
+    for file in samples.filter(|it| it.path().is_file()) {
+        let name = format!("sample_models/{}", file.file_name().display());
+        scene.write(name, fs::read(file.path()).unwrap());
+    }
+    let text = format!("\n{}", blocks(page, "console").concat());
+    let steps = text.split("\n$ ").skip(1).map(|it| it.split_once('\n').unwrap_or((it, "")));
+    let (commands, shown): (Vec<_>, Vec<_>) = steps.unzip();
+    let run = bash(&scene, &commands.join("\necho '<next>'\n"));
+    assert_eq!((run.code, run.stdout.split("<next>").count()), (0, shown.len()), "{run:#?}");
+    for (printed, shown) in run.stdout.split("<next>").zip(shown) {
+        let mut rest = printed;
+        for part in shown.split("...").map(str::trim) {
+            rest =
+                rest.split_once(part).unwrap_or_else(|| panic!("{part}\nis not in\n{printed}")).1;
+        }
     }
 }
 
@@ -95,7 +126,6 @@ pub fn workshop() -> Scene {
     for name in ["infer.py", "render.py", "train.py", "sample_models/fine_tune.py"] {
         fs::copy(script("stand_in"), scene.path(name)).unwrap();
     }
-    link("sample_models/static.py", "sample_models/static.py");
     link("sample_models/servers/sound.py", "app.py");
     link("sample_models/servers/picture.py", "picture.py");
     link(&fixture("many-draws"), "model.pt");

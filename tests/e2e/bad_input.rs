@@ -71,18 +71,34 @@ fn bad_options_are_refused() {
 }
 
 #[test]
-fn a_missing_harness_says_where_it_was_looked_for() {
+fn a_harness_that_cannot_be_built_says_what_is_missing() {
     export_models();
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let alone = folder.path().join("seedprobe");
     fs::hard_link(SEEDPROBE, &alone).unwrap();
     let run = |arguments: &[&str]| {
-        Run::of(Command::new(&alone).args(arguments).current_dir(ROOT).env("PATH", ""))
+        Run::of(
+            Command::new(&alone)
+                .args(arguments)
+                .current_dir(ROOT)
+                .env("PATH", "")
+                .env("HOME", folder.path())
+                .env_remove("XDG_CACHE_HOME"),
+        )
     };
-    run(&["check", &sample("global-seed")]).assert_error(2, &["nor on PATH", "seedprobe doctor"]);
+    let model = sample("global-seed");
+    run(&["check", &model]).assert_error(2, &["nor on PATH", "no cargo", "seedprobe doctor"]);
+    run(&["check", &model, "--python", &crate::programs::oldest_python()])
+        .assert_error(2, &["needs torch 2.11 or later", " is 2.1."]);
+    run(&["check", &model, "--python", "/bin/false"]).assert_error(2, &["/bin/false has no torch"]);
     let doctor = run(&["doctor"]);
     assert_eq!(doctor.code, 0, "{doctor:#?}");
-    for part in ["absent  harness", "$ LIBTORCH=", "absent  ffmpeg", "conda-forge ffmpeg"] {
+    for part in [
+        "absent  harness",
+        "$ seedprobe doctor --build-harness",
+        "absent  ffmpeg",
+        "conda-forge ffmpeg",
+    ] {
         assert!(doctor.stdout.contains(part), "{part}: {}", doctor.stdout);
     }
     fs::hard_link(SEEDPROBE, folder.path().join("seedprobe-tch")).unwrap();

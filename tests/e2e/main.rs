@@ -16,6 +16,7 @@ mod failures;
 mod flags;
 mod gate;
 mod hash;
+mod init;
 mod launchers;
 mod locate;
 mod manual;

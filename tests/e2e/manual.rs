@@ -6,9 +6,11 @@
 use std::fs;
 use std::path::Path;
 
-use crate::driver::manual::{assert_answers, bash, blocks, is_slow, needs_comfyui, workshop};
+use crate::driver::manual::{
+    assert_answers, assert_lines_answer, assert_transcript, bash, blocks, is_slow, needs_comfyui,
+    workshop,
+};
 use crate::run::ROOT;
-use crate::scene::Scene;
 
 macro_rules! pages {
     ($($name:ident: $page:literal,)*) => {
@@ -66,16 +68,32 @@ fn has_heading(page: &Path, anchor: &str) -> bool {
 }
 
 #[test]
-fn the_output_in_the_readme_is_what_its_command_prints() {
-    let [shown] = &blocks("README.md", "console")[..] else { panic!() };
-    let (command, output) = shown.strip_prefix("$ ").unwrap().split_once('\n').unwrap();
-    let scene = Scene::new();
-    let source = fs::read(format!("{ROOT}/sample_models/static.py")).unwrap();
-    scene.write("sample_models/static.py", source);
-    // The time taken, and the run directory, come last.
-    let steady =
-        |text: &str| text.rsplit_once(" in ").unwrap().0.rsplit_once(" in ").unwrap().0.to_owned();
-    assert_eq!(steady(&bash(&scene, command).stdout), steady(output));
+fn the_output_in_the_readme_is_what_the_demo_prints() {
+    assert_transcript("README.md");
+    let command = blocks("README.md", "console")[0].lines().next().unwrap().replace("$ ", "");
+    assert!(fs::read_to_string(format!("{ROOT}/Makefile")).unwrap().contains(&command));
+}
+
+#[test]
+fn every_step_of_the_tutorial_prints_what_it_shows() {
+    assert_transcript("docs/tutorial.md");
+}
+
+#[test]
+fn the_help_of_each_command_has_an_example_that_works() {
+    let scene = workshop();
+    let help = scene.run(&["--help"]).stdout;
+    let rows = help.split_once("Commands:\n").unwrap().1.split("\n\n").next().unwrap().lines();
+    let names =
+        rows.filter(|it| !it.starts_with("   ")).flat_map(|it| it.split_whitespace().next());
+    scene.run(&["check", "probe.toml", "--run-dir", "runs/first"]);
+    let examples = names.filter(|&it| it != "help").map(|name| {
+        let help = scene.run(&[name, "--help"]).stdout;
+        let example = help.split_once("Example:\n").unwrap().1.lines().next().unwrap().trim();
+        assert!(example.starts_with(&format!("seedprobe {name} ")), "{help}");
+        format!("{example}\n")
+    });
+    assert_lines_answer(&scene, &String::from_iter(examples));
 }
 
 #[test]

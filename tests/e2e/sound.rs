@@ -128,5 +128,10 @@ fn check_and_baselines_judge_sound_and_a_baseline_without_it_still_verifies() {
     assert_outcome(&verify(&["--html", "page.html"]), 1, "drifted", Some("arithmetic"));
     assert_eq!(scene.read("page.html").matches("<audio").count(), 4);
     scene.replace("talk.py", "seed, 99)", "7)");
-    run(&["check"]).assert_answer("seed-ignored", &[("wrong-generator", "samples =")]);
+    let report = run(&["check"]).json();
+    assert_eq!(
+        [&report["verdict"], &report["findings"][0]["code"]],
+        ["seed-ignored", "wrong-generator"]
+    );
+    assert!(report["findings"][0]["site"]["text"].as_str().unwrap().contains("samples ="));
 }

@@ -125,6 +125,53 @@ class Agent(InBothRecorders, Case):
         self.assertIn("a CUDA graph", " ".join(report["not_tested"]))
 
 
+class Commands(Case):
+    def assert_verdicts(self, **wanted):
+        for name, verdict in wanted.items():
+            with self.subTest(name):
+                self.assertEqual(self.check(name)["verdict"], verdict)
+
+    def check(self, name, *options):
+        command = [sys.executable, HERE / "commands.py", name, "{seed}", "{out}"]
+        return self.seedprobe("check", *options, "--", *command)
+
+    def test_seedings_forks_and_atomic_adds(self):
+        self.assert_verdicts(
+            seeds_only_the_gpus="seed-ignored",
+            previews_in_a_fork="seed-sensitive",
+            adds_atomically="nondeterministic",
+        )
+
+    def test_compiled_code(self):
+        self.assert_verdicts(
+            leaks_in_compiled_code="seed-leaky",
+            reduces_overhead="seed-sensitive",
+            reduces_overhead_with_a_constant="seed-ignored",
+        )
+
+    @unittest.skipUnless(ON_GPU, "needs a CUDA GPU")
+    def test_streams_offsets_and_kernels(self):
+        self.assert_verdicts(
+            draws_on_another_stream="seed-sensitive",
+            reserves_an_offset="inconclusive",
+            draws_in_triton="inconclusive",
+        )
+
+    @unittest.skipUnless(ON_GPU, "needs a CUDA GPU")
+    def test_the_later_of_two_queued_seedings_is_blamed(self):
+        finding = self.check("reseeds_the_current_gpu")["findings"][0]
+        self.assertEqual(finding["code"], "overwritten")
+        self.assertIn("cuda.manual_seed(3)", finding["site"]["text"])
+
+    @unittest.skipUnless(ON_GPU, "needs a CUDA GPU")
+    def test_a_graph_passes_only_if_it_has_no_noise_and_is_trusted(self):
+        self.assertEqual(self.check("replays_a_leak", "--trust=cuda-graph")["exit_code"], 1)
+        self.assert_verdicts(replays_no_noise="inconclusive")
+        self.assertEqual(
+            self.check("replays_no_noise", "--trust=cuda-graph")["verdict"], "deterministic"
+        )
+
+
 class Package(Case):
     def test_a_leak_is_found_in_this_process_and_the_generator_is_put_back(self):
         os.environ["SEEDPROBE_PROGRAM"] = str(BINARIES / "seedprobe")

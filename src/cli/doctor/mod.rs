@@ -13,7 +13,9 @@ use crate::experiment::change_a_draw;
 use crate::judge::{Health, overall_exit};
 use crate::protocol::Environment;
 use crate::report::{coloured, printable};
-use crate::target::{KindOptions, Target, TargetSettings, find_python};
+use crate::target::{
+    KindOptions, Target, TargetSettings, existing_harness, find_python, provide_harness,
+};
 use crate::trial::RunDir;
 
 const RENDERERS: &str = include_str!("noise.py");
@@ -26,6 +28,10 @@ pub struct Arguments {
     /// The renderer's Python [default: the active environment's]
     #[arg(long, value_name = "EXE")]
     python: Option<PathBuf>,
+
+    /// Build the harness for that Python's torch now, and not when a model first needs it
+    #[arg(long)]
+    build_harness: bool,
 }
 
 /// The health of each part that has been tried and printed.
@@ -43,7 +49,12 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
     checklist.evidence()?;
     let in_python = checklist.python(python.as_deref())?;
     let torch = python.as_deref().zip(in_python.as_ref().and_then(|it| it.torch.as_deref()));
-    let in_harness = checklist.harness(torch)?;
+    let named = arguments.python.as_deref();
+    let harness = match arguments.build_harness {
+        true => Some(provide_harness(&here, named)?),
+        false => existing_harness(&here, named).or_else(|| existing_harness(&here, None)),
+    };
+    let in_harness = checklist.harness(harness.as_deref(), python.as_deref())?;
     checklist.cuda(in_python.as_ref().or(in_harness.as_ref()), torch.map(|it| it.0))?;
     checklist.ffmpeg()?;
     Ok(overall_exit(checklist.0.into_iter().map(Health::exit)))
@@ -95,16 +106,20 @@ impl Checklist {
         Ok(found)
     }
 
-    /// `torch` is a Python, and the release that it has.
-    fn harness(&mut self, torch: Option<(&Path, &str)>) -> Result<Option<Environment>> {
-        let fix = remedies::harness(torch);
-        let Ok(Target { program, .. }) = Target::self_test(PathBuf::new()) else {
-            let cause = "TorchScript models need seedprobe-tch; in a clone of seedprobe, run";
+    fn harness(
+        &mut self,
+        program: Option<&Path>,
+        python: Option<&Path>,
+    ) -> Result<Option<Environment>> {
+        let fix = remedies::harness(python);
+        let Some(program) = program else {
+            let cause = "the first TorchScript model will have it built; to do that now, run";
             return self.say(Health::Absent, "harness", cause, &fix).map(|()| None);
         };
-        let found = self.test("harness", |folder| Target::self_test(folder.to_owned()), &fix)?;
+        let target = |folder: &Path| Ok(Target::self_test(program.to_owned(), folder.to_owned()));
+        let found = self.test("harness", target, &fix)?;
         if let Some(Environment { torch, libtorch, device, .. }) = &found {
-            let program = shown_path(&program);
+            let program = shown_path(program);
             self.works("harness", &format!("{program}; a test draw on {device} {PROVED}"))?;
             let (torch, place) = (torch.as_deref().unwrap_or_default(), Path::new(libtorch));
             self.works("libtorch", &format!("{torch} in {}", shown_path(place)))?;

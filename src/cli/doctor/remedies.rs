@@ -6,12 +6,6 @@ use crate::target::{has_gpu, on_path};
 
 pub const OTHER_PYTHON: &str = "seedprobe doctor --python /path/to/bin/python";
 
-/// Each release of tch binds one of torch. The last is the one in `Cargo.lock`.
-const TCH_FOR_TORCH: [(&str, &str); 3] =
-    [("2.11.0", "0.24.0"), ("2.13.0", "0.26.0"), ("2.15.0", "0.27.0")];
-
-const INSTALL_HARNESS: &str = "cargo install --locked --path src/harness";
-
 /// Installs a package with this system's package manager.
 pub fn package(name: &str) -> String {
     let managers = [
@@ -29,22 +23,10 @@ pub fn import_torch(python: &Path) -> String {
     format!("{} -c 'import torch'", quoted(python))
 }
 
-/// Builds the harness: against a Python's torch if a tch binds it, and otherwise against its own.
-pub fn harness(torch: Option<(&Path, &str)>) -> String {
-    let bound = torch.and_then(|(python, version)| {
-        let release = version.split('+').next()?;
-        Some((python, TCH_FOR_TORCH.iter().position(|pair| pair.0 == release)?))
-    });
-    let Some((python, place)) = bound else {
-        return format!("make venv\n{INSTALL_HARNESS}");
-    };
-    let folder = format!("$({} -c 'import torch; print(torch.__path__[0])')", quoted(python));
-    let install = format!("LIBTORCH=\"{folder}\" {INSTALL_HARNESS}");
-    if place + 1 == TCH_FOR_TORCH.len() {
-        return install;
-    }
-    let pin = |name| format!("cargo update {name} --precise {}", TCH_FOR_TORCH[place].1);
-    format!("{} && {}\n{install}", pin("tch"), pin("torch-sys"))
+/// Builds the harness for a Python's torch.
+pub fn harness(python: Option<&Path>) -> String {
+    let python = python.map_or("/path/to/bin/python".to_owned(), quoted);
+    format!("seedprobe doctor --build-harness --python {python}")
 }
 
 /// Finds out why CUDA is not used.
@@ -64,7 +46,3 @@ fn quoted(path: &Path) -> String {
     let text = path.to_string_lossy();
     shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
 }
-
-#[cfg(test)]
-#[path = "../../../tests/unit/cli/doctor/remedies.rs"]
-mod tests;

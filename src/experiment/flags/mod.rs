@@ -48,7 +48,11 @@ impl FlagsDesign {
     }
 
     fn confirming(self, always_varies: bool) -> u32 {
-        self.repeats.unwrap_or(if always_varies && !self.thorough { CONFIRMING.1 } else { CONFIRMING.0 })
+        self.repeats.unwrap_or(if always_varies && !self.thorough {
+            CONFIRMING.1
+        } else {
+            CONFIRMING.0
+        })
     }
 }
 
@@ -106,7 +110,9 @@ impl<'e> FlagSearch<'e> {
         Ok(Self {
             design,
             trials: FlagTrials { evidence, first, all, warn_only: false, wants_workspace: false },
-            scopes: Flag::all().map(|it| (it, Scope::of(it, &first.trace, design.has_gpu))).collect(),
+            scopes: Flag::all()
+                .map(|it| (it, Scope::of(it, &first.trace, design.has_gpu)))
+                .collect(),
             unequal: None,
             changes_the_result: false,
             answer: FlagsAnswer::Repeats,
@@ -148,7 +154,8 @@ impl<'e> FlagSearch<'e> {
         self.unequal.get_or_insert(([second, odd], &[]));
 
         let always_varies = is_first_odd && rarity == 1;
-        let confirming = self.design.confirming(always_varies).max(CONFIRMING_PER_LUCKY_RUN * rarity);
+        let confirming =
+            self.design.confirming(always_varies).max(CONFIRMING_PER_LUCKY_RUN * rarity);
         let beyond_luck = SCREENING_PER_LUCKY_RUN * self.trials.longest_luck();
         let screening = self.design.pick(LEAST_SCREENING).max(beyond_luck).min(confirming);
         let (mut effect, mut rivals, mut known) = (Effect::Breaks, Flags::NONE, Vec::new());
@@ -185,9 +192,12 @@ impl<'e> FlagSearch<'e> {
     fn run_round(&mut self, flags: Flags, screening: u32) -> Step<Effect> {
         let trials = &mut self.trials;
         trials.all = trials.with_needs(flags);
-        if trials.all.has(Flag::DeterministicAlgorithms) && self.scopes.contains(&(Flag::CublasWorkspace, Scope::Applies)) {
+        if trials.all.has(Flag::DeterministicAlgorithms)
+            && self.scopes.contains(&(Flag::CublasWorkspace, Scope::Applies))
+        {
             let alone = trials.run(Flag::DeterministicAlgorithms.into(), 0)?;
-            trials.wants_workspace |= alone.frames.is_empty() && alone.determinism_errors.wants_workspace;
+            trials.wants_workspace |=
+                alone.frames.is_empty() && alone.determinism_errors.wants_workspace;
             trials.all = trials.with_needs(flags);
         }
         let together = trials.run(trials.all, 0)?;
@@ -214,7 +224,13 @@ impl<'e> FlagSearch<'e> {
 
     /// Picks the best of the sets that suffice, and confirms it. If that fails, the experiment
     /// starts again and knows that the set varies.
-    fn choose(&self, rivals: Flags, mut known: Vec<(Flags, bool)>, screening: u32, confirming: u32) -> Step<FlagsAnswer<'e>> {
+    fn choose(
+        &self,
+        rivals: Flags,
+        mut known: Vec<(Flags, bool)>,
+        screening: u32,
+        confirming: u32,
+    ) -> Step<FlagsAnswer<'e>> {
         let trials = &self.trials;
         let suffices = |set| Ok(trials.try_out(set, screening)? == Effect::Repeats);
         let rounds = self.design.pick(TIMED_ROUNDS).min(confirming);

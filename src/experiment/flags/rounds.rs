@@ -50,7 +50,8 @@ pub fn rounds(scopes: &[(Flag, Scope)], is_on_gpu: bool, thorough: bool) -> Vec<
     let together = |flags| Round { flags, rivals: Flags::NONE };
     let mut rounds = Vec::new();
     for turn in if thorough { &[][..] } else { &[Turn::Narrow, Turn::Broad] } {
-        let group = those(&|flag, scope| scope == Scope::Applies && Turn::of(flag, is_on_gpu) == *turn);
+        let group =
+            those(&|flag, scope| scope == Scope::Applies && Turn::of(flag, is_on_gpu) == *turn);
         if group.len() > MOST_TRIED_SINGLY {
             rounds.push(together(group));
         } else {

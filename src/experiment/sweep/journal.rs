@@ -10,7 +10,7 @@ use super::inputs::Inputs;
 use crate::base::{Error, OnFile, Result, SCHEMA, atomic, bail, read_json, shown_path, write_json};
 use crate::exec::stop_leftovers;
 use crate::facts::{TrialKey, TrialRecord};
-use crate::trial::RunDir;
+use crate::trial::{RunDir, SWEEP_LOCK};
 
 const HEAD: &str = "sweep.json";
 const RECORD: &str = "result.json";
@@ -119,7 +119,7 @@ impl Journal {
 /// Locks the folder. Some shared file systems have no locks, and there nothing stops a second
 /// sweep.
 fn lock(folder: &Path) -> Result<File> {
-    let path = folder.join("sweep.lock");
+    let path = folder.join(SWEEP_LOCK);
     let file = File::create(&path).on_file("create", &path)?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => {

@@ -39,8 +39,14 @@ pub enum Drift {
 
 /// The settings that a baseline may lack, since not every release of seedprobe recorded them.
 const LATER_SETTINGS: [&str; 8] = [
-    "cudnn_attention", "flash_attention_deterministic", "inductor_deterministic", "mkldnn_deterministic",
-    "nccl_algorithm", "nccl_protocol", "reduced_bf16_sums", "reduced_fp16_sums",
+    "cudnn_attention",
+    "flash_attention_deterministic",
+    "inductor_deterministic",
+    "mkldnn_deterministic",
+    "nccl_algorithm",
+    "nccl_protocol",
+    "reduced_bf16_sums",
+    "reduced_fp16_sums",
 ];
 
 #[derive(Clone, Debug, Deserialize, Serialize, JsonSchema)]

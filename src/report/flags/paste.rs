@@ -26,7 +26,11 @@ impl Paste {
             let variables: String = variables.collect();
             paste.shell.extend((!variables.is_empty()).then(|| format!("export{variables}")));
             if !environment.libtorch.is_empty() {
-                paste.cpp.extend(cpp(flag, runs.warn_only, flags.has(Flag::FillUninitializedMemory)));
+                paste.cpp.extend(cpp(
+                    flag,
+                    runs.warn_only,
+                    flags.has(Flag::FillUninitializedMemory),
+                ));
             }
         }
         paste
@@ -50,16 +54,24 @@ fn cpp(flag: Flag, warn_only: bool, fill: bool) -> Vec<String> {
             &format!("setDeterministicAlgorithms(true, {warn_only})"),
             &format!("setDeterministicFillUninitializedMemory({fill})"),
         ],
-        Flag::FillUninitializedMemory | Flag::CublasWorkspace | Flag::FlashAttentionDeterministic | Flag::NcclFixed => &[],
+        Flag::FillUninitializedMemory
+        | Flag::CublasWorkspace
+        | Flag::FlashAttentionDeterministic
+        | Flag::NcclFixed => &[],
         Flag::CudnnAttentionOff => &["setSDPUseCuDNN(false)"],
-        Flag::ReducedPrecisionOff => &["setAllowFP16ReductionCuBLAS(false)", "setAllowBF16ReductionCuBLAS(false)"],
+        Flag::ReducedPrecisionOff => {
+            &["setAllowFP16ReductionCuBLAS(false)", "setAllowBF16ReductionCuBLAS(false)"]
+        }
         Flag::MkldnnDeterministic => &["setDeterministicMkldnn(true)"],
         Flag::MkldnnOff => &["setUserEnabledMkldnn(false)"],
         Flag::CudnnDeterministic => &["setDeterministicCuDNN(true)"],
         Flag::CudnnBenchmarkOff => &["setBenchmarkCuDNN(false)"],
-        Flag::MathAttention => {
-            &["setSDPUseFlash(false)", "setSDPUseMemEfficient(false)", "setSDPUseCuDNN(false)", "setSDPUseMath(true)"]
-        }
+        Flag::MathAttention => &[
+            "setSDPUseFlash(false)",
+            "setSDPUseMemEfficient(false)",
+            "setSDPUseCuDNN(false)",
+            "setSDPUseMath(true)",
+        ],
         Flag::Tf32Off => &["setAllowTF32CuBLAS(false)", "setAllowTF32CuDNN(false)"],
         Flag::SingleThread => return vec!["at::set_num_threads(1);".to_owned()],
     };

@@ -54,7 +54,9 @@ impl SettingRow {
             let status = FlagStatus::of(name, scope, broken.is_some(), &search.answer);
             let reason = match (scope, broken.filter(|_| status == FlagStatus::Breaks)) {
                 (Scope::NotApplicable(why), _) => Some(why.to_owned()),
-                (Scope::Unused(why), _) if status == FlagStatus::NotApplicable => Some(why.to_owned()),
+                (Scope::Unused(why), _) if status == FlagStatus::NotApplicable => {
+                    Some(why.to_owned())
+                }
                 (_, Some(run)) if run.frames.is_empty() => {
                     Some(format!("run {} fails", run.number))
                 }

@@ -30,7 +30,7 @@ fn a_template_takes_any_u64_and_only_the_new_files_are_judged_on_pixels_alone() 
 }
 
 #[test]
-fn sound_is_not_a_frame_and_fixed_noise_in_lossy_video_is_inconclusive() {
+fn a_plain_sound_track_is_no_fault_and_fixed_noise_in_lossy_video_is_inconclusive() {
     let (scene, glob) = (Scene::new(), ["--output", "results/*/*.mp4"]);
     with_config(&scene, r#", "video": 1"#, &glob).assert_answer("seed-sensitive", &[]);
     let run = with_config(&scene, r#", "video": 1, "grain": 1"#, &glob);

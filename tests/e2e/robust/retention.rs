@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use crate::programs::python;
-use crate::run::{ROOT, Run, sample};
+use crate::run::{ROOT, Run, SEEDPROBE, sample};
 use crate::scene::Scene;
 
 impl Scene {
@@ -61,7 +61,7 @@ fn copies_of_a_run_take_no_place_from_the_newest() {
 }
 
 #[test]
-fn every_kind_of_run_but_a_sweep_can_make_room_later() {
+fn every_kind_of_run_can_make_room_later() {
     let scene = Scene::new();
     scene.frames("all", [0, 1]);
     scene.write("seed.txt", "{seed}");
@@ -78,6 +78,7 @@ fn every_kind_of_run_but_a_sweep_can_make_room_later() {
         assert!(run.code < 2 && dir.join("seal.json").exists(), "{words:?}: {run:#?}");
     };
     is_sealed(&["check", "probes"]);
+    is_sealed(&["sweep", "probes/a.toml", "--seeds=1,2", "--score=echo 1"]);
     is_sealed(&["flags", "probes/a.toml", "--repeats=2"]);
     is_sealed(&["record", "probes/a.toml", "--baseline=b.toml"]);
     scene.frames("all", [2, 3]);
@@ -103,4 +104,39 @@ fn git_sees_no_run_directory() {
     scene.leave_run(&["--run-dir=named"], "echo 1");
     scene.write("mine.txt", "");
     assert_eq!(git(&["status", "--porcelain"]).stdout, "?? mine.txt\n");
+}
+
+#[test]
+fn the_newest_twenty_sweeps_stay_and_push_out_no_other_run() {
+    let scene = Scene::new();
+    let other = scene.leave_run(&[], "echo 1");
+    let options = ["sweep", "--json", "--seeds=1,2", "--repeats=1", "--metrics={out}/m"];
+    let sweeps = [(); 21].map(|()| {
+        let run = Run::of(&mut scene.probing(&options, &["sh", "-c", "echo {seed} > {out}/m"]));
+        run.json()["run_dir"].as_str().unwrap().to_owned()
+    });
+    assert!(
+        scene.has(&other) && !scene.has(&sweeps[0]) && sweeps[1..].iter().all(|it| scene.has(it))
+    );
+}
+
+#[test]
+fn clean_removes_ended_and_killed_runs_and_spares_the_running_and_the_touched() {
+    let scene = Scene::new();
+    let [ended, killed, noted] = [(); 3].map(|()| scene.leave_run(&[], "echo 1"));
+    fs::remove_file(scene.path(format!("{killed}/seal.json"))).unwrap();
+    scene.write(format!("{noted}/notes.txt"), "mine");
+    scene.write(".seedprobe/mine/mine.txt", "mine");
+    assert!(scene.run(&["clean", "--dry-run"]).stdout.contains("would remove 2 runs"));
+    assert!(scene.has(&ended));
+
+    let running = scene.leave_run(&[], &format!("{SEEDPROBE} clean | tee said.txt"));
+    let said = scene.read("said.txt");
+    assert!(said.contains(&format!("kept {running}: it is still running")), "{said}");
+    assert_eq!(
+        [&ended, &killed, &noted, &running].map(|it| scene.has(it)),
+        [false, false, true, true]
+    );
+    assert!(scene.run(&["clean", "--force"]).stdout.contains("removed 2 runs"));
+    assert!(!scene.has(&noted) && scene.has(".seedprobe/mine/mine.txt"));
 }

@@ -51,7 +51,7 @@ fn a_metric_never_shares_its_column_or_loses_its_row() {
     ] {
         let options =
             ["--seeds", "1..3", "--csv", "all.csv", "--metrics", &format!("{{out}}/{file}")];
-        scene.run(&[&["sweep"][..], &options, &["--", "sh", "-c", script]].concat());
+        scene.run(&[&["sweep"][..], &options, &["--", "sh", "-c", script, "{seed}"]].concat());
         let heading = scene.read("all.csv").lines().next().unwrap().to_owned();
         assert!(
             columns.iter().all(|column| heading.split(',').any(|it| it == *column)),

@@ -21,7 +21,7 @@ const FORMATS: &str = "apng avi concat f32le flac gif image2 image2pipe matroska
 
 const FILTERS: &str = "aformat amerge amix anull anullsrc apad aresample asetpts asplit atempo atrim \
     color colorspace concat copy crop fade format fps hflip hstack loop null nullsrc overlay pad \
-    palettegen paletteuse reverse scale select setdar setparams setpts setsar split tile tpad \
+    palettegen paletteuse reverse scale select setdar setparams setpts setsar sine split tile tpad \
     transpose trim vflip volume vstack xstack zscale";
 
 /// The functions that a filter's expressions may call.

@@ -1,6 +1,7 @@
 //! Copies strided values into the order of their shape.
 
 use itertools::Itertools;
+use multiversion::multiversion;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Axis {
@@ -71,17 +72,17 @@ fn copy<T: Copy>(from: &[T], axes: &[Axis], to: &mut [T]) {
     }
 }
 
+/// The compiler turns this loop into shuffles of vectors, which are twice as fast with AVX2.
+#[multiversion(targets("x86_64+avx2"))]
 fn planes<T: Copy, const CHANNELS: usize>(from: &[T], stride: usize, to: &mut [T]) {
     let pixels = to.as_chunks_mut::<CHANNELS>().0;
-    let planes: [&[T]; CHANNELS] = std::array::from_fn(|i| &from[i * stride..][..pixels.len()]);
-    // In blocks, a plane's values are loaded together and shuffled in registers.
-    let (blocks, rest) = pixels.as_chunks_mut::<8>();
-    let parts = planes.map(|plane| plane.as_chunks::<8>());
-    for (index, block) in blocks.iter_mut().enumerate() {
-        let values = parts.map(|part| part.0[index]);
-        *block = std::array::from_fn(|at| values.map(|channel| channel[at]));
+    let mut planes = [from; CHANNELS];
+    for (channel, plane) in planes.iter_mut().enumerate() {
+        *plane = &from[channel * stride..][..pixels.len()];
     }
-    for (index, pixel) in rest.iter_mut().enumerate() {
-        *pixel = parts.map(|part| part.1[index]);
+    for index in 0..pixels.len() {
+        for channel in 0..CHANNELS {
+            pixels[index][channel] = planes[channel][index];
+        }
     }
 }

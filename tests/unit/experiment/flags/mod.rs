@@ -77,7 +77,8 @@ fn answer(program: Program) -> Vec<String> {
 
 /// The chosen set and then its alternatives, or nothing.
 fn answer_and_runs(mut program: Program) -> (Vec<String>, usize) {
-    let design = FlagsDesign { seed: Seed(1), repeats: None, thorough: program.thorough, has_gpu: true };
+    let design =
+        FlagsDesign { seed: Seed(1), repeats: None, thorough: program.thorough, has_gpu: true };
     let sets = drive(&mut program, |evidence| {
         Ok(match search_flags(evidence, design)?.answer {
             FlagsAnswer::Found { needed, alternatives } => [vec![needed], alternatives].concat(),
@@ -129,8 +130,14 @@ fn a_race_that_no_flag_stops_has_no_answer() {
 fn atomic_adds_take_twelve_runs_on_either_device() {
     let races = vec![vec![DeterministicAlgorithms, SingleThread]];
     let on_cpu = Program { races: races.clone(), is_on_cpu: true, ..Program::default() };
-    assert_eq!(answer_and_runs(on_cpu), (vec!["deterministic-algorithms".into(), "single-thread".into()], 12));
-    assert_eq!(answer_and_runs(Program { races, ..Program::default() }), (vec!["deterministic-algorithms".into()], 12));
+    assert_eq!(
+        answer_and_runs(on_cpu),
+        (vec!["deterministic-algorithms".into(), "single-thread".into()], 12)
+    );
+    assert_eq!(
+        answer_and_runs(Program { races, ..Program::default() }),
+        (vec!["deterministic-algorithms".into()], 12)
+    );
 }
 
 #[test]
@@ -148,7 +155,8 @@ fn a_setting_for_ops_that_did_not_run_costs_no_run() {
 #[test]
 fn a_setting_for_an_op_that_went_unseen_is_still_found() {
     for flag in [CudnnDeterministic, FlashAttentionDeterministic, NcclFixed, MkldnnOff] {
-        let program = Program { races: vec![vec![flag]], ops: Some(Vec::new()), ..Program::default() };
+        let program =
+            Program { races: vec![vec![flag]], ops: Some(Vec::new()), ..Program::default() };
         assert_eq!(answer(program), [flag.name()]);
     }
 }
