@@ -13,7 +13,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 THREADS := --test-threads=$$(($$(nproc) + 2))
 
 .PHONY: demo cli dist test test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
-	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-watching bench-agent \
+	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-watching \
 	bench-sweep audit ffmpeg chromium slurmctld curl b3sum
 
 # torch downloads while the compiler works. The sample has a fault, so its check exits with 1.
@@ -88,7 +88,7 @@ lint: $(VENV)/.ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 
-bench: bench-warm bench-check bench-scale bench-frames bench-watching bench-agent bench-sweep
+bench: bench-warm bench-check bench-scale bench-frames bench-watching bench-sweep
 
 bench-warm: build $(EXPORTED)/.ddpm
 	$(VENV)/bin/python tests/bench/warming.py target/release/seedprobe
@@ -101,9 +101,6 @@ bench-scale: build
 
 bench-sweep: build
 	$(VENV)/bin/python tests/bench/sweeping.py target/release/seedprobe
-
-bench-agent: $(EXPORTED)/.ddpm
-	$(VENV)/bin/python tests/bench/agent.py
 
 bench-frames: build ffmpeg b3sum
 	$(VENV)/bin/python tests/bench/hashing.py target/release/seedprobe

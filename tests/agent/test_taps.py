@@ -9,6 +9,7 @@ import uuid
 
 import numpy as np
 import pytest
+import seedprobe_agent
 import torch
 
 
@@ -207,3 +208,38 @@ def test_a_flag_is_held_only_during_its_session(record):
     )
     assert record(render).result is True
     torch.backends.cudnn.benchmark = False
+
+
+def test_like_draws_are_each_recorded_as_the_first_is(record, monkeypatch):
+    def render():
+        numpy, python = np.random.default_rng(7), random.Random(7)
+        generator = torch.Generator().manual_seed(7)
+        for _ in range(3):
+            numpy.random(), python.random(), torch.rand(2, generator=generator)
+
+    short_way = record(render, describe=True).events("draw")
+
+    class Forgetful(dict):
+        def get(self, key):
+            return None
+
+    recorder = seedprobe_agent.recorder.Recorder
+    monkeypatch.setattr(recorder, "undisturbed", lambda *_: None)
+    forgetful = property(lambda _: Forgetful(), lambda *_: None)
+    monkeypatch.setattr(recorder, "_routine", forgetful, raising=False)
+    assert record(render, describe=True).events("draw") == short_way
+    assert len({it["state"] for it in short_way}) == 9
+
+
+def test_a_long_record_with_a_fork_has_each_draw_once(new_trial):
+    program = """
+import os, random
+generator = random.Random(7)
+for _ in range(10_100):
+    generator.random()
+if not os.fork():
+    os._exit(0)
+os.wait()
+"""
+    draws = new_trial().run("-c", program).events("draw")
+    assert len({it["state"] for it in draws}) == len(draws) == 10_100

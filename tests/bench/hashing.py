@@ -94,7 +94,7 @@ def main() -> None:
         speed("hash PNG; ffmpeg framehash", [*hashing, "a"], peer, pairs, "2")
         peer = [*FFMPEG, "-i", "a.mp4", "-pix_fmt", "rgb24", *framehash]
         speed("hash mp4; ffmpeg framehash", [*hashing, "a.mp4"], peer, pairs, "1")
-        for name, goal in [("layers", "0.8"), ("one", "0.8"), ("video", "none")]:
+        for name, goal in [("layers", "0.8"), ("one", "0.8"), ("video", "0.9")]:
             file = f"{name}.safetensors"
             speed(f"hash {file}; b3sum", [*hashing, file], ["b3sum", file], 3 * pairs, goal)
         peer = [*FFMPEG, "-i", "a/%d.png", "-i", "b/%d.png", "-lavfi", "psnr", "-f", "null", "-"]

@@ -8,14 +8,19 @@ import torch
 from diffusers import DDPMPipeline
 
 STEPS = 5
+STEPS_OF_A_LONG_RENDER = 200
 PIPELINE = DDPMPipeline.from_pretrained("google/ddpm-cifar10-32")
 PIPELINE.to("cuda" if torch.cuda.is_available() else "cpu")
 PIPELINE.set_progress_bar_config(disable=True)
 
 
-def sound(seed: int) -> Any:
+def sound(seed: int, steps: int = STEPS) -> Any:
     generator = torch.Generator().manual_seed(seed)
-    return PIPELINE(generator=generator, num_inference_steps=STEPS, output_type="np").images
+    return PIPELINE(generator=generator, num_inference_steps=steps, output_type="np").images
+
+
+def long(seed: int) -> Any:
+    return sound(seed, STEPS_OF_A_LONG_RENDER)
 
 
 def leaky(seed: int) -> Any:

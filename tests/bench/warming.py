@@ -15,6 +15,7 @@ from paired import alternate, ratio
 PIPELINE = Path(__file__).with_name("pipeline.py")
 SEEDS = (1234, 5681, 1234)
 PAIRS = 5
+PAIRS_OF_LONG_RENDERS = 2
 PAIRS_IN_PROCESS = 15
 LEAST_LOAD_PER_RENDER = 4
 
@@ -62,9 +63,14 @@ def in_this_process() -> tuple[list[float], list[float]]:
     return alternate(lambda: timed(check_here), render_alone, PAIRS_IN_PROCESS)
 
 
-def show(name: str, goal: float, ours: list[float], theirs: list[float]) -> None:
+def show(name: str, goal: str, ours: list[float], theirs: list[float]) -> None:
     times = f"{statistics.median(ours):6.1f} s {statistics.median(theirs):6.1f} s"
-    print(f"{name:12} {times}  {goal:4.2f}  {ratio(ours, theirs)}", flush=True)
+    print(f"{name:12} {times}  {goal:4}  {ratio(ours, theirs)}", flush=True)
+
+
+def against_plain_runs(function: str, verdict: str, goal: str, pairs: int = PAIRS) -> None:
+    sides = functools.partial(check, function, verdict), functools.partial(by_hand, function)
+    show(function, goal, *alternate(*sides, pairs))
 
 
 def main() -> None:
@@ -77,13 +83,10 @@ def main() -> None:
     if load < LEAST_LOAD_PER_RENDER * render:
         raise RuntimeError("its load is too short here for the goals to apply")
     print("               check     peer  goal  ratio  (95% interval)")
-    for function, verdict, goal in (
-        ("sound", "seed-sensitive", 0.75),
-        ("leaky", "seed-leaky", 1.0),
-    ):
-        sides = functools.partial(check, function, verdict), functools.partial(by_hand, function)
-        show(function, goal, *alternate(*sides, PAIRS))
-    show("from Python", 1.1, *in_this_process())
+    against_plain_runs("sound", "seed-sensitive", "0.75")
+    against_plain_runs("leaky", "seed-leaky", "1.0")
+    against_plain_runs("long", "seed-sensitive", "none", PAIRS_OF_LONG_RENDERS)
+    show("from Python", "1.1", *in_this_process())
 
 
 if __name__ == "__main__":

@@ -1,77 +1,149 @@
-"""Measures what watching costs: the harness renders one model with and without its tap."""
+"""Measures what watching costs, with the harness and with the agent.
 
-import argparse
+Two processes that run the same code differ in speed by more than a recorder costs, and stay so for
+as long as they live. So the watched and the unwatched renders take turns in one process.
+"""
+
+import contextlib
+import functools
 import json
 import os
+import socket
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
+import loops
+import torch
 from paired import alternate, ratio
 
-GOAL = 1.03
+AGENT = Path(__file__).parents[2] / "src/python"
+PAIRS = 40
+START_UP_PAIRS = 8
+DDPM_STEPS = 5
+# Each loop, its steps, and the draws of a step.
+LOOPS = {
+    "an op": (loops.Ops, 50_000, 0),
+    "a torch draw": (loops.Draws, 2_000, 1),
+    "a draw and ten ops": (loops.SmallSteps, 2_000, 1),
+}
+
+# Renders, watched or not, and returns the seconds that it took.
+Render = Callable[[bool], float]
 
 
-class Timing(NamedTuple):
-    device: str
-    render: float
-    process: float
+class Trials:
+    """Makes the plans of renders that should each draw so many times."""
+
+    def __init__(self, folder: str, draws: int, **plan: object) -> None:
+        self.folder, self.draws, self.plan = folder, draws, plan
+
+    def new(self, watch: bool) -> Path:
+        plan = Path(tempfile.mkdtemp(dir=self.folder), "plan.json")
+        plan.write_text(json.dumps({"probe_pid": os.getpid(), "watch": watch, **self.plan}))
+        return plan
+
+    def events(self, plan: Path, watch: bool) -> list[Any]:
+        events = [*map(json.loads, plan.with_name("events.jsonl").read_text().splitlines())]
+        draws = sum(it["event"] == "draw" for it in events)
+        if draws != self.draws * watch:
+            raise RuntimeError(f"a render with watch={watch} recorded {draws} draws")
+        return events
 
 
-def render(worker: Path, model: Path, steps: int, watch: bool) -> Timing:
-    with tempfile.TemporaryDirectory() as folder:
-        plan = Path(folder, "plan.json")
-        settings = {
-            "protocol": 1,
-            "model": str(model),
-            "args": {"steps": str(steps)},
-            "device": None,
-            "seeds": [1234],
-            "watch": watch,
-            "self_test": False,
-            "interventions": [],
-        }
-        plan.write_text(json.dumps(settings))
-        started = time.perf_counter()
-        subprocess.run([worker], env={**os.environ, "SEEDPROBE_PLAN": str(plan)}, check=True)
-        process = time.perf_counter() - started
-        lines = Path(folder, "events.jsonl").read_text().splitlines()
-    events = [json.loads(line) for line in lines]
-    draws = sum(event["event"] == "draw" for event in events)
-    if draws != (steps if watch else 0):
-        raise RuntimeError(f"a render of {steps} steps with watch={watch} recorded {draws} draws")
-    return Timing(events[1]["device"], events[-1]["seconds"], process)
+@contextlib.contextmanager
+def harness(folder: str, model: Path, steps: int, draws: int) -> Iterator[Render]:
+    settings = {"protocol": 1, "device": None, "self_test": False, "interventions": []}
+    arguments = {"model": str(model), "args": {"steps": str(steps)}, "seeds": [1234]}
+    trials = Trials(folder, draws, stays=True, **settings, **arguments)
+    ours, theirs = socket.socketpair()
+    env = {**os.environ, "SEEDPROBE_PLAN": str(trials.new(watch=False))}
+
+    def wait() -> None:
+        if ours.recv(1) != b"\0":
+            raise RuntimeError(f"the harness could not render {model}")
+
+    def render(watch: bool) -> float:
+        plan = trials.new(watch)
+        ours.sendall(bytes(plan) + b"\0")
+        wait()
+        return float(trials.events(plan, watch)[-1]["seconds"])
+
+    with subprocess.Popen([sys.argv[1]], env=env, stdin=theirs.fileno()), ours:
+        theirs.close()
+        wait()
+        yield render
 
 
-def summarise(name: str, watched: list[float], unwatched: list[float]) -> None:
-    print(
-        f"{name:14} {statistics.median(watched):6.3f} s {statistics.median(unwatched):8.3f} s"
-        f"   {ratio(watched, unwatched)}"
-    )
+def agent(folder: str, action: Callable[[], object], draws: int) -> Render:
+    import seedprobe_agent
+
+    trials = Trials(folder, draws)
+
+    def render(watch: bool) -> float:
+        with contextlib.ExitStack() as session:
+            if watch:
+                seedprobe_agent.begin(seedprobe_agent.Plan.read(str(plan := trials.new(watch))))
+                session.callback(trials.events, plan, watch)
+                session.callback(seedprobe_agent.end)
+            started = time.perf_counter()
+            action()
+            return time.perf_counter() - started
+
+    return render
+
+
+def start_up(folder: str, watch: bool) -> float:
+    env, plan = dict(os.environ), Trials(folder, 0).new(watch)
+    env |= {"SEEDPROBE_PLAN": str(plan), "PYTHONPATH": str(AGENT)} if watch else {}
+    started = time.perf_counter()
+    command = [sys.executable, "-B", "-c", "import pipeline"]
+    subprocess.run(command, env=env, cwd=Path(__file__).parent, capture_output=True, check=True)
+    return time.perf_counter() - started
+
+
+def show(name: str, render: Render, steps: int = 1, pairs: int = PAIRS) -> None:
+    # The first renders fill caches, and TorchScript optimises a model in them.
+    alternate(lambda: render(True), lambda: render(False), 1 + (pairs == PAIRS))
+    sides = alternate(lambda: render(True), lambda: render(False), pairs)
+    scale, unit = (1e6 / steps, "µs") if steps > 1 else (1, "s")
+    times = "".join(f"{statistics.median(it) * scale:9.2f} {unit:2}" for it in sides)
+    print(f"  {name:20}{times}   {ratio(*sides)}", flush=True)
+
+
+def show_ddpm(render: Render) -> None:
+    show("a DDPM's render", render)
+    show("control: no watching", lambda _: render(False))
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("worker", type=Path)
-    parser.add_argument("model", type=Path)
-    parser.add_argument("--pairs", type=int, default=40)
-    parser.add_argument("--steps", type=int, default=20)
-    options = parser.parse_args()
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    sys.path.insert(0, str(AGENT))
+    sys.dont_write_bytecode = True
+    print(f"{'':26}watched   unwatched   ratio  (95% interval); goal for a render 1.03")
+    with tempfile.TemporaryDirectory() as folder:
+        print("the harness")
+        with harness(folder, Path(sys.argv[2]).resolve(), DDPM_STEPS, DDPM_STEPS) as render:
+            show_ddpm(render)
+        for name, (loop, steps, draws) in LOOPS.items():
+            torch.jit.script(loop()).save(model := Path(folder, "loop.pt"))
+            with harness(folder, model, steps, steps * draws) as render:
+                show(name, render, steps)
 
-    device = render(options.worker, options.model, options.steps, watch=False).device
-    watched, unwatched = alternate(
-        lambda: render(options.worker, options.model, options.steps, watch=True),
-        lambda: render(options.worker, options.model, options.steps, watch=False),
-        options.pairs,
-    )
+        print("the agent")
+        show("imports and loading", functools.partial(start_up, folder), pairs=START_UP_PAIRS)
+        from pipeline import sound
 
-    print(f"{options.model.name}, {options.steps} steps on {device}, {options.pairs} pairs")
-    print(f"{'median':14} {'watched':>8} {'unwatched':>10}   ratio  (95% interval); goal {GOAL}")
-    summarise("render", [it.render for it in watched], [it.render for it in unwatched])
-    summarise("whole process", [it.process for it in watched], [it.process for it in unwatched])
+        show_ddpm(agent(folder, functools.partial(sound, 1234, DDPM_STEPS), DDPM_STEPS))
+        for name, (loop, steps, draws) in LOOPS.items():
+            show(name, agent(folder, functools.partial(loop(), 1, steps), steps * draws), steps)
+        for name, it in ("a numpy draw", loops.numpy_draws), ("a random draw", loops.python_draws):
+            show(name, agent(folder, functools.partial(it, 1, 2_000), 2_000), 2_000)
 
 
 if __name__ == "__main__":
