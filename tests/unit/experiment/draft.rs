@@ -14,7 +14,7 @@ fn with_seed(command: &[&str], seed: u64, line: &str) -> (String, SeedPlace) {
             "by": "renderer", "chain": id}),
     ];
     let trace = Trace::read(events.map(|it| it.to_string()).join("\n").as_bytes()).unwrap();
-    assert!(!trace.damaged);
+    assert!(!trace.is_damaged());
     let typed = Vec::from_iter(["run"].iter().chain(command).map(|&it| it.to_owned()));
     let mut words = Words::new(&typed);
     let place = seed::find(&mut words, &trace);
