@@ -9,8 +9,9 @@ import uuid
 
 import numpy as np
 import pytest
-import seedprobe_agent
 import torch
+
+import seedprobe_agent
 
 
 def shuffled(shuffle, items):

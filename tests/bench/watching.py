@@ -58,7 +58,12 @@ class Trials:
 
 @contextlib.contextmanager
 def harness(folder: str, model: Path, steps: int, draws: int) -> Iterator[Render]:
-    settings = {"protocol": 1, "device": None, "self_test": False, "interventions": []}
+    settings: dict[str, Any] = {
+        "protocol": 1,
+        "device": None,
+        "self_test": False,
+        "interventions": [],
+    }
     arguments = {"model": str(model), "args": {"steps": str(steps)}, "seeds": [1234]}
     trials = Trials(folder, draws, stays=True, **settings, **arguments)
     ours, theirs = socket.socketpair()

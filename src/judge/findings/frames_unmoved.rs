@@ -25,7 +25,11 @@ fn find(facts: &Facts) -> Vec<Finding> {
     if frames.is_empty() || facts.frames.with_seed.is_empty() {
         return Vec::new();
     }
-    let message = format!("there is no noise in {}", frames.among(facts.frames.count));
+    let mut place = frames.among(facts.frames.count);
+    if frames.iter().all(|frame| facts.first.frames.get(frame).is_some_and(|it| it.is_sound)) {
+        place = format!("the sound, which counts as {place}");
+    }
+    let message = format!("there is no noise in {place}");
     let finding = Finding::new(Code::FramesUnmoved, Level::Note, message);
     vec![finding.frames(frames).proof("neither the seed nor any draw changes a value there")]
 }

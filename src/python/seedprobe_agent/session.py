@@ -58,9 +58,11 @@ class Session:
         self.import_actions: dict[str, list[Function]] = {}
         # Actions that write the last events, and those that run in a forked child.
         self.at_finish: list[Function] = [self.recorder.catch_up_with_all]
-        self.after_fork: list[Function] = [self.process.become_child]
+        self.after_fork: list[Function] = [
+            lambda: self.events.hold_back(False),
+            self.process.become_child,
+        ]
         self.events.hold_back(self.process.is_root and not plan.server)
-        self.after_fork.append(lambda: self.events.hold_back(False))
         # Actions that put back what the session changed in the process.
         self.undo = contextlib.ExitStack()
         # Each stand-in, by the id of the function that it replaces, and by its owner's id and name.

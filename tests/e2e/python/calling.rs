@@ -32,7 +32,11 @@ fn a_template_takes_any_u64_and_only_the_new_files_are_judged_on_pixels_alone() 
 #[test]
 fn a_plain_sound_track_is_no_fault_and_fixed_noise_in_lossy_video_is_inconclusive() {
     let (scene, glob) = (Scene::new(), ["--output", "results/*/*.mp4"]);
-    with_config(&scene, r#", "video": 1"#, &glob).assert_answer("seed-sensitive", &[]);
+    let run = with_config(&scene, r#", "video": 1"#, &glob);
+    run.assert_answer("seed-sensitive", &[("frames-unmoved", "")]);
+    let note = &run.json()["findings"][0];
+    assert_eq!(note["level"], "note");
+    assert_eq!(note["message"], "there is no noise in the sound, which counts as frame 4 of 5");
     let run = with_config(&scene, r#", "video": 1, "grain": 1"#, &glob);
     run.assert_answer("inconclusive", &[("fixed-noise", "default_rng(0)")]);
     assert!(run.json()["summary"].as_str().unwrap().contains("lossless"));
