@@ -229,7 +229,7 @@ def test_like_draws_are_each_recorded_as_the_first_is(record, monkeypatch):
     forgetful = property(lambda _: Forgetful(), lambda *_: None)
     monkeypatch.setattr(recorder, "_routine", forgetful, raising=False)
     assert record(render, describe=True).events("draw") == short_way
-    assert len({it["state"] for it in short_way}) == 9
+    assert len({it["state"] for it in short_way if it["op"] != "hash"}) == 9
 
 
 def test_a_long_record_with_a_fork_has_each_draw_once(new_trial):
@@ -242,5 +242,5 @@ if not os.fork():
     os._exit(0)
 os.wait()
 """
-    draws = new_trial().run("-c", program).events("draw")
+    draws = [it for it in new_trial().run("-c", program).events("draw") if it["op"] == "random"]
     assert len({it["state"] for it in draws}) == len(draws) == 10_100
