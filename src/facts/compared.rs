@@ -119,7 +119,7 @@ pub struct Cause {
 /// What is left of a difference once the noise is equal.
 pub enum Rest {
     Nothing,
-    Arithmetic(Arithmetic),
+    Arithmetic(Box<Arithmetic>),
     Unknown(Unproved),
 }
 

@@ -34,7 +34,7 @@ impl Varied {
 
     /// Fills each text, and says whether any had the placeholder.
     fn fill_all<'t>(&self, texts: impl IntoIterator<Item = &'t mut String>) -> bool {
-        texts.into_iter().filter_map(|text| Some(*text = self.fill(text)?)).count() > 0
+        texts.into_iter().filter_map(|text| self.fill(text).map(|it| *text = it)).count() > 0
     }
 
     /// Fills a command. A word that an empty value leaves empty is dropped, so that a side can do
@@ -48,7 +48,7 @@ impl Varied {
     /// Fills whatever decides what is loaded. A command that follows `--serve` is only a client.
     fn fill_loading(&self, model: &mut Option<PathBuf>, how: &mut TargetSettings) -> bool {
         let paths = model.iter_mut().chain(how.kinds.values_mut()).chain(&mut how.server.comfyui);
-        let paths = paths.filter_map(|path| Some(*path = self.fill(path.to_str()?)?.into()));
+        let paths = paths.filter_map(|path| self.fill(path.to_str()?).map(|it| *path = it.into()));
         let mut is_used = paths.count() > 0;
         is_used |= self.fill_all(how.args.iter_mut().map(|it| &mut it.1));
         if let Some(serve) = &mut how.server.serve {

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pytest
 import torch
 from variants import REPAIRS, VARIANTS, Setup
 
@@ -40,7 +41,7 @@ class Case:
             seed(0)
         tester = self.tester()
         if isinstance(tester, unittest.TestCase):
-            with contextlib.suppress(unittest.SkipTest):
+            with contextlib.suppress(unittest.SkipTest, pytest.skip.Exception):
                 tester.setUp()
         pipe = tester.pipeline_class(**tester.get_dummy_components())
         pipe.set_progress_bar_config(disable=True)

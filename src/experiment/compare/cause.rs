@@ -70,7 +70,7 @@ pub fn find(
             let mixes = if may_mix { mixing::test(renders, pair, &draws)? } else { None };
             let op = (further == Further::FirstOp)
                 .then(|| locate::first_op(renders, &draws.reference, &lent, unseeded));
-            Rest::Arithmetic(Arithmetic { contrast, mixes, op: op.transpose()? })
+            Rest::Arithmetic(Box::new(Arithmetic { contrast, mixes, op: op.transpose()? }))
         }
     };
     Ok(Cause { culprit: culprit.or(lone), with_loan, rest })

@@ -7,7 +7,8 @@ use crate::judge::{Finding, Level, at_op};
 use crate::protocol::Match;
 
 pub fn finding(pair: &Pair, cause: &Cause, level: Level) -> Option<Finding<CompareCode>> {
-    let Rest::Arithmetic(Arithmetic { contrast, mixes, op }) = &cause.rest else { return None };
+    let Rest::Arithmetic(rest) = &cause.rest else { return None };
+    let Arithmetic { contrast, mixes, op } = &**rest;
     let [reference, other] = side_names(pair);
     let premise = if cause.with_loan.is_some() {
         format!("with the noise of {reference}")

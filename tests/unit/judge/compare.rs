@@ -26,8 +26,11 @@ fn pair(contrast: Contrast, cause: Option<Cause>) -> Pair {
 }
 
 fn arithmetic(largest: f64, mixes: bool) -> Pair {
-    let rest =
-        Rest::Arithmetic(Arithmetic { contrast: contrast(largest), mixes: Some(mixes), op: None });
+    let rest = Rest::Arithmetic(Box::new(Arithmetic {
+        contrast: contrast(largest),
+        mixes: Some(mixes),
+        op: None,
+    }));
     pair(contrast(largest), Some(Cause { culprit: None, with_loan: None, rest }))
 }
 
