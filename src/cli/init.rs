@@ -8,7 +8,7 @@ use super::output;
 use super::progress::Progress;
 use crate::base::{Exit, OnFile, Result, atomic, bail, base_name};
 use crate::exec::ExecOptions;
-use crate::experiment::{SeedPlace, draft};
+use crate::experiment::{OutputPlace, SeedPlace, draft};
 use crate::report::draft::{output_in_words, probe_file, seed_in_words};
 use crate::report::printable;
 use crate::target::{Pattern, Target, TargetSettings};
@@ -58,8 +58,12 @@ pub fn run(Arguments { file, command }: &Arguments) -> Result<Exit> {
         );
     }
     let lacks_seed = matches!(draft.seed, SeedPlace::Elsewhere { .. } | SeedPlace::Unwatched);
-    let (step, exit) =
-        if lacks_seed { ("Give it {seed}", Exit::Inconclusive) } else { ("Read it", Exit::Passed) };
+    let (step, exit) = match (lacks_seed, matches!(draft.output, OutputPlace::Unclear(_))) {
+        (true, true) => ("Give it {seed} and choose its output", Exit::Inconclusive),
+        (true, false) => ("Give it {seed}", Exit::Inconclusive),
+        (false, true) => ("Choose its output", Exit::Inconclusive),
+        (false, false) => ("Read it", Exit::Passed),
+    };
     let quoted = shlex::try_quote(&name).unwrap_or_default();
     lines.push(format!("\nWrote {name}. {step}, and then run: seedprobe check {quoted}\n"));
     output::show(&printable(&lines.join("\n"))).map(|()| exit)

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use safetensors::tensor::{Dtype, TensorView};
 
 use crate::base::{Error, OnFile, Result, Seed, bail, counted, shown_path, sort_paths};
-use crate::frames::{Input, files_behind};
+use crate::frames::{Input, files_behind, is_side_file, is_text_file};
 use crate::target::{CommandLine, Sink, Target};
 use crate::trial::RunDir;
 
@@ -84,7 +84,8 @@ impl<'a> WrittenFiles<'a> {
         for other in beside {
             files.extend(other.own_files()?);
         }
-        let advice = "`--output` and `--exclude` choose the files, and `--stdout` takes text";
+        let advice = "`--output` and `--exclude` choose the files. Text is taken from `--stdout`, or \
+                      from files that `--output` names with their ending";
         let input = (!files.is_empty()).then(|| Input::open(&files));
         input.transpose().map_err(|cause| Error::Input(format!("{cause}; {advice}")))
     }
@@ -96,6 +97,7 @@ impl<'a> WrittenFiles<'a> {
             Some(Sink::Stdout) => vec![printed(&self.folder.join(STDOUT_FILE))?],
             Some(Sink::Files(_)) | None => self.written()?,
         };
+        let is_text = self.is_named_text(&files);
         if files.iter().any(|file| !file.starts_with(&self.folder)) {
             let copies = self.folder.join("copies");
             fs::create_dir(&copies).on_file("create", &copies)?;
@@ -107,7 +109,24 @@ impl<'a> WrittenFiles<'a> {
                 self.originals.insert(copy.clone(), std::mem::replace(file, copy));
             }
         }
+        for file in files.iter_mut().filter(|_| is_text) {
+            let array = as_one_frame(file, &format!("{} is blank", self.name_of(file)))?;
+            let original = self.originals.get(file).unwrap_or(file).clone();
+            self.originals.insert(array.clone(), original);
+            *file = array;
+        }
         Ok(files)
+    }
+
+    /// Whether the output is text, and the user has said so: each glob has the ending of a file.
+    /// Otherwise a log could be judged in place of pictures that went elsewhere.
+    fn is_named_text(&self, files: &[PathBuf]) -> bool {
+        let is_met = |glob: &PathBuf| {
+            glob.extension().is_some() && files.iter().any(|it| it.extension() == glob.extension())
+        };
+        !self.globs.is_empty()
+            && self.globs.iter().all(is_met)
+            && files.iter().all(|file| is_text_file(file) && is_side_file(file))
     }
 
     /// Fails if the command was to write files and wrote none, whatever they would have held.
@@ -147,11 +166,16 @@ fn printed(file: &Path) -> Result<PathBuf> {
     if Input::open(&[file]).is_ok() {
         return Ok(file.to_owned());
     }
+    as_one_frame(file, "the command printed nothing; drop `--stdout` if it writes files")
+}
+
+/// Saves a file's bytes beside it as an array, and returns that file.
+fn as_one_frame(file: &Path, if_blank: &str) -> Result<PathBuf> {
     let bytes = fs::read(file).on_file("read", file)?;
     if bytes.trim_ascii().is_empty() {
-        bail!("the command printed nothing; drop `--stdout` if it writes files");
+        bail!("{if_blank}");
     }
-    let array = file.with_extension("safetensors");
+    let array = file.with_added_extension("safetensors");
     TensorView::new(Dtype::U8, vec![bytes.len()], &bytes)
         .and_then(|view| safetensors::serialize_to_file([("0", view)], None, &array))
         .on_file("write", &array)?;

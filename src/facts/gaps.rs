@@ -116,4 +116,6 @@ pub enum Untested {
     UnusualSeed(Seed),
     /// Why this undecoded output differs between repeats.
     UnsteadyFile(String),
+    /// Whether noise that reaches no frame reaches these files, which were written and are no output.
+    OtherFiles(Vec<String>),
 }

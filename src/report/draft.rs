@@ -6,6 +6,7 @@ use itertools::Itertools;
 
 use crate::base::{counted, listed, one_line, shown_path};
 use crate::experiment::{Draft, OutputPlace, SeedPlace, Seeding};
+use crate::target::Pattern;
 
 const WIDTH: usize = 100;
 
@@ -26,6 +27,10 @@ pub fn probe_file(draft: &Draft) -> String {
     match &draft.output {
         OutputPlace::Arguments { .. } => {}
         OutputPlace::Globs { globs, .. } => lines.push(format!("output = {}", list(globs))),
+        OutputPlace::Unclear(files) => {
+            let names = files.iter().map(|it| Pattern::escape(&shown_path(it))).collect_vec();
+            lines.push(format!("# output = {}\n# stdout = true", one_line(&list(&names))));
+        }
         OutputPlace::NoFiles => lines.push("stdout = true".to_owned()),
     }
     if matches!(draft.seed, SeedPlace::Unseeded) {
@@ -94,8 +99,17 @@ pub fn output_in_words(output: &OutputPlace) -> String {
             )
         }
         OutputPlace::Globs { files, .. } => {
-            format!("The program chooses where its output goes: the run wrote {}.", wrote(files))
+            format!(
+                "The program chooses where its output goes: the run wrote {}. Each render writes \
+                 there again, so move what you want to keep.",
+                wrote(files)
+            )
         }
+        OutputPlace::Unclear(files) => format!(
+            "The run wrote no picture, video, sound or tensor, but {}. If its result is text in a \
+             file, name that in `output`; if it is what it prints, set `stdout`.",
+            wrote(files)
+        ),
         OutputPlace::NoFiles => {
             "The run wrote no picture, video, sound or tensor that could be found, \
             so the probe takes what it prints. If it writes files, name them in `output`."

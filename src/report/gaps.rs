@@ -1,6 +1,6 @@
 //! Each doubt and each open question in words, with the way to settle it.
 
-use crate::base::Seed;
+use crate::base::{Seed, listed};
 use crate::facts::{Doubt, Untested};
 
 /// The option that clears a program or a library, as a shell would take it.
@@ -150,6 +150,9 @@ pub fn untested_in_words(untested: &Untested) -> String {
         Untested::UnusualSeed(Seed(0)) => "seed 0, which the renderer refused or left blank",
         Untested::UnusualSeed(seed) => {
             &format!("seeds near {seed}, which the renderer refused or left blank")
+        }
+        Untested::OtherFiles(names) => {
+            &format!("whether the noise reaches what else it wrote: {}", listed(names, 6))
         }
         Untested::UnsteadyFile(name) => &format!("why {name} differs between repeats"),
     };

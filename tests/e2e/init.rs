@@ -76,6 +76,40 @@ fn a_program_that_only_prints_and_takes_no_seed_gets_stdout_and_an_injected_one(
 }
 
 #[test]
+fn the_user_chooses_between_a_text_file_and_what_is_printed() {
+    let program = "story = np.random.default_rng(int(sys.argv[1])).random(9)
+open('story.txt', 'w').write(str(story)); print('done')";
+    let scene = Scene::new();
+    let (run, keys) = init(&scene, program, &["7"]);
+    assert_eq!((run.code, &*keys), (4, r#"command = ["{seed}"]"#), "{run:#?}");
+    scene.run(&["check", "probe.toml"]).assert_error(2, &["cannot tell where the frames go"]);
+
+    let draft = scene.read("probe.toml");
+    let with = |key: &str| {
+        scene.write("probe.toml", draft.replace(&format!("# {key} ="), &format!("{key} =")));
+        scene.run(&["check", "--json", "probe.toml"]).json()
+    };
+    let (of_file, of_print) = (with("output"), with("stdout"));
+    assert_eq!(of_file["verdict"], "seed-sensitive");
+    assert_eq!(of_print["verdict"], "deterministic");
+    assert!(of_print["not_tested"].to_string().contains("what else it wrote: story.txt"));
+}
+
+#[test]
+fn text_is_judged_only_where_every_glob_names_it() {
+    let check = |globs: &[&str]| {
+        let options = Vec::from_iter(globs.iter().flat_map(|&glob| ["--output", glob]));
+        let program = "import random, sys
+open(sys.argv[2] + '/a.txt', 'w').write(str(random.Random(7).random()))";
+        Scene::new().check(&options, &[&python(), "-c", program, "{seed}", "{out}"])
+    };
+    assert_eq!(check(&["{out}/*.txt"]).json()["verdict"], "seed-ignored");
+    for globs in [&[][..], &["{out}/*"], &["{out}/*.txt", "{out}/*.png"]] {
+        check(globs).assert_error(2, &["side file", "with their ending"]);
+    }
+}
+
+#[test]
 fn a_seed_in_a_file_is_pointed_out_and_the_command_runs_only_once() {
     let scene = Scene::new();
     scene.write("job.json", r#"{"rng": 314}"#);

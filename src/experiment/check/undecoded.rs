@@ -36,6 +36,10 @@ pub fn test<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
         facts.repeats.unsteady_files = names(unsteady.iter().filter(|it| it.is_opaque));
         return Ok(());
     }
+    let others = written_aside(facts.first);
+    if facts.draws.has_noise() && !others.is_empty() {
+        facts.gaps.untested.push(Untested::OtherFiles(others));
+    }
     if facts.draws.has_noise() && !unsteady.is_empty() {
         moving.extend(may_hold_noise(control, unsteady)?);
     }
@@ -43,6 +47,14 @@ pub fn test<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
         facts.gaps.doubts.push(Doubt::UndecodedMayHoldNoise(names(&moving)));
     }
     Ok(())
+}
+
+/// The names of the files that Python wrote, and that are no part of the output.
+fn written_aside(trial: &Trial) -> Vec<String> {
+    let frames = trial.labels.iter().map(|it| &*it.file);
+    let outputs = frames.chain(trial.undecoded.iter().map(|it| &*it.name)).dedup().collect_vec();
+    let names = trial.trace.writes.iter().map(|it| &it.0).unique();
+    names.filter(|name| !outputs.iter().any(|it| it.contains(*name))).cloned().collect()
 }
 
 fn names<'a>(files: impl IntoIterator<Item = &'a &'a Undecoded>) -> Vec<String> {

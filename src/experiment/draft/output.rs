@@ -25,6 +25,8 @@ pub enum OutputPlace {
         globs: Vec<String>,
         files: Vec<PathBuf>,
     },
+    /// These files hold no frames, and the result may be in them or in what was printed.
+    Unclear(Vec<PathBuf>),
     NoFiles,
 }
 
@@ -54,12 +56,15 @@ pub fn frames_written(
     }
     let walked =
         walks.into_iter().flat_map(|walk| walk.into_iter().filter_entry(is_sought)).flatten();
-    let is_cached = |file: &&PathBuf| file.iter().any(|part| part == ".cache");
-    let opened = trace.written.iter().filter(|it| !is_cached(it)).cloned();
+    let opened = opened_by_python(trace).cloned();
     let files = walked.map(DirEntry::into_path).chain(opened).sorted().dedup();
     files
         .filter(|it| it.is_file() && change_time(it) >= began && Input::open(&[it]).is_ok())
         .collect()
+}
+
+fn opened_by_python(trace: &Trace) -> impl Iterator<Item = &PathBuf> {
+    trace.written.iter().filter(|file| file.iter().all(|part| part != ".cache"))
 }
 
 /// Puts `{out}` in the arguments that say where the `files` go, or else finds globs for them.
@@ -88,7 +93,12 @@ pub fn find(words: &mut Words, trace: &Trace, folder: &Path, files: &[PathBuf]) 
     }
     let files = shown(files);
     let globs = files.iter().map(|it| glob_for(it, folder, trace)).unique().collect_vec();
-    if files.is_empty() { OutputPlace::NoFiles } else { OutputPlace::Globs { globs, files } }
+    let others = shown(&opened_by_python(trace).filter(|it| it.is_file()).cloned().collect_vec());
+    match (&files[..], &others[..]) {
+        ([], []) => OutputPlace::NoFiles,
+        ([], _) => OutputPlace::Unclear(others),
+        _ => OutputPlace::Globs { globs, files },
+    }
 }
 
 /// What to write for an argument that is one of the `files`, their folder or the start of their names,

@@ -68,6 +68,10 @@ fn start_of(path: &Path) -> std::io::Result<Vec<u8>> {
     Ok(start)
 }
 
+pub fn is_side_file(path: &Path) -> bool {
+    matches!(identify(path), Ok(None))
+}
+
 pub fn is_text_file(path: &Path) -> bool {
     path.is_file() && start_of(path).is_ok_and(|start| is_text(&start))
 }

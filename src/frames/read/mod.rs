@@ -26,7 +26,7 @@ use self::error::{ReadError, ReadResult, guarded};
 use self::files::SourceFile;
 pub use self::files::files_behind;
 use self::format::Format;
-pub use self::format::is_text_file;
+pub use self::format::{is_side_file, is_text_file};
 pub use self::tensor::Axes;
 pub use self::video::Viewing;
 use super::{Form, Frame, FrameHash};
