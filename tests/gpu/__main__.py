@@ -83,7 +83,7 @@ class InBothRecorders:
     def test_replacing_a_draw_leaves_philox_where_the_real_one_would(self):
         report = self.check("TwoDraws")
         blamed = [it for it in report["findings"] if it["code"] == "never-applied"]
-        self.assertEqual([it["frames"] for it in blamed], [[0], [1]], report)
+        self.assertEqual([it["frames"] for it in blamed], [[0]], report)
 
     def test_half_precision_is_watched_and_pinned(self):
         report = self.check("HalfPrecision")

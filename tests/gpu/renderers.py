@@ -37,7 +37,7 @@ class AttentionDropout(nn.Module):
 
 
 class TwoDraws(nn.Module):
-    """If replacing the first draw left Philox at another offset, the second would move too."""
+    """The first draw is blamed for its frame alone, unless replacing it moves Philox's offset."""
 
     def forward(self, seed: int, device: torch.device) -> list[Tensor]:
         torch.manual_seed(42)
