@@ -50,7 +50,8 @@ class Trials:
 
     def events(self, plan: Path, watch: bool) -> list[Any]:
         events = [*map(json.loads, plan.with_name("events.jsonl").read_text().splitlines())]
-        draws = sum(it["event"] == "draw" for it in events)
+        # The agent also records the hash seed as a draw.
+        draws = sum(it["event"] == "draw" and it["op"] != "hash" for it in events)
         if draws != self.draws * watch:
             raise RuntimeError(f"a render with watch={watch} recorded {draws} draws")
         return events
