@@ -7,6 +7,7 @@ import functools
 import inspect
 import itertools
 import linecache
+import operator
 import os
 import re
 import sys
@@ -51,26 +52,31 @@ class Chains:
         # By id, the fields of each one's event.
         self.reported: dict[str, dict[str, Any]] = {}
         self._ids: dict[object, str] = {}
+        # By the instruction that each frame is at: their code, and the chain, when last seen there.
+        self._by_steps: dict[object, tuple[list[CodeType], str]] = {}
         # By id: whether a chain's draws are `noise`, `weights` or `setup`.
         self.roles: dict[str, str] = {}
         # The lines of an exported program's running op, which has no frames. Innermost first.
         self.exported_sites: tuple[Site, ...] = ()
 
-    def here(self, api: str | None = None) -> str:
-        """The id of the chain that is running now."""
+    def here(self, api: str | None = None, own_frames: int = 0) -> str:
+        """The id of the chain that is running now. `own_frames` are known to be the agent's."""
         if self._nodes or self.exported_sites:
             return self.of(callers(), api)
-        # Each read of `f_code` runs the audit hook, so a known chain is found with few of them.
-        frame: Any = sys._getframe(1)
+        # Each read of `f_code` runs the audit hook, and a line's number is slow to work out. So a
+        # known chain is found with few of the first, and none of the second.
+        frame: Any = sys._getframe(own_frames).f_back
         while frame and frame is not boundary and frame.f_globals.get("__package__") in _INNER:
             frame = frame.f_back
-        places = [api]
+        codes, steps = [], [api]
         while frame and frame is not boundary:
-            places += frame.f_code.co_filename, frame.f_lineno, frame.f_lasti
+            codes.append(frame.f_code)
+            steps.append(frame.f_lasti)
             frame = frame.f_back
-        if (chain := self._ids.get(key := tuple(places))) is None:
-            chain = self._ids[key] = self.of(callers(), api)
-        return chain
+        known = self._by_steps.get(key := tuple(steps))
+        if not known or not all(map(operator.is_, known[0], codes)):
+            known = self._by_steps[key] = codes, self.of(callers(), api)
+        return known[1]
 
     def at(self, site: Site, node: tuple[str, ...]) -> str:
         """The id of a chain of one line, at which nothing is drawn."""

@@ -19,6 +19,9 @@ MOST_VALUES_OF_A_CHOICE = 256
 _LINES_BEFORE_HOLDING = 10_000
 _MOST_HELD_BACK = 250
 
+# A copy is made in half the time of a new one.
+_new_hasher = hashlib.blake2b(digest_size=8).copy
+
 # Ends the process at once. `os._exit` itself is patched to write a session's last events.
 exit_now = os._exit
 
@@ -141,7 +144,9 @@ def digest(*parts: object) -> str:
 
 
 def digest_bytes(data: bytes) -> str:
-    return hashlib.blake2b(data, digest_size=8).hexdigest()
+    hasher = _new_hasher()
+    hasher.update(data)
+    return hasher.hexdigest()
 
 
 class RefusalError(Exception):

@@ -194,6 +194,10 @@ class Session:
             sys.meta_path.insert(0, _Finder)
 
 
+# Between the program and a watcher's work: the stand-in, `unrecorded`, and the method itself.
+FRAMES_OF_A_HOOK = 3
+
+
 class Watcher:
     """A part of a session that hooks report to. Making one adds it to its session and starts it."""
 
@@ -235,8 +239,9 @@ class Watcher:
         @functools.wraps(real)
         @uncompiled
         def stand_in(*args: Any, **kwargs: Any) -> Any:
-            watcher = None if this_thread.is_in_agent else cls.active()
-            if watcher is None:
+            session = Session.active
+            watcher = session and session.watchers.get(cls)
+            if watcher is None or this_thread.is_in_agent:
                 return real(*args, **kwargs)
             return watch(watcher, *fixed, real, *args, **kwargs)
 

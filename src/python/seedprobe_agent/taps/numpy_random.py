@@ -12,7 +12,7 @@ from ..hooks import Function, uncompiled, unrecorded
 from ..picks import Redraw
 from ..protocol import digest, digest_bytes
 from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Seeding, Tracked
-from ..session import Watcher
+from ..session import FRAMES_OF_A_HOOK, Watcher
 from ..tensor_files import tensors_of
 from .entropy import Entropy
 
@@ -139,11 +139,12 @@ class NumpyRandom(Watcher):
         return drawn if isinstance(drawn, numpy.ndarray) else type(drawn)(array[()])
 
     def _draw(self, name: str, real: Function, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
-        bits, chain = getattr(owner, "_bit_generator", owner), self.chains.here(name)
+        bits = getattr(owner, "_bit_generator", owner)
+        chain = self.chains.here(name, FRAMES_OF_A_HOOK)
         tracked = self.recorder.undisturbed(id(bits))
         # Programs draw single numbers by the million, so those take the shortest way.
         is_single = len(args) <= _SINGLE.get(name, -1) and not kwargs
-        if tracked and is_single and _NUMBERS.issuperset(map(type, args)):
+        if tracked and is_single and (not args or _NUMBERS.issuperset(map(type, args))):
             if tracked.generator.state() != tracked.state:
                 tracked = self.recorder.catch_up(tracked.generator)
             number = real(owner, *args)
@@ -236,15 +237,16 @@ def _state_reader(bits: Any) -> Callable[[], str]:
     read = _STATE_OF_PCG.get(type(bits))
     if read is None:
         return lambda: digest(_flat(bits.state))
-    latest: list[Any] = [None, ""]
+    latest, known = None, ""
 
     # It gives the same digest for the usual generator, in a third of the time.
     def state() -> str:
-        if (now := read(bits)) != latest[0]:
+        nonlocal latest, known
+        if (now := read(bits)) != latest:
             name, words, has_half, half = now.values()
             text = f"(['{name}', [{words['state']}, {words['inc']}], {has_half}, {half}],)"
-            latest[:] = now, digest_bytes(text.encode())
-        return str(latest[1])
+            latest, known = now, digest_bytes(text.encode())
+        return known
 
     return state
 
