@@ -129,7 +129,7 @@ fn interleave<const N: usize, const CHANNELS: usize>(
     for (y, (row, lumas)) in rows.enumerate() {
         let [us, vs] = [us, vs].map(|plane| &plane[y / down * chroma_width..][..chroma_width]);
         for (x, (pixel, &luma)) in row.iter_mut().zip(lumas).enumerate() {
-            pixel[..3].copy_from_slice(&[luma, us[x >> shift], vs[x >> shift]]);
+            (pixel[0], pixel[1], pixel[2]) = (luma, us[x >> shift], vs[x >> shift]);
         }
     }
     pixels.iter_mut().zip(alpha).for_each(|(pixel, &alpha)| pixel[CHANNELS - 1] = alpha);
