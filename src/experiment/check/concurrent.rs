@@ -48,8 +48,10 @@ pub fn test<'e>(evidence: &'e Evidence, mut count: usize, facts: &mut Facts<'e>)
             trials.push(trial);
         }
         let has_overlap = trials.iter().any(|it| it.trace.has_overlap);
-        let were_apart = trials.iter().any(|it| workers_of(it).len() >= count);
-        if has_overlap || failure.is_some() || !were_apart || count >= MOST_WORKERS {
+        // A race may show at one pace only, so each pace must have had two requests in one worker.
+        let were_apart =
+            trials.iter().any(|it| !it.trace.has_overlap && workers_of(it).len() >= count);
+        if failure.is_some() || !were_apart || count >= MOST_WORKERS {
             facts.gaps.untested.extend((!has_overlap).then_some(Untested::Overlap));
             facts.repeats.agreed_at_once = (has_overlap && failure.is_none()).then_some(count);
             facts.gaps.doubts.extend(failure);
