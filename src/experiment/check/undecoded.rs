@@ -36,12 +36,12 @@ pub fn test<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
         facts.repeats.unsteady_files = names(unsteady.iter().filter(|it| it.is_opaque));
         return Ok(());
     }
-    let others = written_aside(facts.first);
-    if facts.draws.has_noise() && !others.is_empty() {
-        facts.gaps.untested.push(Untested::OtherFiles(others));
-    }
-    if facts.draws.has_noise() && !unsteady.is_empty() {
-        moving.extend(may_hold_noise(control, unsteady)?);
+    if facts.draws.has_noise() {
+        let others = written_aside(facts.first);
+        facts.gaps.untested.extend((!others.is_empty()).then_some(Untested::OtherFiles(others)));
+        if !unsteady.is_empty() {
+            moving.extend(may_hold_noise(control, unsteady)?);
+        }
     }
     if !moving.is_empty() {
         facts.gaps.doubts.push(Doubt::UndecodedMayHoldNoise(names(&moving)));

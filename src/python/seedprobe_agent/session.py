@@ -239,9 +239,8 @@ class Watcher:
         @functools.wraps(real)
         @uncompiled
         def stand_in(*args: Any, **kwargs: Any) -> Any:
-            session = Session.active
-            watcher = session and session.watchers.get(cls)
-            if watcher is None or this_thread.is_in_agent:
+            watcher = None if this_thread.is_in_agent else cls.active()
+            if watcher is None:
                 return real(*args, **kwargs)
             return watch(watcher, *fixed, real, *args, **kwargs)
 
