@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV := .venv
 OLDEST := target/oldest-python
 MIDDLE := target/middle-python
+# The agent reads Python's insides, so its tests and the package's also run in these releases.
+NEWER := target/python-3.13 target/python-3.14
 EXPORTED := sample_models/exported
 SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 	sample_models/weights.safetensors
@@ -12,7 +14,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests often sleep until the clock ticks, so two more run than there are cores.
 THREADS := --test-threads=$$(($$(nproc) + 2))
 
-.PHONY: demo cli dist test test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
+.PHONY: demo cli dist test test-newer-pythons test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
 	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-watching \
 	bench-sweep audit ffmpeg chromium slurmctld curl b3sum
 
@@ -41,6 +43,14 @@ test:
 	cargo test --locked -- $(THREADS)
 	$(VENV)/bin/pytest --quiet tests/agent
 	$(VENV)/bin/pytest --quiet tests/api
+
+test-newer-pythons:
+	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium $(NEWER:=/.ready)
+	$(MAKE) --jobs --no-print-directory --output-sync $(NEWER:=/tested)
+
+target/python-%/tested:
+	PATH=$(CURDIR)/$(@D)/bin:$$PATH $(@D)/bin/pytest --quiet -p no:cacheprovider tests/agent
+	PATH=$(CURDIR)/$(@D)/bin:$$PATH $(@D)/bin/pytest --quiet -p no:cacheprovider tests/api
 
 test-corpus:
 	$(MAKE) --jobs --no-print-directory test-binaries fixtures $(MIDDLE)/.ready target/extras/.ready \
@@ -161,6 +171,12 @@ $(OLDEST)/.ready: tests/fixtures/python/oldest.txt | $(VENV)/.ready
 $(MIDDLE)/.ready: tests/fixtures/python/middle.txt | $(VENV)/.ready
 	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(MIDDLE)
 	$(VENV)/bin/uv pip install --quiet --python $(MIDDLE) --compile-bytecode -r $<
+	touch $@
+
+target/python-%/.ready: sample_models/requirements.txt tests/newer-pythons.txt | $(VENV)/.ready
+	tests/provide.sh python$*
+	PATH=$(CURDIR)/.tools/bin:$$PATH python$* -m venv --clear --without-pip $(@D)
+	$(VENV)/bin/uv pip install --quiet --python $(@D) --compile-bytecode $(addprefix -r ,$^)
 	touch $@
 
 target/dist-python/.ready:

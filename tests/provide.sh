@@ -5,6 +5,15 @@ set -euo pipefail
 program=$1
 tools="$(cd "$(dirname "$0")/.." && pwd)/.tools"
 PATH="$PATH:$tools/bin:/usr/sbin"
+if [[ "$program" = python3.* ]]; then
+    # pyenv puts each of its Pythons on PATH, whether or not that one is switched on.
+    PATH="$tools/bin:$PATH" "$program" -c "" 2>/dev/null && exit
+    echo "$program is missing: installing it into .tools from conda-forge, with micromamba"
+    micromamba create --yes --quiet --override-channels --channel conda-forge \
+        --prefix "$tools/$program" "python=${program#python}"
+    mkdir -p "$tools/bin" && ln -sf "../$program/bin/$program" "$tools/bin/"
+    exit
+fi
 command -v "$program" >/dev/null && exit
 
 if [ "$program" = b3sum ]; then

@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::error::{OnFile, Result};
+use super::secrets;
 
 /// The version of every JSON result. Fields may be added without changing it.
 pub const SCHEMA: u32 = 1;
@@ -15,6 +16,12 @@ pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
     let mut text = serde_json::to_vec_pretty(value).on_file("write", path)?;
     text.push(b'\n');
     fs::write(path, text).on_file("write", path)
+}
+
+/// Writes a file that people may share, with its secrets hidden.
+pub fn write_report(path: &Path, value: &impl Serialize) -> Result<()> {
+    let text = serde_json::to_string_pretty(value).on_file("write", path)?;
+    fs::write(path, secrets::hide_in_json(&text) + "\n").on_file("write", path)
 }
 
 /// Reads a file whose `schema` is known. That is checked first, so a newer file is not called damaged.

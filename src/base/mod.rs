@@ -5,6 +5,7 @@ mod error;
 mod json;
 mod names;
 mod natural;
+pub mod secrets;
 mod seed;
 mod text;
 

@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::output;
 use super::progress::Progress;
-use crate::base::{Exit, OnFile, Result, atomic, bail, base_name};
+use crate::base::{Exit, OnFile, Result, atomic, bail, base_name, secrets};
 use crate::exec::ExecOptions;
 use crate::experiment::{OutputPlace, SeedPlace, draft};
 use crate::report::draft::{output_in_words, probe_file, seed_in_words};
@@ -52,7 +52,7 @@ pub fn run(Arguments { file, command }: &Arguments) -> Result<Exit> {
     atomic::replace(file, text.as_bytes())?;
 
     let mut lines = vec![seed_in_words(&draft.seed), output_in_words(&draft.output)];
-    if target.secrets.hide(&text) != text {
+    if command.iter().any(|word| secrets::hide(word) != *word) {
         lines.push(
             "The command seems to hold a secret. Take it out before you share the file.".to_owned(),
         );

@@ -27,6 +27,7 @@ use std::path::Path;
 use clap::{Arg, ArgAction, CommandFactory, Parser, Subcommand};
 use tracing::Level;
 
+use crate::base::secrets::Hiding;
 use crate::base::{Exit, Result, bail};
 use crate::exec::catch_interrupts;
 
@@ -111,7 +112,7 @@ pub fn main() -> Exit {
     let logs = tracing_subscriber::fmt().with_max_level(level.unwrap_or(Level::DEBUG));
     // It would report a closed stderr to stderr, and panic.
     let logs = logs.log_internal_errors(false);
-    logs.with_target(false).with_ansi(false).with_writer(std::io::stderr).init();
+    logs.with_target(false).with_ansi(false).with_writer(|| Hiding(std::io::stderr())).init();
     run(cli.command).unwrap_or_else(|error| {
         output::complain(&error);
         error.exit()

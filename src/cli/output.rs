@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use serde::Serialize;
 
-use crate::base::{Error, Exit, Result, bail};
+use crate::base::{Error, Exit, Result, bail, secrets};
 use crate::report::{Failure, coloured, github, printable};
 
 #[derive(Args)]
@@ -33,14 +33,23 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(&github::defuse_json(&secrets::hide_in_json(&json_line(value)?)))
+}
+
+fn json_line(value: &impl Serialize) -> Result<String> {
     let line = serde_json::to_string(value);
     let line = line.map_err(|cause| Error::Input(format!("cannot write JSON: {cause}")))?;
-    print(&(github::defuse_json(&line) + "\n"))
+    Ok(line + "\n")
 }
 
 /// Prints text for people, in which nothing can pass for a command to a CI runner.
 pub fn show(text: &str) -> Result<()> {
-    print(&github::defuse(text))
+    print(&github::defuse(&secrets::hide(text)))
+}
+
+/// Writes whole lines to stderr.
+pub fn tell(lines: &str) {
+    let _ = anstream::stderr().write_all(secrets::hide(lines).as_bytes());
 }
 
 /// Prints a result as JSON, or else as `text`.
@@ -59,11 +68,12 @@ pub fn or_json_failure<T>(json: bool, probe: Option<&Path>, result: Result<T>) -
 /// Prints the result of `hash` or `diff`, whose text may be read back and so is left as it is.
 pub fn listing<T: Serialize>(json: bool, result: Result<T>, text: fn(&T) -> String) -> Result<T> {
     let result = or_json_failure(json, None, result)?;
-    if json { print_json(&result) } else { print(&text(&result)) }.map(|()| result)
+    let printed = if json { github::defuse_json(&json_line(&result)?) } else { text(&result) };
+    print(&printed).map(|()| result)
 }
 
 /// Writes an error to stderr.
 pub fn complain(error: &impl Display) {
     let text = github::defuse(&printable(&error.to_string()));
-    let _ = writeln!(anstream::stderr(), "{}: {text}", coloured(Exit::Failed, "error"));
+    tell(&format!("{}: {text}\n", coloured(Exit::Failed, "error")));
 }

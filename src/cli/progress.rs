@@ -1,11 +1,12 @@
 //! Shows on stderr which render is running, how many frames are read, or how far a sweep has come.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::output;
 use crate::base::{Result, shown_path};
 use crate::exec::ExecOptions;
 use crate::experiment::{EvidenceSource, LiveRun, Watcher};
@@ -33,20 +34,20 @@ pub struct Progress<'a> {
 impl<'a> Progress<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir, options: ExecOptions<'a>) -> Result<Self> {
         let run = LiveRun::new(target, dir, options)?;
-        Ok(Self { run, name: printable(&target.name()), renders: 0, started: Instant::now() })
+        Ok(Self { run, name: target.name(), renders: 0, started: Instant::now() })
     }
 }
 
 impl EvidenceSource for Progress<'_> {
     fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial> {
         self.renders += 1;
-        let message = format!("{}: render {}, {spec}", self.name, self.renders);
-        let mut stderr = std::io::stderr();
+        let message = printable(&format!("{}: render {}, {spec}", self.name, self.renders));
         // Probes that run at once have threads of their own, and would fight over the line.
         let is_alone = std::thread::current().name() == Some("main");
-        if !stderr.is_terminal() || !is_alone || tracing::enabled!(tracing::Level::INFO) {
+        if !std::io::stderr().is_terminal() || !is_alone || tracing::enabled!(tracing::Level::INFO)
+        {
             if self.started.elapsed() > QUIET {
-                let _ = writeln!(stderr, "{message}");
+                output::tell(&format!("{message}\n"));
             }
             return self.run.render(spec, later);
         }
@@ -124,7 +125,7 @@ impl SweepProgress {
 
     fn say(&self, line: &str) {
         let line = github::defuse(&printable(line));
-        self.bar.suspend(|| drop(writeln!(std::io::stderr(), "{line}")));
+        self.bar.suspend(|| output::tell(&format!("{line}\n")));
     }
 
     /// Says how many trials are done, and once some have been timed, how long the rest will take.

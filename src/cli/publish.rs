@@ -1,6 +1,5 @@
 //! Gives the outcome of a probe, or of a folder of them, in each format that was asked for.
 
-use std::io::Write;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
@@ -8,7 +7,7 @@ use serde::Serialize;
 
 use super::documents::Documents;
 use super::output;
-use crate::base::{Error, Exit, Result, shown_path, write_json};
+use crate::base::{Error, Exit, Result, secrets, shown_path, write_report};
 
 use crate::judge::overall_exit;
 use crate::report::{
@@ -101,8 +100,8 @@ impl<'a> Publisher<'a> {
         let mut allowance = self.allowance.lock().unwrap_or_else(PoisonError::into_inner);
         // The runner reads both streams, and JSON must have stdout to itself.
         match github::is_running().then(|| lines(&mut allowance)) {
-            Some(lines) if self.json => drop(std::io::stderr().write_all(lines.as_bytes())),
-            Some(lines) => output::print(&lines)?,
+            Some(lines) if self.json => output::tell(&lines),
+            Some(lines) => output::print(&secrets::hide(&lines))?,
             None => {}
         }
         Ok(())
@@ -120,9 +119,9 @@ pub fn store(
     result: Result<&impl Serialize, &Error>,
 ) -> Result<()> {
     match result {
-        Ok(report) => write_json(&dir.report(), report)?,
+        Ok(report) => write_report(&dir.report(), report)?,
         // The first error is the one to tell, even if the disk is now full.
-        Err(error) => drop(write_json(&dir.report(), &Failure::new(probe, error))),
+        Err(error) => drop(write_report(&dir.report(), &Failure::new(probe, error))),
     }
     Ok(())
 }

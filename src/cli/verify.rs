@@ -4,7 +4,9 @@ use clap::Args;
 
 use super::record;
 use crate::base::{Exit, OnFile, Result, Seeds, atomic, bail, shown_path};
-use crate::experiment::{Earlier, KeptFrames, Purpose, measure_change, read_snapshot};
+use crate::experiment::{
+    Earlier, KeptFrames, Purpose, as_written_today, measure_change, read_snapshot,
+};
 use crate::judge::Changes;
 use crate::report::Run;
 
@@ -32,7 +34,7 @@ fn verify(&Arguments { ref gate, tolerance, update }: &Arguments) -> Result<Run>
     if file.try_exists().is_ok_and(|exists| !exists) {
         bail!("there is no baseline {name}; `seedprobe record` writes one");
     }
-    let mut baseline = read_snapshot(file)?;
+    let baseline = read_snapshot(file)?;
     if update {
         atomic::check_writable(file)?;
     }
@@ -43,8 +45,7 @@ fn verify(&Arguments { ref gate, tolerance, update }: &Arguments) -> Result<Run>
     }
     let mut probe = gate.load()?;
     probe.design.seeds = seeds;
-    // An older baseline may hold a secret, which the report must not repeat.
-    baseline.arguments.values_mut().for_each(|it| *it = probe.target.secrets.hide(it));
+    let baseline = as_written_today(baseline, &probe.target);
 
     let purpose = Purpose::Verify { baseline: &baseline, update };
     gate.examine(&probe, purpose, Some(&baseline), |run, checked| {

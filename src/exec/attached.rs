@@ -5,6 +5,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use super::channel::Channel;
 use super::finished_trial::{FinishedTrial, ProcessEnd};
 use super::setup::TrialSetup;
+use super::warm::SCRATCH_TRIAL;
 use super::{CLOCK_TICK, Executor, interrupted};
 use crate::base::{Error, Result, bail};
 use crate::trial::{PLAN_FILE, Reuse, Spec, Turn};
@@ -12,15 +13,18 @@ use crate::trial::{PLAN_FILE, Reuse, Spec, Turn};
 pub struct AttachedExecutor<'a> {
     setup: TrialSetup<'a>,
     channel: Channel,
+    /// A render that has worked with no draw replaced.
+    control: Option<Spec>,
 }
 
 impl Executor for AttachedExecutor<'_> {
     fn render(&mut self, number: usize, spec: &Spec, _: &[Spec]) -> Result<FinishedTrial<'_>> {
         self.let_second_change(spec);
         let mut trial = self.attempt(number, spec)?;
-        if self.setup.needs_true_clock(&trial) {
-            let _ = std::fs::remove_dir_all(&trial.folder);
-            trial = self.attempt(number, spec)?;
+        if trial.is_lost() && spec.may_fail {
+            trial = self.failed_control()?.unwrap_or(trial);
+        } else if spec.is_ordinary() && !trial.is_lost() {
+            self.control.get_or_insert_with(|| Spec { may_fail: false, ..spec.repeated(2) });
         }
         self.setup.note_ended(&trial);
         Ok(trial)
@@ -34,9 +38,17 @@ impl Executor for AttachedExecutor<'_> {
 impl<'a> AttachedExecutor<'a> {
     pub fn new(setup: TrialSetup<'a>) -> Result<Self> {
         match Channel::to_parent() {
-            Ok(channel) => Ok(Self { setup, channel }),
+            Ok(channel) => Ok(Self { setup, channel, control: None }),
             Err(_) => bail!("`--attached` is for the Python package; call `seedprobe.check` there"),
         }
+    }
+
+    /// Repeats a render that has worked, after a failure that may be from replaced values. If that
+    /// fails too, the failure is the renderer's own.
+    fn failed_control(&self) -> Result<Option<FinishedTrial<'a>>> {
+        let Some(control) = &self.control else { return Ok(None) };
+        let trial = self.attempt(SCRATCH_TRIAL, control)?;
+        if trial.is_lost() { Ok(Some(trial)) } else { trial.discard().map(|()| None) }
     }
 
     fn attempt(&self, number: usize, spec: &Spec) -> Result<FinishedTrial<'a>> {
@@ -46,7 +58,7 @@ impl<'a> AttachedExecutor<'a> {
             plan.watch_state |= *spec == Spec::plain(spec.seed).repeated(1);
             plan.attached = agent.map(|it| it.python_path.to_string_lossy().into_owned());
         })?;
-        trial.turn = Turn { load: 0, earlier: number - 1, failed_later: false };
+        trial.turn = Turn { load: 0, earlier: number.saturating_sub(1), failed_later: false };
         let lost = |_| Error::Renderer(format!("with {spec}, the renderer's process was lost"));
         let clock = Instant::now();
         self.channel.request(&trial.folder.join(PLAN_FILE)).map_err(lost)?;

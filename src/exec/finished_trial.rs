@@ -1,6 +1,6 @@
 //! What a trial's process left behind, and whose fault it is if there are no frames.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{Read, Seek, SeekFrom, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
@@ -10,15 +10,17 @@ use std::time::{Duration, SystemTime};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::disk;
 use super::process::programs::{self, Program};
 use super::written_files::WrittenFiles;
+use super::{disk, scrub};
 use crate::base::{Error, OnFile, Result, bail, shown_path};
 use crate::frames::Input;
-use crate::protocol::{PROTOCOL, Plan};
+use crate::protocol::{Chain, PROTOCOL, Plan};
 use crate::target::{Renderer, Target};
 use crate::trace::{Trace, WHY_NO_AGENT};
-use crate::trial::{DeterminismErrors, EVENTS_FILE, LOG_FILE, RunDir, Spec, Turn, read_trace};
+use crate::trial::{
+    DeterminismErrors, EVENTS_FILE, LOG_FILE, LaterFailure, RunDir, Spec, Turn, read_trace,
+};
 
 const OUTPUT_FILE: &str = "output.safetensors";
 
@@ -46,8 +48,8 @@ pub struct FinishedTrial<'a> {
     pub determinism_errors: DeterminismErrors,
     pub started: SystemTime,
     pub took: Duration,
-    /// Whether it was told the true date, because the renderer fails at any other.
-    pub has_true_clock: bool,
+    /// How it first failed as a later call, if that was the renderer's own doing.
+    pub later_failure: Option<LaterFailure>,
     pub turn: Turn,
 }
 
@@ -96,8 +98,16 @@ impl FinishedTrial<'_> {
             events.extend(abandoned.iter().map(|name| json!({"event": "abandoned", "name": name})));
             self.add_events(&events)?;
             self.trace.trust(&self.target.trust);
+        } else if !matches!(ending, ProcessEnd::Overran(_)) {
+            // It says which call did not end, and what had been written by then.
+            self.trace = read_trace(folder).unwrap_or_default();
         }
-        let _ = disk::shorten(&log);
+        let folder = &self.folder;
+        let _ = disk::shorten(&log).and_then(|()| scrub::text_file(&log));
+        if !matches!(ending, ProcessEnd::Overran(_)) {
+            let _ = scrub::events(folder);
+        }
+        scrub::plan(folder, plan)?;
         (self.ending, self.took) = (ending, took);
         Ok(())
     }
@@ -127,6 +137,44 @@ impl FinishedTrial<'_> {
     /// Whether it ended by itself, with an error or a crash.
     pub fn has_failed(&self) -> bool {
         matches!(self.ending, ProcessEnd::Exited(status) if !status.success())
+    }
+
+    /// Whether the renderer raised, crashed or hung.
+    pub fn is_lost(&self) -> bool {
+        self.has_failed()
+            || matches!(self.ending, ProcessEnd::TimedOut(_) | ProcessEnd::ServerExited(_))
+    }
+
+    /// Its failure, if it made several calls and was lost in one that was not its first.
+    pub fn failure_of_a_later_call(&self) -> Option<LaterFailure> {
+        let call = self.trace.calls;
+        let is_later = self.is_lost() && !self.spec.after.is_empty() && call > 1;
+        is_later.then(|| self.as_later_failure(call))
+    }
+
+    /// Describes how it failed, as this `call` of its process.
+    pub(super) fn as_later_failure(&self, call: usize) -> LaterFailure {
+        let how = match &self.ending {
+            ProcessEnd::TimedOut(_) => "ran past its time limit".to_owned(),
+            ProcessEnd::ServerExited(status) => format!("ended the server ({status})"),
+            ProcessEnd::Exited(status) if status.signal().is_some() => {
+                format!("crashed ({status})")
+            }
+            _ => "failed".to_owned(),
+        };
+        let log = self.folder.join(LOG_FILE);
+        let chain = self.trace.raised.and_then(|id| self.trace.chain(id));
+        let site = chain.and_then(Chain::site).cloned();
+        let last_words = last_lines(&log).pop().filter(|_| self.has_failed());
+        LaterFailure { call, how, last_words, site }
+    }
+
+    /// Removes its folder, which no report needs.
+    pub(super) fn discard(&self) -> Result<()> {
+        if matches!(self.ending, ProcessEnd::Interrupted) {
+            return self.check();
+        }
+        fs::remove_dir_all(&self.folder).on_file("remove", &self.folder)
     }
 
     /// Whether it exited with an error code, as opposed to a crash or a hang.
@@ -227,7 +275,7 @@ impl FinishedTrial<'_> {
                  `seedprobe_tch::run` from its `main`{log}"
             ),
         };
-        Err(Error::Input(self.target.secrets.hide(&cause)))
+        Err(Error::Input(cause))
     }
 
     fn renderer_failed(&self, what: &str) -> Error {
@@ -241,23 +289,26 @@ impl FinishedTrial<'_> {
 
     fn end_of_log(&self) -> String {
         let own = self.folder.join(LOG_FILE);
-        [&own].into_iter().chain(&self.server_log).map(|log| log_tail(log, self.target)).collect()
+        [&own].into_iter().chain(&self.server_log).map(|log| log_tail(log)).collect()
     }
 }
 
-/// The last lines of a log, to end an error with, and with the target's secrets hidden.
-pub fn log_tail(log: &Path, target: &Target) -> String {
+/// The end of a log, to end an error with.
+pub fn log_tail(log: &Path) -> String {
+    match last_lines(log).join("\n  | ") {
+        tail if tail.is_empty() => tail,
+        tail => format!("\nthe end of {}:\n  | {tail}", shown_path(log)),
+    }
+}
+
+fn last_lines(log: &Path) -> Vec<String> {
     let mut bytes = Vec::new();
-    let read = File::open(log).and_then(|mut file| {
+    let _ = File::open(log).and_then(|mut file| {
         let length = file.metadata()?.len();
         file.seek(SeekFrom::Start(length.saturating_sub(TAIL_BYTES)))?;
         file.read_to_end(&mut bytes)
     });
-    let text = target.secrets.hide(&String::from_utf8_lossy(&bytes));
+    let text = String::from_utf8_lossy(&bytes);
     let lines: Vec<_> = text.split(['\n', '\r']).filter(|it| !it.trim().is_empty()).collect();
-    if read.is_err() || lines.is_empty() {
-        return String::new();
-    }
-    let tail = lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n  | ");
-    format!("\nthe end of {}:\n  | {tail}", shown_path(log))
+    lines[lines.len().saturating_sub(TAIL_LINES)..].iter().map(|&line| line.to_owned()).collect()
 }

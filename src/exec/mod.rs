@@ -8,8 +8,10 @@ mod finished_trial;
 mod fresh;
 mod interrupt;
 mod machine;
+mod originals;
 mod output_lock;
 mod process;
+pub mod scrub;
 mod server;
 mod setup;
 mod warm;
@@ -22,6 +24,7 @@ pub use self::finished_trial::FinishedTrial;
 
 pub use self::interrupt::{catch_interrupts, interrupted};
 pub use self::machine::{ask_driver, cpu_name};
+pub use self::originals::{Originals, holds_originals, tell_of_stranded_originals};
 pub use self::output_lock::OutputLock;
 pub use self::process::launch::run_scorer;
 pub use self::process::stop_leftovers;
@@ -56,8 +59,6 @@ pub struct ExecOptions<'a> {
     pub is_long_job: bool,
     /// Whether the first render reports the ops that decide which flags can matter.
     pub notes_ops: bool,
-    /// Whether every failure stands. Otherwise a repeat that fails at a shifted date runs again.
-    pub never_reruns: bool,
     /// Whether the experiment can tell when a warm trial is not what a fresh one would be.
     pub accepts_warm: bool,
     /// The only GPU that the renderer is to see.
@@ -77,10 +78,10 @@ pub fn executor_for<'a>(
     Ok(match target.renderer {
         Renderer::Attached(_) => Box::new(attached::AttachedExecutor::new(setup)?),
         _ if target.server.is_some() => {
-            Box::new(WarmExecutor { setup, host: server::ServerHost::new()?, is_shared })
+            Box::new(WarmExecutor::new(setup, server::ServerHost::new()?, is_shared))
         }
         _ if is_shared => {
-            Box::new(WarmExecutor { setup, host: worker::WorkerHost::default(), is_shared })
+            Box::new(WarmExecutor::new(setup, worker::WorkerHost::default(), is_shared))
         }
         _ => Box::new(fresh::FreshExecutor::new(setup)),
     })

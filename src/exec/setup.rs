@@ -7,8 +7,6 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
-use walkdir::{DirEntry, WalkDir};
-
 use super::agent::Agent;
 use super::finished_trial::{FinishedTrial, ProcessEnd};
 use super::process::{ProcessTree, launch};
@@ -17,7 +15,7 @@ use super::{CLOCK_TICK, ExecOptions, interrupted};
 use crate::base::{Error, OnFile, Result, write_json};
 use crate::protocol::{Flag, Pick, Plan};
 use crate::target::{Renderer, Server, Target};
-use crate::trial::{LOG_FILE, PLAN_FILE, RunDir, Side, Spec, plan_for};
+use crate::trial::{PLAN_FILE, RunDir, Side, Spec, plan_for};
 
 /// The time limit of the first render.
 pub const FIRST_LIMIT: Duration = Duration::from_secs(3600);
@@ -30,8 +28,8 @@ pub struct TrialSetup<'a> {
     dir: &'a RunDir,
     options: ExecOptions<'a>,
     agent: Option<Agent>,
-    /// Whether repeats are told the true time, for a renderer that fails at any other.
-    true_clock: bool,
+    /// Makes the values that replace a draw of entropy this run's own.
+    entropy_salt: String,
     /// How long the first render took, by the side of a comparison that it was of.
     first_took: HashMap<Option<Side>, Duration>,
     ended: HashMap<Spec, Instant>,
@@ -43,8 +41,8 @@ impl<'a> TrialSetup<'a> {
         let runs_python =
             matches!(target.renderer, Python(_) | Command(_) | Attached(_) | Workflow(_));
         let agent = runs_python.then(|| Agent::install(&dir.path().join("agent"))).transpose()?;
-        let (true_clock, first_took, ended) = Default::default();
-        Ok(Self { target, dir, options, agent, true_clock, first_took, ended })
+        let (entropy_salt, (first_took, ended)) = (dir.salt()?, Default::default());
+        Ok(Self { target, dir, options, agent, entropy_salt, first_took, ended })
     }
 
     fn target_of(&self, spec: &Spec) -> &'a Target {
@@ -59,14 +57,12 @@ impl<'a> TrialSetup<'a> {
         spec: &Spec,
         adapt: impl FnOnce(&mut Plan, Option<&Agent>),
     ) -> Result<(FinishedTrial<'a>, Plan)> {
-        let (&Self { dir, true_clock, .. }, target) = (self, self.target_of(spec));
+        let (dir, target) = (self.dir, self.target_of(spec));
         if interrupted() {
             return Err(Error::Interrupted(dir.path().to_owned()));
         }
         let (folder, mut plan) = (dir.trial(number), plan_for(target, spec));
-        if true_clock {
-            plan.clock_shift = 0;
-        }
+        plan.entropy_salt.clone_from(&self.entropy_salt);
         plan.loans = spec.loans.map(|number| dir.loans().join(number.to_string()));
         if self.options.notes_ops && plan.describe {
             plan.noted_ops = Flag::all().flat_map(Flag::ops).map(|&op| op.to_owned()).collect();
@@ -87,7 +83,7 @@ impl<'a> TrialSetup<'a> {
             determinism_errors: Default::default(),
             started: SystemTime::now(),
             took: Duration::ZERO,
-            has_true_clock: true_clock,
+            later_failure: None,
             turn: Default::default(),
         };
         Ok((trial, plan))
@@ -122,18 +118,6 @@ impl<'a> TrialSetup<'a> {
         Ok(command)
     }
 
-    /// Whether `trial` should run again, since it failed at a shifted date. A signed request or a
-    /// licence may need the true one, which every trial gets from now on.
-    pub fn needs_true_clock(&mut self, trial: &FinishedTrial) -> bool {
-        let needs_it = trial.has_failed() && trial.trace.reads_time && !self.options.never_reruns;
-        if needs_it {
-            let spec = &trial.spec;
-            tracing::warn!("{spec} failed at an earlier date, so it runs again at the true one");
-            self.true_clock = true;
-        }
-        needs_it
-    }
-
     /// How long ago the render ended that `spec` repeats.
     pub fn since_original(&self, spec: &Spec) -> Option<Duration> {
         self.ended.get(&Spec { keeps_noise: false, ..spec.repeated(0) }).map(Instant::elapsed)
@@ -157,29 +141,13 @@ impl<'a> TrialSetup<'a> {
             .first_took
             .get(&spec.side)
             .map_or(FIRST_LIMIT, |&took| took * TIMES_THE_FIRST + slack);
-        target.timeout.or(has_default.then_some(default))
+        // A server's limit is for each request, and any other renderer's for all its calls.
+        let calls = if target.server.is_some() { 1 } else { spec.after.len() as u32 + 1 };
+        target.timeout.or(has_default.then_some(default)).map(|limit| limit.saturating_mul(calls))
     }
 
     pub fn note_ended(&mut self, trial: &FinishedTrial) {
         self.first_took.entry(trial.spec.side.clone()).or_insert(trial.took);
         self.ended.insert(Spec { keeps_noise: false, ..trial.spec.clone() }, Instant::now());
-    }
-}
-
-impl Drop for TrialSetup<'_> {
-    /// Every process has ended by now, and every error has quoted its log.
-    fn drop(&mut self) {
-        let is_log = |it: &DirEntry| {
-            it.file_type().is_file()
-                && [LOG_FILE, "score-log.txt"].iter().any(|name| it.file_name() == *name)
-        };
-        // What a renderer writes to `{out}` is its output, whatever it is called.
-        let entries = WalkDir::new(self.dir.path()).into_iter().filter_entry(|it| {
-            it.depth() == 0 || !["out", "copies"].iter().any(|name| it.file_name() == *name)
-        });
-        for log in entries.flatten().filter(is_log) {
-            let targets = [self.target].into_iter().chain(self.options.sides);
-            targets.for_each(|target| drop(target.secrets.blot_out(log.path())));
-        }
     }
 }

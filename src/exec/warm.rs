@@ -1,12 +1,18 @@
 //! The warm executor: a process loads the renderer once, and then renders on request.
+//!
+//! A render that fails as a later call may owe that to the calls before it, as when a GPU's memory
+//! runs out, or to values that were replaced. Further renders tell which.
 
 use std::fs;
 
 use super::Executor;
-use super::finished_trial::{FinishedTrial, ProcessEnd};
+use super::finished_trial::FinishedTrial;
 use super::setup::TrialSetup;
-use crate::base::{OnFile, Result};
-use crate::trial::{Reuse, Spec};
+use crate::base::{OnFile, Result, Seed};
+use crate::trial::{LaterFailure, Reuse, Spec};
+
+/// The number of the trial whose folder takes the renders that only explain a failure.
+pub const SCRATCH_TRIAL: usize = 0;
 
 /// Keeps a renderer loaded between trials. There is never a second copy: two may not fit in memory.
 pub trait Host: Send {
@@ -22,29 +28,29 @@ pub trait Host: Send {
 }
 
 pub struct WarmExecutor<'a, H: Host> {
-    pub setup: TrialSetup<'a>,
-    pub host: H,
+    setup: TrialSetup<'a>,
+    host: H,
     /// False for a server that is to be started anew for each trial.
-    pub is_shared: bool,
+    is_shared: bool,
+    /// The calls that the present process has made.
+    calls: Vec<Call>,
+    /// A render that has worked with no draw replaced.
+    control: Option<Spec>,
+}
+
+struct Call {
+    /// None if it failed.
+    seed: Option<Seed>,
+    /// Whether it is one that the renderer's users could make: it had its own values, and was alone.
+    is_ordinary: bool,
 }
 
 impl<H: Host> Executor for WarmExecutor<'_, H> {
     fn render(&mut self, number: usize, spec: &Spec, _: &[Spec]) -> Result<FinishedTrial<'_>> {
         self.setup.let_clock_tick(spec);
         let mut trial = self.attempt(number, spec)?;
-        if self.setup.needs_true_clock(&trial) {
-            trial = self.attempt_again(number, &trial)?;
-        }
-        let is_tolerated = spec.may_fail && trial.is_error_exit();
-        let is_lost = trial.has_failed()
-            || matches!(trial.ending, ProcessEnd::TimedOut(_) | ProcessEnd::ServerExited(_));
-        // What earlier calls left behind may be the cause, such as a GPU's memory running out.
-        if is_lost && !is_tolerated && trial.turn.earlier > 0 {
-            let cause = trial.check().err().map(|it| it.to_string()).unwrap_or_default();
-            tracing::warn!("{cause}\nthat was not its first call, so it is loaded again");
-            self.restart();
-            trial = self.attempt_again(number, &trial)?;
-            trial.turn.failed_later = true;
+        if trial.is_lost() && trial.turn.earlier > 0 {
+            trial = self.explain_failure(number, trial)?;
         }
         self.setup.note_ended(&trial);
         Ok(trial)
@@ -60,17 +66,76 @@ impl<H: Host> Executor for WarmExecutor<'_, H> {
 }
 
 impl<'a, H: Host> WarmExecutor<'a, H> {
+    pub fn new(setup: TrialSetup<'a>, host: H, is_shared: bool) -> Self {
+        Self { setup, host, is_shared, calls: Vec::new(), control: None }
+    }
+
     fn attempt(&mut self, number: usize, spec: &Spec) -> Result<FinishedTrial<'a>> {
         let trial = self.host.attempt(&self.setup, number, spec);
         if !self.is_shared {
             self.restart();
         }
-        trial
+        let trial = trial?;
+        if trial.turn.earlier == 0 {
+            self.calls.clear();
+        }
+        let (has_worked, is_ordinary) = (trial.ending.is_success(), spec.is_ordinary());
+        for &seed in spec.after.iter().chain([&spec.seed]) {
+            self.calls.push(Call { seed: has_worked.then_some(seed), is_ordinary });
+        }
+        if has_worked && is_ordinary {
+            let (side, batch) = (spec.side.clone(), spec.batch.clone());
+            self.control.get_or_insert(Spec { side, batch, ..Spec::plain(spec.seed).repeated(1) });
+        }
+        Ok(trial)
     }
 
-    fn attempt_again(&mut self, number: usize, lost: &FinishedTrial) -> Result<FinishedTrial<'a>> {
-        fs::remove_dir_all(&lost.folder).on_file("remove", &lost.folder)?;
-        self.attempt(number, &lost.spec)
+    /// Gives the trial to go on with, after one that has `failed` as a later call.
+    fn explain_failure(
+        &mut self,
+        number: usize,
+        failed: FinishedTrial<'a>,
+    ) -> Result<FinishedTrial<'a>> {
+        let spec = failed.spec.clone();
+        if spec.may_fail && failed.is_error_exit() && self.control_works()? {
+            return Ok(failed);
+        }
+        let cause = failed.check().err().map(|error| error.to_string()).unwrap_or_default();
+        tracing::warn!("{cause}\nthat was not its first call, so it is loaded again");
+        let earlier = &self.calls[..self.calls.len() - 1];
+        let is_its_own = spec.is_ordinary()
+            && !spec.may_fail
+            && earlier.iter().all(|call| call.is_ordinary && call.seed.is_some());
+        let failure = match is_its_own {
+            true => Some(failed.as_later_failure(self.calls.len())),
+            false => self.failure_of_ordinary_calls()?,
+        };
+        self.restart();
+        fs::remove_dir_all(&failed.folder).on_file("remove", &failed.folder)?;
+        let mut trial = self.attempt(number, &spec)?;
+        trial.turn.failed_later = failure.is_none();
+        trial.later_failure = failure;
+        Ok(trial)
+    }
+
+    /// Whether the present process still makes a render that has worked before.
+    fn control_works(&mut self) -> Result<bool> {
+        let Some(control) = self.control.clone() else { return Ok(true) };
+        let trial = self.attempt(SCRATCH_TRIAL, &control)?;
+        trial.discard()?;
+        Ok(!trial.is_lost() && trial.turn.earlier > 0)
+    }
+
+    /// Has a new process make as many calls as the present one has, with no value replaced, and
+    /// gives the failure of any but the first.
+    fn failure_of_ordinary_calls(&mut self) -> Result<Option<LaterFailure>> {
+        let Some(control) = self.control.clone() else { return Ok(None) };
+        let earlier = &self.calls[..self.calls.len() - 1];
+        let after = earlier.iter().map(|call| call.seed.unwrap_or(control.seed)).collect();
+        self.restart();
+        let trial = self.attempt(SCRATCH_TRIAL, &Spec { after, ..control })?;
+        let failure = trial.failure_of_a_later_call();
+        trial.discard().map(|()| failure)
     }
 }
 

@@ -19,7 +19,7 @@ use super::setup::TrialSetup;
 use super::warm::Host;
 use crate::base::{OnFile, Result};
 use crate::protocol::Event;
-use crate::trial::{EVENTS_FILE, PLAN_FILE, Spec, Turn};
+use crate::trial::{EVENTS_FILE, LOG_FILE, PLAN_FILE, Spec, Turn};
 
 /// How long a process that is no longer needed gets to clean up after itself.
 const TIME_TO_EXIT: Duration = Duration::from_secs(10);
@@ -72,6 +72,7 @@ impl Host for WorkerHost {
         let (ending, stays) = worker.wait(&folder, setup.limit_for(spec));
         let abandoned = (ending.is_success() && !stays)
             .then(|| worker.tree.wait_for_descendants(trial.target.timeout));
+        worker.tree.flush_log();
         let mut programs = Vec::from_iter(worker.program.take());
         programs.extend(worker.tree.take_programs());
         worker.program = programs.first().cloned();
@@ -92,6 +93,8 @@ impl Worker {
     fn ask_for(self, folder: &Path) -> Result<Self> {
         let events = folder.join(EVENTS_FILE);
         fs::write(&events, &self.loading).on_file("write", &events)?;
+        let log = folder.join(LOG_FILE);
+        self.tree.log_to(&log).on_file("create", &log)?;
         // If the process has died meanwhile, the wait for its reply shows how.
         let _ = self.channel.request(&folder.join(PLAN_FILE));
         Ok(self)

@@ -1,8 +1,8 @@
-//! Gathers what a command wrote. Nothing of the user's is ever moved or deleted: it is copied.
+//! Gathers what a command wrote. What lies outside the run directory is copied there.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::fs;
+use std::fs::{self, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -21,8 +21,14 @@ pub struct FileStamp(u64, u64, [i64; 4]);
 
 impl FileStamp {
     pub fn of(file: &Path) -> std::io::Result<Self> {
-        let it = file.metadata()?;
-        Ok(Self(it.ino(), it.len(), [it.mtime(), it.mtime_nsec(), it.ctime(), it.ctime_nsec()]))
+        file.metadata().map(|found| Self::from(&found))
+    }
+}
+
+impl From<&Metadata> for FileStamp {
+    fn from(found: &Metadata) -> Self {
+        let times = [found.mtime(), found.mtime_nsec(), found.ctime(), found.ctime_nsec()];
+        Self(found.ino(), found.len(), times)
     }
 }
 
@@ -64,12 +70,7 @@ impl<'a> WrittenFiles<'a> {
             for file in files_behind(glob)? {
                 let is_evidence =
                     file.starts_with(self.run_dir) && !file.starts_with(self.folder.join("out"));
-                let mut endings =
-                    (0..file.iter().count()).map(|skip| PathBuf::from_iter(file.iter().skip(skip)));
-                if !is_evidence
-                    && !endings
-                        .any(|ending| self.line.is_some_and(|it| it.exclude.is_match(ending)))
-                {
+                if !is_evidence && !self.line.is_some_and(|line| line.excludes(&file)) {
                     let stamp = FileStamp::of(&file).on_file("read", &file)?;
                     found.insert(file, stamp);
                 }
@@ -132,6 +133,11 @@ impl<'a> WrittenFiles<'a> {
     /// Fails if the command was to write files and wrote none, whatever they would have held.
     pub fn check_written(&self) -> Result<()> {
         if self.globs.is_empty() { Ok(()) } else { self.written().map(drop) }
+    }
+
+    /// The files that the render has written, however it ended.
+    pub fn changed(&self) -> Vec<PathBuf> {
+        self.written().unwrap_or_default()
     }
 
     /// What the user calls a file that was gathered.

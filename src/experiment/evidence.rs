@@ -9,11 +9,11 @@ use serde::{Deserialize, Serialize};
 
 use super::loads::{DrawnOnce, closing_control};
 use super::probe::CheckDesign;
-use crate::base::{OnFile, Result, SCHEMA, Seed, read_json};
+use crate::base::{OnFile, Result, SCHEMA, Seed, read_json, secrets};
 use crate::frames::{Difference, Distance};
 use crate::judge::{Policy, Verdict};
 use crate::trace::{Divergence, Source};
-use crate::trial::{EVENTS_FILE, Reuse, RunDir, Spec, Trial, read_trace};
+use crate::trial::{EVENTS_FILE, LaterFailure, Reuse, RunDir, Spec, Trial, read_trace};
 
 /// What an experiment needs before it can go on. A pair of numbers names two trials.
 #[derive(Debug)]
@@ -72,7 +72,7 @@ pub fn drive<T>(
                     }
                     source.restart();
                 }
-                evidence.add_trial(source.render(*spec, &later)?);
+                evidence.add_rendered(source.render(*spec, &later)?);
             }
             Err(Need::Afresh) => evidence.start_afresh(),
             Err(Need::Distances(a, b)) => {
@@ -166,6 +166,11 @@ impl Evidence {
         self.trials.iter().filter(|trial| !trial.is_superseded)
     }
 
+    /// The first call that failed for coming after others.
+    pub fn later_failure(&self) -> Option<&LaterFailure> {
+        self.trials.iter().find_map(|trial| trial.later_failure.as_ref())
+    }
+
     /// How the trials that count share processes.
     pub fn reuse(&self) -> Reuse {
         if self.went_fresh { Reuse::Fresh } else { self.reuse }
@@ -198,8 +203,8 @@ impl Evidence {
         let spec = repeats.find(|it| self.known(it).is_none()).unwrap_or_default();
         let again = source.render(spec, &[])?;
         let is_as_before = again.matches(control);
-        self.add_trial(again);
-        if !is_as_before {
+        self.add_rendered(again);
+        if !is_as_before && self.is_warm() {
             self.start_afresh();
         }
         Ok(true)
@@ -214,6 +219,15 @@ impl Evidence {
             let Trial { spec, turn, .. } = &trial;
             let is_superseded = turn.earlier > 0 || (spec.is_apart && !spec.is_plain());
             self.add_trial(Trial { is_superseded, ..trial });
+        }
+    }
+
+    /// Adds a new trial. If later calls fail, there are no more of them.
+    fn add_rendered(&mut self, trial: Trial) {
+        let cannot_share = self.is_warm() && trial.later_failure.is_some();
+        self.add_trial(trial);
+        if cannot_share {
+            self.start_afresh();
         }
     }
 
@@ -267,7 +281,8 @@ pub fn save_evidence(dir: &RunDir, question: Question, evidence: Evidence) -> Re
     let event_bytes = evidence.trials.iter().map(|trial| event_bytes(dir, trial)).collect();
     let file = EvidenceFile { schema: SCHEMA, question, evidence, event_bytes };
     let path = dir.evidence();
-    fs::write(&path, serde_json::to_vec(&file).on_file("write", &path)?).on_file("write", &path)
+    let json = serde_json::to_string(&file).on_file("write", &path)?;
+    fs::write(&path, secrets::hide_in_json(&json)).on_file("write", &path)
 }
 
 /// Reads what `save_evidence` wrote. Paths below `working_dir` are made relative to it, so that

@@ -6,7 +6,9 @@ use std::time::SystemTime;
 
 use super::evidence::EvidenceSource;
 use crate::base::{Error, OnFile, Result, Seeds, base_name};
-use crate::exec::{ExecOptions, Executor, FinishedTrial, OutputLock, executor_for};
+use crate::exec::{
+    ExecOptions, Executor, FinishedTrial, Originals, OutputLock, executor_for, scrub,
+};
 use crate::frames::{Difference, Distance, FrameSet, Input, Label};
 use crate::protocol::Environment;
 use crate::target::Target;
@@ -26,6 +28,8 @@ pub struct LiveRun<'a> {
     outputs: HashMap<usize, Output>,
     /// The first trial's frames, which every other trial's are paired with.
     first_frames: Vec<NamedFrame>,
+    /// It is dropped after the executor has ended its processes, and before the lock.
+    originals: Originals,
     _lock: OutputLock,
 }
 
@@ -35,21 +39,38 @@ impl<'a> LiveRun<'a> {
         let (count, began, outputs, first_frames) = Default::default();
         let targets = Vec::from_iter([target].into_iter().chain(options.sides));
         let _lock = OutputLock::take(&targets, None, dir)?;
-        Ok(Self { executor, dir, is_long_job, count, began, outputs, first_frames, _lock })
+        let originals = Originals::keep(&targets, None, dir)?;
+        Ok(Self {
+            executor,
+            dir,
+            is_long_job,
+            count,
+            began,
+            outputs,
+            first_frames,
+            originals,
+            _lock,
+        })
     }
 }
 
 impl EvidenceSource for LiveRun<'_> {
     fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial> {
         self.count += 1;
+        let is_attached = self.reuse() == Reuse::Attached;
         let mut finished = self.executor.render(self.count, &spec, later)?;
+        self.originals.note(&finished);
+        scrub::templates(&finished.folder);
+        let own_failure = finished.failure_of_a_later_call().filter(|_| spec.is_ordinary());
         let input = match finished.check() {
             Ok(()) => finished.frames()?,
+            Err(_) if own_failure.is_some() && !is_attached => None,
             Err(Error::Renderer(_)) if spec.may_fail && finished.is_error_exit() => None,
             Err(error) => return Err(error),
         };
         let FinishedTrial { written, folder, trace, started, .. } = finished;
-        let FinishedTrial { took, has_true_clock, determinism_errors, turn, .. } = finished;
+        let FinishedTrial { took, later_failure, determinism_errors, turn, .. } = finished;
+        let later_failure = later_failure.or(own_failure);
         let name_of =
             |file: &Path| written.as_ref().map_or("the result".to_owned(), |it| it.name_of(file));
         let read = input.map(|input| Output::read(input, self.is_long_job, name_of));
@@ -59,7 +80,7 @@ impl EvidenceSource for LiveRun<'_> {
         let files = Reused::of(&trace, &frames, *self.began.get_or_insert(started)..started);
         let (number, seconds) = (self.count, took.as_secs_f64());
         let trial = Trial { number, spec, frames, seconds, ..Trial::default() }.with_trace(trace);
-        let mut trial = Trial { files, has_true_clock, determinism_errors, turn, ..trial };
+        let mut trial = Trial { files, later_failure, determinism_errors, turn, ..trial };
         if written.is_some() && trial.spec.beside.is_empty() {
             let named = |it: Label| Label { file: name_of(Path::new(&*it.file)).into(), ..it };
             trial.labels = labels.into_iter().map(named).collect();

@@ -18,8 +18,9 @@ mod shared_streams;
 mod sweep;
 
 pub use self::baseline::{
-    CheckWithRenders, Earlier, KeptFrames, Purpose, check_with_renders, input_files,
-    measure_change, read_snapshot, settings_and_packages, take_snapshot, write_snapshot,
+    CheckWithRenders, Earlier, KeptFrames, Purpose, as_written_today, check_with_renders,
+    input_files, measure_change, read_snapshot, settings_and_packages, take_snapshot,
+    write_snapshot,
 };
 pub use self::check::check;
 pub use self::compare::compare;

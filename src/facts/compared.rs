@@ -9,7 +9,7 @@ use crate::base::Seed;
 use crate::frames::{Difference, FrameHash, FrameSet, Likeness};
 use crate::protocol::{Chain, Id};
 use crate::trace::{Divergence, Draw, Source, Stream};
-use crate::trial::Trial;
+use crate::trial::{LaterFailure, Trial};
 
 #[derive(Default)]
 pub struct Compared {
@@ -27,6 +27,7 @@ pub struct Compared {
 pub enum Obstacle {
     /// One side gave two outputs.
     Varies(Box<Pair>),
+    FailsLater(LaterFailure),
     /// Equal frames that are blank, or have no finite value.
     Blank(Rc<Trial>),
     /// A render made no draw, and so may have given a stored result.

@@ -64,6 +64,8 @@ pub enum Doubt {
     FailedAtOnce { render: usize },
     /// Fixed noise reaches a lossy video. Of all doubts, only this one allows a baseline.
     LossyVideo,
+    /// The seeding at one line has a value that nothing explains, after another read the clock.
+    SeedMayBeFromClock { seeding: String, reading: String },
     /// `--ranks` was given, and one rank was seen.
     OneRank,
     /// For `flags`: a blank output would repeat under any setting.
@@ -87,14 +89,15 @@ pub enum Untested {
         was_asked: bool,
         can_call_twice: bool,
     },
-    OtherDate,
+    /// The renderer reads the clock at this line.
+    OtherDate(String),
     /// The renderer's process was running already, and is the only one.
     OtherProcess,
     /// This changes with each call in that process, which may have had calls before the check.
     ChangingState(String),
     /// Unseeded noise from the loading, where the frames do not repeat even within one process.
     DrawsWhileLoading,
-    /// This render failed as a later call, and was made again as a first.
+    /// This render failed as a later call and was made again as a first. Ordinary calls did not fail.
     FailedLaterCall(usize),
     SetOrder,
     /// The search stopped at this many culprits.

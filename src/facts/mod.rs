@@ -23,7 +23,7 @@ use crate::base::{Seed, Seeds};
 use crate::frames::{Distance, FrameSet};
 use crate::protocol::{Chain, FileRead, Node};
 use crate::trace::Trace;
-use crate::trial::Trial;
+use crate::trial::{LaterFailure, Trial};
 
 /// All that one check established. It borrows from the trials.
 pub struct Facts<'e> {
@@ -40,6 +40,7 @@ pub struct Facts<'e> {
     pub draws: DrawFacts<'e>,
     pub repeats: RepeatFacts<'e>,
     pub thorough: Vec<ThoroughFault<'e>>,
+    pub clock_seeds: Vec<ClockSeed<'e>>,
     pub gaps: Gaps,
 }
 
@@ -53,7 +54,7 @@ pub enum Ranks {
 impl<'e> Facts<'e> {
     pub fn new(first: &'e Trial, seeds: Seeds) -> Self {
         let (ranks, is_injected, frames, draws, repeats, thorough, gaps) = Default::default();
-        let (is_server, nodes) = Default::default();
+        let (is_server, nodes, clock_seeds) = Default::default();
         Self {
             seeds,
             first,
@@ -65,6 +66,7 @@ impl<'e> Facts<'e> {
             draws,
             repeats,
             thorough,
+            clock_seeds,
             gaps,
         }
     }
@@ -136,6 +138,7 @@ pub struct RepeatFacts<'e> {
     /// A draw that a server's cache spared a repeat, so that each trial had a new server.
     pub avoided_cache: Option<&'e Chain>,
     pub call_order: Option<CallOrder<'e>>,
+    pub later_failure: Option<&'e LaterFailure>,
     pub race: Option<RequestRace<'e>>,
     /// How many requests overlapped, and gave the frames that they give alone.
     pub agreed_at_once: Option<usize>,
@@ -177,6 +180,12 @@ pub struct KeptNoise<'e> {
     pub seeding: Option<&'e Chain>,
     /// Whether it is not made at all.
     pub is_skipped: bool,
+}
+
+/// A seeding whose value nothing explains, and the reading of the clock that came before it.
+pub struct ClockSeed<'e> {
+    pub seeding: &'e Chain,
+    pub reading: &'e Chain,
 }
 
 /// A fault that only `--thorough` looks for.

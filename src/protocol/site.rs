@@ -6,7 +6,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::base::shown_path;
+use crate::base::{secrets, shown_path};
 
 /// One line of source.
 #[derive(Clone, Debug, PartialEq, Deserialize, Serialize, JsonSchema)]
@@ -18,6 +18,8 @@ pub struct Site {
     /// In bytes, from 1.
     pub column: Option<u32>,
     pub function: String,
+    #[serde(default, deserialize_with = "without_secrets")]
+    #[schemars(with = "Option<String>", !default)]
     pub text: Option<String>,
     /// In an installed package, not the user's own code.
     pub library: bool,
@@ -33,6 +35,11 @@ pub struct Site {
 
 fn as_shown<S: serde::Serializer>(file: &str, to: S) -> Result<S::Ok, S::Error> {
     to.serialize_str(&shown_path(Path::new(file)))
+}
+
+/// A line is cut up and shortened for reports, after which no secret in it could be recognised.
+fn without_secrets<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<String>, D::Error> {
+    Ok(Option::deserialize(from)?.map(secrets::star_out_source))
 }
 
 impl Site {

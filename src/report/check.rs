@@ -19,7 +19,7 @@ use crate::facts::Facts;
 use crate::frames::{Distance, FrameHash, FrameSet};
 use crate::judge::{Changes, Finding, GateFacts, GateRuling, Ruling, Verdict};
 use crate::protocol::Site;
-use crate::trace::Platform;
+use crate::trace::{CLOCK, Platform};
 use crate::trial::Trial;
 
 /// The result of `check`, `record` or `verify` for one probe.
@@ -141,7 +141,7 @@ impl Report {
             files_read: reads.sorted().dedup().collect(),
             undecoded: first.undecoded.iter().map(|file| file.name.clone()).collect(),
             trusted: gaps.trusted.iter().cloned().collect(),
-            untrusted: gaps.unseen.values().flatten().sorted().dedup().cloned().collect(),
+            untrusted: untrusted(facts),
             injected_seed: facts.is_injected.then(|| injected_seed(facts).unwrap_or_default()),
             findings,
             allowed,
@@ -241,6 +241,12 @@ impl Report {
         }
         [&limits[..], &self.not_tested].concat()
     }
+}
+
+/// The names that `--trust` would take.
+fn untrusted(facts: &Facts) -> Vec<String> {
+    let clock = facts.clock_seeds.first().map(|_| CLOCK.to_owned());
+    facts.gaps.unseen.values().flatten().cloned().chain(clock).sorted().dedup().collect()
 }
 
 fn trial_rows(trials: &[Trial], first_seed: Seed) -> Vec<TrialRow> {

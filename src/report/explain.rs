@@ -1,5 +1,7 @@
 //! What each verdict and each finding means, for `seedprobe explain`.
 
+use itertools::Itertools;
+
 use super::text::{BOLD, paragraphs, table};
 use crate::base::{Error, Result, unknown};
 use crate::judge::{Code, CompareCode, Verdict};
@@ -11,7 +13,7 @@ const WIDTH: usize = 80;
 pub fn explain(wanted: Option<&str>) -> Result<String> {
     let verdicts = Verdict::all().map(|it| (it.name(), meaning(it)));
     let codes = Code::all().map(|it| (it.name(), (it.rule().summary, it.rule().explanation)));
-    let codes = codes.chain(CompareCode::all().map(|it| (it.name(), it.meaning())));
+    let codes = codes.chain(CompareCode::all().map(|it| (it.name(), it.meaning()))).unique();
     let Some(wanted) = wanted else {
         let row = |(name, (summary, _)): (&str, _)| [name, summary].map(String::from);
         let verdicts = table(["verdict", "meaning"], verdicts.map(row));

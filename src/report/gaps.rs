@@ -2,6 +2,7 @@
 
 use crate::base::{Seed, listed};
 use crate::facts::{Doubt, Untested};
+use crate::trace::CLOCK;
 
 /// The option that clears a program or a library, as a shell would take it.
 pub fn trust_option(name: &str) -> String {
@@ -92,6 +93,11 @@ pub fn doubt_in_words(doubt: &Doubt) -> String {
             "fixed noise reaches a lossy video, whose codec spreads one frame's change to the \
              others, so frames that ignore the seed cannot be told; save lossless frames"
         }
+        Doubt::SeedMayBeFromClock { seeding, reading } => &format!(
+            "{reading} reads the clock, and nothing else explains the seed at {seeding}, which may \
+             then change with the date; if it does not, pass `{}`",
+            trust_option(CLOCK)
+        ),
         Doubt::OneRank => {
             "`--ranks` was given, and only one rank was seen; start several, or drop it"
         }
@@ -121,7 +127,7 @@ pub fn untested_in_words(untested: &Untested) -> String {
                 false => &format!("seed 0 and large seeds ({how})"),
             }
         }
-        Untested::OtherDate => "another date, at which the renderer fails",
+        Untested::OtherDate(reading) => &format!("another date or hour: {reading} reads the clock"),
         Untested::OtherProcess => {
             "the repeat across processes: the hash seed, and whatever was drawn or kept earlier"
         }
@@ -129,9 +135,9 @@ pub fn untested_in_words(untested: &Untested) -> String {
             &format!("whether a first call differs, as `{name}` changes with each (use `--call`)")
         }
         Untested::DrawsWhileLoading => "the unseeded draws made while loading (pass --fresh)",
-        Untested::FailedLaterCall(render) => {
-            &format!("why render {render} failed after earlier calls, and not in a new process")
-        }
+        Untested::FailedLaterCall(render) => &format!(
+            "why render {render} failed after earlier calls; with no value replaced, none did"
+        ),
         Untested::SetOrder => {
             "an order of sets that the repeats shared by luck (set PYTHONHASHSEED)"
         }

@@ -12,7 +12,7 @@ use super::draws::DrawReport;
 use super::flags::FlagsReport;
 use super::overview::{Case, Failure};
 use super::sweep::SweepReport;
-use crate::base::{OnFile, Result, SCHEMA, Seed, read_json, relative_to, shown_path, write_json};
+use crate::base::{OnFile, Result, SCHEMA, Seed, read_json, relative_to, shown_path, write_report};
 use crate::trial::{Output, RunDir};
 
 /// What became of one probe.
@@ -133,7 +133,7 @@ impl StoredRun {
             Err(failure) => FolderEntry::Failed(failure.clone()),
         };
         let probes = results.iter().map(entry).collect();
-        write_json(&dir.report(), &Contents { schema: SCHEMA, probes })
+        write_report(&dir.report(), &Contents { schema: SCHEMA, probes })
     }
 }
 

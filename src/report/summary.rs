@@ -15,7 +15,9 @@ use crate::trace::{Source, WHY_NO_AGENT};
 /// Why the facts give their verdict, in one sentence.
 pub fn verdict_in_words(facts: &Facts) -> String {
     let repeats = &facts.repeats;
-    let caveat = match Verdict::of(facts).passes() && facts.is_server {
+    let passes = Verdict::of(facts).passes();
+    let caveat = match passes && facts.is_server {
+        _ if passes && repeats.later_failure.is_some() => "; but a later call in one process fails",
         true if repeats.race.is_some() => "; but requests that run at once change each other",
         true if repeats.call_order.is_some() => "; but only in a server's first request",
         true if let Some(count) = repeats.agreed_at_once => {

@@ -7,7 +7,7 @@ use itertools::Itertools;
 use serde::Serialize;
 use textwrap::core::display_width;
 
-use crate::base::{Exit, counted};
+use crate::base::{Exit, counted, secrets};
 use crate::frames::{Difference, Likeness};
 use crate::trace::Platform;
 
@@ -19,10 +19,10 @@ pub const DIM: Style = Style::new().dimmed();
 pub const MOST_NAMED: usize = 4;
 pub const MOST_IN_A_SENTENCE: usize = 3;
 
-/// Text from a renderer or a file name, with nothing in it that a terminal would obey.
+/// Text from a renderer or a file name, with no secret in it and nothing that a terminal would obey.
 pub fn printable(text: &str) -> String {
     let plain = anstream::adapter::strip_str(text).to_string();
-    plain.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    secrets::hide(&plain).replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
 /// A word in the colour of an exit code.

@@ -67,7 +67,7 @@ pub struct CommandLine {
     pub template: Option<(PathBuf, Pattern)>,
     pub inject_seed: bool,
     pub sink: Sink,
-    pub exclude: GlobSet,
+    exclude: GlobSet,
     /// The globs of `exclude`, as they were written.
     excluded: Vec<String>,
 }
@@ -127,6 +127,12 @@ impl CommandLine {
     pub fn has(&self, placeholder: Placeholder) -> bool {
         let template = self.template.iter().map(|template| &template.1);
         self.arguments.iter().chain(template).any(|pattern| pattern.has(placeholder))
+    }
+
+    /// Whether `--exclude` matches the name of a file, or any other end of its path.
+    pub fn excludes(&self, file: &Path) -> bool {
+        let ending = |skip| PathBuf::from_iter(file.iter().skip(skip));
+        (0..file.iter().count()).any(|skip| self.exclude.is_match(ending(skip)))
     }
 
     /// Whether two renders at once would write to different files.

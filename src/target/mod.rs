@@ -5,7 +5,6 @@ mod harness;
 mod kinds;
 mod lookup;
 mod placeholder;
-mod secrets;
 mod server;
 mod settings;
 mod varied;
@@ -27,13 +26,12 @@ use self::kinds::{Entry, model_file};
 use self::lookup::find_harness;
 pub use self::lookup::{find_python, has_gpu, on_path};
 pub use self::placeholder::{Pattern, Placeholder};
-use self::secrets::Secrets;
 pub use self::server::Server;
 use self::server::server_for;
 pub use self::settings::{Device, Launcher, TargetSettings, Timeout, words};
 pub use self::varied::Varied;
 pub use self::workflow::{Graph, SeedInputs, Workflow};
-use crate::base::{Result, Seed, bail, base_name, shown_path};
+use crate::base::{Result, Seed, bail, base_name, secrets, shown_path};
 
 #[derive(Default)]
 pub struct Target {
@@ -48,7 +46,6 @@ pub struct Target {
     pub device: Option<Device>,
     /// Where the program runs.
     pub folder: PathBuf,
-    pub secrets: Secrets,
     pub launcher: Option<Launcher>,
     /// For each render, if the user has set one.
     pub timeout: Option<Duration>,
@@ -121,11 +118,7 @@ impl Target {
                  pass `--device`"
             );
         }
-        let inputs =
-            if let Renderer::Workflow(it) = &renderer { it.graph.texts() } else { Vec::new() };
-        let named = how.args.iter().cloned().chain(inputs);
-        let variables = env::vars_os()
-            .filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
+        learn_secrets(&renderer, &how, &folder);
         let program = match &renderer {
             Renderer::Rust(harness) => find_harness(&folder, harness)?,
             Renderer::Python(_) => find_python(&folder, how.python.as_deref())?,
@@ -141,10 +134,6 @@ impl Target {
         };
         let server = server_for(&renderer, &program, &folder, &how)?;
         Ok(Self {
-            secrets: Secrets::among(
-                &[&served.words(), &words[..]].concat(),
-                variables.chain(named),
-            ),
             args: how.args.into_iter().collect(),
             call_argument: None,
             device: how.device,
@@ -164,6 +153,7 @@ impl Target {
     /// Adds a variant's arguments. A command gets the words themselves, and any other target takes
     /// each as for `--arg`.
     pub fn with_arguments(mut self, words: &[String]) -> Result<Self, String> {
+        secrets::learn_words(words, &self.folder);
         for word in words {
             match (&mut self.renderer, word.trim_start_matches("--arg=").split_once('=')) {
                 (Renderer::Command(line), _) => line.arguments.push(Pattern::parse(word)?),
@@ -271,6 +261,28 @@ impl Target {
             },
         }
     }
+}
+
+/// Learns the secrets among all that a renderer is given.
+fn learn_secrets(renderer: &Renderer, how: &TargetSettings, folder: &Path) {
+    secrets::learn_words(&how.server.words(), folder);
+    secrets::learn_words(&how.command.command, folder);
+    let mut named = how.args.clone();
+    for (name, value) in env::vars_os() {
+        named.extend(name.into_string().ok().zip(value.into_string().ok()));
+    }
+    match renderer {
+        Renderer::Workflow(workflow) => named.extend(workflow.graph.texts()),
+        Renderer::Python(entry) => {
+            secrets::learn_text(&entry.value.to_string_lossy());
+            entry.file.iter().for_each(|file| secrets::learn_file(&folder.join(file)));
+        }
+        Renderer::Command(CommandLine { template: Some((_, text)), .. }) => {
+            secrets::learn_text(&text.to_string());
+        }
+        _ => {}
+    }
+    named.iter().for_each(|(name, value)| secrets::learn_named(name, value, folder));
 }
 
 #[cfg(test)]

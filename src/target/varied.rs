@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::{Device, Renderer, Target, TargetSettings, words};
-use crate::base::{Error, Result, bail};
+use crate::base::{Error, Result, bail, secrets};
 
 /// The arguments that a diffusers pipeline is loaded with, and not called with.
 const LOADING_ARGUMENTS: &str =
@@ -122,7 +122,7 @@ impl Varied {
             Renderer::Python(entry) => {
                 let is_loaded = LOADING_ARGUMENTS.split(' ').any(|it| it == name)
                     || value.split(['"', '\'']).any(|it| target.folder.join(it).is_file());
-                !(entry.loader == "diffusers" && is_loaded) && target.secrets.hide(value) == *value
+                !(entry.loader == "diffusers" && is_loaded) && secrets::hide(value) == *value
             }
             Renderer::TorchScript(_) | Renderer::Attached(_) => true,
             Renderer::Rust(_) | Renderer::SelfTest => false,

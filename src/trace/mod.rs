@@ -16,12 +16,15 @@ use crate::base::relative_to;
 pub use crate::protocol::Stream;
 use crate::protocol::{
     Chain, Clock, Environment, Fate, FileRead, Flag, Id, Kept, MOST_VALUES_OF_A_CHOICE, Op, Role,
-    SeedInput, Seeder, SetOrder,
+    SeedInput, Seeder, SetOrder, TimedSeeding,
 };
 
 /// What to do about a command in which no recorder started.
 pub const WHY_NO_AGENT: &str = "a Python is watched if it is 3.9 or later, is not run with -I, -E \
     or -S, and keeps the PYTHONPATH that it is given";
+
+/// What `--trust` takes for a seed that may come from the clock.
+pub const CLOCK: &str = "clock";
 
 /// The device of a trial whose recorder named none.
 const UNKNOWN: &str = "unknown";
@@ -118,6 +121,8 @@ pub struct Trace {
     pub noted_ops: BTreeSet<String>,
     /// The files that Python opened to write.
     pub written: BTreeSet<PathBuf>,
+    /// The old and the new path of each file that Python renamed.
+    pub renamed: Vec<(PathBuf, PathBuf)>,
     /// Why the recorder would not run the plan.
     pub refusal: Option<String>,
     /// In the order that they began.
@@ -148,12 +153,17 @@ pub struct Trace {
     pub shared_draws: Vec<Id>,
     /// Whether two requests to a server took turns.
     pub has_overlap: bool,
-    /// Where one of them last raised an error.
+    /// Where the renderer last raised an error.
     pub raised: Option<Id>,
     /// How many Python processes the server has.
     pub workers: usize,
     pub seed_inputs: Vec<SeedInput>,
     pub reads_time: bool,
+    /// The lines of the renderer's own that read the clock.
+    pub clock_readings: Vec<Id>,
+    pub timed_seedings: Vec<TimedSeeding>,
+    /// Whether the user has said that no seed comes from the clock.
+    pub trusts_clock: bool,
     /// Whether the renderer made an optimiser.
     pub trains: bool,
     pub reads: Vec<FileRead>,
@@ -192,6 +202,7 @@ impl Trace {
             |_: &_, name: &mut Option<String>| names.iter().any(|it| Some(it) == name.as_ref());
         self.trusted.extend(self.unseen.extract_if(.., is_trusted).filter_map(|it| it.1));
         self.trusted.extend(self.abandoned.extract_if(.., |name| names.contains(name)));
+        self.trusts_clock = names.iter().any(|name| name == CLOCK);
     }
 
     pub fn is_damaged(&self) -> bool {

@@ -76,7 +76,12 @@ impl Trace {
             Event::Overlap {} => self.has_overlap = true,
             Event::Seeds { inputs } => self.seed_inputs = inputs,
             Event::Optimiser {} => self.trains = true,
-            Event::Time {} => self.reads_time = true,
+            Event::Time { chain } => {
+                self.reads_time = true;
+                self.clock_readings.extend(chain);
+            }
+            Event::Timed(seeding) => self.timed_seedings.push(seeding),
+            Event::Renamed { old, new } => self.renamed.push((old, new)),
             Event::Abandoned { name } => drop(self.abandoned.insert(name)),
             Event::Call { .. } => self.calls += 1,
             Event::Chain(chain) => drop(self.chains.insert(chain.id, chain)),

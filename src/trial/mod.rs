@@ -5,6 +5,7 @@ mod digest;
 mod metrics;
 mod noise;
 mod output;
+mod ownership;
 mod pairing;
 mod plan;
 mod retention;
@@ -20,13 +21,16 @@ pub use self::digest::{OutputDigest, SketchGroup};
 pub use self::metrics::{Metrics, Reading};
 pub use self::noise::{Noise, NoiseFiles};
 pub use self::output::{Output, Undecoded, hash_file};
+pub use self::ownership::RunFiles;
 pub use self::pairing::{NamedFrame, match_frames};
 pub use self::plan::{hash_seed_for, plan_for};
 pub use self::retention::{SWEEP_LOCK, Standing};
 pub use self::reused::Reused;
-pub use self::run_dir::{EVENTS_FILE, LOG_FILE, PLAN_FILE, RunDir, read_trace};
+pub use self::run_dir::{
+    DEFAULT_PARENT, EVENTS_FILE, LOG_FILE, PLAN_FILE, RunDir, close_to_others, read_trace,
+};
 pub use self::spec::{Ops, Perturbation, Side, Spec, Subject, calls_with};
-pub use self::turn::{Reuse, Turn};
+pub use self::turn::{LaterFailure, Reuse, Turn};
 use crate::frames::{Fingerprint, FrameHash, FrameSet, Label};
 use crate::trace::Trace;
 
@@ -46,8 +50,9 @@ pub struct Trial {
     /// For each frame of the first trial, its place among these. None if they are in one order.
     pub places: Option<Vec<usize>>,
     pub undecoded: Vec<Undecoded>,
-    /// Whether it was told the true date, because the renderer fails at any other.
-    pub has_true_clock: bool,
+    /// How it failed as a later call. It has frames if a new process then made it.
+    #[serde(default)]
+    pub later_failure: Option<LaterFailure>,
     pub files: Reused,
     pub determinism_errors: DeterminismErrors,
     pub seconds: f64,

@@ -15,12 +15,6 @@ const SCRATCH_OPS: &str = "attention batch_norm rnn embedding_bag ctc_loss";
 const SCRATCH_ARGUMENTS: &str = "bag_size log_alpha logsumexp maximum_indices offset2bag \
     philox_offset philox_seed reserve reserveSpace rng_state unused workspace";
 
-/// A repeat's clock is set back by about twenty years, and by a further step for each repeat. With
-/// the first step, that is a prime number of days, of hours and of minutes, so that a choice by the
-/// clock's remainder changes too.
-const YEARS_AGO: u64 = 645_422_767;
-const A_WHILE: u64 = 954_420;
-
 /// The hash seed that a process gets where that is perturbed with this `salt`.
 pub fn hash_seed_for(salt: u32) -> u32 {
     2 * salt + 2
@@ -50,7 +44,6 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
     // The agent gets its arguments in its environment: one may be a token, and the plan is kept.
     let is_in_plan = |name: &String| entry.is_none() || target.call_argument.as_ref() == Some(name);
 
-    let repeat = u64::from(spec.repeat);
     let names = |list: &str| list.split(' ').map(str::to_owned).collect();
     Plan {
         protocol: PROTOCOL,
@@ -66,8 +59,8 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         loans: None,
         self_test: matches!(target.renderer, Renderer::SelfTest),
         inject_seed: target.command().is_some_and(|line| line.inject_seed),
-        reorder_threads: repeat % 2 == 1,
-        clock_shift: if repeat == 0 { 0 } else { YEARS_AGO + repeat * A_WHILE },
+        reorder_threads: spec.repeat % 2 == 1,
+        entropy_salt: String::new(),
         watch_parameters: spec.perturbation.iter().any(|it| it.subject == Subject::Parameters),
         watch_sets: spec.ops.is_none()
             && (spec.is_apart

@@ -6,26 +6,20 @@
 use std::cmp::Reverse;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use walkdir::WalkDir;
 use walkdir::os::unix::MetadataExt;
-use walkdir::{DirEntry, WalkDir};
 
+use super::ownership::RunFiles;
 use crate::base::{OnFile, Result, SCHEMA, base_name, read_json, shown_path, write_json};
 
-const SEAL_FILE: &str = "seal.json";
+pub const SEAL_FILE: &str = "seal.json";
 /// The file that every run begins with. It is locked while the run goes on.
 pub const FIRST_FILE: &str = ".gitignore";
 /// The file that only a sweep has. It is locked while the sweep goes on, even a resumed one.
 pub const SWEEP_LOCK: &str = "sweep.lock";
-
-/// The files of a run, and the folders in it whose files have no fixed names.
-const OWN_NAMES: &str = ".gitignore report.json evidence.json snapshot.toml baseline.frames agent \
-    plan.json events.jsonl log.txt output.safetensors out template copies stdout \
-    stdout.safetensors output.json ops op.safetensors frames processes bash-env noise \
-    loans sweep.json sweep.lock result.json thumbnail.png score.txt score-log.txt";
 
 const MOST_RUNS: usize = 20;
 const MOST_BYTES: u64 = 10 << 30;
@@ -58,28 +52,9 @@ impl Seal {
     }
 }
 
-/// Whether a file may be the user's: it has a name that no run uses, or it is older than the run
-/// and was moved to `{out}`.
-fn is_foreign(entry: &DirEntry, run: &Path, born: Option<SystemTime>) -> bool {
-    let place = entry.path().strip_prefix(run).unwrap_or(entry.path());
-    let is_known = place.iter().any(|part| OWN_NAMES.split(' ').any(|name| part == name));
-    let is_moved = place.iter().any(|part| part == "out")
-        && birth(entry.path()).zip(born).is_some_and(|(file, run)| file < run);
-    entry.file_type().is_file() && (!is_known || is_moved)
-}
-
-fn birth(path: &Path) -> Option<SystemTime> {
-    path.symlink_metadata().and_then(|it| it.created()).ok()
-}
-
-fn has_foreign_file(run: &Path) -> bool {
-    let born = birth(run);
-    WalkDir::new(run).into_iter().flatten().any(|entry| is_foreign(&entry, run, born))
-}
-
 /// Seals a run that has ended, unless it holds a file that may be the user's.
 pub fn seal(run: &Path) -> Result<()> {
-    if has_foreign_file(run) {
+    if !RunFiles::at_its_end(run).foreign.is_empty() {
         return Ok(());
     }
     write_json(&run.join(SEAL_FILE), &Seal::of(run).on_file("list", run)?)
@@ -116,7 +91,7 @@ impl Standing {
         }
         let is_untouched = match read_json::<Seal>(&run.join(SEAL_FILE)) {
             Ok(seal) => Seal::of(run).is_ok_and(|now| now == seal),
-            Err(_) => is_timestamped(run) && !has_foreign_file(run),
+            Err(_) => is_timestamped(run) && RunFiles::afterwards(run).foreign.is_empty(),
         };
         if is_untouched { Self::Disposable } else { Self::Touched }
     }

@@ -1,8 +1,9 @@
 //! The run directory: all the evidence of one probe.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File};
-use std::io::{self, BufReader, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufReader, Read, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -15,7 +16,8 @@ pub const PLAN_FILE: &str = "plan.json";
 pub const EVENTS_FILE: &str = "events.jsonl";
 pub const LOG_FILE: &str = "log.txt";
 
-const DEFAULT_PARENT: &str = ".seedprobe";
+/// The folder in which runs are kept, unless `--run-dir` names another.
+pub const DEFAULT_PARENT: &str = ".seedprobe";
 
 #[derive(Clone, Debug)]
 pub struct RunDir {
@@ -28,6 +30,7 @@ impl RunDir {
     /// Makes `chosen`, or a new folder named for the time. No earlier file is ever replaced.
     pub fn create(chosen: Option<&Path>) -> Result<Self> {
         let path = chosen.map_or_else(|| timestamped().map_err(no_default), empty_folder)?;
+        close_to_others(&path);
         // Creating this file also reserves the folder against a probe that starts at the same time.
         let ignore = path.join(retention::FIRST_FILE);
         let mut file = File::create_new(&ignore).on_file("create", &ignore)?;
@@ -89,6 +92,18 @@ impl RunDir {
         entries.filter_map(|it| Some((it.file_name().to_str()?.parse().ok()?, it.path()))).collect()
     }
 
+    /// Random digits that are this run's alone, and stay so if it is resumed.
+    pub fn salt(&self) -> Result<String> {
+        let path = self.path.join("salt");
+        if let Ok(salt) = fs::read_to_string(&path) {
+            return Ok(salt);
+        }
+        let (source, mut bytes) = (Path::new("/dev/urandom"), [0; 16]);
+        File::open(source).and_then(|mut it| it.read_exact(&mut bytes)).on_file("read", source)?;
+        let salt = format!("{:032x}", u128::from_le_bytes(bytes));
+        fs::write(&path, &salt).on_file("write", &path).map(|()| salt)
+    }
+
     pub fn loans(&self) -> PathBuf {
         self.path().join("loans")
     }
@@ -110,6 +125,12 @@ impl RunDir {
     pub fn evidence(&self) -> PathBuf {
         self.path.join("evidence.json")
     }
+}
+
+/// Lets only its owner into a folder, since a renderer's output and settings may be private. Some
+/// shared file systems have no such setting.
+pub fn close_to_others(folder: &Path) {
+    let _ = fs::set_permissions(folder, Permissions::from_mode(0o700));
 }
 
 fn no_default(cause: io::Error) -> Error {

@@ -160,6 +160,16 @@ impl Spec {
         usual == Self::plain(self.seed)
     }
 
+    /// Whether the renderer's users could make this call: every draw has its own values, and no
+    /// request is held back for another.
+    pub fn is_ordinary(&self) -> bool {
+        self.pins.draws.is_empty()
+            && self.held.iter().chain(&self.perturbation).all(Perturbation::is_of_hash_seed)
+            && self.loans.is_none()
+            && self.beside.is_empty()
+            && self.ops.is_none()
+    }
+
     fn is_elsewhere(&self) -> bool {
         self.is_apart || self.follows_apart
     }

@@ -4,14 +4,13 @@ mod head_start;
 mod trial_process;
 
 use std::collections::VecDeque;
-use std::fs;
 
 use self::head_start::{group_size, has_plain_seeds};
 use self::trial_process::TrialProcess;
 use super::Executor;
 use super::finished_trial::FinishedTrial;
 use super::setup::TrialSetup;
-use crate::base::{OnFile, Result};
+use crate::base::Result;
 use crate::trial::Spec;
 
 pub struct FreshExecutor<'a> {
@@ -36,12 +35,7 @@ impl Executor for FreshExecutor<'_> {
         let (was_early, limit) = (process.is_early(), self.setup.limit_for(spec));
         let mut finished = process.finish(limit)?;
         self.loads += 1;
-        if self.setup.needs_true_clock(&finished) {
-            self.cancel_from(0);
-            fs::remove_dir_all(&finished.folder).on_file("remove", &finished.folder)?;
-            finished = TrialProcess::start(&self.setup, number, spec, false)?.finish(limit)?;
-            self.loads += 1;
-        } else if was_early && finished.has_failed() && !finished.is_error_exit() {
+        if was_early && finished.has_failed() && !finished.is_error_exit() {
             tracing::warn!("{spec} was killed; if memory ran out, `--no-head-start` needs less");
         }
         if was_early && !has_plain_seeds(&finished.trace, spec.seed) {

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use super::process_tree::ProcessTree;
+use super::log::Log;
+use super::process_tree::{Outlets, ProcessTree};
 use crate::base::{Error, OnFile, Result, Seed, bail, shown_path};
 use crate::exec::agent::RENDER_MODULE;
 use crate::exec::finished_trial::{ProcessEnd, log_tail};
@@ -75,11 +76,14 @@ pub fn watched(
     command.env_remove("SEEDPROBE_PROCESS");
     command.envs(plan.hash_seed().map(|seed| ("PYTHONHASHSEED", seed.to_string())));
     if let Some(value) = plan.shell_random() {
-        // Once it is unset, RANDOM can stand for the next number in a list.
+        // Once it is unset, RANDOM can stand for the next number in a list. A bash that cannot
+        // do that keeps its own, since an empty one could turn `rm -r work/$RANDOM` on all of `work`.
         let (file, users) = (folder.join("bash-env"), env::var_os("BASH_ENV").unwrap_or_default());
         let text = format!(
-            "unset RANDOM; _seedprobe=({{{value}..32767}}); _seedprobe_next=0\n\
+            "if declare -n _seedprobe_test=_seedprobe 2>/dev/null; then\n\
+             unset RANDOM; _seedprobe=({{{value}..32767}}); _seedprobe_next=0\n\
              declare -n RANDOM='_seedprobe[(_seedprobe_next++ + 7 * BASHPID) % 9973]'\n\
+             fi\n\
              if [ -f \"$SEEDPROBE_BASH_ENV\" ]; then . \"$SEEDPROBE_BASH_ENV\"; fi\n"
         );
         fs::write(&file, text).on_file("write", &file)?;
@@ -136,18 +140,20 @@ fn add_arguments(
     Ok(())
 }
 
-/// The files for what the target's own program prints in `folder`.
-pub fn logs_in(target: &Target, folder: &Path) -> Result<[File; 2]> {
+/// Where the target's own program prints in `folder`.
+pub fn logs_in(target: &Target, folder: &Path) -> Result<Outlets> {
     let is_output = target.command().is_some_and(|it| matches!(it.sink, Sink::Stdout));
     log_files(&folder.join(LOG_FILE), is_output.then_some(STDOUT_FILE))
 }
 
-/// The files for stdout and stderr. Both go to the log, unless the first is given a file beside it.
-pub fn log_files(log: &Path, stdout: Option<&str>) -> Result<[File; 2]> {
-    let stderr = File::create(log).on_file("create", log)?;
-    let stdout =
-        stdout.map_or_else(|| stderr.try_clone(), |it| File::create(log.with_file_name(it)));
-    Ok([stdout.on_file("create", log)?, stderr])
+/// Both stdout and stderr go to the log at `path`, unless the first is given a file beside it.
+pub fn log_files(path: &Path, stdout: Option<&str>) -> Result<Outlets> {
+    let (log, stderr) = Log::create(path).on_file("create", path)?;
+    let stdout = match stdout {
+        Some(name) => File::create(path.with_file_name(name)).map(Stdio::from),
+        None => stderr.try_clone().map(Stdio::from),
+    };
+    Ok(Outlets { stdout: stdout.on_file("create", path)?, stderr: stderr.into(), log })
 }
 
 /// The error for a program that could not be started at all.
@@ -193,5 +199,5 @@ pub fn run_scorer(
         ProcessEnd::Overran(what) => what,
         ProcessEnd::TimedOut(_) => "ran past `--timeout`".to_owned(),
     };
-    Err(Error::Renderer(format!("the scoring command {what}{}", log_tail(&log, target))))
+    Err(Error::Renderer(format!("the scoring command {what}{}", log_tail(&log))))
 }

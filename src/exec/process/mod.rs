@@ -1,6 +1,7 @@
 //! Starts a renderer's processes, sees which programs they run, and ends them.
 
 pub mod launch;
+mod log;
 mod orphan_guard;
 mod process_tree;
 pub mod programs;

@@ -3,8 +3,8 @@
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
-use std::time::{Duration, Instant};
+use std::process::{Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant, SystemTime};
 use std::{fs, io, thread};
 
 use itertools::Itertools;
@@ -12,6 +12,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, getpgid};
 use sysinfo::{ProcessRefreshKind, RefreshKind, System, UpdateKind};
 
+use super::log::Log;
 use super::orphan_guard::OrphanGuard;
 use super::programs::Program;
 use super::tracer::Tracer;
@@ -29,7 +30,16 @@ const LAUNCHERS_GRACE: Duration = Duration::from_secs(30);
 const LEAST_WAIT_FOR_DESCENDANTS: Duration = Duration::from_secs(10);
 /// How often in a row all threads must be found asleep for the processes to be idle.
 const IDLE_LOOKS: u32 = 3;
+/// The time since the last sign of life is at most the time since the start, divided by this.
+const SIGNS_OF_LIFE: u32 = 100;
 const POLL: Duration = Duration::from_millis(20);
+
+/// Where a process prints.
+pub struct Outlets {
+    pub stdout: Stdio,
+    pub stderr: Stdio,
+    pub log: Log,
+}
 
 /// A process and its descendants, none of which outlives this.
 pub struct ProcessTree {
@@ -39,20 +49,32 @@ pub struct ProcessTree {
     started: Instant,
     grace: Duration,
     guard: Option<OrphanGuard>,
+    log: Log,
+    /// When the plan was last touched.
+    last_seen: Instant,
 }
 
 impl ProcessTree {
     pub fn start(
         mut command: Command,
         plan: &Path,
-        [stdout, stderr]: [fs::File; 2],
+        Outlets { stdout, stderr, log }: Outlets,
         wants_tracing: bool,
         is_launcher: bool,
     ) -> io::Result<Self> {
         command.env(PLAN_VARIABLE, plan).process_group(0).stdout(stdout).stderr(stderr);
         let (tracer, plan) = (Tracer::spawn(command, wants_tracing)?, plan.to_owned());
         let (started, grace) = (Instant::now(), if is_launcher { LAUNCHERS_GRACE } else { GRACE });
-        let mut tree = Self { tracer, plan, status: None, started, grace, guard: None };
+        let mut tree = Self {
+            tracer,
+            plan,
+            status: None,
+            started,
+            grace,
+            guard: None,
+            log,
+            last_seen: started,
+        };
         if !tree.tracer.is_traced {
             tree.guard = Some(OrphanGuard::start(tree.group(), grace)?);
         }
@@ -69,7 +91,28 @@ impl ProcessTree {
         let has_time = || limit.is_none_or(|limit| started.elapsed() <= limit);
         while self.status.is_none() && has_time() && !interrupted() && !is_done() {
             self.status = self.tracer.exited.recv_timeout(POLL).ok();
+            self.show_life();
         }
+    }
+
+    /// Touches the plan now and then. Should seedprobe be killed, that tells `clean` until when the
+    /// files in `{out}` were the renderer's.
+    fn show_life(&mut self) {
+        if self.last_seen.elapsed() * SIGNS_OF_LIFE >= self.started.elapsed() {
+            self.last_seen = Instant::now();
+            let _ =
+                fs::File::open(&self.plan).and_then(|plan| plan.set_modified(SystemTime::now()));
+        }
+    }
+
+    /// Writes to the log all that has been printed so far.
+    pub fn flush_log(&self) {
+        self.log.flush();
+    }
+
+    /// Sends all that is printed from now on to another log.
+    pub fn log_to(&self, path: &Path) -> io::Result<()> {
+        self.log.continue_in(path)
     }
 
     /// Waits for the end of the first process, and asks them all to stop if that has not come by
@@ -78,12 +121,14 @@ impl ProcessTree {
         let left = limit.map(|limit| limit.saturating_sub(since.elapsed()));
         self.wait_until(left, || disk::excess(folder).is_some());
         if let Some(status) = self.status {
+            self.flush_log();
             return ProcessEnd::Exited(status);
         }
         let cause =
             disk::excess(folder).map(ProcessEnd::Overran).or(limit.map(ProcessEnd::TimedOut));
         let ending = cause.filter(|_| !interrupted()).unwrap_or(ProcessEnd::Interrupted);
         self.ask_to_stop();
+        self.flush_log();
         ending
     }
 

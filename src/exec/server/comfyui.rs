@@ -16,7 +16,7 @@ use walkdir::WalkDir;
 
 use super::client::Request;
 use super::network;
-use crate::base::{OnFile, Result, bail, decode, from_pythons_json, shown_path};
+use crate::base::{OnFile, Result, bail, decode, from_pythons_json, secrets, shown_path};
 use crate::exec::finished_trial::{FinishedTrial, ProcessEnd, log_tail};
 use crate::exec::interrupted;
 use crate::protocol::SeedInput;
@@ -89,7 +89,7 @@ impl ComfyUi {
         let name = shown_path(&workflow.file);
         let failed = |cause: String| {
             let log = trial.folder.join(LOG_FILE);
-            fs::write(&log, cause).on_file("write", &log)?;
+            fs::write(&log, secrets::hide(&cause).as_ref()).on_file("write", &log)?;
             Ok(ProcessEnd::Exited(ExitStatus::from_raw(1 << 8)))
         };
 
@@ -100,8 +100,8 @@ impl ComfyUi {
         if let Some(causes) = objections(&reply) {
             let is_missing = reply["error"]["type"] != "prompt_outputs_failed_validation";
             let log = trial.server_log.as_ref().filter(|_| is_missing);
-            let log = log.map(|it| log_tail(it, trial.target)).unwrap_or_default();
-            bail!("ComfyUI cannot run {name}: {}{log}", trial.target.secrets.hide(&causes));
+            let log = log.map(|it| log_tail(it)).unwrap_or_default();
+            bail!("ComfyUI cannot run {name}: {causes}{log}");
         }
         let (id, started) = (reply["prompt_id"].as_str().unwrap_or_default(), Instant::now());
         let entry = loop {

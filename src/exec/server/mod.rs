@@ -66,6 +66,7 @@ impl ServerHost {
             }
         }
         server.let_request_end();
+        server.tree.flush_log();
         let mut gaps = Vec::new();
         if !self.agents.end() || server.size_of_own_record() != stray {
             gaps.push("a process of the server that lost touch with seedprobe");
@@ -75,7 +76,7 @@ impl ServerHost {
         }
         let unseen = |what| json!({"event": "unseen", "what": what, "name": "network"});
         trial.append_events(&Vec::from_iter(gaps.into_iter().map(unseen)))?;
-        trial.append_events(&reply::events(trial.target, &trial.folder))?;
+        trial.append_events(&reply::events(&trial.folder))?;
         Ok(server.tree.status().map_or(ending, ProcessEnd::ServerExited))
     }
 }

@@ -17,7 +17,7 @@ use crate::exec::finished_trial::{FinishedTrial, ProcessEnd, log_tail};
 use crate::exec::process::programs::Program;
 use crate::exec::process::{ProcessTree, launch};
 use crate::exec::setup::{FIRST_LIMIT, TrialSetup};
-use crate::exec::{disk, interrupted};
+use crate::exec::{disk, interrupted, scrub};
 use crate::protocol::Plan;
 use crate::target::{Renderer, Server};
 use crate::trial::{EVENTS_FILE, LOG_FILE, PLAN_FILE};
@@ -79,7 +79,7 @@ impl RunningServer {
         let mut more = Vec::new();
         if let (Some(comfyui), Renderer::Workflow(it)) = (&mut running.comfyui, &target.renderer) {
             let inputs = comfyui.find_seeds(it);
-            let inputs = inputs.map_err(|cause| running.failed(first, &cause))?;
+            let inputs = inputs.map_err(|cause| running.failed(&cause))?;
             more.push(json!({"event": "seeds", "inputs": inputs}));
         }
         running.tree.wait_until_idle(started.elapsed().max(LEAST_WAIT_FOR_WORKERS));
@@ -89,6 +89,7 @@ impl RunningServer {
             );
         }
         running.programs = running.tree.take_programs();
+        let _ = scrub::events(&running.folder);
         running.start_up = StartUp::read(&running.folder.join(EVENTS_FILE))?;
         more.iter().for_each(|event| running.start_up.add(event));
         Ok(running)
@@ -124,13 +125,14 @@ impl RunningServer {
                 }
                 continue;
             };
-            return Err(self.failed(first, &what));
+            return Err(self.failed(&what));
         }
         Ok(())
     }
 
-    fn failed(&self, trial: &FinishedTrial, what: &str) -> Error {
-        Error::Renderer(format!("the server {what}{}", log_tail(&self.log(), trial.target)))
+    fn failed(&self, what: &str) -> Error {
+        self.tree.flush_log();
+        Error::Renderer(format!("the server {what}{}", log_tail(&self.log())))
     }
 
     pub fn log(&self) -> PathBuf {
@@ -166,6 +168,7 @@ impl RunningServer {
 impl Drop for RunningServer {
     fn drop(&mut self) {
         self.tree.ask_to_stop();
+        self.tree.flush_log();
         let _ = disk::shorten(&self.log());
     }
 }

@@ -1,11 +1,13 @@
 //! What a baseline keeps of the renderer's inputs: its command, and the files that it read.
 
+use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 use std::time::SystemTime;
 
 use itertools::Itertools;
 use rayon::prelude::*;
 
+use crate::base::secrets::{self, HIDDEN};
 use crate::base::{base_name, one_line};
 use crate::judge::Named;
 use crate::target::{Pattern, Renderer, Target};
@@ -18,11 +20,26 @@ const DIGITS_OF_A_WORD: usize = 6;
 
 /// Each option of a command and of its server, with the words that follow it.
 pub fn command_options(target: &Target) -> Option<Named> {
+    options_after(target, secrets::hide)
+}
+
+/// Gives a stored `command` the digests that are made today, where it has those of words with their
+/// secrets in them.
+pub fn hide_stored_options(command: &mut Named, target: &Target) {
+    let whole = options_after(target, |word| word.into()).unwrap_or_default();
+    for (name, hidden) in command_options(target).unwrap_or_default() {
+        if command.contains_key(&name) && command.get(&name) == whole.get(&name) {
+            command.insert(name, hidden);
+        }
+    }
+}
+
+fn options_after(target: &Target, hide: fn(&str) -> Cow<str>) -> Option<Named> {
     let (line, mut options) = (target.command()?, Named::new());
     let server = target.server.iter().map(|it| ("server's ", &it.arguments));
     for (whose, words) in server.chain([("", &line.arguments)]) {
         let mut name = format!("{whose}arguments");
-        for word in Pattern::texts(words).iter().map(|it| target.secrets.hide(it)) {
+        for word in Pattern::texts(words).iter().map(|word| hide(word)) {
             let (head, rest) = word.split_once('=').unwrap_or((&word, ""));
             let value = if is_option(head) {
                 name = format!("{whose}{head}");
@@ -36,7 +53,7 @@ pub fn command_options(target: &Target) -> Option<Named> {
     }
     options.values_mut().filter(|it| it.is_empty()).for_each(|it| *it = "given".to_owned());
     options.extend(
-        line.template.iter().map(|it| ("{template}".to_owned(), digest(&it.1.to_string()))),
+        line.template.iter().map(|it| ("{template}".to_owned(), digest(&hide(&it.1.to_string())))),
     );
     Some(options)
 }
@@ -54,7 +71,7 @@ fn shown_word(word: &str, folder: &Path) -> String {
     let is_placeholder =
         word.starts_with('{') && word.ends_with('}') && word.len() <= "{template}".len();
     let name = base_name(Path::new(word));
-    if word.is_empty() || word.parse::<f64>().is_ok() || is_placeholder || word == "[hidden]" {
+    if word.is_empty() || word.parse::<f64>().is_ok() || is_placeholder || word == HIDDEN {
         word.to_owned()
     } else if folder.join(word).try_exists().unwrap_or(false) {
         one_line(&name)

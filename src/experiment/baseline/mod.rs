@@ -10,7 +10,9 @@ use std::collections::BTreeSet;
 
 pub use self::inputs::input_files;
 pub use self::kept::{Earlier, KeptFrames, measure_change};
-pub use self::snapshot::{read_snapshot, settings_and_packages, take_snapshot, write_snapshot};
+pub use self::snapshot::{
+    as_written_today, read_snapshot, settings_and_packages, take_snapshot, write_snapshot,
+};
 use super::check::{check, first_render};
 use super::evidence::{Evidence, Step};
 use super::probe::CheckDesign;

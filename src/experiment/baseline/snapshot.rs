@@ -6,8 +6,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::inputs::command_options;
-use crate::base::{OnFile, Result, atomic, base_name, decode_whole, one_line};
+use super::inputs::{command_options, hide_stored_options};
+use crate::base::{OnFile, Result, atomic, base_name, decode_whole, one_line, secrets};
 use crate::exec::{ask_driver, cpu_name};
 use crate::facts::Render;
 use crate::judge::{BASELINE_VERSION, Named, Snapshot, Verdict};
@@ -88,7 +88,7 @@ pub fn take_snapshot(
     renders: Vec<Render>,
 ) -> Snapshot {
     let (environment, packages) = settings_and_packages(target, trace);
-    Snapshot {
+    without_secrets(Snapshot {
         version: BASELINE_VERSION,
         target: one_line(&target.short_name()),
         verdict,
@@ -99,7 +99,24 @@ pub fn take_snapshot(
         environment,
         packages,
         renders,
+    })
+}
+
+/// A baseline that was read, as it would be written for `target` today. One may hold a secret.
+pub fn as_written_today(mut baseline: Snapshot, target: &Target) -> Snapshot {
+    baseline.command.iter_mut().for_each(|command| hide_stored_options(command, target));
+    for draws in baseline.renders.iter_mut().flat_map(|render| &mut render.draws) {
+        draws.at = draws.at.drain(..).map(secrets::star_out_source).collect();
     }
+    without_secrets(baseline)
+}
+
+/// Lines of source are clean already, and a command's words have been digested.
+fn without_secrets(mut snapshot: Snapshot) -> Snapshot {
+    for text in snapshot.arguments.values_mut().chain([&mut snapshot.target]) {
+        *text = secrets::hide(text).into_owned();
+    }
+    snapshot
 }
 
 /// The settings, and the packages. Of a target that cannot be watched, only the CPU is known.
@@ -125,11 +142,11 @@ pub fn settings_and_packages(target: &Target, trace: &Trace) -> (Named, Named) {
     (tidy(found), tidy(reported.packages))
 }
 
-/// The renderer's arguments, with secrets hidden, and paths without their folders.
+/// The renderer's arguments, with paths without their folders.
 fn arguments(target: &Target) -> Named {
     tidy(target.args.iter().map(|(name, value)| {
         let value = if value.starts_with('/') { &base_name(Path::new(value)) } else { value };
-        (name, target.secrets.hide(value))
+        (name, value.clone())
     }))
 }
 

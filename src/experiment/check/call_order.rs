@@ -57,7 +57,9 @@ pub fn drawn_by_first_call_alone<'e>(evidence: &Evidence, first: &'e Trial) -> O
 pub fn test<'e>(evidence: &'e Evidence, is_thorough: bool, facts: &mut Facts<'e>) -> Step<()> {
     let (Seeds(a, b), trace) = (facts.seeds, &facts.first.trace);
     let may_matter = |source: &Source| goes_on(trace, source) && !facts.draws.is_idle(source);
-    if is_thorough {
+    if evidence.later_failure().is_some() {
+        return Ok(());
+    } else if is_thorough {
         // A generator that is kept shows after the same seed, and noise only after another.
         after_each(evidence, &[a, b], facts)?;
     } else if evidence.is_warm() && in_calls(trace).any(may_matter) {
@@ -75,7 +77,9 @@ pub fn after_each<'e>(evidence: &'e Evidence, seeds: &[Seed], facts: &mut Facts<
     for &seed in seeds {
         let trial = evidence.trial(Spec { after: vec![seed], ..Spec::plain(facts.seeds.0) })?;
         let frames = facts.first.differs_from(trial);
-        if !frames.is_empty() {
+        if trial.later_failure.is_some() {
+            break;
+        } else if !frames.is_empty() {
             let origins = &facts.draws.origins;
             facts.repeats.call_order =
                 Some(describe(facts.first, trial, vec![seed], frames, origins));
@@ -98,8 +102,13 @@ fn replay<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
     let fresh = evidence.trial(Spec::plain(warm.spec.seed))?;
     let before = evidence.trials()[..warm.number - 1].iter();
     let history: Vec<_> = before.filter(|it| it.turn.load == warm.turn.load).collect();
-    let after: Vec<_> = history.iter().map(|it| it.spec.seed).collect();
+    // A seed that the renderer refused would end these calls early.
+    let worked = history.iter().filter(|trial| !trial.frames.is_empty());
+    let after: Vec<_> = worked.map(|trial| trial.spec.seed).collect();
     let trial = evidence.trial(Spec { after: after.clone(), ..fresh.spec.clone() })?;
+    if trial.later_failure.is_some() {
+        return Ok(());
+    }
 
     // These calls are not quite those if they had an intervention, or a generator set back or unseeded.
     let is_alike = |it: &&Trial| {

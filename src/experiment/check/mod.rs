@@ -15,6 +15,7 @@
 
 mod cache;
 mod call_order;
+mod clock;
 mod concurrent;
 mod control;
 mod culprit;
@@ -65,6 +66,7 @@ pub fn check<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'e>
             .find(|it| it.turn.failed_later)
             .map(|it| Untested::FailedLaterCall(it.number)),
     );
+    facts.repeats.later_failure = evidence.later_failure();
     if evidence.reuse() == Reuse::Attached {
         facts.gaps.untested.insert(0, Untested::OtherProcess);
     }
@@ -181,7 +183,9 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
     } else if design.can_call_twice && Verdict::of(&facts).passes() {
         call_order::test(evidence, thorough, &mut facts)?;
     }
-    let is_sound = Verdict::of(&facts).passes() && facts.repeats.call_order.is_none();
+    let is_sound = Verdict::of(&facts).passes()
+        && facts.repeats.call_order.is_none()
+        && evidence.later_failure().is_none();
     match design.concurrent {
         // It comes last, since a race may leave the server in any state.
         Some(count) if is_sound => concurrent::test(evidence, count, &mut facts)?,
@@ -191,6 +195,7 @@ fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'
         _ => {}
     }
     note_missing_evidence(evidence, &mut facts);
+    clock::review(evidence, &mut facts);
     Ok(facts)
 }
 
@@ -202,7 +207,6 @@ fn note_missing_evidence(evidence: &Evidence, facts: &mut Facts) {
         facts.gaps.unseen.extend(trace.unseen.clone());
         facts.gaps.trusted.extend(trace.trusted.iter().cloned());
         facts.gaps.untested.extend(trace.untested.iter().cloned().map(Untested::Recorder));
-        facts.gaps.untested.extend(trial.has_true_clock.then_some(Untested::OtherDate));
         if let Some(name) = trace.abandoned.first() {
             facts.gaps.doubts.push(Doubt::AbandonedProcess { render, name: name.clone() });
         }

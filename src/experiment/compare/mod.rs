@@ -53,6 +53,9 @@ pub fn compare(
             Err(Stop::Error(error)) => return Err(error),
             Err(Stop::Afresh) => continue,
         }
+        if let Some(failure) = renders.all.iter().find_map(|trial| trial.later_failure.clone()) {
+            found.obstacle = Some(Obstacle::FailsLater(failure));
+        }
         return Ok(Compared { went_fresh: renders.went_fresh, trials: renders.all, ..found });
     }
 }

@@ -80,6 +80,7 @@ impl<'a> Renders<'a> {
                 "there are no frames to compare with {spec}, and empty outputs are never the same"
             );
         }
+        self.went_fresh |= trial.later_failure.is_some();
         self.all.push(trial.clone());
         self.known.insert(spec.clone(), trial.clone());
         Ok(trial)

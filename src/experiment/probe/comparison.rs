@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::item_seeds::item_seeds;
 use super::{CheckSettings, Given};
-use crate::base::{Error, Result, Seed, amount, bail};
+use crate::base::{Error, Result, Seed, amount, bail, secrets};
 use crate::experiment::compare::CompareDesign;
 use crate::protocol::Batch;
 use crate::target::{CommandLine, Renderer, Target, TargetSettings, Varied};
@@ -157,7 +157,7 @@ impl Sides<'_> {
         let label = match &target.renderer {
             Renderer::Attached(_) => value.to_owned(),
             _ if name.is_empty() => format!("a batch of {value}"),
-            _ => target.secrets.hide(&format!("{name}={value}")),
+            _ => secrets::hide(&format!("{name}={value}")).into_owned(),
         };
         let side = Some(Side { number: self.targets.len(), label });
         self.shares_load &= shares_load;

@@ -7,10 +7,12 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
-use crate::base::{Error, OnFile, Result, SCHEMA, atomic, bail, read_json, shown_path, write_json};
+use crate::base::{
+    Error, OnFile, Result, SCHEMA, atomic, bail, read_json, shown_path, write_report,
+};
 use crate::exec::stop_leftovers;
 use crate::facts::{TrialKey, TrialRecord};
-use crate::trial::{RunDir, SWEEP_LOCK};
+use crate::trial::{RunDir, SWEEP_LOCK, close_to_others};
 
 const HEAD: &str = "sweep.json";
 const RECORD: &str = "result.json";
@@ -36,6 +38,7 @@ impl Journal {
     pub fn open(chosen: Option<&Path>, inputs: Inputs) -> Result<Self> {
         let earlier = chosen.filter(|path| path.join(HEAD).is_file());
         let dir = earlier.map_or_else(|| RunDir::create(chosen), RunDir::open)?;
+        close_to_others(dir.path());
         let (_lock, head) = (lock(dir.path())?, Head { schema: SCHEMA, inputs });
         let mut journal = Self { dir, head, records: HashMap::new(), last_number: 0, _lock };
         if earlier.is_some() {
@@ -110,7 +113,7 @@ impl Journal {
         if has_outputs || !modules.is_empty() {
             self.save_inputs()?;
         }
-        write_json(&self.dir.trial(record.number).join(RECORD), &record)?;
+        write_report(&self.dir.trial(record.number).join(RECORD), &record)?;
         self.records.insert(record.key.clone(), record);
         Ok(())
     }

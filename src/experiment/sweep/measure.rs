@@ -7,8 +7,8 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use crate::base::{Error, OnFile, Result, base_name, shown_path};
-use crate::exec::{Executor, FileStamp, FinishedTrial, run_scorer};
+use crate::base::{Error, OnFile, Result, base_name, secrets, shown_path};
+use crate::exec::{Executor, FileStamp, FinishedTrial, run_scorer, scrub};
 use crate::facts::TrialRecord;
 use crate::target::{Pattern, Placeholder, Target, words};
 use crate::trace::Platform;
@@ -36,7 +36,9 @@ impl Measure {
     pub fn new(file: Option<&str>, score: Option<&str>, target: &Target) -> Result<Self> {
         let score = score.map(words).transpose();
         let score = score.map_err(|cause| Error::Input(format!("`--score`: {cause}")))?;
-        let mut score = Pattern::parse_all(&score.unwrap_or_default())?;
+        let score = score.unwrap_or_default();
+        secrets::learn_words(&score, &target.folder);
+        let mut score = Pattern::parse_all(&score)?;
         // A scorer must be told where the output is, if that is in the trial's own folder.
         let is_private = target.command().is_none_or(|line| line.has(Placeholder::Out));
         if is_private && !score.is_empty() && !score.iter().any(|it| it.has(Placeholder::Out)) {
@@ -90,6 +92,7 @@ impl Measurement<'_> {
             record.has_output = !self.measure.is_of_frames() && self.is_private();
             self.metrics(before)
         });
+        scrub::templates(self.folder);
         store(measured, record, finished.is_refused())?;
         record.seconds = started.elapsed().as_secs_f64();
         Ok(finished.trace.environment.map(|it| it.modules).unwrap_or_default())
@@ -116,11 +119,14 @@ impl Measurement<'_> {
     fn metrics(&self, before: Option<Before>) -> Result<Metrics> {
         let words: Vec<_> = self.measure.score.iter().map(|word| self.fill(word)).collect();
         let score = || run_scorer(self.target, &words, (self.dir, self.folder), self.gpu);
-        match (self.file(), (!words.is_empty()).then(score).transpose()?) {
+        let printed = (!words.is_empty()).then(score).transpose()?;
+        let metrics = match (self.file(), &printed) {
             (Some(file), _) => read_file(&file, before),
-            (None, Some(printed)) => read(&printed, Metrics::parse_printed),
+            (None, Some(printed)) => read(printed, Metrics::parse_printed),
             (None, None) => Ok(Metrics::default()),
-        }
+        };
+        printed.iter().for_each(|printed| drop(scrub::text_file(printed)));
+        metrics
     }
 
     /// Sums up the frames and lays them out for a scorer. A trial with metrics need have none.

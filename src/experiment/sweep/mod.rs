@@ -18,7 +18,7 @@ use self::journal::Journal;
 pub use self::measure::{Measure, Ownership};
 pub use self::pool::{Slots, Watcher};
 use crate::base::{Result, Seed};
-use crate::exec::{OutputLock, interrupted};
+use crate::exec::{Originals, OutputLock, interrupted};
 use crate::facts::{SweepResults, TrialKey};
 use crate::target::Target;
 use crate::trial::Spec;
@@ -60,6 +60,7 @@ impl Sweep {
     pub fn run(&self, journal: &mut Journal, watcher: &impl Watcher) -> Result<SweepResults> {
         let targets = Vec::from_iter(self.variants.iter().map(|variant| &variant.target));
         let _lock = OutputLock::take(&targets, self.measure.file.as_ref(), journal.dir())?;
+        let _originals = Originals::keep(&targets, self.measure.file.as_ref(), journal.dir())?;
         let mut jobs = self.jobs_by_seed();
         let mut resumed = pool::run(self, &jobs, journal, watcher)?;
 

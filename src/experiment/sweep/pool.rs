@@ -47,13 +47,7 @@ pub(super) fn run(
     // Making an executor writes the agent's files, so all are made before any trial reads them.
     let mut slots = Vec::new();
     for gpu in sweep.slots.0.iter().take(pending.len()).map(Option::as_deref) {
-        let options = ExecOptions {
-            is_long_job: true,
-            never_reruns: true,
-            accepts_warm: false,
-            gpu,
-            ..ExecOptions::default()
-        };
+        let options = ExecOptions { is_long_job: true, gpu, ..ExecOptions::default() };
         let executors = sweep.variants.iter().map(|it| executor_for(&it.target, dir, options));
         slots.push((gpu, executors.collect::<Result<_>>()?));
     }

@@ -9,9 +9,9 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::fd::AsFd;
 use std::os::unix::ffi::OsStringExt;
 use std::os::unix::net::UnixStream;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout};
+use nix::unistd::dup2_stdin;
 
 pub struct Channel(BufReader<UnixStream>);
 
@@ -31,11 +31,4 @@ impl Channel {
         self.0.read_until(0, &mut request).ok()?;
         request.pop_if(|last| *last == 0).map(|_| OsString::from_vec(request).into())
     }
-}
-
-/// Sends all further output to the log of the trial that `plan_file` is of.
-pub fn log_beside(plan_file: &Path) -> io::Result<()> {
-    let log =
-        File::options().create(true).append(true).open(plan_file.with_file_name("log.txt"))?;
-    Ok(dup2_stdout(&log).and_then(|()| dup2_stderr(&log))?)
 }

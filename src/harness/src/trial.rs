@@ -11,7 +11,7 @@ use nix::sys::{prctl, signal::Signal};
 use tch::{Device, Kind, Tensor};
 
 use crate::chain::Language;
-use crate::channel::{Channel, log_beside};
+use crate::channel::Channel;
 use crate::error::{Refusal, Result, refuse};
 use crate::loaded::Loaded;
 use crate::protocol::{self, Event, Events, Kept, OUTPUT_FILE, Plan, RECORDER};
@@ -103,7 +103,6 @@ fn load_and_render(
         let latest = session.state.clone();
         let has_failed = fails(&events, || make_calls(&mut *model, &plan, session, &events));
         let Some(plan_file) = channel.reply_and_wait(has_failed) else { return Ok(()) };
-        log_beside(&plan_file)?;
         loaded.reset_generators(&latest)?;
         (plan, events) = (Plan::read(&plan_file)?, Events::after_loading(&plan_file)?);
         session = Session::go_on_from(Some(&loaded), &plan, &events, language)?;

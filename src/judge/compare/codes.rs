@@ -1,6 +1,7 @@
-//! The findings that only a comparison gives.
+//! The findings of a comparison.
 
 use crate::base::named;
+use crate::judge::Code;
 
 #[derive(Clone, Copy, Debug, PartialEq, strum::VariantArray, strum::IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
@@ -9,6 +10,8 @@ pub enum CompareCode {
     OtherArithmetic,
     BatchDependent,
     MislabelledSeed,
+    /// A check has this one too.
+    CallOrder,
 }
 named!(CompareCode, "finding");
 
@@ -16,6 +19,7 @@ impl CompareCode {
     /// In a line, and at length.
     pub fn meaning(self) -> (&'static str, &'static str) {
         match self {
+            Self::CallOrder => (Code::CallOrder.rule().summary, Code::CallOrder.rule().explanation),
             Self::OtherNoise => (
                 "two ways of rendering draw other noise",
                 "`compare` found a draw that has other values on the two sides, and showed that it \

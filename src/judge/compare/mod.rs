@@ -9,7 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::codes::CompareCode;
-use super::{Drift, Finding, Level};
+use super::{Drift, Finding, Level, of_later_failure};
 use crate::base::{Exit, listed};
 use crate::facts::{Cause, Claim, Compared, Obstacle, Pair, Rest};
 use crate::trial::Trial;
@@ -29,7 +29,7 @@ pub enum CompareOutcome {
     Differs,
     /// The frames pass, and a file claims a seed that does not make it.
     Mislabelled,
-    /// A side gives other frames when it is rendered again.
+    /// A side gives other frames, or fails, when it is rendered again.
     Unrepeatable,
     Inconclusive,
 }
@@ -71,9 +71,12 @@ pub fn judge_comparison(facts: &Compared, tolerance: Option<f64>) -> CompareRuli
         claims.into_iter().map(|(_, claims)| mislabelled(&claims.collect_vec())).collect_vec();
     let is_mislabelled = claims.iter().any(|it| it.level == Level::Error);
     findings.extend(claims);
+    if let Some(Obstacle::FailsLater(failure)) = &facts.obstacle {
+        findings.insert(0, of_later_failure(CompareCode::CallOrder, failure));
+    }
 
     let outcome = match &facts.obstacle {
-        Some(Obstacle::Varies(_)) => CompareOutcome::Unrepeatable,
+        Some(Obstacle::Varies(_) | Obstacle::FailsLater(_)) => CompareOutcome::Unrepeatable,
         _ if differing().any(|pair| !is_tolerated(pair, tolerance)) => CompareOutcome::Differs,
         Some(_) => CompareOutcome::Inconclusive,
         None if is_mislabelled => CompareOutcome::Mislabelled,

@@ -5,14 +5,15 @@ use itertools::Itertools;
 use super::{Code, Facts, Finding, Level, Rule};
 use crate::facts::{CallOrder, KeptNoise};
 use crate::protocol::Kept;
-use crate::trial::calls_with;
+use crate::trial::{LaterFailure, calls_with};
 
 pub const RULE: Rule = Rule {
     summary: "the frames depend on what was rendered before",
     explanation: "A seed repeats in a fresh process, and gives other frames after an earlier call, \
         as it would in a server. If the draws differ, the renderer keeps a generator or the noise \
         itself. If they are equal, it keeps something else: a cache of steps, a counter, or an \
-        adapter that was fused and not undone. It is a warning, and an error in a server or with `--thorough`.\n\n\
+        adapter that was fused and not undone. It is a warning, and an error in a server or with `--thorough`. A later call that raises, crashes or \
+        hangs is always an error.\n\n\
         Seed the generator and draw the noise anew in every call, and put back whatever a call \
         changes.",
     find,
@@ -22,7 +23,27 @@ pub const RULE: Rule = Rule {
 const MOST_NAMES: usize = 4;
 
 fn find(facts: &Facts) -> Vec<Finding> {
-    let Some(order) = &facts.repeats.call_order else { return Vec::new() };
+    let failure = facts.repeats.later_failure.map(|it| of_later_failure(Code::CallOrder, it));
+    failure.into_iter().chain(of_other_frames(facts)).collect()
+}
+
+/// The finding for a call that fails after others, which a comparison gives too.
+pub fn of_later_failure<C: Copy + PartialEq>(code: C, failure: &LaterFailure) -> Finding<C> {
+    let LaterFailure { call, how, last_words, site } = failure;
+    let last_words = last_words.iter().map(|line| format!(": {}", line.trim())).join("");
+    let finding = Finding::new(code, Level::Error, "the renderer fails after earlier calls")
+        .proof(format!("a first call works, and call {call} of one process {how}{last_words}"))
+        .help(
+            "free or set back whatever a call leaves behind, such as memory, a lock or a counter",
+        );
+    match site {
+        Some(site) => finding.at_sites(std::slice::from_ref(site), "raises in a later call"),
+        None => finding,
+    }
+}
+
+fn of_other_frames(facts: &Facts) -> Option<Finding> {
+    let order = facts.repeats.call_order.as_ref()?;
     let CallOrder { seed, after, frames, noise, .. } = order;
     let level = if order.is_error { Level::Error } else { Level::Warning };
     let finding = Finding::new(Code::CallOrder, level, RULE.summary).frames(frames.clone());
@@ -36,7 +57,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
         None => proof,
     };
     let finding = Finding { node: order.rerun.cloned(), ..finding };
-    vec![match noise {
+    Some(match noise {
         Some(noise) if frames.is_empty() => {
             let message =
                 "the frames may depend on noise that is kept from the first call".to_owned();
@@ -45,7 +66,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
         }
         Some(noise) => of_noise(finding.proof(proof + ", and draws other noise"), noise),
         None => of_state(finding, &proof, order),
-    }]
+    })
 }
 
 fn of_noise(finding: Finding, &KeptNoise { draw, seeding, is_skipped }: &KeptNoise) -> Finding {

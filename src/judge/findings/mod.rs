@@ -4,6 +4,7 @@ mod blame;
 mod equal_draws;
 
 pub use self::blame::HELPERS_DRAW;
+pub use self::call_order::of_later_failure;
 pub use self::train_mode::is_regulariser;
 use super::{Finding, Level, Verdict};
 use crate::base::named;
@@ -59,6 +60,7 @@ codes! {
     CallOrder in call_order,
     RequestRace in request_race,
     RandomWeights in random_weights,
+    ClockSeed in clock_seed,
 }
 
 named!(Code, "finding");

@@ -149,6 +149,15 @@ pub struct SetOrder {
     pub order: Id,
 }
 
+/// A seeding that followed a reading of the clock.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct TimedSeeding {
+    pub chain: Id,
+    pub reading: Id,
+    /// Each number in its value, with whether the recorder could explain that without the clock.
+    pub parts: Vec<(u64, bool)>,
+}
+
 /// A file of data that the renderer opened.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct FileRead {
@@ -294,6 +303,10 @@ pub enum Event {
         name: String,
         path: Option<PathBuf>,
     },
+    Renamed {
+        old: PathBuf,
+        new: PathBuf,
+    },
     Unseen {
         what: String,
         /// What `--trust` calls it, if it can be trusted.
@@ -335,7 +348,7 @@ pub enum Event {
     },
     /// Two requests to a server took turns.
     Overlap {},
-    /// One of them raised an error, which was no time limit and no refusal.
+    /// The renderer raised an error. For requests that took turns, it was no time limit and no refusal.
     Raised {
         chain: Id,
     },
@@ -346,8 +359,11 @@ pub enum Event {
     Seeds {
         inputs: Vec<SeedInput>,
     },
-    /// The renderer's own code read the clock, and was told an earlier time.
-    Time {},
+    /// The renderer's own code read the clock.
+    Time {
+        chain: Option<Id>,
+    },
+    Timed(TimedSeeding),
     Optimiser {},
     /// A process that was still running when its time was up.
     Abandoned {

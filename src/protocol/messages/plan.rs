@@ -34,8 +34,8 @@ pub struct Plan {
     pub inject_seed: bool,
     /// Whether threads that share a generator are made to draw in another order.
     pub reorder_threads: bool,
-    /// How many seconds earlier the renderer's own code is told that it is.
-    pub clock_shift: u64,
+    /// Goes into the values that replace a long draw of entropy, which may become a key or a name.
+    pub entropy_salt: String,
     pub watch_parameters: bool,
     pub watch_sets: bool,
     /// Whether to report what the earlier calls changed in the renderer.

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ._result import Result
-from ._serving import bound, name_of, option_words, serve
+from ._serving import bound, keywords_of, name_of, option_words, serve
 
 
 def check(
@@ -41,4 +41,5 @@ def examine(
     """Runs a command that checks. `keywords` has the options of `check`, and the renderer's own."""
     options = {name: keywords.pop(name) for name in check.__kwdefaults__ or () if name in keywords}
     words = [*command, f"--attached={name_of(renderer)}", *option_words(options)]
-    return Result(*serve(words, lambda: bound(renderer, keywords)))
+    given = [keywords, keywords_of(renderer)]
+    return Result(*serve(words, lambda: bound(renderer, keywords), given))

@@ -8,7 +8,7 @@ from typing import Any
 
 from ._program import Error
 from ._result import Comparison
-from ._serving import bound, name_of, option_words, serve
+from ._serving import bound, keywords_of, name_of, option_words, serve
 
 
 def compare(
@@ -47,4 +47,5 @@ def compare(
 
     options = {"seed": seed, "tolerance": tolerance, "trust": trust, "run_dir": run_dir}
     words = ["compare", f"--attached={' and '.join(names)}", f"--vary=side={','.join(names)}"]
-    return Comparison(*serve([*words, *option_words(options)], bind))
+    given = [arguments, keywords_of(first), keywords_of(second)]
+    return Comparison(*serve([*words, *option_words(options)], bind, given))

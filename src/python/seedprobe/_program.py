@@ -8,7 +8,7 @@ import shutil
 import socket
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 # The exit codes of a command that has an answer: passed, failed and inconclusive.
 _ANSWERS = (0, 1, 4)
@@ -22,12 +22,12 @@ class Error(Exception):
 class Program:
     """One command of the program. As a context, it is ended when the block is left."""
 
-    def __init__(self, words: Sequence[str]) -> None:
+    def __init__(self, words: Sequence[str], variables: Mapping[str, str] | None = None) -> None:
         # Unlike a pipe, a file never fills while this process is busy rendering.
         self._outputs = [tempfile.TemporaryFile() for _ in range(2)]  # noqa: SIM115
         self.socket, theirs = socket.socketpair()
         # The result is for this process to show, and not for a terminal or a CI runner.
-        variables = {key: it for key, it in os.environ.items() if key != "GITHUB_ACTIONS"}
+        inherited = {key: it for key, it in os.environ.items() if key != "GITHUB_ACTIONS"}
         try:
             # In a session of its own, it does not get the Ctrl-C that is meant for the renderer.
             self._process = subprocess.Popen(
@@ -35,7 +35,7 @@ class Program:
                 stdin=theirs.fileno(),
                 stdout=self._outputs[0],
                 stderr=self._outputs[1],
-                env=variables | {"NO_COLOR": "1"},
+                env={**inherited, **(variables or {}), "NO_COLOR": "1"},
                 start_new_session=True,
             )
         except OSError as error:

@@ -13,16 +13,48 @@ from typing import Any
 from ._attached import attachment
 from ._program import Error, Program
 
+# How much of the renderers' keywords is searched for secrets. A variable has room for 128 KiB.
+_MOST_LEVELS = 4
+_LONGEST_TEXT = 4096
+_MOST_BYTES = 100_000
 
-def serve(words: list[str], bind: Callable[[], Callable[[int], Any]]) -> tuple[Any, str, str]:
-    """Gives the command's JSON, its text and its page. `bind` gives the function to render with."""
+
+def serve(
+    words: list[str], bind: Callable[[], Callable[[int], Any]], keywords: list[dict[str, Any]]
+) -> tuple[Any, str, str]:
+    """Gives the command's JSON, its text and its page. `bind` gives the function to render with,
+    and the program hides any secret among that function's `keywords`."""
     with attachment() as process, tempfile.TemporaryDirectory() as folder:
+        variables = {"SEEDPROBE_ARGS": _texts_in(keywords)}
         render, page = bind(), os.path.join(folder, "page.html")
-        with Program([*words, f"--html={page}"]) as program:
+        with Program([*words, f"--html={page}"], variables) as program:
             run_dir, error = process.serve(program.socket.detach(), render)
             text = program.answer(error)
         with open(os.path.join(run_dir, "report.json"), "rb") as report, open(page, "rb") as html:
             return json.load(report), text, html.read().decode()
+
+
+def keywords_of(renderer: object) -> dict[str, Any]:
+    return renderer.keywords if isinstance(renderer, functools.partial) else {}
+
+
+def _texts_in(keywords: list[dict[str, Any]]) -> str:
+    """As JSON, each text with the keys that lead to it, those nearest the top first."""
+    found: list[dict[str, str]] = []
+    level: list[tuple[str, Any]] = [("", keywords)]
+    room = _MOST_BYTES
+    for _ in range(_MOST_LEVELS + 2):
+        below: list[tuple[str, Any]] = []
+        for name, value in level:
+            if isinstance(value, str) and len(value) <= _LONGEST_TEXT:
+                room -= len(json.dumps({name: value})) + len(", ")
+                found += [{name: value}] if room > 0 else []
+            elif isinstance(value, dict):
+                below += ((f"{name} {key}", item) for key, item in value.items())
+            elif isinstance(value, (list, tuple)):
+                below += ((name, item) for item in value)
+        level = below
+    return json.dumps(found)
 
 
 def option_words(options: dict[str, Any]) -> list[str]:

@@ -10,6 +10,7 @@ from __future__ import annotations
 import importlib
 import sys
 
+from .clock import ClockReadings
 from .hooks import unrecorded
 from .injection import GlobalSeed
 from .loaded import Loaded
@@ -19,7 +20,7 @@ from .session import Session
 from .taps.entropy import Entropy
 from .unwatched.libraries import KnownLibraries
 from .unwatched.native import NativeCode
-from .variation import SetOrder, ShiftedClock
+from .variation import SetOrder
 
 __all__ = ["Plan", "begin", "end"]
 
@@ -49,15 +50,13 @@ def _add_watchers(session: Session) -> None:
 
     plan = session.plan
     if plan.watch:
-        for watcher in (Entropy, NativeCode, KnownLibraries, OutsideInputs):
+        for watcher in (Entropy, NativeCode, KnownLibraries, OutsideInputs, ClockReadings):
             watcher(session)
         session.after_import("random", lambda _: load(".taps.python_random", "PythonRandom"))
         session.after_import("numpy.random", lambda _: load(".taps.numpy_random", "NumpyRandom"))
         session.after_import("torch", lambda _: load(".taps.torch_random", "TorchRandom"))
         if session.is_attached:
             load(".unwatched.earlier", "EarlierHelpers")
-        if plan.clock_shift:
-            ShiftedClock(session)
         if plan.watch_sets:
             SetOrder(session)
     # It comes after the taps, which must see its seedings.

@@ -13,14 +13,14 @@ from types import FrameType, FunctionType, MethodType
 
 from . import begin, chains, global_generators
 from .channel import Channel
-from .hooks import Function
+from .hooks import Function, NativeStandIn
 from .installed import AGENT_FILES, variables_of
 from .kept.snapshot import Slot
+from .leftovers import Leftovers
 from .protocol import Plan, RefusalError
 from .render import Render
 from .render.calls import make_calls, snapshot_of
 from .session import Session
-from .variation import ClockStandIn
 
 
 class AttachedProcess:
@@ -33,7 +33,11 @@ class AttachedProcess:
     def serve(self, socket: int, render: Render) -> tuple[str, Exception | None]:
         """Makes the trials that are asked for. Gives the run directory, and the last's error."""
         run_dir, error = "", None
-        with contextlib.closing(Channel(socket)) as channel, self._keeping_generators():
+        with (
+            contextlib.closing(Channel(socket)) as channel,
+            self._keeping_generators(),
+            _leaving_no_process() as leftovers,
+        ):
             at_first = snapshot_of(render)
             held = at_first.held_functions()
             while plan := channel.next_plan():
@@ -41,8 +45,10 @@ class AttachedProcess:
                 # The state that an earlier call left must not pass for a seeding.
                 global_generators.renew()
                 with self._session(plan, sys._getframe(), held) as session:
+                    leftovers.watch(session)
                     try:
                         make_calls(session, render, at_first)
+                        leftovers.report(session)
                     except Exception as raised:
                         error = raised
                 if isinstance(error, RefusalError):
@@ -98,12 +104,22 @@ class AttachedProcess:
             raise RefusalError(session.events.failure)
 
 
+@contextlib.contextmanager
+def _leaving_no_process() -> Iterator[Leftovers]:
+    leftovers = Leftovers()
+    try:
+        yield leftovers
+    finally:
+        with _ctrl_c_deferred():
+            leftovers.stop()
+
+
 def _rebind(session: Session, slot: Slot) -> None:
     """Has a function such as `self.draw = generator.random` watched until the session ends."""
-    real, write = slot.read(), slot.write
-    if write and (stand_in := session.stand_in_for(real)) is not None:
-        write(stand_in)
-        session.undo.callback(lambda: slot.read() is stand_in and write(real))
+    real = slot.read()
+    if (stand_in := session.stand_in_for(real)) is not None:
+        slot.replace(real, stand_in)
+        session.undo.callback(slot.replace, stand_in, real)
 
 
 def _give_back_originals(module: str) -> None:
@@ -112,7 +128,7 @@ def _give_back_originals(module: str) -> None:
     for name, value in list(variables.items()):
         function = value.__func__ if type(value) is MethodType else value
         code = function.__code__ if type(function) is FunctionType else None
-        if type(value) is ClockStandIn:
+        if type(value) is NativeStandIn:
             variables[name] = value.real
         elif code and code.co_filename.startswith(AGENT_FILES) and hasattr(function, "__wrapped__"):
             is_bound = function is not value

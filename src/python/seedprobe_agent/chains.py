@@ -16,6 +16,7 @@ from types import BuiltinFunctionType, CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
 from .installed import AGENT_FILES, is_library, is_pythons
+from .local_variables import local_variable
 from .protocol import EventLog, digest
 
 
@@ -172,7 +173,7 @@ def site_of(frame: FrameType, forwards_none: bool = False) -> Site:
             column = place[2] + 1
     site = site_at(code.co_filename, frame.f_lineno or 0, code.co_name, column)
     takes_one = "generator" in code.co_varnames + code.co_cellvars
-    has_generator = takes_one and frame.f_locals.get("generator") is not None
+    has_generator = takes_one and local_variable(frame, "generator") is not None
     return site._replace(has_generator=has_generator, forwards_none=forwards_none)
 
 
@@ -217,9 +218,9 @@ def _count_helpers(frames: list[FrameType]) -> int:
     Such a helper is not at fault, so a finding points at the line that called it."""
     keyword, place = "generator", None
     for count, frame in enumerate(frames):
-        code, values = frame.f_code, frame.f_locals
+        code = frame.f_code
         names = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount]
-        unset = [name for name in names if values.get(name, 0) is None]
+        unset = [name for name in names if local_variable(frame, name, 0) is None]
         rest = len(names) + bool(code.co_flags & inspect.CO_VARARGS)
         own_keywords = code.co_varnames[rest] if code.co_flags & inspect.CO_VARKEYWORDS else None
         if not unset and not (own_keywords and count):
@@ -227,12 +228,12 @@ def _count_helpers(frames: list[FrameType]) -> int:
         for name, is_unpacked in _passed(frame, keyword, place):
             if not is_unpacked and name in unset:
                 # A method's caller does not write its first argument.
-                is_method = bool(names) and hasattr(type(values.get(names[0])), code.co_name)
+                is_method = hasattr(type(local_variable(frame, names[0])), code.co_name)
                 keyword, place = name, names.index(name) - is_method
                 break
             if is_unpacked and name == own_keywords and count:
                 break
-            passed = values.get(name) if is_unpacked else None
+            passed = local_variable(frame, name) if is_unpacked else None
             if isinstance(passed, dict) and passed.get(keyword, 0) is None and keyword in unset:
                 place = None
                 break

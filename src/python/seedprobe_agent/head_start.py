@@ -7,21 +7,19 @@ What those imports made is never collected as garbage. For torch and diffusers, 
 of the imports' time, and two seconds at the exit.
 """
 
-import _socket
 import ast
 import contextlib
 import fcntl
 import functools
 import gc
 import importlib
-import io
 import os
 import sys
 import time
 from importlib.util import find_spec
 from typing import Any
 
-from . import installed
+from . import finalisers, installed
 from .hooks import unrecorded
 from .protocol import exit_now
 from .session import Watcher
@@ -89,7 +87,7 @@ class HeadStart(Watcher):
     def _wait(self, *_: object) -> None:
         if self._has_waited:
             return
-        self.session.at_finish.append(functools.partial(_thaw_if_needed, _open_files()))
+        self.session.at_finish.append(functools.partial(_thaw_if_needed, finalisers.open_files()))
         gc.freeze()
         gc.enable()
         since = time.perf_counter()
@@ -138,23 +136,5 @@ def _is_trusted(module: str) -> bool:
 def _thaw_if_needed(earlier: set[str]) -> None:
     """Has the frozen objects collected after all, if output may depend on it: what they refer to is
     never finalised otherwise."""
-    objects = gc.get_objects()
-    kinds = {id(type(it)): type(it) for it in objects}
-    due = {key for key, kind in kinds.items() if any("__del__" in vars(it) for it in kind.__mro__)}
-    if _open_files() - earlier or not all(_is_done(it) for it in objects if id(type(it)) in due):
+    if finalisers.are_owed(earlier):
         gc.unfreeze()
-
-
-def _open_files() -> set[str]:
-    """The process's open files, also those of native code such as a video writer."""
-    with contextlib.suppress(OSError):
-        links = [f"/proc/self/fd/{number}" for number in os.listdir("/proc/self/fd")]
-        return {os.readlink(link) for link in links if os.path.isfile(link)}
-    return set()
-
-
-def _is_done(value: object) -> bool:
-    """Whether an object holds no output back: it is a socket, or a closed file."""
-    with contextlib.suppress(Exception):
-        return isinstance(value, _socket.socket) or (isinstance(value, io.IOBase) and value.closed)
-    return False

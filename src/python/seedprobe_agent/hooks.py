@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 import threading
 from collections.abc import Callable
 from types import CodeType
@@ -71,3 +72,38 @@ def unrecorded(action: F) -> F:
                 set_compiler(compiler)
 
     return cast(F, run)
+
+
+class NativeStandIn:
+    """A native function that tells a listener of each call: the caller's frame, the result and
+    the arguments. A function written in Python would become a method of a class that held it."""
+
+    def __init__(self, module: str, name: str, real: Function, listener: Function) -> None:
+        self.real, self._listener = real, listener
+        self.__name__ = self.__qualname__ = name
+        self.__module__ = module
+
+    @staticmethod
+    def of(module: Any, name: str, listener: Function) -> NativeStandIn:
+        """Every session gets the same one, so that one which the program kept can be pickled."""
+        real = getattr(module, name)
+        return _native_stand_in(module.__name__, name, real, listener)
+
+    @uncompiled
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        result = self.real(*args, **kwargs)
+        if not this_thread.is_in_agent:
+            self._listener(sys._getframe().f_back, result, args, kwargs)
+        return result
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(object.__getattribute__(self, "real"), name)
+
+    def __instancecheck__(self, value: object) -> bool:
+        return isinstance(value, self.real)  # type: ignore[arg-type]
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+
+_native_stand_in = functools.cache(NativeStandIn)

@@ -57,15 +57,16 @@ def loaded_modules() -> dict[str, dict[str, Any]]:
 
 def module_files() -> dict[str, str]:
     """The file of each loaded module that has one."""
+    files = {}
     for name, module in list(sys.modules.items()):
-        is_new = name not in _files or _files[name][0] is not module
-        if is_new and isinstance(file := variables_of(module).get("__file__"), str):
-            _files[name] = (module, os.path.abspath(file))
-    return {name: file for name, (it, file) in list(_files.items()) if sys.modules.get(name) is it}
+        if isinstance(file := variables_of(module).get("__file__"), str):
+            files[name] = _as_first_seen(file)
+    return files
 
 
-# Where each module's file was when it was first seen. Each session asks for thousands.
-_files: dict[str, tuple[object, str]] = {}
+# The absolute path of a module's file, which stays right if the program changes its folder. Each
+# session asks for thousands.
+_as_first_seen = functools.cache(os.path.abspath)
 
 
 def users_files() -> set[str]:

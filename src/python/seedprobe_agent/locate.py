@@ -20,6 +20,7 @@ from typing import Any
 
 from . import chains, tensor_files
 from .hooks import this_thread, unrecorded
+from .local_variables import local_variable
 from .protocol import digest
 from .session import Watcher
 from .taps.tensors import tensor_bytes, torch
@@ -252,7 +253,7 @@ class _Places:
         return places.pop() if len(places) == 1 else (None, None)
 
     def _place(self, frames: list[FrameType]) -> Place:
-        calls = (it.f_locals.get("self") for it in frames if it.f_code.co_name == "_call_impl")
+        calls = (local_variable(it, "self") for it in frames if it.f_code.co_name == "_call_impl")
         modules = [it for it in calls if isinstance(it, torch.nn.Module)]
         key = tuple((id(it), type(it)) for it in modules)
         if key not in self._paths:

@@ -45,6 +45,7 @@ class OutsideInputs(Watcher):
             if self.process.is_root and not self.session.is_attached:
                 self._report_wrappers()
         on_audit("open", self._opens)
+        on_audit("os.rename", self._renames)
         on_audit("os.link os.symlink", self._reads)
         on_audit("socket.connect socket.sendto", self._connects)
         on_audit("os.system subprocess.Popen os.posix_spawn", self._starts_child)
@@ -65,10 +66,17 @@ class OutsideInputs(Watcher):
             return
         if not flags & (os.O_WRONLY | os.O_TRUNC):
             self._reads(path)
-        elif self.plan.describe and self._writes < _MOST_FILES and not _is_setup():
+        elif self._writes < _MOST_FILES and not _is_setup():
             self._writes += 1
             file = os.path.abspath(os.fsdecode(path))
             self.events.emit("wrote", name=os.path.basename(file), path=file)
+
+    def _renames(self, old: Any, new: Any, *folders: int) -> None:
+        # A path that starts at an open folder cannot be told.
+        if self._writes < _MOST_FILES and max(folders) < 0 and not _is_setup():
+            self._writes += 1
+            old, new = (os.path.abspath(os.fsdecode(path)) for path in (old, new))
+            self.events.emit("renamed", old=old, new=new)
 
     def _reads(self, name: Any, *_: object) -> None:
         path = os.path.abspath(os.fsdecode(name))

@@ -170,6 +170,17 @@ def _method(name: str, operation: Function, is_reflected: bool = False) -> Funct
     return method
 
 
+class _PassingForPlain(type):
+    """The type of those subclasses, which makes each equal to its plain kind. Writers of YAML and
+    the like look a value's type up, and would give up on a file that they have already emptied."""
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is cls.__bases__[1]
+
+    def __hash__(cls) -> int:
+        return hash(cls.__bases__[1])
+
+
 def _subclass(kind: type) -> type:
     methods: dict[str, Any] = {"__hash__": kind.__hash__}
     for name in ["add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "and"]:
@@ -179,7 +190,7 @@ def _subclass(kind: type) -> type:
         methods[f"__{name}__"] = _method(name, getattr(operator, name))
     for name in ["int", *ROUNDINGS] if kind is float else ():
         methods[f"__{name}__"] = _method(name, getattr(kind, f"__{name}__"))
-    return type(kind.__name__, (_Followed, kind), methods)
+    return _PassingForPlain(kind.__name__, (_Followed, kind), methods)
 
 
 _FOLLOWED: dict[type, Any] = {kind: _subclass(kind) for kind in (int, float)}

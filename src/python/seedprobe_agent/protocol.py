@@ -21,6 +21,8 @@ _MOST_HELD_BACK = 250
 
 # A copy is made in half the time of a new one.
 _new_hasher = hashlib.blake2b(digest_size=8).copy
+# A session replaces this method, to see the program's own hashes.
+_add_to_hasher = hashlib.blake2b.update
 
 # Ends the process at once. `os._exit` itself is patched to write a session's last events.
 exit_now = os._exit
@@ -43,7 +45,7 @@ class Plan(NamedTuple):
     describe: bool = False
     keeps_noise: bool = False
     loans: str | None = None
-    clock_shift: int = 0
+    entropy_salt: str = ""
     reorder_threads: bool = False
     watch_sets: bool = False
     watch_parameters: bool = False
@@ -74,8 +76,9 @@ class Plan(NamedTuple):
 class EventLog:
     """This process's writer of a trial's `events.jsonl`."""
 
-    def __init__(self, path: str, may_exit: bool = True) -> None:
-        self._path, self._may_exit = path, may_exit
+    def __init__(self, path: str, may_exit: bool = True, closes_with: int | None = None) -> None:
+        """`closes_with` is seedprobe's process, where this one may outlive that."""
+        self._path, self._may_exit, self._closes_with = path, may_exit, closes_with
         # Why the log could not be written, in a process that is not seedprobe's to end.
         self.failure: str | None = None
         self._written_once: set[object] = set()
@@ -105,8 +108,14 @@ class EventLog:
         missing `end` shows that the record is not whole. A fork drops its parent's."""
         self._held_back = [] if may else None
 
+    def is_open(self) -> bool:
+        """Whether the trial is still being recorded."""
+        if self._closes_with and not os.path.exists(f"/proc/{self._closes_with}"):
+            self.is_closed = True
+        return not self.is_closed
+
     def _append(self, text: str) -> None:
-        if self.is_closed:
+        if not self.is_open():
             return
         if self._held_back:
             text, self._held_back = "\n".join([*self._held_back, text]), []
@@ -145,7 +154,7 @@ def digest(*parts: object) -> str:
 
 def digest_bytes(data: bytes) -> str:
     hasher = _new_hasher()
-    hasher.update(data)
+    _add_to_hasher(hasher, data)
     return hasher.hexdigest()
 
 

@@ -30,7 +30,7 @@ _MOST_WAITS = 8
 
 
 class Generator(NamedTuple):
-    """Any library's generator. `state` holds a reference to it, so its `key` is never reused."""
+    """Any library's generator. No other has its `key` while this is held."""
 
     key: object
     name: str
@@ -52,6 +52,8 @@ class Seeding(NamedTuple):
     chain: str | None = None
 
 
+# The state of a generator that the program has let go of.
+GONE = "0" * 16
 UNSEEDED = Seeding(None)
 # A seeding that the program made where no hook runs.
 UNSEEN_SEEDING = Seeding("renderer")
@@ -89,6 +91,10 @@ class Lasting(NamedTuple):
     seedings: dict[str, dict[str, Any]]
 
 
+def _ignore(*_: object) -> None:
+    """Listens where nothing else does."""
+
+
 def _copied(tracked: Tracked) -> Tracked:
     twin = copy.copy(tracked)
     twin.threads, twin.saved = set(tracked.threads), dict(tracked.saved)
@@ -113,11 +119,18 @@ class Recorder:
         # By thread: the state or the seed that decided the values of its latest draw.
         self.latest_draws: dict[int, str] = {}
         # Is told of each array of floats that numpy draws, which may become a weight.
-        self.drew_array: Function = lambda *_: None
+        self.drew_array: Function = _ignore
+        # Are told of the whole numbers that are drawn, and of the chain and value of each seeding.
+        self.drew_numbers: Function = _ignore
+        self.was_seeded: Function = _ignore
         # By generator, the function that sets it back. None where nothing will be.
         self.rewinds: dict[object, Function] | None = None
         # Is called before each draw, while requests are made to overlap.
         self.take_turn: Function | None = None
+
+    def forget_listeners(self) -> None:
+        self.drew_array = self.drew_numbers = self.was_seeded = _ignore
+        self.take_turn = None
 
     def lasting_state(self) -> Lasting:
         self.catch_up_with_all()
@@ -135,7 +148,9 @@ class Recorder:
         for tracked in map(_copied, lasting.generators if self._plan.watch else ()):
             self._tracked[tracked.generator.key] = tracked
             if tracked.entropy:
-                tracked.state = tracked.generator.state()
+                # One that is gone would have had another state in a new process, too.
+                state = tracked.generator.state()
+                tracked.state = ENTROPY.state() if state == GONE else state
                 self._events.emit("renewed", stream=tracked.stream, state=tracked.state)
 
     def _carry(self, lasting: Lasting) -> None:
@@ -179,10 +194,12 @@ class Recorder:
         finally:
             self._seeder = earlier
 
-    def seeding_here(self, seed: object = None) -> Seeding:
-        """A seeding by the line that is running now."""
+    def seeding_here(self, seed: object = None, given: object = None) -> Seeding:
+        """A seeding by the line that is running now. `given` is the value as it was passed."""
         number = int(seed) if isinstance(seed, int) and 0 <= seed < 1 << 64 else None
         chain = self._chains.here("seed") if self._seeder == "renderer" else None
+        if chain:
+            self.was_seeded(chain, seed if given is None else given)
         return Seeding(self._seeder, number, chain)
 
     def begin_stream(
@@ -240,7 +257,7 @@ class Recorder:
             tracked.threads, tracked.saved = set(), {}
             return self.begin_stream(generator, tracked.seeding, tracked.stream)
         state = state or generator.state()
-        if state != tracked.state:
+        if state not in (tracked.state, GONE):
             seed = generator.fresh_seed()
             if seed is not None:
                 return self.begin_stream(generator, UNSEEN_SEEDING._replace(seed=seed))
@@ -284,7 +301,7 @@ class Recorder:
 
     def _catch_up_if_used(self, generator: Generator) -> None:
         tracked = self._tracked.get(generator.key)
-        if tracked and not (tracked.is_carried and tracked.state == generator.state()):
+        if tracked and not (tracked.is_carried and generator.state() in (tracked.state, GONE)):
             self.catch_up(generator)
 
     def state_saved(self, generator: Generator) -> None:
@@ -370,7 +387,7 @@ class Recorder:
 
     def _redraw(self, stream: str, chain: str, state: str, size: int) -> Redraw | None:
         values = self._change_for(stream, chain)
-        if not values:
+        if not values or not self._events.is_open():
             return None
         key = (stream, chain, self._count((stream, chain)))
         if key[2] < values.get("skip", 0):

@@ -15,9 +15,10 @@ import gc
 import os
 import sys
 import time
+import weakref
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
-from types import BuiltinMethodType, MethodType
+from types import BuiltinMethodType, MethodType, ModuleType
 from typing import Any, ClassVar, TypeVar
 
 from .chains import Chains
@@ -46,7 +47,9 @@ class Session:
         self.plan, self.loaded = plan, loaded
         # Whether this process was running before seedprobe was, and is the user's to keep.
         self.is_attached = plan.attached is not None and PLACE_VARIABLE not in os.environ
-        self.events = EventLog(plan.file("events.jsonl"), may_exit=not self.is_attached)
+        # The worker of a user's pool may outlive the check, and must then be left alone.
+        closes_with = plan.probe_pid if plan.attached is not None else None
+        self.events = EventLog(plan.file("events.jsonl"), plan.attached is None, closes_with)
         self.process: Process = Process(plan, self.events, loaded.process if loaded else None)
         self.chains = Chains(self.events, plan.nodes)
         self.recorder: Recorder = Recorder(plan, self.events, self.process, self.chains)
@@ -117,7 +120,7 @@ class Session:
         for held in (self.watchers, self.audit_actions, self.import_actions, self._stand_ins):
             held.clear()
         self.at_finish, self.after_fork = [], []
-        self.recorder.drew_array, self.recorder.take_turn = bool, None
+        self.recorder.forget_listeners()
 
     def set_variable(self, name: str, value: str) -> None:
         """Sets an environment variable until the session ends."""
@@ -127,15 +130,18 @@ class Session:
             self.undo.callback(os.environ.pop, name, None)
         os.environ[name] = value
 
-    def patch(self, owner: object, name: str, stand_in: object) -> None:
-        """Replaces a function until the session ends. A patch that the program lays on it stays."""
+    def patch(self, owner: object, name: str, stand_in: object, everywhere: bool = True) -> None:
+        """Replaces a function until the session ends, and unless told otherwise under its other
+        names too. A patch that the program lays on it stays."""
         real = vars(owner).get(name)
         set_attribute(owner, name, stand_in)
         self._stand_ins[id(owner), name] = stand_in
         # To replace one name of a bound method says nothing about its others.
-        if real and type(real) is not MethodType:
+        if everywhere and real and type(real) is not MethodType:
             self._stand_ins[id(real)] = stand_in
-        self.undo.callback(_unpatch, owner, name, stand_in, real)
+        # The program may unload a module to free what that holds.
+        find_owner = weakref.ref(owner) if type(owner) is ModuleType else lambda: owner
+        self.undo.callback(_unpatch, find_owner, name, stand_in, real)
 
     def rebind(self, *modules: str) -> None:
         """Patches the names that modules took before a patch: by `from os import urandom`, or as a
@@ -163,13 +169,13 @@ class Session:
         file = str(variables.get("__file__") or "")
         if not self.plan.watch or not (is_library(file) or is_standard(file)):
             return list(variables)
-        # Only some sessions replace the functions of `time`, and those of generators are bound.
+        # The functions of generators are bound, and are patched only once their library is tapped.
         _held_by_library[module] = [
             name
             for name, it in list(variables.items())
             if id(it) in self._stand_ins
             or type(it) is MethodType
-            or (type(it) is BuiltinMethodType and (it.__self__ is time or not it.__module__))
+            or (type(it) is BuiltinMethodType and not it.__module__)
         ]
         return _held_by_library[module]
 
@@ -290,8 +296,9 @@ def set_attribute(owner: object, name: str, value: object) -> None:
         ctypes.pythonapi.PyType_Modified(ctypes.py_object(owner))
 
 
-def _unpatch(owner: object, name: str, stand_in: object, real: object) -> None:
-    if vars(owner).get(name) is stand_in:
+def _unpatch(find_owner: Function, name: str, stand_in: object, real: object) -> None:
+    owner = find_owner()
+    if owner is not None and vars(owner).get(name) is stand_in:
         set_attribute(owner, name, real)
 
 

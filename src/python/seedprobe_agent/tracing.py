@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import sys
 import threading
 from collections.abc import Iterator
@@ -11,12 +12,24 @@ from typing import Any
 
 from .hooks import Function, uncompiled
 
+_RESUMABLE = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+
 _follower: Function | None = None
 
 
 @uncompiled
 def _on_call(frame: FrameType, *_: object) -> Any:
-    return _follower(frame) if _follower else None
+    tracer = _follower(frame) if _follower else None
+    # Before Python 3.11, tracing copies a frame's variables. A resumed generator has more of them
+    # than its caller holds, and only further events make it let go of those that are deleted.
+    if tracer is None and sys.version_info < (3, 11) and frame.f_code.co_flags & _RESUMABLE:
+        return _on_line
+    return tracer
+
+
+@uncompiled
+def _on_line(*_: object) -> Any:
+    return _on_line
 
 
 def prepare_all_threads() -> None:

@@ -1,34 +1,17 @@
-"""Varies what a repeat could otherwise share with its original by luck: the date, a set's order."""
+"""Varies what a repeat could otherwise share with its original by luck: the order of a set."""
 
 from __future__ import annotations
 
 import ctypes
-import linecache
-import re
 import sys
-import time
-from time import localtime
-from time import time as now
-from types import FrameType
 from typing import Any
 
-from . import chains, installed
-from .hooks import Function, dynamo, this_thread, uncompiled, unrecorded
+from . import chains
+from .hooks import dynamo, this_thread, uncompiled, unrecorded
 from .protocol import digest
 from .session import Watcher, set_attribute
 from .string_hashes import seeds_that_reorder
 from .unwatched.native import NativeCode
-
-_FILE_TIMES = re.compile(r"(st_|get)([acm]|birth)time")
-# What each function of `time` gives, from the real function, the shift and the program's arguments.
-_SHIFTED: dict[str, Function] = {
-    "time": lambda real, shift: real() - shift,
-    "time_ns": lambda real, shift: real() - shift * 10**9,
-    "strftime": lambda real, shift, form, at=None: real(form, at or localtime(now() - shift)),
-    "asctime": lambda real, shift, at=None: real(at or localtime(now() - shift)),
-    "localtime": lambda real, shift, at=None: real(now() - shift if at is None else at),
-}
-_SHIFTED["gmtime"] = _SHIFTED["ctime"] = _SHIFTED["localtime"]
 
 # A larger set is all but certain to have another order in the repeat.
 _MOST_MEMBERS = 8
@@ -41,78 +24,6 @@ _LONGEST_MEMBER = 256
 _WORD = ctypes.sizeof(ctypes.c_void_p)
 _SLOT, _WRAPPED = 27 * _WORD, 6 * _WORD
 _ORIGINALS: dict[type, Any] = {kind: vars(kind)["__iter__"] for kind in (set, frozenset)}
-
-
-class ShiftedClock(Watcher):
-    """Tells the user's own code an earlier time in a repeat, so that even a date changes.
-    Libraries keep the true time, which their locks, caches and certificates need."""
-
-    def start(self) -> None:
-        # By file, how many seconds its code finds the clock set back.
-        self.shifts: dict[str, int] = {}
-        self._may_shift: bool | None = None
-        for name, shifted in _SHIFTED.items():
-            self.session.patch(time, name, ClockStandIn(getattr(time, name), shifted))
-        self.session.after_import("datetime", self._patch_datetime)
-
-    def _patch_datetime(self, module: Any) -> None:
-        def patch(kind: type, name: str) -> None:
-            real = vars(kind)[name]
-
-            @uncompiled
-            def stand_in(cls: type, /, *args: Any, **kwargs: Any) -> Any:
-                found = real.__get__(None, cls)(*args, **kwargs)
-                seconds = _shift_for(sys._getframe().f_back)
-                return found - module.timedelta(seconds=seconds) if seconds else found
-
-            stand_in.__name__ = name
-            self.session.patch(kind, name, classmethod(stand_in))
-
-        patch(module.date, "today")
-        patch(module.datetime, "now")
-        patch(module.datetime, "utcnow")
-
-    @unrecorded
-    def note_reader(self, frame: FrameType) -> None:
-        is_users = frame in chains.callers() and chains.is_users(frame)
-        if is_users and self._may_shift is None:
-            # Code that compares the clock with a file's time could take or delete the wrong files.
-            texts = ("".join(linecache.getlines(it)) for it in installed.users_files())
-            self._may_shift = not any(map(_FILE_TIMES.search, texts))
-            if self._may_shift:
-                self.events.emit("time")
-            else:
-                message = "another date, as the renderer also reads the times of files"
-                self.events.emit("untested", message=message)
-        is_shifted = is_users and self._may_shift
-        self.shifts[frame.f_code.co_filename] = self.plan.clock_shift if is_shifted else 0
-
-
-@uncompiled
-def _shift_for(caller: FrameType | None) -> int:
-    clock = ShiftedClock.active()
-    if not clock or not caller:
-        return 0
-    if caller.f_code.co_filename not in clock.shifts:
-        clock.note_reader(caller)
-    return clock.shifts[caller.f_code.co_filename]
-
-
-class ClockStandIn:
-    """A function of `time`. A plain one would become a method of a class that held it."""
-
-    def __init__(self, real: Function, shifted: Function) -> None:
-        self.real, self._shifted = real, uncompiled(shifted)
-        self.__name__ = self.__qualname__ = real.__name__
-        self.__module__ = "time"
-
-    @uncompiled
-    def __call__(self, *args: Any) -> Any:
-        shift = _shift_for(sys._getframe().f_back)
-        return self._shifted(self.real, shift, *args) if shift else self.real(*args)
-
-    def __reduce__(self) -> str:
-        return self.__name__
 
 
 class SetOrder(Watcher):

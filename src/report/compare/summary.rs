@@ -100,6 +100,12 @@ fn obstacle_in_words(obstacle: &Obstacle) -> String {
                 label(&pair.other.trial)
             )
         }
+        Obstacle::FailsLater(failure) => {
+            format!(
+                "the renderer does not repeat: call {} of one process {}",
+                failure.call, failure.how
+            )
+        }
         Obstacle::Blank(trial) => format!(
             "the frames of {} are blank or not finite, as are those that it is compared with",
             label(trial)
@@ -124,6 +130,7 @@ fn obstacle_in_words(obstacle: &Obstacle) -> String {
 pub fn notes(facts: &Compared, tolerance: Option<f64>) -> Vec<String> {
     let mut notes = Vec::from_iter(facts.obstacle.as_ref().map(|it| match it {
         Obstacle::Varies(_) => "`seedprobe check` on that side finds the line; the sides can be compared once it repeats",
+        Obstacle::FailsLater(_) => "mend that, or compare first calls alone with `--fresh`",
         Obstacle::Blank(_) => "choose settings that give a picture, and turn off any safety checker",
         Obstacle::Skipped(_) | Obstacle::Copied(..) => "turn off the renderer's cache, or clear it before each render",
         Obstacle::InTurns => "if that is not meant, its axes of item and time are mixed up; if it is, give each item's frames together",

@@ -1,7 +1,7 @@
 //! A row for each trial of a sweep, and a column for each metric.
 
 use super::Format;
-use crate::base::{Error, Result};
+use crate::base::{Error, Result, secrets};
 use crate::report::stored::StoredRun;
 use crate::trial::Reading;
 
@@ -47,6 +47,7 @@ fn render(run: &StoredRun) -> Result<Vec<u8>> {
 
 /// A cell of text, quoted if a spreadsheet would take it for a formula.
 fn text(cell: &str) -> String {
+    let cell = secrets::hide(cell);
     let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']);
-    if is_formula { format!("'{cell}") } else { cell.to_owned() }
+    if is_formula { format!("'{cell}") } else { cell.into_owned() }
 }

@@ -1,4 +1,3 @@
 //! The tests of `target`.
 
 mod placeholder;
-mod secrets;

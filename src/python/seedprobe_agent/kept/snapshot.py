@@ -1,6 +1,7 @@
 """A fingerprint of each value that a renderer can reach: its globals, attributes and weights.
 
 The walk reads dictionaries and cells alone, so it runs no property and no other code of the user's.
+A snapshot holds none of the values, only the way to each, so that the renderer can still free them.
 """
 
 from __future__ import annotations
@@ -10,14 +11,24 @@ import contextlib
 import functools
 import gc
 import itertools
+import operator
 import sys
+import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import (
+    BuiltinFunctionType,
+    CellType,
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 from .. import installed
-from ..hooks import Function, unrecorded
+from ..hooks import unrecorded
 
 # The limits of the walk: all slots, the items of one container, and the values of one tensor.
 _MOST_SLOTS = 200_000
@@ -29,6 +40,12 @@ _SEQUENCES = (list, tuple, collections.deque)
 _OF_A_MODULE = {"_parameters": "parameter", "_buffers": "buffer", "_modules": "attribute"}
 _OF_HOOKS = (dict, collections.OrderedDict, set)
 _MISSING = object()
+# The key of a slot that is its container itself, or the contents of a cell.
+_WHOLE = object()
+
+
+# Leads from a value to one that it holds.
+Step = Callable[[Any], Any]
 
 
 @dataclass
@@ -41,15 +58,36 @@ class Slot:
     holder: str
     # Whether it belongs to an object of an installed library.
     library: bool
-    read: Callable[[], Any]
-    # Puts another value there, where that can be done.
-    write: Callable[[Any], None] | None = None
-    parent: str = ""
+    # The way from the value of its `parent`: to a container, and then to an item of that.
+    to_container: Step
+    key: object = _WHOLE
+    parent: Slot | None = None
     fingerprint: object = None
 
     @property
     def is_weight(self) -> bool:
         return self.holder in ("parameter", "buffer")
+
+    def read(self) -> Any:
+        return self.read_within(self.parent.read() if self.parent else None)
+
+    def read_within(self, parent_value: object) -> Any:
+        try:
+            return _item(self.to_container(parent_value), self.key)
+        except (AttributeError, LookupError, TypeError, ValueError):
+            return _MISSING
+
+    def replace(self, old: object, new: object) -> None:
+        """Puts `new` there if it holds `old`, unless its container cannot be written."""
+        if self.read() is not old:
+            return
+        container = self.to_container(self.parent.read() if self.parent else None)
+        if isinstance(container, dict) and self.key is not _WHOLE:
+            dict.__setitem__(container, self.key, new)
+        elif type(container) in (list, collections.deque) and self.key is not _WHOLE:
+            container[self.key] = new
+        elif type(container) is CellType:
+            container.cell_contents = new
 
     def has_changed(self) -> bool:
         return bool(_fingerprint(self.read()) != self.fingerprint)
@@ -65,13 +103,13 @@ class Snapshot:
         owner = subject.func if isinstance(subject, functools.partial) else subject
         owner = owner.__self__ if isinstance(owner, MethodType) else owner
         name = owner.__name__ if isinstance(owner, FunctionType) else type(owner).__name__
-        root = Slot(name, name, "variable", False, lambda: subject)
-        queue = collections.deque(_users_modules() if subject is sys.modules else [root])
+        root = Slot(name, name, "variable", False, lambda _: subject)
+        roots = _users_modules() if subject is sys.modules else [root]
+        queue = collections.deque((slot, slot.read()) for slot in roots)
         # Each value is kept beside its id, which could otherwise be reused.
         seen: dict[int, object] = {}
         while queue and len(self._slots) < _MOST_SLOTS:
-            slot = queue.popleft()
-            value = slot.read()
+            slot, value = queue.popleft()
             slot.fingerprint = _fingerprint(value)
             self._slots.setdefault(slot.name, slot)
             if type(value) not in _SCALARS and id(value) not in seen:
@@ -79,8 +117,8 @@ class Snapshot:
                 # Another thread may change a container meanwhile.
                 with contextlib.suppress(RuntimeError):
                     for part in list(_parts(slot, value)):
-                        part.parent = slot.name
-                        queue.append(part)
+                        part.parent = slot
+                        queue.append((part, part.read_within(value)))
 
     @classmethod
     def of_users_modules(cls) -> Snapshot:
@@ -88,13 +126,9 @@ class Snapshot:
         return cls(sys.modules)
 
     def held_functions(self) -> list[Slot]:
-        """The slots that hold a native function or a bound method, and that can be written."""
+        """The slots that hold a native function or a bound method."""
         kinds = (BuiltinFunctionType, MethodType)
-        return [
-            it
-            for it in self._slots.values()
-            if it.write and any(it.fingerprint is kind for kind in kinds)
-        ]
+        return [it for it in self._slots.values() if any(it.fingerprint is kind for kind in kinds)]
 
     @unrecorded
     def changes(self) -> list[Slot]:
@@ -103,7 +137,7 @@ class Snapshot:
         covered: set[str] = set()
         for name, slot in Snapshot(self._subject)._slots.items():
             earlier = self._slots.get(name)
-            if slot.parent in covered:
+            if slot.parent and slot.parent.name in covered:
                 covered.add(name)
             elif not earlier or earlier.fingerprint != slot.fingerprint:
                 covered.add(name)
@@ -114,17 +148,18 @@ class Snapshot:
 def _users_modules() -> list[Slot]:
     files = installed.users_files()
     names = [name for name, file in installed.module_files().items() if file in files]
-    modules = [Slot(it, it, "global", False, *_access(sys.modules, it)) for it in names]
-    return [*modules, *_parts_of_nodes()]
+    modules = [Slot(it, it, "global", False, _loaded_modules, it) for it in names]
+    return [*modules, *_custom_nodes()]
 
 
-def _parts_of_nodes() -> Iterator[Slot]:
-    """The attributes of the objects that ComfyUI keeps for custom nodes, which no module holds."""
+def _custom_nodes() -> Iterator[Slot]:
+    """The objects that ComfyUI keeps for custom nodes, which no module holds."""
     kinds = getattr(sys.modules.get("nodes"), "NODE_CLASS_MAPPINGS", {}).values()
     custom = {id(it) for it in kinds if _home(it.__module__) == "user"}
     for node in (it for it in gc.get_objects() if id(type(it)) in custom) if custom else ():
         name = type(node).__name__
-        yield from _parts_of_object(Slot(name, name, "variable", False, bool), node)
+        with contextlib.suppress(TypeError):
+            yield Slot(name, name, "variable", False, _to_weakly_held(node))
 
 
 def _is(value: object, module: str, kind: str) -> bool:
@@ -164,26 +199,33 @@ def _parts(slot: Slot, value: Any) -> Iterator[Slot]:
         for key in itertools.islice(dict.keys(value), _MOST_ITEMS):
             if type(key) in _SCALARS:
                 name, word = f"{slot.name}[{key!r:.40}]", key if isinstance(key, str) else slot.word
-                yield Slot(name, word, slot.holder, slot.library, *_access(value, key))
+                yield Slot(name, word, slot.holder, slot.library, _same, key)
     elif kind in _SEQUENCES:
         for index in range(min(len(value), _MOST_ITEMS)):
-            read = functools.partial(lambda at: value[at] if at < len(value) else _MISSING, index)
-            write = None if kind is tuple else functools.partial(value.__setitem__, index)
-            yield replace(slot, name=f"{slot.name}[{index}]", read=read, write=write)
+            yield Slot(f"{slot.name}[{index}]", slot.word, slot.holder, slot.library, _same, index)
     elif kind is FunctionType:
         yield from _variables(slot, value)
     elif kind is MethodType:
-        yield from [*_parts(slot, value.__self__), *_parts(slot, value.__func__)]
+        yield from _parts_behind(slot, value, "__self__")
+        yield from _parts_behind(slot, value, "__func__")
     elif kind is functools.partial:
-        yield from _parts(slot, value.func)
-        yield from _parts(replace(slot, name=f"{slot.name}.args"), value.args)
-        yield from _parts(replace(slot, name=f"{slot.name}.keywords"), value.keywords)
+        yield from _parts_behind(slot, value, "func")
+        for name in ("args", "keywords"):
+            yield from _parts_behind(replace(slot, name=f"{slot.name}.{name}"), value, name)
     elif issubclass(kind, (ModuleType, type)):
         is_module = issubclass(kind, ModuleType)
         if _home(value.__name__ if is_module else value.__module__) == "user":
-            yield from _attributes(slot, vars(value), "global" if is_module else "attribute", False)
+            holder = "global" if is_module else "attribute"
+            yield from _attributes(slot, vars, vars(value), holder, False)
     elif not _is(value, "torch", "Tensor"):
         yield from _parts_of_object(slot, value)
+
+
+def _parts_behind(slot: Slot, value: object, attribute: str) -> Iterator[Slot]:
+    """The parts of what a method or a `partial` holds, as if they were its own."""
+    first_step = operator.attrgetter(attribute)
+    for part in _parts(slot, first_step(value)):
+        yield replace(part, to_container=_then(first_step, part.to_container))
 
 
 def _parts_of_object(slot: Slot, value: object) -> Iterator[Slot]:
@@ -192,12 +234,13 @@ def _parts_of_object(slot: Slot, value: object) -> Iterator[Slot]:
     # The standard library's objects are loggers, locks and the like, but for these holders of data.
     if home != "standard" or kind.__name__.endswith(("Namespace", "_lru_cache_wrapper")):
         with contextlib.suppress(AttributeError):
-            own = object.__getattribute__(value, "__dict__")
+            own = _dictionary_of(value)
     library = slot.library if home == "standard" else home == "library"
     if _is(value, "torch.nn", "Module"):
         for name, holder in _OF_A_MODULE.items():
             if isinstance(own.get(name), dict):
-                yield from _attributes(slot, own[name], holder, library)
+                to_members = _then(_dictionary_of, operator.itemgetter(name))
+                yield from _attributes(slot, to_members, own[name], holder, library)
         # Of a module's own machinery, only the hooks that it has may change a result.
         shown = (
             name
@@ -205,43 +248,37 @@ def _parts_of_object(slot: Slot, value: object) -> Iterator[Slot]:
             if name not in _OF_A_MODULE
             and not (type(it) in _OF_HOOKS and name[:1] == "_" and not it)
         )
-        yield from _attributes(slot, own, "attribute", library, shown)
+        yield from _attributes(slot, _dictionary_of, shown, "attribute", library)
     else:
-        yield from _attributes(slot, own, "attribute", library)
+        yield from _attributes(slot, _dictionary_of, own, "attribute", library)
     for base in (it for it in kind.__mro__ if _home(it.__module__) == "user"):
-        yield Slot(base.__name__, base.__name__, "global", False, functools.partial(_same, base))
+        yield Slot(base.__name__, base.__name__, "global", False, _to_weakly_held(base))
 
 
 def _attributes(
-    slot: Slot,
-    own: Mapping[Any, Any],
-    holder: str,
-    library: bool,
-    names: Iterable[Any] | None = None,
+    slot: Slot, to_dictionary: Step, names: Iterable[Any], holder: str, library: bool
 ) -> Iterator[Slot]:
-    for name in own if names is None else names:
+    for name in names:
         if isinstance(name, str) and (name[:2] != "__" or name in ("__call__", "__wrapped__")):
-            yield Slot(f"{slot.name}.{name}", name, holder, library, *_access(own, name))
+            yield Slot(f"{slot.name}.{name}", name, holder, library, to_dictionary, name)
 
 
 def _variables(slot: Slot, function: FunctionType) -> Iterator[Slot]:
     """What a function's closure holds, and if it is the user's, its globals and defaults."""
     library = _home(function.__module__) != "user" and function.__name__ != "<lambda>"
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or ()):
-        write = functools.partial(setattr, cell, "cell_contents")
-        yield Slot(name, name, "variable", library, functools.partial(_contents, cell), write)
-    yield from _attributes(slot, vars(function), "attribute", library)
+    for place, name in enumerate(function.__code__.co_freevars):
+        to_cell = _then(operator.attrgetter("__closure__"), operator.itemgetter(place))
+        yield Slot(name, name, "variable", library, to_cell)
+    yield from _attributes(slot, _dictionary_of, vars(function), "attribute", library)
     if library:
         return
-    code, defaults = function.__code__, function.__defaults__ or ()
-    named = dict(zip(reversed(code.co_varnames[: code.co_argcount]), reversed(defaults)))
-    for name, value in (named | (function.__kwdefaults__ or {})).items():
-        yield Slot(name, name, "variable", False, functools.partial(_same, value))
-    for name in sorted(_names_in(code)):
+    for name in _defaults_of(function):
+        yield Slot(name, name, "variable", False, _defaults_of, name)
+    for name in sorted(_names_in(function.__code__)):
         if name in function.__globals__:
-            yield Slot(name, name, "global", False, *_access(function.__globals__, name))
+            yield Slot(name, name, "global", False, operator.attrgetter("__globals__"), name)
         elif name != "__main__" and name in sys.modules:
-            yield Slot(name, name, "global", False, *_access(sys.modules, name))
+            yield Slot(name, name, "global", False, _loaded_modules, name)
 
 
 def _names_in(code: CodeType) -> set[str]:
@@ -258,21 +295,37 @@ def _home(module: str) -> str:
     return "library" if installed.is_library(file) else "user"
 
 
-def _access(holder: Mapping[Any, Any], key: object) -> tuple[Function, Function | None]:
-    """The functions that read and write an entry. A class's own dictionary can only be read."""
-    if isinstance(holder, dict):
-        return functools.partial(dict.get, holder, key, _MISSING), functools.partial(
-            dict.__setitem__, holder, key
-        )
-    return functools.partial(holder.get, key, _MISSING), None
+def _item(container: Any, key: object) -> Any:
+    """Reads an item without running a method that a subclass may have."""
+    if key is _WHOLE:
+        return container.cell_contents if type(container) is CellType else container
+    if issubclass(type(container), dict):
+        return dict.get(container, key, _MISSING)
+    return container[key] if type(container) in (*_SEQUENCES, MappingProxyType) else _MISSING
+
+
+def _then(first: Step, second: Step) -> Step:
+    return lambda value: second(first(value))
+
+
+def _to_weakly_held(value: object) -> Step:
+    find = weakref.ref(value)
+    return lambda _: find()
 
 
 def _same(value: object) -> object:
     return value
 
 
-def _contents(cell: Any) -> object:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return _MISSING
+def _loaded_modules(_: object) -> object:
+    return sys.modules
+
+
+def _dictionary_of(value: object) -> Any:
+    return object.__getattribute__(value, "__dict__")
+
+
+def _defaults_of(function: FunctionType) -> Mapping[str, object]:
+    code, defaults = function.__code__, function.__defaults__ or ()
+    named = dict(zip(reversed(code.co_varnames[: code.co_argcount]), reversed(defaults)))
+    return MappingProxyType(named | (function.__kwdefaults__ or {}))

@@ -8,7 +8,7 @@ import os
 import sys
 import traceback
 
-from .. import begin
+from .. import begin, finalisers
 from ..channel import Channel
 from ..loaded import GeneratorsAsLoaded, Loaded
 from ..protocol import PLAN_VARIABLE, Plan, RefusalError
@@ -25,8 +25,10 @@ def load(session: Session) -> Render:
     return render
 
 
-def serve(channel: Channel, session: Session, render: Render) -> None:
-    """Makes the session's trial, and each later one in a session that goes on from the loading."""
+def serve(channel: Channel, session: Session) -> None:
+    """Loads the renderer, and makes the session's trial and then each that is asked for."""
+    open_at_start = finalisers.open_files()
+    render = load(session)
     loaded = Loaded(session)
     generators = GeneratorsAsLoaded(session, loaded)
     while True:
@@ -45,13 +47,11 @@ def serve(channel: Channel, session: Session, render: Render) -> None:
 
         if not (plan := channel.next_plan()):
             break
-        with open(plan.file("log.txt"), "ab") as log:
-            os.dup2(log.fileno(), 1)
-            os.dup2(log.fileno(), 2)
         generators.restore(session)
         session = begin(plan, loaded)
     # The next load waits for this process to end, and collecting torch's objects takes a second.
-    gc.freeze()
+    if not finalisers.are_owed(open_at_start, finalisers.is_users):
+        gc.freeze()
 
 
 def is_refused(session: Session, error: Exception) -> bool:
@@ -71,7 +71,7 @@ def main() -> None:
     session = Session.active or begin(Plan.read(os.environ[PLAN_VARIABLE]))
     try:
         if session.plan.stays:
-            serve(Channel.from_input(), session, load(session))
+            serve(Channel.from_input(), session)
         else:
             make_calls(session, load(session))
     except Exception as error:

@@ -38,7 +38,7 @@ class Lockstep(Watcher):
         self._steps: collections.Counter[object] = collections.Counter()
         # The threads and the tasks that have taken a step, in that order, and the last to do so.
         self._threads: dict[int, int] = {}
-        self._tasks: dict[int, object] = {}
+        self._tasks: dict[int, None] = {}
         self._last: int | None = None
         # Whether that one has waited in vain, as it does if it holds a lock that the others need.
         self._is_alone = False
@@ -106,7 +106,7 @@ class Lockstep(Watcher):
         asyncio = sys.modules.get("asyncio")
         if asyncio and asyncio._get_running_loop():
             task = asyncio.current_task()
-            self._tasks[id(task)] = task
+            self._tasks[id(task)] = None
             return self._note_step(id(task))
         own = threading.get_ident()
         self._threads[own] = self._threads.get(own, 0) + 1

@@ -24,6 +24,7 @@ _LIBRARIES = """
 # A draw of fewer bytes than this may be a choice among a few options.
 _BYTES_OF_A_KEY = 3
 _BYTES_OF_AN_ID = 8
+_BYTES_OF_A_UUID = 16
 # The id of the hash seed's stream and chain. seedprobe knows it, and sets PYTHONHASHSEED itself.
 _HASH_SEED = "f" * 16
 # The size given for the hash seed's draw: too many values for a choice with a range to search.
@@ -45,7 +46,13 @@ class Entropy(Watcher):
         """Records a draw of entropy, and says how to replace it, if at all."""
         frames, recorder = chains.callers(), self.recorder
         chain = self.chains.of(frames, op, "setup" if is_for_a_library(frames) else None)
-        return recorder.record_draw(recorder.track_entropy(), chain, op, values) if values else None
+        if not values:
+            return None
+        redraw = recorder.record_draw(recorder.track_entropy(), chain, op, values)
+        if redraw and values >= _BYTES_OF_AN_ID:
+            # It may become a key or the name of a file, which no other run may know or reuse.
+            return redraw._replace(seed=int(digest(redraw.seed, self.plan.entropy_salt), 16))
+        return redraw
 
     def _draw_bytes(self, real: Function, /, *args: int, **kwargs: int) -> bytes:
         result: bytes = real(*args, **kwargs)
@@ -60,9 +67,9 @@ class Entropy(Watcher):
         ordinary = hashlib.shake_128(str(redraw.seed).encode()).digest(size)
         if redraw.percentile is None or not redraw.each_value:
             return ordinary
-        # Names must stay unique, so after the first draw only the outer bytes go to the point.
+        # Names must stay unique and keys secret, so only a first, short draw is all at the point.
         point = bytes([255 * redraw.percentile // 100])
-        is_first = self.process.is_root and not self._has_picked
+        is_first = self.process.is_root and not self._has_picked and size < _BYTES_OF_A_UUID
         # A server may still hold a job under the id that an earlier trial drew.
         is_first &= not (self.plan.server and size >= _BYTES_OF_AN_ID)
         self._has_picked = True

@@ -69,8 +69,15 @@ class NumpyRandom(Watcher):
         self._from_system.add(value := real(bits))
         return value
 
-    def _seeding(self, seed: Any) -> Seeding:
-        return self.recorder.seeding_here(int(seed) if isinstance(seed, numpy.integer) else seed)
+    def _seeding(self, seed: Any, sequence: object = None) -> Seeding:
+        number = int(seed) if isinstance(seed, numpy.integer) else seed
+        return self.recorder.seeding_here(number, sequence)
+
+    def _note_numbers(self, drawn: object) -> None:
+        if isinstance(drawn, int):
+            self.recorder.drew_numbers([drawn])
+        elif isinstance(drawn, (numpy.ndarray, numpy.integer)) and drawn.dtype.kind in "iu":
+            self.recorder.drew_numbers(map(int, drawn.flat))
 
     def _seed(self, real: Function, owner: Any, /, seed: Any = None) -> None:
         """Seeds a `RandomState`, or the bits of one whose constructor cannot be replaced."""
@@ -91,7 +98,7 @@ class NumpyRandom(Watcher):
 
     def _seed_by_sequence(self, real: Function, sequence: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Notes the seeding of any other constructor, before there is a generator to follow."""
-        self._sequences[id(sequence)] = (sequence, self._seeding(sequence.entropy))
+        self._sequences[id(sequence)] = (sequence, self._seeding(sequence.entropy, sequence))
         return real(sequence, *args, **kwargs)
 
     def _get_state(self, real: Function, bits: Any) -> Any:
@@ -120,11 +127,14 @@ class NumpyRandom(Watcher):
         if self._is_from_system(sequence.entropy):
             tracked = self.recorder.begin_stream(generator, UNSEEDED, chain, entropy=True)
         else:
-            tracked = self.recorder.begin_stream(generator, self._seeding(sequence.entropy))
+            tracked = self.recorder.begin_stream(
+                generator, self._seeding(sequence.entropy, sequence)
+            )
         redraw = self.recorder.record_draw(tracked, chain, name, words.size, words.tobytes)
         if redraw:
             pool = redraw.pool(lambda seed: real(type(sequence)(seed), *args, **kwargs))
             words = _pick(redraw, pool, name)
+        self._note_numbers(words)
         return self._exchange(tracked, chain, words)
 
     def _exchange(self, tracked: Tracked, chain: str, drawn: Any) -> Any:
@@ -149,6 +159,8 @@ class NumpyRandom(Watcher):
                 tracked = self.recorder.catch_up(tracked.generator)
             number = real(owner, *args)
             self.recorder.record_draw(tracked, chain, name, 1, lambda: _values(number))
+            if type(number) is not float:
+                self._note_numbers(number)
             return number
         kind = "RandomState" if isinstance(owner, random.RandomState) else "Generator"
         self.recorder.reorder_threads(id(bits))
@@ -185,6 +197,7 @@ class NumpyRandom(Watcher):
                 _assign(target, drawn)
         if size:
             drawn = self._exchange(tracked, chain, drawn if target is None else target)
+        self._note_numbers(drawn)
         if isinstance(drawn, numpy.ndarray) and drawn.dtype.kind == "f":
             self.recorder.drew_array((tracked.stream, chain), drawn)
         return drawn if target is None else result

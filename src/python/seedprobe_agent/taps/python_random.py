@@ -6,13 +6,14 @@ import _random
 import functools
 import struct
 import sys
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
 from .. import chains, installed
 from ..hooks import Function
 from ..protocol import digest
-from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator
+from ..recorder import GONE, UNSEEDED, UNSEEN_SEEDING, Generator
 from ..session import Watcher
 from ..tensor_files import Stored
 from .entropy import Entropy, is_for_a_library
@@ -26,13 +27,16 @@ _ITEMS = ("x", "seq", "population")
 # The modules that draw from the global generator for names, queues and delays.
 _NAME_MAKERS = ("email.", "gradio.", "gunicorn.", "multiprocessing.", "uuid", "uvicorn.")
 
+# By its id, the key of each generator that is alive.
+_keys: dict[int, object] = {}
+
 
 class PythonRandom(Watcher):
     LASTING = ("_libraries_own", "_has_forked")
 
     def start(self) -> None:
-        # The ids of the generators that known libraries make for names, such as `tempfile`'s.
-        self._libraries_own: set[int] = set()
+        # The keys of the generators that known libraries make for names, such as `tempfile`'s.
+        self._libraries_own: set[object] = set()
         builtin, tap = random.random, PythonRandom
         others: Any = {"seed": tap._seed, "getstate": tap._getstate, "setstate": tap._setstate}
         for name in (it for it in random.__all__ if hasattr(random._inst, it)):
@@ -53,14 +57,14 @@ class PythonRandom(Watcher):
 
     def _seed(self, real: Function, instance: Any, /, *args: Any, **kwargs: Any) -> None:
         self._notice_fork(instance)
-        generator, is_new = _generator(instance), not self.recorder.knows(id(instance))
+        generator, is_new = _generator(instance), not self.recorder.knows(_key_of(instance))
         self.recorder.before_seeding(generator)
         real(instance, *args, **kwargs)
         value = args[0] if args else kwargs.get("a")
         seeding = self.recorder.seeding_here(value)
         if value is None and is_new:
             if is_for_a_library(chains.callers()):
-                self._libraries_own.add(id(instance))
+                self._libraries_own.add(_key_of(instance))
             self.recorder.begin_stream(generator, UNSEEDED, seeding.chain, entropy=True)
         else:
             # gunicorn does this in each worker.
@@ -92,13 +96,13 @@ class PythonRandom(Watcher):
             caller = next((it for it in map(chains.module_of, frames) if it != "random"), "")
             makes_names = caller.startswith(_NAME_MAKERS) or _is_comfyuis(caller)
             is_for_a_name = instance is random._inst and makes_names
-            if not self.recorder.knows(id(instance)) and caller == "tempfile":
+            if not self.recorder.knows(_key_of(instance)) and caller == "tempfile":
                 # It was made before the session.
-                self._libraries_own.add(id(instance))
-            is_setup = is_for_a_name or id(instance) in self._libraries_own
+                self._libraries_own.add(_key_of(instance))
+            is_setup = is_for_a_name or _key_of(instance) in self._libraries_own
             chain = self.chains.of(frames, name, "setup" if is_setup else None)
             if not is_setup:
-                self.recorder.reorder_threads(id(instance))
+                self.recorder.reorder_threads(_key_of(instance))
                 self.recorder.before_draw(_generator(instance))
             tracked = self.recorder.catch_up(_generator(instance), chain, UNSEEN_SEEDING)
         items: Any = next(iter([*args, *(kwargs[it] for it in _ITEMS if it in kwargs)]), None)
@@ -116,6 +120,8 @@ class PythonRandom(Watcher):
             if loan:
                 return struct.unpack("<d" if loan.dtype == "float64" else "<q", loan.data)[0]
         if redraw is None:
+            drawn = result if isinstance(result, list) else [result]
+            self.recorder.drew_numbers(number for number in drawn if type(number) is int)
             return result
         method = getattr(random.Random(redraw.seed), name)
         if name != "shuffle":
@@ -133,17 +139,33 @@ def _is_comfyuis(module: str) -> bool:
     return installed.is_comfyuis(str(getattr(sys.modules.get(module), "__file__", "<none>")))
 
 
+def _key_of(own: Any) -> object:
+    """A key that no other generator has, also once this one is gone."""
+    if id(own) not in _keys:
+        _keys[id(own)] = object()
+        weakref.finalize(own, _keys.pop, id(own)).atexit = False
+    return _keys[id(own)]
+
+
 def _generator(own: Any) -> Generator:
-    def save() -> Function:
-        state = random.Random.getstate(own)
-        return lambda: random.Random.setstate(own, state)
+    """The recorder's view of a generator. An object of a subclass may be a whole model, so that is
+    held weakly."""
+    find = (lambda: own) if type(own) is random.Random else weakref.ref(own)
+
+    def state() -> str:
+        alive = find()
+        return digest(hash(_random.Random.getstate(alive))) if alive is not None else GONE
+
+    def call(method: str, *args: object) -> Any:
+        alive = find()
+        return getattr(random.Random, method)(alive, *args) if alive is not None else None
 
     return Generator(
-        id(own),
+        _key_of(own),
         "python random" if own is random._inst else "python Random",
-        lambda: digest(hash(_random.Random.getstate(own))),
-        save=save,
-        renew=lambda: random.Random.seed(own),
+        state,
+        save=lambda: functools.partial(call, "setstate", call("getstate")),
+        renew=functools.partial(call, "seed"),
     )
 
 

@@ -18,7 +18,7 @@ from typing import Any
 from .. import chains
 from ..hooks import Function, dynamo
 from ..picks import Redraw
-from ..protocol import Plan, digest_bytes
+from ..protocol import MOST_VALUES_OF_A_CHOICE, Plan, digest_bytes
 from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Tracked
 from ..session import Watcher
 from ..tensor_files import tensors_of
@@ -108,7 +108,7 @@ class TorchRandom(Watcher):
                 state = digest_bytes(struct.pack("<Qq", seeding.seed or 0, 0))
                 self.recorder.begin_stream(generator, seeding, state=state)
         else:
-            seeding = self.recorder.seeding_here(seed)
+            seeding = self.recorder.seeding_here(seed, given=args[0] if args else None)
             self.recorder.begin_stream(generator, seeding, entropy=not args and not kwargs)
         return result
 
@@ -180,6 +180,9 @@ class TorchRandom(Watcher):
                 finally:
                     own.set_state(after)
             self._exchange(tracked, chain, result)
+            # To read a GPU's numbers would wait for it.
+            if drawn.is_cpu and drawn.dtype in (torch.int32, torch.int64):
+                recorder.drew_numbers(drawn.reshape(-1)[:MOST_VALUES_OF_A_CHOICE].tolist())
             if slot:
                 self._weights.drew_into(slot, (tracked.stream, chain), slot.parameter)
             elif self.chains.roles[chain] == "noise":
@@ -309,7 +312,9 @@ class _Call:
         self.args, self._kwargs, self._run = list(args), kwargs, run
         # Each tensor that the op writes to, and its values before: the op may also read it.
         self._overwritten = []
-        for place, argument in enumerate(op._schema.arguments if plan.interventions else ()):
+        only_fills = self.name.endswith("_") and self.name in _ELEMENTWISE.split()
+        may_run_again = plan.interventions and not only_fills
+        for place, argument in enumerate(op._schema.arguments if may_run_again else ()):
             if argument.alias_info and argument.alias_info.is_write:
                 value = args[place] if place < len(args) else kwargs.get(argument.name)
                 self._overwritten += [(it, it.clone()) for it in tensors_in(value)]

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import collections
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
 from .. import chains
 from ..hooks import uncompiled
+from ..local_variables import local_variable
 from ..session import Watcher
 from . import tensors
 from .tensors import torch
@@ -33,10 +34,18 @@ _no_change = uncompiled(lambda *_: None)
 
 
 class Slot(NamedTuple):
-    """Where a module keeps a parameter."""
+    """Where a module keeps a parameter. It does not keep the module alive."""
 
-    module: Any
+    find_module: Callable[[], Any]
     name: str
+
+    @classmethod
+    def of(cls, module: Any, name: str) -> Slot:
+        return cls(weakref.ref(module), name)
+
+    @property
+    def module(self) -> Any:
+        return self.find_module()
 
     @property
     def parameter(self) -> Any:
@@ -49,7 +58,9 @@ class _Recent(NamedTuple):
     key: Key
     size: int
     address: int
+    # Its first values, in the host's memory, and the GPU that may still be sending them.
     sample: Any
+    gpu: Any
     # The parameters that it may be copied into.
     slots: list[Slot]
 
@@ -88,7 +99,7 @@ class Weights(Watcher):
         for frame in frames:
             if chains.module_of(frame) != "torch.nn.init":
                 break
-            tensor = frame.f_locals.get("tensor", tensor)
+            tensor = local_variable(frame, "tensor", tensor)
         address = _address(tensor)
         if address and not self._known_slot(address) and _may_be_held(tensor):
             for slot in self._slots():
@@ -96,21 +107,25 @@ class Weights(Watcher):
         return self._known_slot(address)
 
     def drew_into(self, slot: Slot, key: Key, parameter: Any) -> None:
-        self._draws_of(slot.module).setdefault(slot.name, set()).add(key)
-        if _is_bare(slot.module):
+        if (module := slot.module) is None:
+            return
+        self._draws_of(module).setdefault(slot.name, set()).add(key)
+        if _is_bare(module):
             self._report(key, "bare")
             if self.plan.watch_parameters:
                 use = tensors.parameter_observer(lambda: self._report(key, "applied"))
                 tensors.follow(parameter, use)
 
     def drew_tensor(self, key: Key, tensor: Any) -> None:
-        """Keeps what is needed to recognise a draw later. It does not wait for a GPU."""
+        """Keeps what is needed to recognise a draw later. It does not wait for a GPU, and keeps
+        nothing there: a tensor that outlives the warm-up of a CUDA graph is an error in torch."""
         if tensor.is_floating_point() and tensor.is_contiguous():
-            sample = tensor.detach().view(-1)[:_SAMPLE].clone()
-            self._remember(_Recent(key, tensor.numel(), _address(tensor), sample, []))
+            sample = tensor.detach().view(-1)[:_SAMPLE].to("cpu", non_blocking=True, copy=True)
+            gpu = tensor.device if tensor.is_cuda else None
+            self._remember(_Recent(key, tensor.numel(), _address(tensor), sample, gpu, []))
 
     def _drew_array(self, key: Key, array: Any) -> None:
-        self._remember(_Recent(key, array.size, array.ctypes.data, array.flat[:_SAMPLE], []))
+        self._remember(_Recent(key, array.size, array.ctypes.data, array.flat[:_SAMPLE], None, []))
 
     def _draws_of(self, module: Any, *_: object) -> dict[str, set[Key]]:
         if id(module) not in self._modules:
@@ -119,12 +134,13 @@ class Weights(Watcher):
 
     def _slots(self) -> list[Slot]:
         modules = list(self._modules.values())
-        return [Slot(module, name) for module in modules for name in list(_parameters(module))]
+        return [Slot.of(module, name) for module in modules for name in list(_parameters(module))]
 
     def _known_slot(self, address: int) -> Slot | None:
         key, name = self._places.get(address, (0, ""))
-        slot = Slot(self._modules.get(key), name)
-        return slot if address and _address(slot.parameter) == address else None
+        module = self._modules.get(key)
+        is_there = address and _address(_parameters(module).get(name)) == address
+        return Slot.of(module, name) if is_there else None
 
     def _report(self, key: Key, fate: str) -> None:
         self.events.emit_once("parameter", stream=key[0], chain=key[1], fate=fate)
@@ -134,8 +150,10 @@ class Weights(Watcher):
         if draw.key[1] not in self._noise_chains:
             self._noise_chains.add(draw.key[1])
             with torch._C.DisableTorchFunction():
-                held = (it for it in self._slots() if _address(it.parameter))
-                draw.slots.extend(it for it in held if it.parameter.numel() == draw.size)
+                for slot in self._slots():
+                    parameter = slot.parameter
+                    if _address(parameter) and parameter.numel() == draw.size:
+                        draw.slots.append(slot)
         self._recent.append(draw)
 
     def _find_copies(self) -> None:
@@ -154,7 +172,7 @@ class Weights(Watcher):
         self._draws_of(module).pop(name, None)
         self._places[_address(parameter)] = (id(module), name)
         if draw := next((it for it in reversed(self._recent) if _holds(parameter, it)), None):
-            self._adopt(draw, Slot(module, name), parameter)
+            self._adopt(draw, Slot.of(module, name), parameter)
 
     def _loads(self, module: Any, state: Any, prefix: str = "", *_: object, **__: object) -> None:
         self._find_copies()
@@ -210,6 +228,8 @@ def _holds(parameter: Any, draw: _Recent) -> bool:
     with torch._C.DisableTorchFunction():
         if not address or parameter.numel() != draw.size or not parameter.is_floating_point():
             return False
+        if draw.gpu:
+            torch.cuda.synchronize(draw.gpu)
         drawn, held = draw.sample.tolist(), parameter.detach().reshape(-1)[:_SAMPLE].tolist()
     if drawn == held:
         return address == draw.address or any(held)

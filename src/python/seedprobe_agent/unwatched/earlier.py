@@ -26,8 +26,8 @@ class EarlierHelpers(Watcher):
         self._children = {pid: activity for pid, activity in found.items() if activity}
         self.session.at_finish.append(self._report_children)
         # A connection that is made during the session is judged as it is made.
-        self._new_sockets: list[object] = []
-        self.session.on_audit("socket.connect", lambda own, _: self._new_sockets.append(own))
+        self._new_sockets: set[int] = set()
+        self.session.on_audit("socket.connect", lambda own, _: self._new_sockets.add(_inode(own)))
         for place in _SENDERS:
             self.before_method(*place, EarlierHelpers._sends)
 
@@ -36,8 +36,13 @@ class EarlierHelpers(Watcher):
             self.events.unseen("a child process that was running already", "children")
 
     def _sends(self, own: Any, /, *_: object, **__: object) -> None:
-        if own.family != socket.AF_UNIX and not any(own is it for it in self._new_sockets):
+        if own.family != socket.AF_UNIX and _inode(own) not in self._new_sockets:
             self.events.unseen("a server that it connects to", "network")
+
+
+def _inode(connection: Any) -> int:
+    """What tells a connection from any other, without keeping it open."""
+    return os.fstat(connection.fileno()).st_ino
 
 
 def _activity(pid: int) -> list[bytes]:

@@ -13,10 +13,10 @@ use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::PngEncoder;
 use image::{DynamicImage, RgbImage};
 use minijinja::value::Serde;
-use minijinja::{Environment, UndefinedBehavior, Value, context};
+use minijinja::{Environment, UndefinedBehavior, Value, context, escape_formatter};
 
 use super::Format;
-use crate::base::{Error, Exit, Result};
+use crate::base::{Error, Exit, Result, secrets};
 use crate::frames::Comparison;
 use crate::protocol::Site;
 use crate::report::compare::CompareReport;
@@ -82,6 +82,13 @@ fn page_of(sections: Vec<Value>) -> Result<Vec<u8>> {
         let mut templates = Environment::new();
         // A section may lack any part, but a misspelt name must not print as nothing.
         templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
+        templates.set_formatter(|page, state, value| match value.as_str() {
+            // A picture is no text, and may hold any row of letters by chance.
+            Some(text) if !value.is_safe() && !text.starts_with("data:") => {
+                escape_formatter(page, state, &Value::from(secrets::hide(text).as_ref()))
+            }
+            _ => escape_formatter(page, state, value),
+        });
         TEMPLATES.iter().try_for_each(|(name, text)| templates.add_template(name, text))?;
         let version = env!("CARGO_PKG_VERSION");
         templates.get_template("page.html")?.render(context!(sections, version))

@@ -1,0 +1,91 @@
+//! Withholds a pass from a renderer whose seed may hold the date or the hour.
+//!
+//! No trial can vary those, since a renderer that is told another time may prune or misfile its
+//! user's work. So each seeding that follows a reading of the clock must be explained by its value.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use itertools::Itertools;
+
+use crate::experiment::evidence::Evidence;
+use crate::facts::{ClockSeed, Doubt, Facts, Untested};
+use crate::judge::Verdict;
+use crate::protocol::{Chain, Fate, Id, Role, TimedSeeding};
+use crate::trace::{CLOCK, Origin, Source, Trace};
+
+/// Adds to `facts` each seeding that the clock may have had a part in.
+pub fn review<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) {
+    if !Verdict::of(facts).passes() {
+        return;
+    }
+    for trial in evidence.counted().filter(|trial| trial.spec.is_plain()) {
+        let trace = &trial.trace;
+        let by_line = trace.timed_seedings.iter().into_group_map_by(|seeding| seeding.chain);
+        for (chain, seedings) in BTreeMap::from_iter(by_line) {
+            let lines = trace.chain(chain).zip(trace.chain(seedings[0].reading));
+            let Some((seeding, reading)) = lines else { continue };
+            let is_known = facts.clock_seeds.iter().any(|known| known.seeding.id == chain);
+            let is_doubtful = is_one_line(seeding, reading) || !are_explained(&seedings);
+            if is_known || !is_doubtful || !may_reach_frames(trace, chain, facts) {
+                continue;
+            }
+            if trace.trusts_clock {
+                facts.gaps.trusted.insert(CLOCK.to_owned());
+            } else {
+                facts.clock_seeds.push(ClockSeed { seeding, reading });
+            }
+        }
+    }
+    let place = |chain: &Chain| chain.site().map(ToString::to_string).unwrap_or_default();
+    let trace = &facts.first.trace;
+    if let Some(ClockSeed { seeding, reading }) = facts.clock_seeds.first() {
+        let (seeding, reading) = (place(seeding), place(reading));
+        facts.gaps.doubts.push(Doubt::SeedMayBeFromClock { seeding, reading });
+    } else if let Some(reading) = trace.clock_readings.first().and_then(|&id| trace.chain(id)) {
+        facts.gaps.untested.push(Untested::OtherDate(place(reading)));
+    }
+}
+
+/// Whether the seeding's own line reads the clock. Its value may then be explained by chance, as
+/// `seed + weekday` is on a Monday.
+fn is_one_line(seeding: &Chain, reading: &Chain) -> bool {
+    let sites = seeding.site().zip(reading.site());
+    sites.is_some_and(|(one, other)| (&one.file, one.line) == (&other.file, other.line))
+}
+
+/// Whether a stream that this chain seeds is steady, and has draws that are not known to be idle. An
+/// unseeded one has been tested like any other.
+fn may_reach_frames(trace: &Trace, chain: Id, facts: &Facts) -> bool {
+    let may_matter = |source: &Source| {
+        source.role != Role::Setup && !source.had(Fate::Replaced) && !facts.draws.is_idle(source)
+    };
+    trace.sources.iter().any(|source| {
+        trace.stream_of(source).chain == Some(chain)
+            && !facts.draws.origins.is(source.key.stream, Origin::Unseeded)
+            && may_matter(source)
+    })
+}
+
+/// Whether each number in the values that one line seeds with is explained, or is counted to.
+fn are_explained(seedings: &[&TimedSeeding]) -> bool {
+    let parts = seedings.iter().flat_map(|seeding| seeding.parts.iter().copied().enumerate());
+    parts.into_group_map().values().all(|numbers| is_a_count(numbers))
+}
+
+/// Whether each number is explained, or is one step above a number that is. A step is 1, or the
+/// distance between two that the recorder could explain.
+fn is_a_count(numbers: &[(u64, bool)]) -> bool {
+    let explained = numbers.iter().filter(|(_, is_explained)| *is_explained);
+    let mut reached: BTreeSet<u64> = explained.map(|&(number, _)| number).collect();
+    let gaps = reached.iter().tuple_windows().map(|(low, high)| high - low);
+    let steps: BTreeSet<u64> = gaps.chain([1]).collect();
+    for &(number, is_explained) in numbers.iter().sorted() {
+        let follows =
+            |&step: &u64| number.checked_sub(step).is_some_and(|it| reached.contains(&it));
+        if !is_explained && !steps.iter().any(follows) {
+            return false;
+        }
+        reached.insert(number);
+    }
+    true
+}
