@@ -67,7 +67,10 @@ impl RunFiles {
             |entry: &DirEntry| [PLAN_FILE, "report.json"].iter().any(|it| entry.file_name() == *it);
         let signs =
             entries_of(run).filter(|entry| is_sign(entry) && has_own_name(entry.path(), run));
-        let last = signs.flat_map(|entry| entry.path().symlink_metadata()).map(|found| changed(&found)).max();
+        let last = signs
+            .flat_map(|entry| entry.path().symlink_metadata())
+            .map(|found| changed(&found))
+            .max();
         Self::sorted(run, End::LastSeen(last))
     }
 

@@ -70,7 +70,7 @@ def test_a_record_runs_from_hello_to_end_and_nothing_is_added_later(record):
 
 
 LOCATE = {"capture": None, "ignored": [], "scratch_ops": [], "scratch_arguments": []}
-EVERYTHING = {"watch_sets": True, "clock_shift": 10**9, "inject_seed": True, "seeds": [1]}
+EVERYTHING = {"watch_sets": True, "inject_seed": True, "seeds": [1]}
 EVERYTHING |= {"flags": ["cudnn-benchmark-off"], "noted_ops": ["convolution"], "locate": LOCATE}
 
 
@@ -172,7 +172,7 @@ def test_a_module_that_loads_lazily_is_not_woken(record, monkeypatch):
             raise AssertionError("woken")
 
     monkeypatch.setitem(sys.modules, "lazy", Lazy("lazy"))
-    assert record(lambda: time.time(), describe=True, clock_shift=1).unseen() == []
+    assert record(lambda: time.time(), describe=True).unseen() == []
 
 
 def test_sessions_do_not_nest_and_only_one_that_began_can_end(record, new_trial):

@@ -1,6 +1,9 @@
-"""Picks at a percentile, bands, the shifted clock and the order of sets."""
+"""Picks at a percentile, bands, readings of the clock and the order of sets."""
 
 import ast
+import hashlib
+import hmac
+import pickle
 import random
 import subprocess
 import sys
@@ -9,6 +12,7 @@ import time
 import numpy as np
 import pytest
 import torch
+import yaml
 from conftest import AGENT
 
 from seedprobe_agent.picks import REDRAWS, Redraw
@@ -81,26 +85,67 @@ def test_only_a_range_that_is_cut_more_than_once_is_banded(at_percentile, draw, 
     assert any(it.get("banded") for it in trial.events("choice")) == is_banded
 
 
-def test_the_clock_is_set_back_for_the_program_and_not_for_libraries(new_trial, write):
-    code = (
-        "import datetime, logging, time\n"
-        "print(time.time(), datetime.datetime.now().timestamp(), time.strftime('%s'))\n"
-        "print(logging.makeLogRecord({}).created)"
-    )
-    write("render.py", code)
-    trial = new_trial(clock_shift=10**8).run("render.py")
-    ages = [round((time.time() - float(it)) / 10**8) for it in trial.stdout.split()]
-    assert ages == [1, 1, 1, 0] and trial.events("time")
-    write("render.py", f"{code}\nimport os; os.path.getmtime('.')")
-    trial = new_trial(clock_shift=10**8).run("render.py")
-    assert time.time() - float(trial.stdout.split()[0]) < 10**7
-    assert "another date" in trial.one("untested")["message"]
+def test_a_followed_number_can_be_saved_as_a_plain_one(at_percentile):
+    trial = at_percentile(lambda: yaml.safe_dump([random.Random(1).random()]), 100)
+    assert yaml.safe_load(trial.result)[0] > 0.98
 
 
-def test_the_order_of_a_small_set_of_strings_is_reported_unless_it_is_sorted(record):
-    words = {"flip", "crop"}
-    assert len(record(lambda: list(words), watch_sets=True).events("order")) == 1
-    assert record(lambda: (sorted(words), list({1, 2})), watch_sets=True).events("order") == []
+def test_the_programs_readings_of_the_clock_are_reported_and_not_a_librarys(new_trial, write):
+    lines = [
+        "import datetime, logging, time",
+        "print(logging.makeLogRecord({}).created, time.mktime(time.localtime(time.time())))",
+        "time.strftime('%F', time.gmtime(0)), time.ctime(0), time.perf_counter()",
+        "print(datetime.datetime.now().timestamp())",
+        "print(time.strftime('%s'))",
+    ]
+    write("render.py", "\n".join(lines))
+    trial = new_trial().run("render.py")
+    assert all(abs(time.time() - float(told)) < 600 for told in trial.stdout.split())
+    chains = [trial.find("chain", event["chain"]) for event in trial.events("time")]
+    assert [chain["sites"][0]["line"] for chain in chains] == [2, 4, 5]
+
+
+def test_the_stand_ins_for_the_clock_and_for_hashes_can_be_used_as_the_real_ones(record):
+    def render():
+        class Signer:
+            clock, algorithm = time.time, hashlib.sha256
+
+        copied = pickle.loads(pickle.dumps(Signer.algorithm))
+        signature = hmac.new(b"key", b"text", Signer().algorithm).hexdigest()
+        is_blake = isinstance(hashlib.blake2b(), hashlib.blake2b)
+        size = hashlib.blake2b.MAX_DIGEST_SIZE
+        return Signer().clock() > 0, copied(b"text").hexdigest(), signature, is_blake, size
+
+    assert record(render).result == render()
+
+
+WORDS = {"flip", "crop"}
+
+
+def extend_in_place(words):
+    steps = []
+    steps += words
+    return steps
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda: list(WORDS),
+        lambda: [*WORDS],
+        lambda: [*set(sorted(WORDS))],  # noqa: C414
+        lambda: [].extend(WORDS | WORDS),
+        lambda: extend_in_place(WORDS),
+        lambda: sorted(WORDS, key=len),
+        lambda: ", ".join(WORDS),
+    ],
+)
+def test_the_order_of_a_small_set_of_strings_is_reported(record, use):
+    assert len(record(use, watch_sets=True).events("order")) == 1
+
+
+def test_a_set_that_is_sorted_or_holds_numbers_is_not_reported(record):
+    assert record(lambda: (sorted(WORDS), list({1, 2})), watch_sets=True).events("order") == []
 
 
 @pytest.mark.parametrize(

@@ -47,3 +47,15 @@ def test_a_suite_that_does_not_use_it_imports_neither_torch_nor_the_agent(run_su
     heavy = {"torch", "numpy", "seedprobe_agent"}
     suite = f"import sys\ndef test_it(): assert not {heavy} & set(sys.modules)"
     assert "1 passed" in run_suite(suite)
+
+
+def test_the_fixture_leaves_no_process_behind(run_suite):
+    suite = (
+        "import pathlib, subprocess, sound\n"
+        "def test_it(seedprobe):\n"
+        "    children = []\n"
+        "    start = lambda: children.append(subprocess.Popen(['sleep', '600']))\n"
+        "    seedprobe.check(lambda seed: start() or sound.render(seed))\n"
+        "    assert not any(pathlib.Path(f'/proc/{it.pid}').exists() for it in children)\n"
+    )
+    assert "1 passed" in run_suite(suite)

@@ -15,6 +15,7 @@ mod diff;
 mod failures;
 mod flags;
 mod gate;
+mod harm;
 mod hash;
 mod init;
 mod launchers;

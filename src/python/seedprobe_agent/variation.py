@@ -7,7 +7,7 @@ import sys
 from typing import Any
 
 from . import chains
-from .hooks import dynamo, this_thread, uncompiled, unrecorded
+from .hooks import Function, dynamo, this_thread, uncompiled, unrecorded
 from .protocol import digest
 from .session import Watcher, set_attribute
 from .string_hashes import seeds_that_reorder
@@ -35,6 +35,7 @@ class SetOrder(Watcher):
 
     def start(self) -> None:
         self.sets_left = 0
+        self._at_stop: list[Function] = []
         # The sets for which other hash seeds have been looked for. Only a load is worth that work.
         self._foreseen: set[str] = set()
         slots = ((_pointer(kind, _SLOT), _pointer(it, _WRAPPED)) for kind, it in _ORIGINALS.items())
@@ -45,6 +46,12 @@ class SetOrder(Watcher):
             self.session.at_finish.append(self.stop)
             self.session.undo.callback(self.stop)
             self._pause(False)
+            if sys.version_info >= (3, 13):
+                from .set_shortcuts import SetShortcuts
+
+                shortcuts = SetShortcuts(self.session)
+                shortcuts.report_to(self.note)
+                self._at_stop.append(shortcuts.stop)
 
     def _pause(self, is_paused: bool) -> None:
         is_hooked = not is_paused and self.sets_left > 0
@@ -57,6 +64,15 @@ class SetOrder(Watcher):
         if self.sets_left:
             self.sets_left = 0
             self._pause(True)
+            for action in self._at_stop:
+                action()
+
+    @uncompiled
+    def note(self, caller: Any, members: Any) -> None:
+        """Is told of each set that is gone through, and of the frame that does so."""
+        kind: Any = set if isinstance(members, set) else frozenset
+        if 1 < kind.__len__(members) <= _MOST_MEMBERS and not this_thread.is_in_agent:
+            self.report(caller, list(_ORIGINALS[kind](members)))
 
     @unrecorded
     def report(self, caller: Any, members: list[Any]) -> None:
@@ -85,8 +101,7 @@ class _Hooked:
                 watcher.sets_left -= 1
             else:
                 watcher.stop()
-            if 1 < kind.__len__(members) <= _MOST_MEMBERS and not this_thread.is_in_agent:
-                watcher.report(sys._getframe().f_back, list(_ORIGINALS[kind](members)))
+            watcher.note(sys._getframe().f_back, members)
         return _ORIGINALS[kind](members)
 
 

@@ -128,13 +128,6 @@ fn a_draw_that_the_renderers_own_variation_drowns_is_not_called_idle() {
 }
 
 #[test]
-fn a_renderer_that_fails_at_another_date_gets_the_true_one_and_the_report_says_so() {
-    let run = check("by_luck", "needs_the_true_date", &[]);
-    run.assert_answer("seed-sensitive", &[]);
-    assert!(run.json()["not_tested"].to_string().contains("another date"), "{run:#?}");
-}
-
-#[test]
 fn noise_that_an_installed_library_draws_as_it_loads_is_found_wherever_it_is_installed() {
     for folder in ["site-packages", "vendor"] {
         let scene = Scene::new();

@@ -61,9 +61,6 @@ answers! {
     discards_noise: "seed-sensitive" within 5;
     keeps_its_first_frame: "seed-sensitive" within 5, "frames-unmoved" at "";
 
-    seeded_by_the_hour: "seed-leaky", "unseeded-draw" at "default_rng(seed)";
-    seeded_by_the_date: "seed-leaky", "unseeded-draw" at "default_rng(seed)";
-    stamped_with_the_year: "nondeterministic", "kernel-nondeterminism" at "";
     set_of_two: "seed-leaky", "unseeded-draw" at "";
     set_beside_a_harmless_draw: "seed-leaky", "unseeded-draw" at "";
     sorted_set: "seed-sensitive" within 3;

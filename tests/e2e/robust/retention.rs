@@ -2,9 +2,13 @@
 
 use std::fs;
 use std::process::Command;
+use std::time::Duration;
+
+use itertools::Itertools;
+use walkdir::WalkDir;
 
 use crate::programs::python;
-use crate::run::{ROOT, Run, SEEDPROBE, sample};
+use crate::run::{ROOT, Run, SEEDPROBE, sample, wait_until};
 use crate::scene::Scene;
 
 impl Scene {
@@ -138,5 +142,37 @@ fn clean_removes_ended_and_killed_runs_and_spares_the_running_and_the_touched() 
         [false, false, true, true]
     );
     assert!(scene.run(&["clean", "--force"]).stdout.contains("removed 2 runs"));
-    assert!(!scene.has(&noted) && scene.has(".seedprobe/mine/mine.txt"));
+    assert!(!scene.has(&running) && !scene.has(&format!("{noted}/trials")));
+    assert!(scene.has(&format!("{noted}/notes.txt")) && scene.has(".seedprobe/mine/mine.txt"));
+}
+
+#[test]
+fn clean_never_removes_a_file_of_the_users_whatever_it_is_called() {
+    let places = ["trials/01/out/best.png", "trials/01/frames/best.png", "notes/log.txt"];
+    for (place, is_killed) in places.into_iter().cartesian_product([false, true]) {
+        let scene = Scene::new();
+        let run = scene.leave_run(&[], "echo 1 | tee {out}/own.txt");
+        if is_killed {
+            fs::remove_file(scene.path(format!("{run}/seal.json"))).unwrap();
+        }
+        // A file's time of change has steps of some milliseconds.
+        std::thread::sleep(Duration::from_millis(30));
+        scene.write(format!("{run}/{place}"), "mine");
+        assert!(scene.run(&["clean"]).stdout.contains("removed 0 runs"), "{place}");
+        assert!(scene.run(&["clean", "--force"]).stdout.contains(place));
+        let left = WalkDir::new(scene.path(&run)).into_iter().flatten();
+        assert_eq!(left.filter(|entry| entry.file_type().is_file()).count(), 1);
+        assert_eq!(scene.read(format!("{run}/{place}")), "mine");
+    }
+}
+
+#[test]
+fn clean_removes_what_a_render_had_written_when_its_run_was_killed() {
+    let scene = Scene::new();
+    let line = "sleep 0.2; echo {seed} > {out}/0.txt; sleep 0.3; touch begun; sleep 600";
+    let mut check = scene.checking(&[], &["sh", "-c", line]).spawn().unwrap();
+    wait_until("it renders", || scene.has("begun"));
+    check.kill().and_then(|()| check.wait()).unwrap();
+    assert!(scene.run(&["clean"]).stdout.starts_with("removed 1 run"));
+    assert_eq!(scene.path(".seedprobe").read_dir().unwrap().count(), 0);
 }

@@ -38,16 +38,20 @@ fn each_trial_has_its_own_log_and_the_renderer_an_empty_input() {
 }
 
 #[test]
-fn a_render_that_crashes_raises_or_hangs_once_loses_only_that_trial() {
-    for mishap in ["os.abort()", "os._exit(1)", "1 / 0", "time.sleep(600)"] {
-        let is_due = "calls == 2 and not os.path.exists('happened')";
-        let scene = renderer("", &format!("if {is_due}: os.mkdir('happened'); {mishap}"));
-        let run = probe(&scene, &["--timeout", "5"]);
-        run.assert_answer("seed-sensitive", &[]);
-        assert!(run.stderr.contains("not its first call"), "{run:#?}");
-        assert!(run.json()["not_tested"].to_string().contains("why render 2 failed"));
-    }
-    check("fails_later", &[]).assert_answer("seed-sensitive", &[]);
+fn a_later_call_that_fails_even_once_is_made_again_and_is_an_error() {
+    let is_due = "calls == 2 and not os.path.exists('happened')";
+    let run = probe(&renderer("", &format!("if {is_due}: os.mkdir('happened'); os.abort()")), &[]);
+    run.assert_answer("seed-sensitive", &[("call-order", "")]);
+    assert!(run.code == 1 && run.stderr.contains("not its first call"), "{run:#?}");
+    check("fails_later", &[]).assert_answer("seed-sensitive", &[("call-order", "")]);
+}
+
+#[test]
+fn what_a_renderer_has_yet_to_write_is_written_as_its_process_ends() {
+    let cycle = "class Log: pass\nlog = Log(); log.own = log; log.file = open('calls', 'a')";
+    let scene = renderer(cycle, "log.file.write('x')");
+    let run = probe(&scene, &[]);
+    assert_eq!(scene.read("calls").len(), run.renders());
 }
 
 #[test]
