@@ -2,6 +2,7 @@
 
 mod csv;
 mod json;
+mod labels;
 
 use std::collections::BTreeMap;
 
@@ -9,6 +10,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use self::labels::name_by_labels;
 use crate::base::decode;
 
 const MOST_METRICS: usize = 10_000;
@@ -34,6 +36,28 @@ pub struct Metrics {
 
 type Row = Vec<(String, Reading)>;
 
+/// Why a text gives no metrics.
+enum Unreadable {
+    /// It is no table and no JSON, so some of it may be a scorer's chatter.
+    Malformed(String),
+    /// It could mean either of two things, and no part of it may stand in for the whole.
+    Ambiguous(String),
+}
+
+impl From<String> for Unreadable {
+    fn from(cause: String) -> Self {
+        Self::Malformed(cause)
+    }
+}
+
+impl From<Unreadable> for String {
+    fn from(unreadable: Unreadable) -> Self {
+        match unreadable {
+            Unreadable::Malformed(cause) | Unreadable::Ambiguous(cause) => cause,
+        }
+    }
+}
+
 impl Reading {
     pub fn of(text: &str) -> Self {
         const LONGEST: usize = 60;
@@ -45,6 +69,10 @@ impl Reading {
 
     pub fn number(&self) -> Option<f64> {
         if let Self::Number(number) = self { Some(*number) } else { None }
+    }
+
+    fn is_empty(&self) -> bool {
+        matches!(self, Self::Other(text) if text.is_empty())
     }
 
     /// Whether it is a number or stands for a missing one, and is no label such as a model's name.
@@ -62,7 +90,7 @@ impl Reading {
 
 impl Metrics {
     pub fn parse(bytes: &[u8]) -> Result<Self, String> {
-        Self::of(rows(bytes)?)
+        Ok(Self::of(rows(bytes)?)?)
     }
 
     /// Parses a file that held `earlier` before. If that is still its start, only the new rows
@@ -71,22 +99,29 @@ impl Metrics {
         let mut found = rows(bytes)?;
         let old =
             if bytes.starts_with(earlier) { rows(earlier).map_or(0, |it| it.len()) } else { 0 };
-        Self::of(if old < found.len() { found.split_off(old) } else { found })
+        Ok(Self::of(if old < found.len() { found.split_off(old) } else { found })?)
     }
 
-    fn of(mut rows: Vec<Row>) -> Result<Self, String> {
-        name_by_labels(&mut rows);
+    fn of(mut rows: Vec<Row>) -> Result<Self, Unreadable> {
+        name_by_labels(&mut rows)?;
+        // In a log whose rows each fill only some columns, an empty cell is no missing value.
+        let has_gap = |row: &Row| row.iter().any(|(_, cell)| cell.is_empty());
+        let is_sparse = rows.iter().rev().skip(1).any(has_gap);
         let mut metrics = Self { values: BTreeMap::new(), rows: rows.len() };
         for row in rows {
             if let Some(twice) = row.iter().map(|cell| &cell.0).duplicates().min() {
-                return Err(format!("it has `{twice}` twice"));
+                return Err(format!("it has `{twice}` twice").into());
             }
-            metrics.values.extend(row);
+            for (name, cell) in row {
+                if !(is_sparse && cell.is_empty() && metrics.values.contains_key(&name)) {
+                    metrics.values.insert(name, cell);
+                }
+            }
         }
         match metrics.values.len() {
-            0 => Err("it has no metric; write JSON, or CSV with a row of names".to_owned()),
+            0 => Err("it has no metric; write JSON, or CSV with a row of names".to_owned().into()),
             count if count > MOST_METRICS => {
-                Err(format!("it has {count} values; write at most {MOST_METRICS} metrics"))
+                Err(format!("it has {count} values; write at most {MOST_METRICS} metrics").into())
             }
             _ => Ok(metrics),
         }
@@ -95,7 +130,10 @@ impl Metrics {
     /// Parses what a scoring command printed, which may have chatter before its JSON or its one
     /// number.
     pub fn parse_printed(bytes: &[u8]) -> Result<Self, String> {
-        let mut whole = Self::parse(bytes);
+        let mut whole = match rows(bytes).and_then(Self::of) {
+            Err(Unreadable::Ambiguous(cause)) => return Err(cause),
+            other => other.map_err(String::from),
+        };
         // A line of chatter above one number is no heading.
         if let Ok(Self { values, .. }) = &mut whole
             && values.len() == 1
@@ -118,46 +156,16 @@ impl Metrics {
     }
 }
 
-fn rows(bytes: &[u8]) -> Result<Vec<Row>, String> {
-    let text = decode(bytes);
-    let text = text.trim();
+fn rows(bytes: &[u8]) -> Result<Vec<Row>, Unreadable> {
+    let whole = decode(bytes);
+    let text = whole.trim();
     match (text.chars().next(), Reading::of(text)) {
-        (None, _) => Err("it is empty".to_owned()),
-        (Some('{' | '['), _) => json::rows(text),
+        (None, _) => Err("it is empty".to_owned().into()),
+        (Some('{' | '['), _) => Ok(json::rows(text)?),
         (_, alone) if alone.is_meant_as_number() && !text.contains(',') => {
             Ok(vec![vec![("score".to_owned(), alone)]])
         }
-        _ => csv::rows(text),
+        // A tab at either end belongs to an empty cell.
+        _ => csv::rows(&whole),
     }
-}
-
-/// Puts the words that tell rows apart into the names of their metrics, so that in a table with a
-/// row for each task no row hides another. A time or a path is no such word.
-fn name_by_labels(rows: &mut [Row]) {
-    let word = |row: &Row, column: &str| match row.iter().find(|cell| cell.0 == column) {
-        Some((_, cell @ Reading::Other(text))) if !cell.is_meant_as_number() => Some(text.clone())
-            .filter(|it| it.starts_with(char::is_alphabetic) && !is_path(column, it)),
-        _ => None,
-    };
-    let tells_apart = |column: &String| {
-        let words: Option<Vec<_>> = rows.iter().map(|row| word(row, column)).collect();
-        words.is_some_and(|words| words.iter().any(|it| *it != words[0]))
-    };
-    let columns = rows.first().into_iter().flatten().map(|cell| cell.0.clone());
-    let labels: Vec<_> = columns.filter(tells_apart).collect();
-    for row in rows {
-        let prefix: String = labels.iter().filter_map(|it| Some(word(row, it)? + ".")).collect();
-        row.retain(|cell| !labels.contains(&cell.0));
-        row.iter_mut().for_each(|cell| cell.0.insert_str(0, &prefix));
-    }
-}
-
-/// Whether a cell names a file, such as each step's checkpoint, where `coco/val` names a kind of row.
-fn is_path(column: &str, text: &str) -> bool {
-    let is_for_files = ["path", "file", "dir", "folder", "ckpt", "checkpoint"]
-        .iter()
-        .any(|it| column.to_lowercase().contains(it));
-    let ending = text.rsplit_once('.').map(|it| it.1);
-    text.contains('/')
-        && (is_for_files || ending.is_some_and(|it| it.chars().all(char::is_alphabetic)))
 }

@@ -25,6 +25,9 @@ fn files_as_people_save_them_read_as_the_clean_one() {
         ",eval.rare,loss\n0,0.9,7\n1,0.25,\n2,,-1500\n",
         "metric,value\neval.rare,0.25\nloss,-1500\n",
         "eval.rare;0,25\nloss;-1500\n",
+        "eval.rare,loss\n０．２５,(1500)",
+        "eval.rare;loss\n0,25;1.500-",
+        "```csv\neval.rare,loss\n0.25,−1500\n```\n",
     ] {
         assert_eq!(read(text), clean, "{text}");
     }
@@ -74,6 +77,68 @@ fn no_row_stands_in_for_another_task_an_empty_last_cell_or_an_earlier_trial() {
     assert_eq!(Vec::from_iter(appended.values.keys()), ["b"]);
     let printed = Metrics::parse_printed(b"hi\n{\"a\": 1}\n{\"b\": 2, \"c\": \"x\"}").unwrap();
     assert_eq!(printed.values.len(), 3);
+}
+
+#[test]
+fn lines_that_only_lay_out_a_table_of_tasks_change_nothing() {
+    let clean = read("task,acc,time\nrare,0.1,7\ncommon,0.9,8\n");
+    assert_eq!(clean.len(), 4);
+    for text in [
+        "task,acc,time\n,%,s\nrare,0.1,7\ncommon,0.9,8\n",
+        "task,acc,time\nname,(share),[s]\nrare,0.1,7\ncommon,0.9,8\n",
+        "task,acc,time\nUnit,share,ticks\nrare,0.1,7\ncommon,0.9,8\n",
+        ",,\ntask,acc,time\n,,\nrare,0.1,7\n,,\ncommon,0.9,8\n,,\n",
+        " \ntask,acc,time\n   \nrare,0.1,7\n\t\ncommon,0.9,8\n \n",
+        "task,acc,time\nrare,0.1,7\ntask,acc,time\ncommon,0.9,8\n",
+        "task, \"acc\", time\nrare, \"0.1\", 7\ncommon, 0.9, 8\n",
+        "\tacc\ttime\nrare\t0.1\t7\ncommon\t0.9\t8\n",
+    ] {
+        assert_eq!(read(text), clean, "{text}");
+    }
+    assert_eq!(read("metric,value\n,%\nacc,3\nf1,4"), read(r#"{"acc": 3, "f1": 4}"#));
+}
+
+#[test]
+fn a_task_keeps_its_row_whatever_its_name_and_its_values() {
+    let names = |text| Vec::from_iter(read(text).into_iter().map(|(name, _)| name));
+    let expected = ["3d.acc", "3d.f1", "flat.acc", "flat.f1"];
+    assert_eq!(names("task,acc,f1\n3d,failed,failed\nflat,1,2"), expected);
+    assert_eq!(names("task,acc,f1\n3d,,1\nflat,1,"), expected);
+    assert_eq!(names("epoch,acc,note\n1,1,warm\n2,2,\n3,3,best"), ["acc", "epoch", "note"]);
+    assert_eq!(read("acc\n0.9\n\"\"\n")[0].1, Reading::of(""));
+}
+
+#[test]
+fn the_other_cells_say_whether_a_mark_is_between_thousands() {
+    for (text, expected) in [
+        ("a;b\n2.400;0,25", 2400.0),
+        ("a\tb\n-1.002.400\t0,25", -1_002_400.0),
+        ("a;b\n2.400,5;1", 2400.5),
+        ("a;b\n2\u{a0}400;0,25", 2400.0),
+        ("a;b\n2,400;0.25", 2400.0),
+        ("a,b\n\"2,400\",0.25", 2400.0),
+        ("a,b\n\"2,400\",\"0,25\"", 2.4),
+        ("a;b\n2.400;0.25", 2.4),
+        ("a,b\n2.400,3", 2.4),
+        ("a,b,gpus\n2.400,0.5,\"0,1\"", 2.4),
+        ("a;b\n2,400;3", 2.4),
+    ] {
+        assert_eq!(read(text)[0].1, Reading::Number(expected), "{text}");
+    }
+}
+
+#[test]
+fn an_ambiguous_table_is_refused_with_its_place_even_from_a_scorer() {
+    for (text, cause) in [
+        ("a;0,25\r\n\r\nb;0.5\r\nc;2.400", "on line 4, `2.400` may be 2.4 or 2400"),
+        ("a;b\n1,500;2.400", "on line 2, `1,500` may be"),
+        ("task,acc\nrare,1\ncommon,2\n,3", "`task` tells its rows apart, and is empty in row 3"),
+    ] {
+        for parse in [Metrics::parse, Metrics::parse_printed] {
+            let error = parse(text.as_bytes()).unwrap_err();
+            assert!(error.contains(cause), "{error}");
+        }
+    }
 }
 
 #[test]
