@@ -6,6 +6,7 @@ mod json;
 mod names;
 mod natural;
 mod seed;
+mod shell;
 mod text;
 
-pub(crate) use self::{error::*, json::*, names::*, natural::*, seed::*, text::*};
+pub(crate) use self::{error::*, json::*, names::*, natural::*, seed::*, shell::*, text::*};

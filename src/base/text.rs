@@ -7,8 +7,13 @@ use encoding_rs::UTF_8;
 
 /// A path as it is shown: relative to the working directory if it lies below it.
 pub fn shown_path(path: &Path) -> String {
+    from_here(path).display().to_string()
+}
+
+/// The part of `path` below the working directory, or all of it if it lies elsewhere.
+pub fn from_here(path: &Path) -> &Path {
     static HERE: LazyLock<PathBuf> = LazyLock::new(|| std::env::current_dir().unwrap_or_default());
-    relative_to(&HERE, path).display().to_string()
+    relative_to(&HERE, path)
 }
 
 /// The part of `path` below `folder`, or all of it if it lies elsewhere.

@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use crate::base::{Result, shown_path};
+use crate::base::Result;
 use crate::exec::ExecOptions;
-use crate::experiment::{EvidenceSource, LiveRun, Watcher};
+use crate::experiment::{EvidenceSource, LiveRun, Watcher, resume_option};
 use crate::facts::TrialRecord;
 use crate::frames::{Difference, Distance, Tick};
 use crate::report::{github, printable};
@@ -117,8 +117,7 @@ impl SweepProgress {
         bar.enable_steady_tick(REDRAW);
         let progress = Self { bar, jobs, pace: Mutex::default() };
         // After a kill there is no chance to say this.
-        let dir = shown_path(dir.path());
-        progress.say(&format!("if this stops, resume it with `--run-dir {dir}`"));
+        progress.say(&format!("if this stops, resume it with `{}`", resume_option(dir)));
         progress
     }
 

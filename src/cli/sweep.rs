@@ -10,8 +10,8 @@ use super::output::{self, OutputSettings};
 use super::progress::SweepProgress;
 use super::publish::{self, Publisher};
 use super::target::TargetArguments;
-use crate::base::{Error, Exit, Result, bail, shown_path};
-use crate::experiment::{Measure, Ownership, SeedList, Slots, Sweep, Variant};
+use crate::base::{Error, Exit, Result, bail};
+use crate::experiment::{Measure, Ownership, SeedList, Slots, Sweep, Variant, resume_option};
 use crate::facts::{PLAIN, SweepFacts};
 use crate::judge::{Limit, Precision, Questions, SweepRuling};
 use crate::report::{RunInfo, StoredRun, SweepReport};
@@ -81,7 +81,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
     let publisher = Publisher::new(arguments.output.json, &arguments.documents.0, &inputs)?;
     match sweep(arguments) {
         Ok((report, dir)) if report.unfinished > 0 => {
-            let resume = format!("To resume, add `--run-dir {}`", shown_path(dir.path()));
+            let resume = format!("To resume, add `{}`", resume_option(&dir));
             output::complain(&format!("interrupted; every finished trial is kept. {resume}"));
             Ok(Exit::Interrupted)
         }

@@ -31,4 +31,6 @@ pub use self::live::{LiveRun, change_a_draw};
 pub use self::probe::Keys;
 pub use self::probe::{CheckSettings, CompareSettings, Comparison, Probe, Repeats};
 pub use self::shared_streams::shared_streams;
-pub use self::sweep::{Measure, Ownership, SeedList, Slots, Sweep, Variant, Watcher};
+pub use self::sweep::{
+    Measure, Ownership, SeedList, Slots, Sweep, Variant, Watcher, resume_option,
+};

@@ -1,12 +1,11 @@
 //! Each doubt and each open question in words, with the way to settle it.
 
-use crate::base::{Seed, listed};
+use crate::base::{Seed, listed, shell_option};
 use crate::facts::{Doubt, Untested};
 
 /// The option that clears a program or a library, as a shell would take it.
 pub fn trust_option(name: &str) -> String {
-    let quoted = shlex::try_quote(name).unwrap_or_default();
-    format!("--trust{}{quoted}", if name.starts_with('-') { '=' } else { ' ' })
+    shell_option("--trust", name)
 }
 
 pub fn doubt_in_words(doubt: &Doubt) -> String {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::base::{shell_option, shell_path};
 use crate::target::{has_gpu, on_path};
 
 pub const OTHER_PYTHON: &str = "seedprobe doctor --python /path/to/bin/python";
@@ -20,18 +21,18 @@ pub fn package(name: &str) -> String {
 
 /// Shows why torch cannot be imported.
 pub fn import_torch(python: &Path) -> String {
-    format!("{} -c 'import torch'", quoted(python))
+    format!("{} -c 'import torch'", shell_path(python))
 }
 
 /// Builds the harness for a Python's torch.
 pub fn harness(python: Option<&Path>) -> String {
-    let python = python.map_or("/path/to/bin/python".to_owned(), quoted);
-    format!("seedprobe doctor --build-harness --python {python}")
+    let python = python.unwrap_or(Path::new("/path/to/bin/python"));
+    format!("seedprobe doctor --build-harness {}", shell_option("--python", python))
 }
 
 /// Finds out why CUDA is not used.
 pub fn cuda(python: Option<&Path>) -> String {
-    match python.map(quoted) {
+    match python.map(shell_path) {
         _ if !has_gpu() && std::env::var_os("CUDA_VISIBLE_DEVICES").is_some() => {
             "unset CUDA_VISIBLE_DEVICES".to_owned()
         }
@@ -40,9 +41,4 @@ pub fn cuda(python: Option<&Path>) -> String {
         }
         _ => "nvidia-smi    # lists the GPUs, once NVIDIA's driver is installed".to_owned(),
     }
-}
-
-fn quoted(path: &Path) -> String {
-    let text = path.to_string_lossy();
-    shlex::try_quote(&text).map_or_else(|_| text.to_string(), Into::into)
 }

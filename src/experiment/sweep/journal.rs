@@ -7,13 +7,21 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::inputs::Inputs;
-use crate::base::{Error, OnFile, Result, SCHEMA, atomic, bail, read_json, shown_path, write_json};
+use crate::base::{
+    Error, OnFile, Result, SCHEMA, atomic, bail, from_here, read_json, shell_option, shown_path,
+    write_json,
+};
 use crate::exec::stop_leftovers;
 use crate::facts::{TrialKey, TrialRecord};
 use crate::trial::{RunDir, SWEEP_LOCK};
 
 const HEAD: &str = "sweep.json";
 const RECORD: &str = "result.json";
+
+/// The option that resumes the sweep in `dir`, as a shell takes it.
+pub fn resume_option(dir: &RunDir) -> String {
+    shell_option("--run-dir", from_here(dir.path()))
+}
 
 /// `sweep.json`.
 #[derive(Serialize, Deserialize)]
@@ -102,8 +110,8 @@ impl Journal {
     pub fn add(&mut self, record: TrialRecord, modules: &[PathBuf]) -> Result<()> {
         let has_outputs = self.head.inputs.forget_outputs().map_err(|code| {
             Error::Input(format!(
-                "{code} was edited during the sweep; undo that, and resume with `--run-dir {}`",
-                shown_path(self.dir.path())
+                "{code} was edited during the sweep; undo that, and resume with `{}`",
+                resume_option(&self.dir)
             ))
         })?;
         modules.iter().for_each(|module| self.head.inputs.add(module, true));

@@ -15,6 +15,7 @@ use std::str::FromStr;
 use itertools::Itertools;
 
 use self::journal::Journal;
+pub use self::journal::resume_option;
 pub use self::measure::{Measure, Ownership};
 pub use self::pool::{Slots, Watcher};
 use crate::base::{Result, Seed};

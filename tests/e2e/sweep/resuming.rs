@@ -1,6 +1,6 @@
 //! A sweep that is stopped, and trials that run side by side.
 
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{METRICS, each, metric, wait_until};
 use crate::programs::python;
-use crate::run::Run;
+use crate::run::{Run, SEEDPROBE};
 use crate::scene::Scene;
 
 const OPTIONS: [&str; 2] = ["--seeds=1..5", "--run-dir=run"];
@@ -122,4 +122,20 @@ fn a_repeat_that_fails_at_another_date_is_a_failed_trial_and_is_not_run_again() 
     let words = [&python(), "train.py", "{seed}", "{out}"];
     let run = Run::of(&mut scene.probing(&Vec::from_iter(options), &words));
     assert_eq!((run.code, &*scene.read("started")), (3, "xxx"), "{run:#?}");
+}
+
+#[test]
+fn the_option_that_resumes_it_can_be_pasted_into_a_shell() {
+    for name in ["my runs", "-it's $HOME", "tab\t\"and\"\nline"] {
+        let scene = logging("true");
+        let first = scene.sweep(&[OPTIONS[0], &format!("--run-dir={name}")]);
+        let hint =
+            first.stderr.split_once("resume it with `").unwrap().1.split_once('`').unwrap().0;
+        let line = format!(
+            "\"$0\" sweep --seeds=1..6 --repeats=1 --metrics '{{out}}/m' {hint} -- sh train.sh '{{seed}}' '{{out}}'"
+        );
+        let mut shell = Command::new("bash");
+        let run = Run::of(shell.args(["-c", &line, SEEDPROBE]).current_dir(scene.path(".")));
+        assert_eq!((run.code, &*scene.read("started")), (0, "123456"), "{run:#?}");
+    }
 }
