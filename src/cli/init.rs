@@ -6,7 +6,7 @@ use clap::Args;
 
 use super::output;
 use super::progress::Progress;
-use crate::base::{Exit, OnFile, Result, atomic, bail, base_name};
+use crate::base::{Exit, OnFile, Result, atomic, bail, base_name, shell_path};
 use crate::exec::ExecOptions;
 use crate::experiment::{OutputPlace, SeedPlace, draft};
 use crate::report::draft::{output_in_words, probe_file, seed_in_words};
@@ -57,14 +57,17 @@ pub fn run(Arguments { file, command }: &Arguments) -> Result<Exit> {
             "The command seems to hold a secret. Take it out before you share the file.".to_owned(),
         );
     }
-    let lacks_seed = matches!(draft.seed, SeedPlace::Elsewhere { .. } | SeedPlace::Unwatched);
+    let lacks_seed = matches!(
+        draft.seed,
+        SeedPlace::Unsure { .. } | SeedPlace::Elsewhere { .. } | SeedPlace::Unwatched
+    );
     let (step, exit) = match (lacks_seed, matches!(draft.output, OutputPlace::Unclear(_))) {
         (true, true) => ("Give it {seed} and choose its output", Exit::Inconclusive),
         (true, false) => ("Give it {seed}", Exit::Inconclusive),
         (false, true) => ("Choose its output", Exit::Inconclusive),
         (false, false) => ("Read it", Exit::Passed),
     };
-    let quoted = shlex::try_quote(&name).unwrap_or_default();
+    let quoted = shell_path(Path::new(&name));
     lines.push(format!("\nWrote {name}. {step}, and then run: seedprobe check {quoted}\n"));
     output::show(&printable(&lines.join("\n"))).map(|()| exit)
 }

@@ -55,6 +55,14 @@ pub fn seed_in_words(seed: &SeedPlace) -> String {
             seeded(seeding),
             rivals.join(" or ")
         ),
+        SeedPlace::Unsure { names, seeding } => format!(
+            "It is not known which argument is the seed: {}, and {} {} that value, perhaps by \
+             chance. Put {{seed}} in the right one, or delete this file and run `init` again with a \
+             seed that no other number equals, such as 4217.",
+            seeded(seeding),
+            names.join(" and "),
+            if names.len() == 1 { "has" } else { "have" }
+        ),
         SeedPlace::NamedOnly { name } => format!(
             "The seed is taken to be {name}, by its name alone: no generator was seen to get its value."
         ),
@@ -99,11 +107,7 @@ pub fn output_in_words(output: &OutputPlace) -> String {
             )
         }
         OutputPlace::Globs { files, .. } => {
-            format!(
-                "The program chooses where its output goes: the run wrote {}. Each render writes \
-                 there again, so move what you want to keep.",
-                wrote(files)
-            )
+            format!("The program chooses where its output goes: the run wrote {}.", wrote(files))
         }
         OutputPlace::Unclear(files) => format!(
             "The run wrote no picture, video, sound or tensor, but {}. If its result is text in a \

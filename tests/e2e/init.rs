@@ -128,3 +128,49 @@ fn a_command_that_fails_leaves_no_probe() {
     run.assert_error(3, &["no weights"]);
     assert_eq!(keys, "");
 }
+
+#[test]
+fn a_number_that_may_be_a_batch_size_gets_no_seed_and_the_user_is_told_how_to_settle_it() {
+    let draws = "open('runs', 'a').write(' '.join(sys.argv[1:])); save('a.npy', seed)";
+    for (seeding, arguments) in [
+        ("seed = sys.argv[4]", &["-b", "3", "-s", "3"][..]),
+        ("BASE_SEED = 3\nseed = BASE_SEED", &["-k", "3"]),
+        ("save('b.npy', int(sys.argv[2]) + 1)\nseed = sys.argv[2]", &["5", "4"]),
+    ] {
+        let scene = Scene::new();
+        let (run, keys) = init(&scene, &format!("{seeding}\n{draws}"), arguments);
+        assert!(run.code == 4 && run.stdout.contains("run `init` again"), "{run:#?}");
+        assert!(!keys.contains("{seed}"), "{keys}");
+        scene.run(&["check", "probe.toml"]).assert_error(2, &["put {seed} in it"]);
+        assert_eq!(scene.read("runs"), arguments.join(" "));
+    }
+}
+
+#[test]
+fn files_that_the_run_wrote_and_read_back_are_no_inputs() {
+    let through_a_folder = "import shutil
+work = f'{root}/{time.time_ns()}'
+save(work + '/crop.npy', sys.argv[1])
+os.system(f'echo 1 > {work}/marks.txt')
+np.save(work + '/clip.npy', np.load(work + '/crop.npy') * np.loadtxt(work + '/marks.txt'))
+shutil.move(work + '/clip.npy', work + '.npy')
+";
+    let named = format!("root = sys.argv[3]\n{through_a_folder}");
+    for ending in ["shutil.rmtree(work)", ""] {
+        let expected = r#"command = ["{seed}", "--result_dir", "{out}"]"#;
+        assert_drafts(&format!("{named}{ending}"), &["7", "--result_dir", "./results"], expected);
+    }
+    assert_drafts(
+        &format!("root = 'results'\n{through_a_folder}"),
+        &["7"],
+        "command = [\"{seed}\"]\noutput = [\"results/*/crop.npy\", \"results/*.npy\"]",
+    );
+}
+
+#[test]
+fn a_text_file_of_a_native_program_is_offered_as_its_output() {
+    let scene = Scene::new();
+    let run = scene.run(&["init", "--", "sh", "-c", "echo $1 > story.txt", "--seed", "7"]);
+    assert_eq!(run.code, 4, "{run:#?}");
+    assert!(scene.read("probe.toml").contains("# output = [\"story.txt\"]"));
+}

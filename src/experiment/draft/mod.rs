@@ -1,12 +1,15 @@
 //! The experiment behind `seedprobe init`: one run of an ordinary command, from which a probe is drafted.
 
+mod option_names;
 mod output;
+mod run_files;
 mod seed;
 mod words;
 
 use std::path::Path;
 
 pub use self::output::OutputPlace;
+use self::run_files::RunFiles;
 pub use self::seed::{SeedPlace, Seeding};
 use self::words::Words;
 use super::EvidenceSource;
@@ -28,12 +31,12 @@ pub fn draft(
     folder: &Path,
     dir: &RunDir,
 ) -> Result<Draft> {
-    let began = output::change_time(dir.path());
+    let began = run_files::change_time(dir.path());
     let trial = source.render(Spec::plain(Seeds::default().0), &[])?;
     let mut words = Words::new(command);
     let seed = seed::find(&mut words, &trial.trace);
-    let written = output::frames_written(&words, &trial.trace, folder, dir, began);
-    let output = output::find(&mut words, &trial.trace, folder, &written);
+    let files = RunFiles::find(&words, &trial.trace, folder, dir, began);
+    let output = output::find(&mut words, folder, &files);
     Ok(Draft { command: words.into_patterns(), seed, output })
 }
 

@@ -57,3 +57,27 @@ fn a_constant_seed_is_not_mistaken_for_an_argument_that_equals_it() {
     }
     assert!(matches!(with_seed(&["--batch", "1"], 1, "seed(1)").1, SeedPlace::Elsewhere { .. }));
 }
+
+#[test]
+fn an_argument_that_may_equal_the_seed_by_chance_is_left_as_it_is() {
+    for command in [
+        &["-b", "2", "-s", "2"][..],
+        &["2", "2"],
+        &["--num_seeds", "2", "-s", "2"],
+        &["--batch-size=2"],
+    ] {
+        let (found, place) = with_seed(command, 2, "seed(it)");
+        assert_eq!(found, command.join(" "));
+        assert!(matches!(place, SeedPlace::Unsure { .. }), "{found}");
+    }
+    assert_eq!(with_seed(&["-b", "2", "-s", "3"], 3, "seed(it)").0, "-b 2 -s {seed}");
+}
+
+#[test]
+fn a_name_that_only_mentions_seeds_is_no_seed() {
+    for name in ["--n-seeds", "--seed_frames", "--images-per-seed"] {
+        assert_eq!(with_seed(&[name, "4"], 0, "seed(it)").0, format!("{name} 4"));
+    }
+    let (found, _) = with_seed(&["--data-seed", "0", "--seed", "0"], 0, "seed(it)");
+    assert_eq!(found, "--data-seed 0 --seed {seed}");
+}
