@@ -5,7 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::image::{ImageFormat, exr, jpeg, png, simple, tiff};
+use super::image::{ImageFormat, exr, gif, jpeg, png, simple, tiff};
 use super::tensor::{self, ReadTensors, Span, npy, safetensors, torch};
 use super::video::Container;
 use super::{ReadError, ReadResult};
@@ -98,7 +98,7 @@ fn by_content(start: &[u8]) -> Option<Format> {
         (is_png, image(png::is_still, png::decode)),
         (has(0, b"\xff\xd8\xff"), image(jpeg::is_still, jpeg::decode)),
         (has(0, b"RIFF") && has(8, b"WEBP"), image(simple::is_still_webp, simple::decode_webp)),
-        (any(0, &[b"GIF87a", b"GIF89a"]), image(|_| Ok(false), simple::decode_gif)),
+        (any(0, &[b"GIF87a", b"GIF89a"]), image(|_| Ok(false), gif::decode)),
         (any(0, &[b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"]), image(tiff::is_still, tiff::decode)),
         (has(0, b"BM") && has(15, b"\0\0\0"), image(|_| Ok(true), simple::decode_bmp)),
         (has(0, b"v/1\x01"), image(exr::is_still, exr::decode)),

@@ -1,6 +1,7 @@
 //! Picture files, still or animated.
 
 pub mod exr;
+pub mod gif;
 pub mod jpeg;
 pub mod png;
 pub mod simple;

@@ -44,11 +44,19 @@ pub fn decode(mut file: Reader, emit: Emit) -> ReadResult<()> {
     }
     if let Some(animation) = animation {
         let shape = [height, width, 4];
-        let bytes = vec![0; limits::picture(shape, scalar.size())?];
-        let mut canvas = Canvas { bytes, width, size: scalar.size() };
-        for _ in 0..animation.num_frames {
+        limits::picture(shape, scalar.size())?;
+        // A picture with no alpha cannot be transparent, so it is cleared to black.
+        let clear =
+            spread(&vec![0; colour.samples() * scalar.size()], scalar.size(), colour.samples(), 4);
+        let bytes = clear.repeat(height * width);
+        let mut canvas = Canvas { bytes, clear, width, size: scalar.size() };
+        for number in 0..animation.num_frames {
             let patch = spread(&next(&mut png)?, scalar.size(), colour.samples(), 4);
-            let control = png.info().frame_control.unwrap_or_default();
+            let mut control = png.info().frame_control.unwrap_or_default();
+            // The first frame lies over nothing, and keeps the colours of its transparent pixels.
+            if number == 0 {
+                control.blend_op = BlendOp::Source;
+            }
             emit(None, picture(scalar, shape, canvas.show(&patch, &control)))?;
         }
     }
@@ -59,6 +67,8 @@ pub fn decode(mut file: Reader, emit: Emit) -> ReadResult<()> {
 /// The RGBA picture that an animation's frames are drawn on, with `size` bytes to a value.
 struct Canvas {
     bytes: Vec<u8>,
+    /// The pixel that a cleared region is filled with.
+    clear: Vec<u8>,
     width: usize,
     size: usize,
 }
@@ -82,7 +92,9 @@ impl Canvas {
             }
             match control.dispose_op {
                 DisposeOp::None => self.bytes[place].copy_from_slice(row),
-                DisposeOp::Background => self.bytes[place].fill(0),
+                DisposeOp::Background => {
+                    self.bytes[place].copy_from_slice(&self.clear.repeat(control.width as usize));
+                }
                 DisposeOp::Previous => {}
             }
         }
@@ -90,7 +102,8 @@ impl Canvas {
     }
 }
 
-/// Draws one pixel over another, in integers so that it is the same on every machine.
+/// Draws one pixel over another. The standard leaves rounding open, and this rounds as ffmpeg does:
+/// the alpha to the nearest value, and a colour too unless it lies over a translucent one.
 fn blend(below: &mut [u8], above: &[u8], size: usize) {
     let values = |pixel: &[u8]| -> [u64; 4] {
         let number = |bytes: &[u8]| bytes.iter().rev().fold(0, |n, &byte| n << 8 | u64::from(byte));
@@ -101,11 +114,13 @@ fn blend(below: &mut [u8], above: &[u8], size: usize) {
         return;
     }
     let (top, bottom) = (over[3] * opaque, under[3] * (opaque - over[3]));
-    let both = top + bottom;
+    let alpha = (top + bottom + opaque / 2) / opaque;
+    let divisor = alpha * opaque;
+    let rounding = if under[3] == opaque { divisor / 2 } else { 0 };
     for (i, place) in below.chunks_exact_mut(size).enumerate() {
         let value = match i {
-            3 => (both + opaque / 2) / opaque,
-            _ => (over[i] * top + under[i] * bottom + both / 2) / both,
+            3 => alpha,
+            _ => ((over[i] * top + under[i] * bottom + rounding) / divisor).min(opaque),
         };
         place.copy_from_slice(&value.to_le_bytes()[..size]);
     }

@@ -1,17 +1,14 @@
-//! WebP, GIF, BMP, TGA and the PPM family, through the `image` crate.
+//! WebP, BMP, TGA and the PPM family, through the `image` crate.
 
 use std::io::{Read, Seek, SeekFrom};
 
 use image::codecs::bmp::BmpDecoder;
-use image::codecs::gif::GifDecoder;
 use image::codecs::pnm::PnmDecoder;
 use image::codecs::tga::TgaDecoder;
 use image::codecs::webp::WebPDecoder;
 use image::{AnimationDecoder, ImageDecoder};
 
-use super::{
-    Emit, ReadError, ReadResult, Reader, limits, picture, refuse_more_pictures, refuse_second_start,
-};
+use super::{Emit, ReadError, ReadResult, Reader, limits, picture, refuse_more_pictures};
 use crate::frames::Scalar;
 
 pub fn is_still_webp(file: &mut Reader) -> ReadResult<bool> {
@@ -29,16 +26,6 @@ pub fn is_still_webp(file: &mut Reader) -> ReadResult<bool> {
 pub fn decode_webp(file: Reader, emit: Emit) -> ReadResult<()> {
     let decoder = WebPDecoder::new(file)?;
     if decoder.has_animation() { animation(decoder, emit) } else { still(decoder, emit) }
-}
-
-pub fn decode_gif(mut file: Reader, emit: Emit) -> ReadResult<()> {
-    refuse_second_start(&mut file, b"\0;GIF8")?;
-    let mut decoder = GifDecoder::new(file)?;
-    // A frame may claim to be larger than its screen.
-    let mut most = image::Limits::no_limits();
-    most.max_alloc = Some(3 * limits::PICTURE_BYTES as u64);
-    decoder.set_limits(most)?;
-    animation(decoder, emit)
 }
 
 pub fn decode_bmp(mut file: Reader, emit: Emit) -> ReadResult<()> {
