@@ -86,7 +86,7 @@ impl<'a> WrittenFiles<'a> {
         }
         let advice = "`--output` and `--exclude` choose the files. Text is taken from `--stdout`, or \
                       from files that `--output` names with their ending";
-        let input = (!files.is_empty()).then(|| Input::open(&files));
+        let input = (!files.is_empty()).then(|| Input::open_output(&files));
         input.transpose().map_err(|cause| Error::Input(format!("{cause}; {advice}")))
     }
 

@@ -19,7 +19,9 @@ pub use hash::{Fingerprint, FrameHash, HASH_VERSION};
 pub use listing::{Listing, Skipped, word};
 pub use picture::{Extent, draw};
 pub use png_text::png_texts;
-pub use read::{Axes, Input, Label, Viewing, files_behind, is_side_file, is_text_file};
+pub use read::{
+    Axes, Input, Label, Viewing, files_behind, hash_zip_members, is_side_file, is_text_file,
+};
 pub use scalar::Scalar;
 pub use set::FrameSet;
 pub use sound::{Sound, SoundChange};

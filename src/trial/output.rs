@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::base::{OnFile, Result, SCHEMA, read_json, write_json};
 use crate::frames::{
     Distance, Extent, Fingerprint, Frame, FrameHash, FrameKind, FrameSet, Input, Label, Sound,
-    draw, is_text_file,
+    draw, hash_zip_members, is_text_file,
 };
 
 const INDEX_FILE: &str = "output.json";
@@ -76,7 +76,9 @@ impl Output {
         let rests = rests.map(|it| (it, format!("the rest of {}", name_of(it)), false));
         let mut undecoded = Vec::new();
         for (path, name, is_opaque) in whole.chain(rests).filter(|it| it.0.is_file()) {
-            let hash = FrameHash(hash_file(path).on_file("read", path)?);
+            let of_members = is_opaque.then(|| hash_zip_members(path)).flatten();
+            let hash = of_members.map_or_else(|| hash_file(path), Ok);
+            let hash = FrameHash(hash.on_file("read", path)?);
             undecoded.push(Undecoded { name, hash, is_opaque });
         }
         if !every_tensor && frames.iter().any(|(.., form)| form.kind != FrameKind::Tensor) {

@@ -29,6 +29,7 @@ mod robust;
 mod rust;
 mod secrets;
 mod servers;
+mod side_files;
 mod sound;
 mod stored;
 mod sweep;

@@ -7,7 +7,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use walkdir::WalkDir;
 
 use super::Input;
-use super::format::{self, Format, KNOWN};
+use super::format::{self, Format, KNOWN, UnknownFiles};
 use crate::base::{Error, OnFile, Result, counted, shown_path, sort_paths};
 
 /// A file that holds frames.
@@ -21,6 +21,15 @@ pub struct SourceFile {
 impl Input {
     /// Finds the files behind `paths`, each of which is a file, a folder or a glob.
     pub fn open(paths: &[impl AsRef<Path>]) -> Result<Self> {
+        Self::find(paths, UnknownFiles::Refuse)
+    }
+
+    /// The same for what a trial wrote. Its side files are hashed, so one of an unknown kind is not lost.
+    pub fn open_output(paths: &[impl AsRef<Path>]) -> Result<Self> {
+        Self::find(paths, UnknownFiles::Skip)
+    }
+
+    fn find(paths: &[impl AsRef<Path>], unknown: UnknownFiles) -> Result<Self> {
         let (mut files, mut side_files, mut sources) = (Vec::new(), Vec::new(), Vec::new());
         for path in paths.iter().map(AsRef::as_ref) {
             if !expand(path, &mut files, &mut side_files)? {
@@ -34,7 +43,7 @@ impl Input {
         let first = paths[0].as_ref();
         let folder = Some(first).filter(|path| paths.len() == 1 && path.is_dir());
         for file in files {
-            let Some(format) = format::identify(&file).on_file("read", &file)? else {
+            let Some(format) = format::identify(&file, unknown).on_file("read", &file)? else {
                 side_files.push(file);
                 continue;
             };
@@ -49,7 +58,9 @@ impl Input {
         if sources.is_empty() {
             let cause = match &side_files[..] {
                 [] => "it is empty".to_owned(),
-                [only] if only == first => format!("it is a side file, such as text; {KNOWN}"),
+                [only] if only == first => {
+                    format!("it is a side file, such as text or an archive; {KNOWN}")
+                }
                 all => format!("it holds only {}", counted(all.len(), "side file")),
             };
             return Err(Error::Input(format!("no frames in {name}: {cause}")));

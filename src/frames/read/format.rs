@@ -5,6 +5,7 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use super::archives::is_archive_or_document;
 use super::image::{ImageFormat, exr, gif, jpeg, png, simple, tiff};
 use super::tensor::{self, ReadTensors, Span, npy, safetensors, torch};
 use super::video::Container;
@@ -28,21 +29,39 @@ pub const KNOWN: &str = "seedprobe reads PNG, JPEG, WebP, GIF, TIFF, BMP, EXR, A
 const FRAME_ENDINGS: &str = "png apng jpg jpeg mpo webp gif tif tiff bmp exr avif pbm pgm ppm pnm \
     pam mp4 m4v mov mkv webm avi y4m m2ts wav flac mp3 m4a aac ogg opus npy npz safetensors pt pth ckpt";
 
-/// The endings of formats that are not read, but may hold frames and may begin like text.
-const UNREAD_ENDINGS: &str = "pfm hdr xpm yuv raw rgb svg bin dat";
+/// The endings of pictures, video and sound that are not read. Skipping one would lose frames.
+const UNREAD_ENDINGS: &str = "pfm hdr xpm yuv raw rgb heic heif jxl jp2 j2k qoi dds dpx psd dng \
+    flv wmv mpg mpeg mxf h264 h265 hevc ivf aif aiff wma";
+
+/// The endings that say nothing of a file's contents, which may begin like text and still be frames.
+const VAGUE_ENDINGS: &str = "svg bin dat";
 
 /// The endings of logs, configs and the like. Any other text is skipped as well.
 const SIDE_ENDINGS: &str =
     "txt log out err json jsonl yaml yml toml ini cfg csv md html xml pyc db sqlite wandb";
 
+/// What becomes of a file that neither its first bytes nor its name explain.
+#[derive(Clone, Copy, PartialEq)]
+pub enum UnknownFiles {
+    /// It may hold frames, and nothing else would look at it.
+    Refuse,
+    /// It is a side file, whose bytes the caller hashes.
+    Skip,
+}
+
 /// A file's format. None for a side file.
-pub fn identify(path: &Path) -> ReadResult<Option<Format>> {
+pub fn identify(path: &Path, unknown: UnknownFiles) -> ReadResult<Option<Format>> {
     let start = start_of(path)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
     let name = name.trim_end_matches(".gz");
     let ending = name.rsplit_once('.').map_or("", |(_, ending)| ending);
     let among = |endings: &str| endings.split(' ').any(|it| it == ending);
     let by_name = among(SIDE_ENDINGS) || name.contains(".tfevents.");
+    if !among(FRAME_ENDINGS) && is_archive_or_document(path, &start) {
+        return Ok(None);
+    }
+    let is_side =
+        unknown == UnknownFiles::Skip || (!among(VAGUE_ENDINGS) && (by_name || is_text(&start)));
     match by_content(&start).or_else(|| by_ending(ending, &start)) {
         Some(Format::Video(_) | Format::Sound(_)) if by_name => Ok(None),
         Some(Format::Image(_))
@@ -53,7 +72,7 @@ pub fn identify(path: &Path) -> ReadResult<Option<Format>> {
         // ffmpeg reads these only in part.
         Some(format) if !among("heic heif") => Ok(Some(format)),
         _ if among(FRAME_ENDINGS) => Err(misnamed(ending, &start)),
-        _ if !among(UNREAD_ENDINGS) && (by_name || is_text(&start)) => Ok(None),
+        _ if is_side && !among(UNREAD_ENDINGS) => Ok(None),
         _ => {
             Err(error!("its format is unknown; {KNOWN}. A glob can choose among a folder's files"))
         }
@@ -69,7 +88,7 @@ fn start_of(path: &Path) -> std::io::Result<Vec<u8>> {
 }
 
 pub fn is_side_file(path: &Path) -> bool {
-    matches!(identify(path), Ok(None))
+    matches!(identify(path, UnknownFiles::Refuse), Ok(None))
 }
 
 pub fn is_text_file(path: &Path) -> bool {

@@ -6,6 +6,7 @@
 
 #[macro_use]
 mod error;
+mod archives;
 mod files;
 mod format;
 mod image;
@@ -22,6 +23,7 @@ use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use self::archives::hash_zip_members;
 use self::error::{ReadError, ReadResult, guarded};
 use self::files::SourceFile;
 pub use self::files::files_behind;
