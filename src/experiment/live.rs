@@ -11,7 +11,7 @@ use crate::frames::{Difference, Distance, FrameSet, Input, Label};
 use crate::protocol::Environment;
 use crate::target::Target;
 use crate::trace::{Divergence, Origin};
-use crate::trial::{NamedFrame, Output, Reuse, Reused, RunDir, Spec, Subject, Trial, match_frames};
+use crate::trial::{FrameOrder, Output, Reuse, Reused, RunDir, Spec, Subject, Trial};
 
 /// The trials of one probe, as they are rendered.
 pub struct LiveRun<'a> {
@@ -24,18 +24,17 @@ pub struct LiveRun<'a> {
     began: Option<SystemTime>,
     /// The outputs that were kept, by the number of their trial.
     outputs: HashMap<usize, Output>,
-    /// The first trial's frames, which every other trial's are paired with.
-    first_frames: Vec<NamedFrame>,
+    frame_order: FrameOrder,
     _lock: OutputLock,
 }
 
 impl<'a> LiveRun<'a> {
     pub fn new(target: &'a Target, dir: &'a RunDir, options: ExecOptions<'a>) -> Result<Self> {
         let (executor, is_long_job) = (executor_for(target, dir, options)?, options.is_long_job);
-        let (count, began, outputs, first_frames) = Default::default();
+        let (count, began, outputs, frame_order) = Default::default();
         let targets = Vec::from_iter([target].into_iter().chain(options.sides));
         let _lock = OutputLock::take(&targets, None, dir)?;
-        Ok(Self { executor, dir, is_long_job, count, began, outputs, first_frames, _lock })
+        Ok(Self { executor, dir, is_long_job, count, began, outputs, frame_order, _lock })
     }
 }
 
@@ -63,11 +62,7 @@ impl EvidenceSource for LiveRun<'_> {
         if written.is_some() && trial.spec.beside.is_empty() {
             let named = |it: Label| Label { file: name_of(Path::new(&*it.file)).into(), ..it };
             trial.labels = labels.into_iter().map(named).collect();
-            let own = Vec::from_iter(trial.labels.iter().cloned().zip(trial.contents()));
-            if self.first_frames.is_empty() {
-                self.first_frames.clone_from(&own);
-            }
-            trial.places = match_frames(&self.first_frames, &own);
+            trial.places = self.frame_order.add(&trial);
         }
         if let Some(output) = &mut output {
             output.places.clone_from(&trial.places);

@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::Path;
+use std::sync::Arc;
 
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::base::{Seed, base_name, one_line};
-use crate::frames::FrameHash;
+use crate::frames::{FrameHash, FrameSet};
 use crate::protocol::{Id, Role, Site};
 use crate::trace::{Draw, Origin, Source, Trace};
-use crate::trial::Trial;
+use crate::trial::{Trial, match_frames};
 
 const LONGEST_CODE: usize = 80;
 
@@ -20,9 +21,13 @@ pub struct Render {
     pub seed: Seed,
     pub watched: Coverage,
     pub frames: Vec<FrameHash>,
-    /// How many of the last of those are sounds.
-    #[serde(default, skip_serializing_if = "is_zero")]
-    pub sounds: usize,
+    /// The file of each of those, where a uuid or a time in the names may give them another order.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub names: Vec<Arc<str>>,
+    /// How many of the last frames are sounds. A baseline that does not say may be from before sound
+    /// was read.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sounds: Option<usize>,
     /// Of all the draws in order, wherever they were made.
     pub noise: Id,
     /// Of the random initial weights, unless there are none or a checkpoint replaces them.
@@ -60,10 +65,27 @@ pub struct Draws {
 }
 
 impl Render {
-    /// The frames that `baseline` can tell of. One with no sound may be from before sound was read.
+    /// The frames that `baseline` can tell of.
     pub fn frames_known_to(&self, baseline: &Self) -> &[FrameHash] {
-        let unknown = if baseline.sounds == 0 { self.sounds } else { 0 };
+        let unknown = self.sounds.filter(|_| baseline.sounds.is_none()).unwrap_or(0);
         &self.frames[..self.frames.len().saturating_sub(unknown)]
+    }
+
+    /// The frames, each at the place that its counterpart has in `later`.
+    pub fn frames_in_order_of(&self, later: &Self) -> Vec<FrameHash> {
+        let named = |render: &Self| {
+            Vec::from_iter(render.names.iter().cloned().zip(render.frames.iter().copied()))
+        };
+        let has_names = self.names.len() == self.frames.len();
+        match match_frames(&named(later), &named(self)).filter(|_| has_names) {
+            Some(places) => places.into_iter().map(|place| self.frames[place]).collect(),
+            None => self.frames.clone(),
+        }
+    }
+
+    /// The frames that are not those of `baseline`, with those that only one of the two has.
+    pub fn changed_since(&self, baseline: &Self) -> FrameSet {
+        FrameSet::differing(&baseline.frames_in_order_of(self), self.frames_known_to(baseline))
     }
 
     /// Hashes the noise of a trial by call site. `origin` gives None for a source to leave out.
@@ -113,17 +135,14 @@ impl Render {
             seed: trial.spec.seed,
             watched: Coverage::of(trace),
             frames: trial.hashes(),
-            sounds: trial.frames.iter().filter(|it| it.is_sound).count(),
+            names: trial.file_names(),
+            sounds: Some(trial.frames.iter().filter(|frame| frame.is_sound).count()),
             noise: all.hash(),
             weights: (weights.draws > 0).then(|| weights.hash()),
             draws,
         };
         (render, places)
     }
-}
-
-fn is_zero(count: &usize) -> bool {
-    *count == 0
 }
 
 #[derive(Clone, Copy)]

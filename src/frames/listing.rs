@@ -31,6 +31,8 @@ pub struct Listing {
     /// Never empty once it is read.
     pub entries: Vec<ListingEntry>,
     pub skipped: Skipped,
+    /// None if it has a sound, or is a saved listing that does not say.
+    pub silence: Option<Silence>,
     /// How its videos are to be shown. A saved listing does not say.
     pub viewings: Vec<Viewing>,
 }
@@ -40,6 +42,26 @@ pub struct Skipped {
     pub files: usize,
     /// Strings and numbers that were saved among tensors.
     pub values: usize,
+}
+
+/// The way in which an input has no sound.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Silence {
+    /// It has only pictures or tensors, which have no room for a sound track.
+    NoSound,
+    SilentVideo,
+}
+
+impl Silence {
+    const ALL: [Self; 2] = [Self::NoSound, Self::SilentVideo];
+
+    fn in_words(self) -> &'static str {
+        match self {
+            Self::NoSound => "no sound",
+            Self::SilentVideo => "silent video",
+        }
+    }
 }
 
 impl Listing {
@@ -65,7 +87,10 @@ impl Listing {
             files: left_out.files.len(),
             values: left_out.values + settings.len() - entries.len(),
         };
-        Ok((Self { entries, skipped, viewings: left_out.viewings }, more))
+        let has_sound = entries.iter().any(|entry| entry.form.is_sound());
+        let silence = if input.may_have_sound() { Silence::SilentVideo } else { Silence::NoSound };
+        let silence = (!has_sound).then_some(silence);
+        Ok((Self { entries, skipped, silence, viewings: left_out.viewings }, more))
     }
 
     /// Reads a saved listing. None if `path` is something else; a pipe can only be a listing.
@@ -154,8 +179,10 @@ impl fmt::Display for Listing {
             let (type_name, shape) = (form.type_name(), form.shape_name());
             writeln!(f, "{hash}  {type_name:types$}  {shape:shapes$}  {label}")?;
         }
-        let skipped = self.skipped.in_words().map(|words| format!("; {words}")).unwrap_or_default();
-        writeln!(f, "# {}{skipped}", counted(self.entries.len(), "frame"))
+        let mut totals = vec![counted(self.entries.len(), "frame")];
+        totals.extend(self.silence.map(|silence| silence.in_words().to_owned()));
+        totals.extend(self.skipped.in_words());
+        writeln!(f, "# {}", totals.join("; "))
     }
 }
 
@@ -197,23 +224,32 @@ fn parse_text(text: &str) -> Result<Listing, String> {
             None => entries.push(parse_entry(line).map_err(|cause| at_line(&cause))?),
         }
     }
-    let (count, skipped) =
+    let Totals { count, skipped, silence } =
         ending.ok_or("it is cut off: the last line, which counts the frames, is missing")?;
     if count != entries.len() {
         let frames = counted(entries.len(), "frame");
         return Err(format!("it has {frames}, but its last line says {count}"));
     }
-    Ok(Listing { entries, skipped, viewings: Vec::new() })
+    Ok(Listing { entries, skipped, silence, viewings: Vec::new() })
 }
 
-/// Reads `8 frames; skipped 2 side files and 1 non-tensor value`.
-fn totals(comment: &str) -> Option<(usize, Skipped)> {
+/// What the last line of the text form says.
+struct Totals {
+    count: usize,
+    skipped: Skipped,
+    silence: Option<Silence>,
+}
+
+/// Reads `8 frames; no sound; skipped 2 side files and 1 non-tensor value`.
+fn totals(comment: &str) -> Option<Totals> {
     let words: Vec<_> = comment.split_whitespace().collect();
     let count = |words: &[&str], noun| {
         words.windows(2).find(|pair| pair[1].starts_with(noun))?[0].parse().ok()
     };
     let [files, values] = ["side", "non-tensor"].map(|noun| count(&words, noun).unwrap_or(0));
-    Some((count(words.get(..2)?, "frame")?, Skipped { files, values }))
+    let silence = Silence::ALL.into_iter().find(|silence| comment.contains(silence.in_words()));
+    let skipped = Skipped { files, values };
+    Some(Totals { count: count(words.get(..2)?, "frame")?, skipped, silence })
 }
 
 fn parse_entry(mut line: &str) -> Result<ListingEntry, String> {
@@ -251,6 +287,9 @@ pub struct ListingJson {
     frames: Vec<String>,
     details: Vec<Detail>,
     skipped: Skipped,
+    /// Absent if there is a sound, and from listings that were saved before this was stated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    silence: Option<Silence>,
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -271,6 +310,7 @@ impl Serialize for Listing {
             frames: self.entries.iter().map(|entry| entry.hash.to_string()).collect(),
             details: self.entries.iter().map(detail).collect(),
             skipped: self.skipped,
+            silence: self.silence,
         };
         json.serialize(to)
     }
@@ -292,7 +332,12 @@ fn parse_json(text: &str) -> Result<Listing, String> {
     }
     let pairs = json.frames.iter().zip(json.details);
     let entries = pairs.map(|(hash, it)| entry(hash, &it.form.r#type, it.form.shape, it.label));
-    Ok(Listing { entries: entries.try_collect()?, skipped: json.skipped, viewings: Vec::new() })
+    Ok(Listing {
+        entries: entries.try_collect()?,
+        skipped: json.skipped,
+        silence: json.silence,
+        viewings: Vec::new(),
+    })
 }
 
 #[cfg(test)]

@@ -1,5 +1,6 @@
 //! Whether `record`, `verify` and `diff` pass, and whether the baseline is written.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
@@ -63,7 +64,7 @@ impl Repeatability {
     /// zero included, as a baseline's hashes do.
     pub fn of(facts: &Facts, seeds: [Vec<&Trial>; 2]) -> Self {
         let differs =
-            |repeats: &Vec<&Trial>| repeats.windows(2).any(|it| it[0].hashes() != it[1].hashes());
+            |repeats: &Vec<&Trial>| !repeats.iter().map(|trial| trial.paired_hashes()).all_equal();
         if facts.frames.vary() || seeds.iter().any(differs) {
             return Self::Varies;
         }

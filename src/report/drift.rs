@@ -192,7 +192,7 @@ pub fn notes(changes: &Changes) -> Vec<String> {
     let is_weights = changes.cause() == Some(Drift::Noise) && changes.draw.is_none();
     note(
         any(|it| it.has_new_sound),
-        "the baseline has no sound, so the sound is not compared; `--update` adds it",
+        "the baseline does not say whether there was a sound, so the sound is not compared; `--update` adds it",
     );
     note(is_weights, "the draws that differ are those of the initial weights");
     note(

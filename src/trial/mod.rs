@@ -20,7 +20,7 @@ pub use self::digest::{OutputDigest, SketchGroup};
 pub use self::metrics::{Metrics, Reading};
 pub use self::noise::{Noise, NoiseFiles};
 pub use self::output::{Output, Undecoded, hash_file};
-pub use self::pairing::{NamedFrame, match_frames};
+pub use self::pairing::{FrameOrder, match_frames};
 pub use self::plan::{hash_seed_for, plan_for};
 pub use self::retention::{SWEEP_LOCK, Standing};
 pub use self::reused::Reused;

@@ -14,6 +14,7 @@ mod compare;
 mod devices;
 mod diff;
 mod failures;
+mod file_names;
 mod flags;
 mod gate;
 mod hash;

@@ -94,9 +94,11 @@ fn a_sound_track_counts_unless_the_other_side_cannot_have_one() {
     }
     assert_eq!(scene.diff(&["a.mkv", "b.mkv"])["ranges"], json!({"values": [[4, 4]]}));
     assert_eq!(scene.diff(&["a.mkv", "silent.mkv"])["same"], false);
-    scene.write("old.txt", scene.run(&["hash", "silent.mkv"]).stdout);
+    let silent = scene.run(&["hash", "silent.mkv"]).stdout;
+    scene.write("old.txt", silent.replace("; silent video", ""));
     scene.ffmpeg("-i a.mkv frame-%d.png");
-    for other in ["old.txt", "frame-*.png"] {
+    scene.write("pictures.txt", scene.run(&["hash", "frame-*.png"]).stdout);
+    for other in ["old.txt", "frame-*.png", "pictures.txt"] {
         let report = scene.diff(&[other, "a.mkv"]);
         assert!(
             report["same"] == true && report["notes"][0].as_str().unwrap().contains("not compared")
@@ -107,7 +109,25 @@ fn a_sound_track_counts_unless_the_other_side_cannot_have_one() {
 }
 
 #[test]
-fn check_and_baselines_judge_sound_and_a_baseline_without_it_still_verifies() {
+fn a_listing_says_that_it_has_no_sound_so_a_gained_one_is_a_change() {
+    let scene = with_sounds();
+    scene.ffmpeg(&format!("{VIDEO} -c:v ffv1 silent.mkv"));
+    scene.ffmpeg("-i silent.mkv -i a.wav -c:v copy -c:a flac talk.mkv");
+    scene.frames("mute", 0..2);
+    scene.frames("voiced", 0..2);
+    std::fs::copy(scene.path("a.wav"), scene.path("voiced/a.wav")).unwrap();
+    for (before, after) in [("silent.mkv", "talk.mkv"), ("mute", "voiced")] {
+        scene.write("listing.txt", scene.run(&["hash", before]).stdout);
+        scene.write("listing.json", scene.hash(&[before]).to_string());
+        for listing in ["listing.txt", "listing.json"] {
+            assert_eq!(scene.diff(&[listing, before])["same"], true);
+            assert_eq!(scene.diff(&[listing, after])["same"], false, "{listing} of {before}");
+        }
+    }
+}
+
+#[test]
+fn a_gained_sound_is_a_drift_unless_the_baseline_does_not_say_whether_it_had_one() {
     let scene = Scene::new();
     let picture =
         "numpy.save(sys.argv[2] + '/face.npy', numpy.random.default_rng(seed).random((20, 20)))";
@@ -121,6 +141,8 @@ fn check_and_baselines_judge_sound_and_a_baseline_without_it_still_verifies() {
     assert_eq!(run(&["record", "--baseline", "b.toml"]).code, 0);
     scene.replace("talk.py", "#speak", "speak");
     let verify = |more: &[&str]| run(&[&["verify", "--baseline", "b.toml"], more].concat()).json();
+    assert_eq!(verify(&[])["outcome"], "drifted");
+    scene.write("b.toml", scene.read("b.toml").replace("sounds = 0\n", ""));
     assert_outcome(&verify(&[]), 0, "same", None);
     assert_eq!(verify(&["--update"])["exit_code"], 0);
 

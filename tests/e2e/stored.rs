@@ -116,7 +116,8 @@ fn listings_stand_for_their_frames_and_for_no_others() {
         assert_eq!(scene.diff(&[listing, "frames"])["same"], true);
         assert_eq!(scene.diff(&[listing, "runs/failing/trials/01/out"])["same"], false);
     }
-    assert_eq!(scene.run(&["hash", "frames"]).stdout, scene.read("listing.txt"));
+    let listed_now = scene.run(&["hash", "frames"]).stdout;
+    assert_eq!(listed_now.replace("; no sound", ""), scene.read("listing.txt"));
 }
 
 #[test]

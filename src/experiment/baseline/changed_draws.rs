@@ -26,7 +26,7 @@ pub fn test(
     (trial, now, places): (&Trial, &Render, &[Vec<usize>]),
 ) -> Step<Option<TestedDraws>> {
     // A frame that is only new says nothing about why the baseline's own have changed.
-    let changed = FrameSet::differing(&before.frames, now.frames_known_to(before));
+    let changed = now.changed_since(before);
     let below = |count: usize| changed.iter().filter(|&it| it < count).collect::<FrameSet>();
     let shared = below(before.frames.len().min(now.frames.len()));
     let frames = if shared.is_empty() { below(now.frames.len()) } else { shared };

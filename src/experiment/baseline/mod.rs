@@ -57,7 +57,7 @@ pub fn check_with_renders<'e>(
             let mut changed = false;
             for render in &baseline.renders {
                 let (now, _) = Render::of(evidence.trial(Spec::plain(render.seed))?, |_| None);
-                changed |= now.frames_known_to(render) != render.frames;
+                changed |= !now.changed_since(render).is_empty();
             }
             changed || update
         }
@@ -92,8 +92,23 @@ pub fn check_with_renders<'e>(
     if repeat_both && !facts.frames.vary() && !weights_matter(evidence, plain(a)[0], &origins)? {
         renders.iter_mut().for_each(|render| render.weights = None);
     }
+    if !needs_names(&plain(a), purpose) {
+        renders.iter_mut().for_each(|render| render.names.clear());
+    }
     let repeatability = Repeatability::of(&facts, [plain(a), plain(b)]);
     Ok(CheckWithRenders { facts, renders, tested, repeatability, design })
+}
+
+/// Whether it takes the names of the files to pair the frames of these `repeats` with another run's.
+/// Names that are not needed are left out, so that a folder named for the day changes no baseline.
+fn needs_names(repeats: &[&Trial], purpose: Purpose) -> bool {
+    let baseline_has_names = match purpose {
+        Purpose::Verify { baseline, .. } => {
+            baseline.renders.iter().any(|render| !render.names.is_empty())
+        }
+        Purpose::Check | Purpose::Record => false,
+    };
+    baseline_has_names || repeats.windows(2).any(|pair| pair[0].has_unsteady_order(pair[1]))
 }
 
 /// The origin that a baseline gives `source`, or None to leave it out. An unseeded draw counts only

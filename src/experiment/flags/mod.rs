@@ -137,7 +137,7 @@ impl<'e> FlagSearch<'e> {
         }
         // The first run counts as one of them, unless it stands alone.
         let second = self.trials.run(Flags::NONE, 1)?;
-        let is_first_odd = first.hashes() != second.hashes();
+        let is_first_odd = first.paired_hashes() != second.paired_hashes();
         let plain = self.trials.try_out(Flags::NONE, repeats - u32::from(!is_first_odd))?;
         if is_first_odd {
             self.unequal = Some(([first, second], evidence.distances(first, second)?));

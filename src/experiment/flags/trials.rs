@@ -72,7 +72,9 @@ impl<'e> FlagTrials<'e> {
         if runs.iter().any(|run| self.is_broken(run)) {
             return Ok(Effect::Breaks);
         }
-        if let Some(odd) = runs.iter().position(|run| run.hashes() != runs[0].hashes()) {
+        if let Some(odd) =
+            runs.iter().position(|run| run.paired_hashes() != runs[0].paired_hashes())
+        {
             return Ok(Effect::VariesAfter(odd as u32));
         }
         if runs.len() < count as usize {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::Tick;
 use super::twins::{Known, Thumbnail};
 use crate::base::{Result, shown_path};
-use crate::frames::listing::ListingEntry;
+use crate::frames::listing::{ListingEntry, Silence};
 use crate::frames::{Axes, FrameKind, Input, Listing};
 
 pub struct Side {
@@ -73,13 +73,14 @@ impl Side {
         self.entries().iter().any(|entry| entry.label.name.is_some() && !entry.form.is_sound())
     }
 
-    /// Leaves out its sound if the other side cannot tell of one: a saved listing with none, which may
-    /// be from before sound was read, or files with no room for a track.
+    /// Leaves out its sound if the other side cannot tell of one: a saved listing that does not say
+    /// whether it had any, or files with no room for a track.
     pub(super) fn match_sound_of(&mut self, other: &Self) {
         let is_sound = |entry: &ListingEntry| entry.form.is_sound();
-        let may_leave_out = |entry: &ListingEntry| match &other.input {
+        let may_leave_out = |entry: &ListingEntry| match other.listing.silence {
             None => is_sound(entry),
-            Some(input) => is_sound(entry) && entry.label.name.is_some() && !input.may_have_sound(),
+            Some(Silence::NoSound) => is_sound(entry) && entry.label.name.is_some(),
+            Some(Silence::SilentVideo) => false,
         };
         let kept = self.entries().iter().rposition(|it| !may_leave_out(it)).map(|it| it + 1);
         if let Some(kept) = kept.filter(|_| !other.entries().iter().any(is_sound)) {

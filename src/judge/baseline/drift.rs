@@ -75,7 +75,8 @@ pub struct RenderChange {
     pub measured: FrameSet,
     /// In the measured frame that differs most.
     pub worst: Option<Difference>,
-    /// Whether there is a sound now, which is not compared since the baseline has none.
+    /// Whether there is a sound now, which is not compared since the baseline does not say
+    /// whether it had one.
     #[serde(default)]
     pub has_new_sound: bool,
     /// Whether the only draw to blame is one that is no longer made, and so cannot be tested.
@@ -180,7 +181,7 @@ impl RenderChange {
         tested: Option<&TestedDraws>,
     ) -> (Self, Option<DrawChange>) {
         let frames = after.frames_known_to(before);
-        let changed = FrameSet::differing(&before.frames, frames);
+        let changed = after.changed_since(before);
         let coverage = before.watched.min(after.watched);
         let draws =
             if coverage > Coverage::Nothing { changed_draws(before, after) } else { Vec::new() };
@@ -197,7 +198,7 @@ impl RenderChange {
         let change = Self {
             seed: after.seed,
             drift: (!changed.is_empty()).then_some(cause),
-            before: before.frames.clone(),
+            before: before.frames_in_order_of(after),
             after: frames.to_vec(),
             has_new_sound: frames.len() < after.frames.len(),
             changed,

@@ -206,7 +206,7 @@ pub fn notes(comparison: &Comparison, heat_maps: Option<&HeatMaps>) -> Vec<Strin
         }
         if side.is_muted {
             note(
-                "has sound, which is not compared, as the other side is a listing without any or holds no video",
+                "has sound, which is not compared, as the other side holds no video, or is a listing that does not say whether it had any",
             );
         }
         if side.is_converted {

@@ -148,7 +148,7 @@ impl FlagsReport {
 
 /// Where two plain runs first differ.
 fn first_difference(([one, other], apart): ([&Trial; 2], &[Distance])) -> Option<FirstDifference> {
-    let differing = FrameSet::differing(&one.hashes(), &other.hashes());
+    let differing = FrameSet::differing(&one.paired_hashes(), &other.paired_hashes());
     let frame = differing.iter().next()?;
     let label = one.labels.get(frame).or(other.labels.get(frame));
     Some(FirstDifference {

@@ -39,7 +39,7 @@ impl Tried {
         Self {
             settings: flags.iter().collect(),
             runs: runs.len(),
-            distinct_outputs: runs.iter().map(|run| run.hashes()).unique().count(),
+            distinct_outputs: runs.iter().map(|run| run.paired_hashes()).unique().count(),
             slowdown: trials.slowdown(flags).filter(|_| !flags.is_empty()),
         }
     }

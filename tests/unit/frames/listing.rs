@@ -22,8 +22,10 @@ fn listing() -> impl Strategy<Value = Listing> {
         let label = Label { file: file.into(), name: name.map(Into::into), index };
         super::entry(&blake3::hash(&[seed]).to_hex(), "bf16", shape, label).unwrap()
     });
-    (prop::collection::vec(entry, 1..4), 0..3_usize, 0..3_usize).prop_map(
-        |(entries, files, values)| Listing {
+    let silence = prop::option::of(prop::sample::select(&Silence::ALL[..]));
+    (prop::collection::vec(entry, 1..4), 0..3_usize, 0..3_usize, silence).prop_map(
+        |(entries, files, values, silence)| Listing {
+            silence,
             viewings: Vec::new(),
             entries,
             skipped: Skipped { files, values },

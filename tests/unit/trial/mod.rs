@@ -1,7 +1,6 @@
 //! The tests of what `trial` exports, and a short way for other tests to make a trial.
 
 mod metrics;
-mod pairing;
 
 use super::*;
 

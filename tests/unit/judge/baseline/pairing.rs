@@ -27,7 +27,8 @@ fn render(text: &str) -> Render {
         frames: Vec::new(),
         noise: hash(&text.replace(|c: char| !c.is_ascii_digit(), "")),
         weights: None,
-        sounds: 0,
+        names: Vec::new(),
+        sounds: Some(0),
         draws: draws.collect(),
     }
 }
