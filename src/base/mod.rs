@@ -7,6 +7,7 @@ mod names;
 mod natural;
 pub mod secrets;
 mod seed;
+mod shell;
 mod text;
 
-pub(crate) use self::{error::*, json::*, names::*, natural::*, seed::*, text::*};
+pub(crate) use self::{error::*, json::*, names::*, natural::*, seed::*, shell::*, text::*};

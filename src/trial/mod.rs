@@ -22,7 +22,7 @@ pub use self::metrics::{Metrics, Reading};
 pub use self::noise::{Noise, NoiseFiles};
 pub use self::output::{Output, Undecoded, hash_file};
 pub use self::ownership::RunFiles;
-pub use self::pairing::{NamedFrame, match_frames};
+pub use self::pairing::{FrameOrder, match_frames};
 pub use self::plan::{hash_seed_for, plan_for};
 pub use self::retention::{SWEEP_LOCK, Standing};
 pub use self::reused::Reused;

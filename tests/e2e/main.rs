@@ -6,6 +6,7 @@
 #[path = "../driver/mod.rs"]
 mod driver;
 
+mod animations;
 mod bad_frames;
 mod bad_input;
 mod commands;
@@ -13,6 +14,7 @@ mod compare;
 mod devices;
 mod diff;
 mod failures;
+mod file_names;
 mod flags;
 mod gate;
 mod harm;
@@ -29,6 +31,7 @@ mod robust;
 mod rust;
 mod secrets;
 mod servers;
+mod side_files;
 mod sound;
 mod stored;
 mod sweep;
