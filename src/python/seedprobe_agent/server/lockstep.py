@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 import traceback
+import weakref
 from types import FrameType
 from typing import Any
 
@@ -38,7 +39,8 @@ class Lockstep(Watcher):
         self._steps: collections.Counter[object] = collections.Counter()
         # The threads and the tasks that have taken a step, in that order, and the last to do so.
         self._threads: dict[int, int] = {}
-        self._tasks: dict[int, None] = {}
+        # A task goes by the id of a weak reference, since a later task may get its own.
+        self._tasks: dict[int, weakref.ref[Any]] = {}
         self._last: int | None = None
         # Whether that one has waited in vain, as it does if it holds a lock that the others need.
         self._is_alone = False
@@ -105,8 +107,8 @@ class Lockstep(Watcher):
         self._gathered_by = self._gathered_by or time.monotonic() + _SECONDS_TO_GATHER
         asyncio = sys.modules.get("asyncio")
         if asyncio and asyncio._get_running_loop():
-            task = asyncio.current_task()
-            self._tasks[id(task)] = None
+            task = weakref.ref(asyncio.current_task() or asyncio._get_running_loop())
+            self._tasks[id(task)] = task
             return self._note_step(id(task))
         own = threading.get_ident()
         self._threads[own] = self._threads.get(own, 0) + 1
@@ -114,11 +116,14 @@ class Lockstep(Watcher):
         # In step, requests write equal values to what they share. So in a repeat, one draws ahead.
         is_ahead = self.plan.reorder_threads and own == next(iter(self._threads))
         if not self._is_alone and not (is_ahead and self._threads[own] % 2 == 0):
+            # Those that wait for the rest wake together, and a turn's time counts only from then.
+            seconds = self._gathered_by - time.monotonic()
+            other_threads.wait_for(lambda: len(self._threads) >= self.plan.requests, seconds)
             lines = None
             # Another may be under way in a loop whose lines no longer count as steps.
-            while lines != self._lines and not self._may_go_on(own, self._threads):
-                lines, seconds = self._lines, self._deadline(self._threads) - time.monotonic()
-                other_threads.wait_for(lambda: self._may_go_on(own, self._threads), seconds)
+            while lines != self._lines and self._last == own:
+                lines = self._lines
+                other_threads.wait_for(lambda: self._last != own, _SECONDS_FOR_A_TURN)
             self._note_wait(own)
 
     def _note_step(self, own: int) -> None:
@@ -126,13 +131,13 @@ class Lockstep(Watcher):
         self._last = own
         other_threads.notify_all()
 
-    def _deadline(self, arrived: dict[int, Any]) -> float:
-        gathering = self._gathered_by if len(arrived) < self.plan.requests else None
+    def _deadline_for_a_task(self) -> float:
+        gathering = self._gathered_by if len(self._tasks) < self.plan.requests else None
         return max(time.monotonic() + _SECONDS_FOR_A_TURN, gathering or 0)
 
-    def _may_go_on(self, own: int, arrived: dict[int, Any]) -> bool:
+    def _may_resume(self, own: int) -> bool:
         is_late = time.monotonic() > (self._gathered_by or 0)
-        return self._last != own and (is_late or len(arrived) >= self.plan.requests)
+        return self._last != own and (is_late or len(self._tasks) >= self.plan.requests)
 
     def _note_wait(self, own: int) -> None:
         if self._last == own:
@@ -141,13 +146,15 @@ class Lockstep(Watcher):
             self.events.emit_once("overlap")
 
     def _call_soon(self, real: Function, loop: Any, run: Any, /, *args: Any, **kwargs: Any) -> Any:
-        own, deadline = id(getattr(run, "__self__", None)), self._deadline(self._tasks)
-        if own not in self._tasks or self._is_alone or not self._is_on():
+        references = map(id, weakref.getweakrefs(getattr(run, "__self__", None)))
+        own = next((reference for reference in references if reference in self._tasks), None)
+        if own is None or self._is_alone or not self._is_on():
             return real(loop, run, *args, **kwargs)
+        deadline = self._deadline_for_a_task()
 
         def resume() -> None:
             # The task may only have handed its work to a thread, which takes turns by itself.
-            is_due = self._may_go_on(own, self._tasks) or self._last in self._threads
+            is_due = self._may_resume(own) or self._last in self._threads
             if is_due or time.monotonic() > deadline:
                 unrecorded(self._note_wait)(own)
                 run(*args)
