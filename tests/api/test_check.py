@@ -1,5 +1,6 @@
 """`seedprobe.check` on renderers that this process has loaded."""
 
+import copy
 import functools
 import json
 import multiprocessing
@@ -10,6 +11,7 @@ import socket
 import tempfile
 import threading
 import time
+import types
 from os import urandom
 from pathlib import Path
 
@@ -95,6 +97,19 @@ def test_a_fault_or_kept_state_never_passes(loaded, name, verdict, code, line):
     result = seedprobe.check(loaded(name))
     assert (result.verdict, result.passed) == (verdict, False)
     assert line in next(it for it in result.findings if it.code == code).site.text
+
+
+@pytest.mark.parametrize("lucky_call", range(5))
+@pytest.mark.parametrize("make", [random.Random, np.random.default_rng])
+def test_a_rare_choice_has_one_verdict_whichever_call_it_falls_in(make, lucky_call):
+    def rare_calls(generator):
+        ahead = copy.deepcopy(generator)
+        return [call for call in range(8) if ahead.random() < 0.05]
+
+    unseeded = next(it for it in iter(make, None) if rare_calls(it) == [lucky_call])
+    effects = types.SimpleNamespace(draw=unseeded.random)
+    result = seedprobe.check(lambda seed: sound(seed) + (effects.draw() < 0.05))
+    assert (result.verdict, codes(result)) == ("seed-leaky", ["unseeded-draw"])
 
 
 def test_a_second_check_is_not_misled_by_what_the_first_left(loaded):

@@ -9,12 +9,12 @@ import sys
 import threading
 import traceback
 from collections.abc import Iterator, Sequence
-from types import FrameType, FunctionType, MethodType
+from types import FrameType, MethodType
 
 from . import begin, chains, global_generators
 from .channel import Channel
 from .hooks import Function, NativeStandIn
-from .installed import AGENT_FILES, variables_of
+from .installed import is_stand_in, variables_of
 from .kept.snapshot import Slot
 from .leftovers import Leftovers
 from .protocol import Plan, RefusalError
@@ -126,12 +126,10 @@ def _give_back_originals(module: str) -> None:
     """Replaces the stand-ins that a module imported by name, as in `from os import urandom`."""
     variables = {} if module.startswith(str(__package__)) else variables_of(sys.modules.get(module))
     for name, value in list(variables.items()):
-        function = value.__func__ if type(value) is MethodType else value
-        code = function.__code__ if type(function) is FunctionType else None
         if type(value) is NativeStandIn:
             variables[name] = value.real
-        elif code and code.co_filename.startswith(AGENT_FILES) and hasattr(function, "__wrapped__"):
-            is_bound = function is not value
+        elif is_stand_in(value):
+            is_bound = type(value) is MethodType
             variables[name] = (
                 getattr(value.__self__, value.__name__) if is_bound else value.__wrapped__
             )

@@ -4,10 +4,10 @@ import contextlib
 import functools
 import os
 import sys
-from types import ModuleType
+from types import FunctionType, MethodType, ModuleType
 from typing import Any
 
-from .hooks import unrecorded
+from .hooks import NativeStandIn, unrecorded
 
 # How the paths of the agent's own files begin. Its package may be installed among others.
 _PACKAGE = os.path.dirname(__file__)
@@ -42,6 +42,15 @@ def is_standard(file: str) -> bool:
 def is_pythons(file: str) -> bool:
     """Whether code is from a standard file, or is frozen into Python itself."""
     return is_standard(file) or file.startswith("<frozen")
+
+
+def is_stand_in(value: object) -> bool:
+    """Whether it is what the agent has put in place of a function or a method."""
+    function = value.__func__ if type(value) is MethodType else value
+    if type(function) is not FunctionType:
+        return type(value) is NativeStandIn
+    is_agents = function.__code__.co_filename.startswith(AGENT_FILES)
+    return is_agents and hasattr(function, "__wrapped__")
 
 
 def variables_of(module: object) -> dict[str, Any]:

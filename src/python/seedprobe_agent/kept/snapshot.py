@@ -110,6 +110,9 @@ class Snapshot:
         seen: dict[int, object] = {}
         while queue and len(self._slots) < _MOST_SLOTS:
             slot, value = queue.popleft()
+            # A hook in place of a function is the agent's change, and not the renderer's.
+            if installed.is_stand_in(value):
+                continue
             slot.fingerprint = _fingerprint(value)
             self._slots.setdefault(slot.name, slot)
             if type(value) not in _SCALARS and id(value) not in seen:
