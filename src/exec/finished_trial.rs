@@ -139,9 +139,14 @@ impl FinishedTrial<'_> {
         matches!(self.ending, ProcessEnd::Exited(status) if !status.success())
     }
 
-    /// Whether the renderer raised, crashed or hung.
+    /// Whether the renderer raised, crashed, hung, or left its process in the place of returning.
     pub fn is_lost(&self) -> bool {
+        let is_to_return = self.target.outputs().is_empty()
+            && self.target.command().is_none()
+            && !self.target.is_block();
+        let has_returned = !is_to_return || self.folder.join(OUTPUT_FILE).exists();
         self.has_failed()
+            || (self.ending.is_success() && !has_returned)
             || matches!(self.ending, ProcessEnd::TimedOut(_) | ProcessEnd::ServerExited(_))
     }
 
@@ -160,6 +165,7 @@ impl FinishedTrial<'_> {
             ProcessEnd::Exited(status) if status.signal().is_some() => {
                 format!("crashed ({status})")
             }
+            ending if ending.is_success() => "ended that process".to_owned(),
             _ => "failed".to_owned(),
         };
         let log = self.folder.join(LOG_FILE);

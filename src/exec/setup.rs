@@ -22,6 +22,8 @@ pub const FIRST_LIMIT: Duration = Duration::from_secs(3600);
 /// A later render may take this many times as long as the first, and `SLACK` more.
 const TIMES_THE_FIRST: u32 = 10;
 const SLACK: Duration = Duration::from_secs(60);
+/// Further repeats may share a second with each other, or hundreds would take minutes.
+const MOST_REPEATS_APART: u32 = 4;
 
 pub struct TrialSetup<'a> {
     pub target: &'a Target,
@@ -33,6 +35,8 @@ pub struct TrialSetup<'a> {
     /// How long the first render took, by the side of a comparison that it was of.
     first_took: HashMap<Option<Side>, Duration>,
     ended: HashMap<Spec, Instant>,
+    /// When the latest repeat ended whose own code read the clock.
+    clock_read: Option<Instant>,
 }
 
 impl<'a> TrialSetup<'a> {
@@ -42,7 +46,7 @@ impl<'a> TrialSetup<'a> {
             matches!(target.renderer, Python(_) | Command(_) | Attached(_) | Workflow(_));
         let agent = runs_python.then(|| Agent::install(&dir.path().join("agent"))).transpose()?;
         let (entropy_salt, (first_took, ended)) = (dir.salt()?, Default::default());
-        Ok(Self { target, dir, options, agent, entropy_salt, first_took, ended })
+        Ok(Self { target, dir, options, agent, entropy_salt, first_took, ended, clock_read: None })
     }
 
     fn target_of(&self, spec: &Spec) -> &'a Target {
@@ -118,9 +122,13 @@ impl<'a> TrialSetup<'a> {
         Ok(command)
     }
 
-    /// How long ago the render ended that `spec` repeats.
+    /// How long ago the latest render ended that `spec` must not share the clock's second with: the
+    /// one that it repeats, or another repeat that read the clock.
     pub fn since_original(&self, spec: &Spec) -> Option<Duration> {
-        self.ended.get(&Spec { keeps_noise: false, ..spec.repeated(0) }).map(Instant::elapsed)
+        let original = self.ended.get(&Spec { keeps_noise: false, ..spec.repeated(0) });
+        let is_held = spec.is_apart || (1..=MOST_REPEATS_APART).contains(&spec.repeat);
+        let other = self.clock_read.as_ref().filter(|_| is_held);
+        original.max(other).map(Instant::elapsed)
     }
 
     pub fn let_clock_tick(&self, spec: &Spec) {
@@ -147,6 +155,9 @@ impl<'a> TrialSetup<'a> {
     }
 
     pub fn note_ended(&mut self, trial: &FinishedTrial) {
+        if trial.trace.reads_time && trial.spec.repeat > 0 {
+            self.clock_read = Some(Instant::now());
+        }
         self.first_took.entry(trial.spec.side.clone()).or_insert(trial.took);
         self.ended.insert(Spec { keeps_noise: false, ..trial.spec.clone() }, Instant::now());
     }

@@ -79,7 +79,7 @@ impl<'a, H: Host> WarmExecutor<'a, H> {
         if trial.turn.earlier == 0 {
             self.calls.clear();
         }
-        let (has_worked, is_ordinary) = (trial.ending.is_success(), spec.is_ordinary());
+        let (has_worked, is_ordinary) = (!trial.is_lost(), spec.is_ordinary());
         for &seed in spec.after.iter().chain([&spec.seed]) {
             self.calls.push(Call { seed: has_worked.then_some(seed), is_ordinary });
         }
@@ -100,7 +100,10 @@ impl<'a, H: Host> WarmExecutor<'a, H> {
         if spec.may_fail && failed.is_error_exit() && self.control_works()? {
             return Ok(failed);
         }
-        let cause = failed.check().err().map(|error| error.to_string()).unwrap_or_default();
+        let cause = match failed.check() {
+            Ok(()) => format!("with {spec}, the renderer ended without returning"),
+            Err(error) => error.to_string(),
+        };
         tracing::warn!("{cause}\nthat was not its first call, so it is loaded again");
         let earlier = &self.calls[..self.calls.len() - 1];
         let is_its_own = spec.is_ordinary()
@@ -122,8 +125,8 @@ impl<'a, H: Host> WarmExecutor<'a, H> {
     fn control_works(&mut self) -> Result<bool> {
         let Some(control) = self.control.clone() else { return Ok(true) };
         let trial = self.attempt(SCRATCH_TRIAL, &control)?;
-        trial.discard()?;
-        Ok(!trial.is_lost() && trial.turn.earlier > 0)
+        let has_worked = !trial.is_lost() && trial.turn.earlier > 0;
+        trial.discard().map(|()| has_worked)
     }
 
     /// Has a new process make as many calls as the present one has, with no value replaced, and

@@ -62,8 +62,8 @@ impl EvidenceSource for LiveRun<'_> {
         scrub::templates(&finished.folder);
         let own_failure = finished.failure_of_a_later_call().filter(|_| spec.is_ordinary());
         let input = match finished.check() {
+            _ if own_failure.is_some() && !is_attached => None,
             Ok(()) => finished.frames()?,
-            Err(_) if own_failure.is_some() && !is_attached => None,
             Err(Error::Renderer(_)) if spec.may_fail && finished.is_error_exit() => None,
             Err(error) => return Err(error),
         };

@@ -27,7 +27,7 @@ pub struct Compared {
 pub enum Obstacle {
     /// One side gave two outputs.
     Varies(Box<Pair>),
-    FailsLater(LaterFailure),
+    FailsLater(Box<LaterFailure>),
     /// Equal frames that are blank, or have no finite value.
     Blank(Rc<Trial>),
     /// A render made no draw, and so may have given a stored result.

@@ -9,7 +9,7 @@ import sys
 if "SEEDPROBE_PLAN" in os.environ and sys.version_info[:2] < (3, 9):
     with open(os.path.dirname(os.environ["SEEDPROBE_PLAN"]) + "/events.jsonl", "a") as events:
         events.write('{"event": "unseen", "what": "a Python older than 3.9"}\n')
-elif "SEEDPROBE_PLAN" in os.environ:
+elif "SEEDPROBE_PLAN" in os.environ and "seedprobe_agent" not in sys.modules:
     from importlib import machinery, util
 
     from seedprobe_agent import Plan, begin, head_start

@@ -89,10 +89,12 @@ fn entries_of(run: &Path) -> impl Iterator<Item = DirEntry> {
 
 fn is_own(path: &Path, run: &Path, born: Option<SystemTime>, end: End) -> bool {
     let Ok(found) = path.symlink_metadata() else { return false };
-    // A file that is older than the run was moved there, as a renderer may move one to `{out}`.
-    let is_moved = birth(path).zip(born).is_some_and(|(file, run)| file < run);
     let has_own_name = has_own_name(path, run);
     let folder = own_folder_of(path, run);
+    // A file that is older than the run was moved there, as a renderer may move one to `{out}`. A
+    // baseline's frames are hard links.
+    let is_older = birth(path).zip(born).is_some_and(|(file, run)| file < run);
+    let is_moved = is_older && folder != Some("baseline.frames");
     let is_in_time = match end {
         End::Now => true,
         End::Sealed(sealed) => changed(&found) <= sealed,

@@ -138,3 +138,17 @@ def test_a_keyword_that_is_a_secret_is_in_no_file(keywords):
     texts = [file.read_bytes() for file in Path("run").rglob("*") if file.is_file()]
     assert any(b"refused: ***" in text for text in texts)
     assert not any(b"open-sesame" in text for text in texts)
+
+
+def test_a_daemon_with_neither_a_parent_nor_the_environment_is_found_too(run_python):
+    code = """
+import os, subprocess, sys, seedprobe, sound
+from seedprobe_agent import leftovers
+leftovers._LEAST_SECONDS_TO_WAIT = 0.5
+line = ["sh", "-c", "setsid tail -f /dev/null >/dev/null & echo $!"]
+pids = []
+start = lambda: pids.append(int(subprocess.check_output(line, env={"PATH": os.environ["PATH"]})))
+print(seedprobe.check(lambda seed: start() or sound.render(seed)).verdict)
+print(any(os.path.exists(f"/proc/{pid}") for pid in pids))
+"""
+    assert run_python("-c", code).split() == ["inconclusive", "False"]

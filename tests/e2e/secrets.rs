@@ -100,7 +100,7 @@ fn no_token_from_a_template_a_scorer_or_a_variant_is_written() {
     let scene = Scene::new();
     scene.write("settings.yaml", "seed: {seed}\nhub:\n  api_key: sesame\n");
     let run = talk(&scene, "check;--template=settings.yaml", "1 / 0", &["{template}"]);
-    assert!(run.code == 3 && run.stderr.contains("api_key: ******"), "{run:#?}");
+    assert!(run.code == 3 && run.stderr.contains("api_key: [hidden]"), "{run:#?}");
     assert_clean(&scene, &run, &["settings.yaml"]);
 
     let scene = Scene::new();
@@ -118,7 +118,7 @@ fn no_token_from_a_template_a_scorer_or_a_variant_is_written() {
     ];
     scene.write("r.py", TALKER.replace("LAST", "''"));
     let run = Run::of(&mut scene.probing(&command, &[&python(), "r.py", "{seed}"]));
-    assert!(run.stdout.contains("--token **********"), "{run:#?}");
+    assert!(run.stdout.contains("--token [hidden]"), "{run:#?}");
     assert_clean(&scene, &run, &[]);
 }
 
@@ -138,7 +138,7 @@ fn the_logs_of_a_killed_run_are_clean_and_closed_to_others() {
         || fs::read_to_string(scene.path(".").join("run/trials/02/log.txt")).unwrap_or_default();
     wait_until("it has printed", || log().contains("sent"));
     check.kill().and_then(|()| check.wait()).unwrap();
-    assert_eq!(log(), "*********** sent\n");
+    assert_eq!(log(), "[hidden] sent\n");
 
     let default = scene.check(&["--stdout"], &["echo", "{seed}"]).json();
     for run in ["run", default["run_dir"].as_str().unwrap()] {

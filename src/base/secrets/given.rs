@@ -50,7 +50,7 @@ pub fn learn_named(name: &str, value: &str, folder: &Path) {
     let start = value.find(['{', '[']);
     match start.and_then(|start| serde_json::from_str(&value[start..]).ok()) {
         Some(json) => learn_json(name, &json, folder),
-        None if secrecy_of(name) > Secrecy::None || is_one_token(value) => {
+        None if secrecy_of(name).makes_secret(value.as_bytes()) || is_one_token(value) => {
             remember(value);
             learn_forms(value, Context::Setting);
         }
@@ -65,6 +65,23 @@ fn is_one_token(value: &str) -> bool {
 /// Learns from a text of settings, such as a template.
 pub fn learn_text(text: &str) {
     learn_forms(text, Context::Setting);
+    // In YAML, a list or a long text stands on the indented lines below its name.
+    let indent = |line: &str| line.len() - line.trim_start_matches([' ', '-']).len();
+    let mut lines = text.lines().peekable();
+    while let Some(line) = lines.next() {
+        let Some(name) = line.trim_end_matches([' ', '|', '>', '-']).strip_suffix(':') else {
+            continue;
+        };
+        let secrecy = secrecy_of(name.trim());
+        let is_below = |next: &&str| indent(next) > indent(line) && secrecy > Secrecy::None;
+        while let Some(item) = lines.next_if(is_below) {
+            let value =
+                item.rsplit(": ").next().unwrap_or(item).trim_matches([' ', '-', '"', '\'']);
+            if secrecy.makes_secret(value.as_bytes()) && !value.starts_with('{') {
+                remember(value);
+            }
+        }
+    }
 }
 
 /// Learns from a script or a file of settings, whose values a traceback or a log may repeat.

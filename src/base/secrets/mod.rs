@@ -32,7 +32,9 @@ static KNOWN: RwLock<BTreeSet<String>> = RwLock::new(BTreeSet::new());
 
 fn remember(secret: &str) {
     let lines = secret.lines().map(str::trim).filter(|line| line.len() >= SHORTEST);
-    KNOWN.write().unwrap_or_else(PoisonError::into_inner).extend(lines.map(str::to_owned));
+    // Python doubles a backslash as it prints a list or an error.
+    let spellings = lines.flat_map(|line| [line.to_owned(), line.replace('\\', r"\\")]);
+    KNOWN.write().unwrap_or_else(PoisonError::into_inner).extend(spellings);
 }
 
 /// The places of the secrets in `text`, in order, with no two that touch.
@@ -68,15 +70,23 @@ fn stands_alone(text: &[u8], place: &Range<usize>) -> bool {
 
 /// The text with [`HIDDEN`] for each secret.
 pub fn hide(text: &str) -> Cow<'_, str> {
-    let places = find(text.as_bytes());
-    if places.is_empty() {
+    match hide_in_bytes(text.as_bytes()) {
+        Cow::Borrowed(_) => Cow::Borrowed(text),
+        Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
+    }
+}
+
+pub fn hide_in_bytes(text: &[u8]) -> Cow<'_, [u8]> {
+    let (mut clean, mut copied) = (Vec::new(), 0);
+    for place in find(text) {
+        clean.extend([&text[copied..place.start], HIDDEN.as_bytes()].concat());
+        copied = place.end;
+    }
+    if clean.is_empty() {
         return Cow::Borrowed(text);
     }
-    let mut bytes = text.as_bytes().to_vec();
-    for place in places.into_iter().rev() {
-        bytes.splice(place, HIDDEN.bytes());
-    }
-    Cow::Owned(String::from_utf8_lossy(&bytes).into_owned())
+    clean.extend(&text[copied..]);
+    Cow::Owned(clean)
 }
 
 /// Writes stars over each secret, for text whose length or columns must stay. Says if it had any.
@@ -126,7 +136,7 @@ pub struct Hiding<W>(pub W);
 
 impl<W: Write> Write for Hiding<W> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write_all(hide(&String::from_utf8_lossy(bytes)).as_bytes()).map(|()| bytes.len())
+        self.0.write_all(&hide_in_bytes(bytes)).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -32,6 +32,8 @@ pub struct Originals {
     store: Option<Store>,
     dir: RunDir,
     by_path: BTreeMap<PathBuf, Original>,
+    /// The folders that hold outputs and little else.
+    own_folders: HashSet<PathBuf>,
     /// The files that are known to be the renderer's work.
     written: HashSet<PathBuf>,
     /// The files that some render's frames were taken from.
@@ -41,12 +43,15 @@ pub struct Originals {
 impl Originals {
     /// Copies what is at and beside the targets' outputs, and the file of their `metrics`.
     pub fn keep(targets: &[&Target], metrics: Option<&Pattern>, dir: &RunDir) -> Result<Self> {
-        let (by_path, written, gathered) = Default::default();
-        let mut originals = Self { store: None, dir: dir.clone(), by_path, written, gathered };
+        let (by_path, own_folders, written, gathered) = Default::default();
+        let mut originals =
+            Self { store: None, dir: dir.clone(), by_path, own_folders, written, gathered };
         let folder = &targets[0].folder;
         tell_of_stranded_originals(folder);
         let Some(places) = FixedPlaces::of(targets, metrics, dir)? else { return Ok(originals) };
         let store = originals.store.insert(Store::create(folder, dir, &places.top)?);
+
+        originals.own_folders.extend(places.own_folders);
 
         let mut room = MOST_BYTES_OF_NEIGHBOURS;
         for (path, is_output) in places.files {
@@ -72,10 +77,10 @@ impl Originals {
 
     /// Notes which files a trial wrote.
     pub fn note(&mut self, trial: &FinishedTrial) {
-        if self.store.is_none() {
-            return;
+        let Some(store) = &self.store else { return };
+        for path in &trial.trace.written {
+            self.written.extend(path.canonicalize().into_iter().chain([resolved(path)]));
         }
-        self.written.extend(trial.trace.written.iter().map(|path| resolved(path)));
         for (old, new) in &trial.trace.renamed {
             if self.written.contains(&resolved(old)) {
                 self.written.insert(resolved(new));
@@ -88,6 +93,10 @@ impl Originals {
             let name = base_name(&output);
             let has_seed = name.split(|letter: char| !letter.is_ascii_digit()).any(|it| it == seed);
             let output = resolved(&output);
+            // A folder that a render has made for its outputs holds nothing of the user's.
+            let new_folder =
+                output.ancestors().skip(1).take_while(|it| store.is_older_than(it)).last();
+            self.own_folders.extend(new_folder.map(Path::to_owned));
             if !self.gathered.insert(output.clone()) || has_seed {
                 self.written.insert(output);
             }
@@ -96,10 +105,8 @@ impl Originals {
 
     /// Removes the outputs that the renders added, and the folders that this leaves empty.
     fn remove_additions(&self, store: &Store) {
-        let is_beside_outputs = |path: &PathBuf| {
-            self.gathered.iter().any(|output| output.parent() == path.parent())
-                && path.parent() != Some(&store.working_folder)
-        };
+        let is_beside_outputs =
+            |path: &Path| path.ancestors().any(|it| self.own_folders.contains(it));
         for path in &self.written {
             let is_new = !self.by_path.contains_key(path) && store.is_older_than(path);
             if is_new && (self.gathered.contains(path) || is_beside_outputs(path)) {

@@ -22,8 +22,6 @@ const LOCK_FILE: &str = ".gitignore";
 pub struct Store {
     path: PathBuf,
     origin: PathBuf,
-    /// The folder that the renderer runs in.
-    pub working_folder: PathBuf,
     /// When it was made, by the clock of the file systems.
     born: Option<SystemTime>,
     _lock: File,
@@ -40,8 +38,7 @@ impl Store {
             let _ = lock.try_lock();
             lock.write_all(b"*\n")?;
             let born = lock.metadata()?.created().ok();
-            let (origin, working_folder) = (origin.to_owned(), folder.canonicalize()?);
-            Ok(Self { path, origin, working_folder, born, _lock: lock })
+            Ok(Self { path, origin: origin.to_owned(), born, _lock: lock })
         };
         let store = create_in(&folder.join(DEFAULT_PARENT)).or_else(|_| create_in(dir.path()));
         store.on_file("keep copies of the earlier outputs in", dir.path())

@@ -12,6 +12,7 @@ use super::process_tree::{Outlets, ProcessTree};
 use crate::base::{Error, OnFile, Result, Seed, bail, shown_path};
 use crate::exec::agent::RENDER_MODULE;
 use crate::exec::finished_trial::{ProcessEnd, log_tail};
+use crate::exec::scrub;
 use crate::exec::written_files::STDOUT_FILE;
 use crate::protocol::Plan;
 use crate::target::{CommandLine, Placeholder, Renderer, Sink, Target};
@@ -199,5 +200,6 @@ pub fn run_scorer(
         ProcessEnd::Overran(what) => what,
         ProcessEnd::TimedOut(_) => "ran past `--timeout`".to_owned(),
     };
+    let _ = scrub::text_file(&folder.join(PRINTED));
     Err(Error::Renderer(format!("the scoring command {what}{}", log_tail(&log))))
 }

@@ -1,4 +1,4 @@
-//! Carries what a process prints to its log, and stars out the secrets on the way, so that not even
+//! Carries what a process prints to its log, and hides the secrets on the way, so that not even
 //! the log of a run that is killed holds one.
 
 use std::fs::File;
@@ -100,9 +100,9 @@ impl Carrier {
 
     fn write_first(&mut self, count: usize) {
         let count = count.min(self.held.len());
-        secrets::star_out(&mut self.held[..count]);
+        let clean = secrets::hide_in_bytes(&self.held[..count]);
         // The pipe is emptied even if the disk is full, which the end of the trial then reports.
-        let _ = self.file.write_all(&self.held[..count]);
+        let _ = self.file.write_all(&clean);
         self.held.drain(..count);
     }
 }

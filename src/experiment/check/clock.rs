@@ -3,7 +3,7 @@
 //! No trial can vary those, since a renderer that is told another time may prune or misfile its
 //! user's work. So each seeding that follows a reading of the clock must be explained by its value.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
@@ -21,11 +21,12 @@ pub fn review<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) {
     for trial in evidence.counted().filter(|trial| trial.spec.is_plain()) {
         let trace = &trial.trace;
         let by_line = trace.timed_seedings.iter().into_group_map_by(|seeding| seeding.chain);
-        for (chain, seedings) in BTreeMap::from_iter(by_line) {
+        for chain in trace.timed_seedings.iter().map(|seeding| seeding.chain).unique() {
+            let seedings = &by_line[&chain];
             let lines = trace.chain(chain).zip(trace.chain(seedings[0].reading));
             let Some((seeding, reading)) = lines else { continue };
             let is_known = facts.clock_seeds.iter().any(|known| known.seeding.id == chain);
-            let is_doubtful = is_one_line(seeding, reading) || !are_explained(&seedings);
+            let is_doubtful = is_one_line(seeding, reading) || !are_explained(seedings);
             if is_known || !is_doubtful || !may_reach_frames(trace, chain, facts) {
                 continue;
             }
@@ -60,7 +61,8 @@ fn may_reach_frames(trace: &Trace, chain: Id, facts: &Facts) -> bool {
         source.role != Role::Setup && !source.had(Fate::Replaced) && !facts.draws.is_idle(source)
     };
     trace.sources.iter().any(|source| {
-        trace.stream_of(source).chain == Some(chain)
+        // Where no hook saw the seeding, the recorder names the first draw.
+        trace.stream_of(source).chain.unwrap_or(source.key.chain) == chain
             && !facts.draws.origins.is(source.key.stream, Origin::Unseeded)
             && may_matter(source)
     })

@@ -54,7 +54,7 @@ pub fn compare(
             Err(Stop::Afresh) => continue,
         }
         if let Some(failure) = renders.all.iter().find_map(|trial| trial.later_failure.clone()) {
-            found.obstacle = Some(Obstacle::FailsLater(failure));
+            found.obstacle = Some(Obstacle::FailsLater(Box::new(failure)));
         }
         return Ok(Compared { went_fresh: renders.went_fresh, trials: renders.all, ..found });
     }

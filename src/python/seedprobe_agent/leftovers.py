@@ -7,8 +7,11 @@ end with it; to kill one can make that object hang.
 from __future__ import annotations
 
 import contextlib
+import ctypes
+import gc
 import os
 import signal
+import subprocess
 import sys
 import threading
 import time
@@ -25,6 +28,8 @@ _SECONDS_TO_STOP = 2.0
 _SECONDS_BETWEEN_LOOKS = 0.02
 # Parts of the command lines of the helpers that torch and Python keep for their own use.
 _STANDING_HELPERS = (b"_inductor/compile_worker/", b"resource_tracker", b"torch_shm_manager")
+# What the command line of the seedprobe program has, which serves this process.
+_OF_SEEDPROBE = b"\0--attached="
 _FORK_SERVER = b"multiprocessing.forkserver"
 # The modules that start processes for a pool, or for another object that ends them itself.
 _POOLS = (
@@ -39,6 +44,9 @@ _POOLS = (
 # How the marks begin that forked children leave among a trial's `processes`. A daemon that was
 # forked has neither its parent nor a new environment to be known by.
 _FORKED = "forked-"
+_SET_CHILD_SUBREAPER, _GET_CHILD_SUBREAPER = 36, 37
+
+_prctl = ctypes.CDLL(None).prctl
 
 
 class _Process(NamedTuple):
@@ -46,6 +54,7 @@ class _Process(NamedTuple):
     parent: int
     # In clock ticks since the machine started. With the pid, it names one process for good.
     started: int
+    has_ended: bool
 
 
 class _Starts(Watcher):
@@ -64,11 +73,17 @@ class Leftovers:
 
     def __init__(self) -> None:
         self._earlier = {(process.pid, process.started) for process in _living()}
+        self._ended_earlier = {process.pid for process in _all() if process.has_ended}
         threads = set(os.listdir("/proc/self/task"))
         self._other_threads = threads - {str(threading.get_native_id())}
         self._plans: list[Plan] = []
         self._is_of_pool: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
         self._has_waited_in_vain = False
+        # A daemon that has left its parent and its environment can only be known by adopting it.
+        # Where the program has other children, the daemons of those would be adopted too.
+        children = {process.pid for process in _living() if process.parent == os.getpid()}
+        others = [pid for pid in children if not _is_helper(_read(pid, "cmdline"))]
+        self._adopts = not others and not _adopt_orphans(True)
 
     def watch(self, session: Session) -> None:
         """Follows the processes that the session's trial starts."""
@@ -101,9 +116,19 @@ class Leftovers:
                 time.sleep(_SECONDS_BETWEEN_LOOKS)
         # `multiprocessing` takes a child that another has waited for to be alive for good.
         getattr(sys.modules.get("multiprocessing"), "active_children", bool)()
+        if self._adopts:
+            _adopt_orphans(False)
+            stopped |= self._ended_orphans()
         for pid in stopped:
             with contextlib.suppress(OSError):
                 os.waitpid(pid, os.WNOHANG)
+
+    def _ended_orphans(self) -> set[int]:
+        """The children that have ended since this was made, and that no `Popen` will wait for."""
+        ended = {it.pid for it in _all() if it.has_ended and it.parent == os.getpid()}
+        ended -= self._ended_earlier | {plan.probe_pid for plan in self._plans}
+        objects = gc.get_objects() if ended else ()
+        return ended - {it.pid for it in objects if issubclass(type(it), subprocess.Popen)}
 
     def _names_at_work(self) -> set[str]:
         names = {_name_of(pid) for pid in self._find(set())}
@@ -119,7 +144,7 @@ class Leftovers:
         commands = {it: _read(it.pid, "cmdline") for it in new if it.pid in ours}
         fork_servers = set()
         for process, command in commands.items():
-            if any(helper in command for helper in _STANDING_HELPERS):
+            if _is_helper(command):
                 spared.add(process.pid)
             elif _FORK_SERVER in command and process.parent == os.getpid():
                 fork_servers.add(process.pid)
@@ -146,13 +171,29 @@ class Leftovers:
         return {int(pid) for children in lists for pid in children.split()}
 
 
-def _living() -> list[_Process]:
+def _all() -> list[_Process]:
     processes = []
     for pid in (int(name) for name in os.listdir("/proc") if name.isdecimal()):
-        fields = _read(pid, "stat").rpartition(b")")[2].split()
-        if fields and fields[0] not in b"ZX":
-            processes.append(_Process(pid, parent=int(fields[1]), started=int(fields[19])))
+        if fields := _read(pid, "stat").rpartition(b")")[2].split():
+            processes.append(_Process(pid, int(fields[1]), int(fields[19]), fields[0] in b"ZX"))
     return processes
+
+
+def _living() -> list[_Process]:
+    return [process for process in _all() if not process.has_ended]
+
+
+def _is_helper(command: bytes) -> bool:
+    return any(part in command for part in (*_STANDING_HELPERS, _OF_SEEDPROBE))
+
+
+def _adopt_orphans(adopts: bool) -> bool:
+    """Has Linux make this process the parent of its orphaned descendants, or not. Says whether it
+    did so before."""
+    before = ctypes.c_int()
+    _prctl(_GET_CHILD_SUBREAPER, ctypes.byref(before), 0, 0, 0)
+    _prctl(_SET_CHILD_SUBREAPER, int(adopts), 0, 0, 0)
+    return bool(before.value)
 
 
 def _with_descendants(pids: set[int], among: list[_Process]) -> set[int]:

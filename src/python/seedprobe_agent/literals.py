@@ -1,4 +1,4 @@
-"""Finds the numbers and the texts that the program was written or started with."""
+"""Finds the numbers and the texts that the program was written with, or was given."""
 
 from __future__ import annotations
 
@@ -17,6 +17,7 @@ from .hooks import Function
 
 # Every part of a date but its year is no more than this.
 MOST_DAYS_OF_A_YEAR = 366
+_MOST_MINUTES = 60
 # A shorter text may be a part of a date.
 _SHORTEST_TEXT = 3
 _LARGEST_EXPONENT = 128
@@ -80,7 +81,7 @@ _of_file = functools.cache(_OfFile)
 
 
 @functools.lru_cache(maxsize=256)
-def literals_for(lines: tuple[tuple[str, int, str], ...], arguments: tuple[str, ...]) -> Literals:
+def literals_for(lines: tuple[tuple[str, int, str], ...], given: tuple[str, ...]) -> Literals:
     """The constants for a seeding at `lines`, each of which is a file, a number and a text.
 
     Most programs hold a number that equals the hour or the day. So such a number counts only if it
@@ -93,16 +94,17 @@ def literals_for(lines: tuple[tuple[str, int, str], ...], arguments: tuple[str, 
         *(file.by_name.get(name, ()) for file in files for name in names),
     )
     anywhere = {number for file in files for line in file.by_line.values() for number in line}
-    anywhere.update(int(digits) for digits in re.findall(r"[0-9]{1,40}", " ".join(arguments)))
-    year = time.localtime().tm_year
-    sure = near | {number for number in anywhere if number > MOST_DAYS_OF_A_YEAR} - {year}
+    anywhere.update(int(digits) for digits in re.findall(r"[0-9]{1,40}", " ".join(given)))
+    today = time.localtime()
+    dates = {*range(_MOST_MINUTES), *range(today.tm_yday - 1, today.tm_yday + 2), today.tm_year}
+    sure = near | (anywhere - dates)
 
     def operands_of(*operations: type) -> set[int]:
         return set().union(*(file.operands_of(*operations) for file in files))
 
     shifts = {1 << bits for bits in operands_of(ast.LShift) if 0 <= bits <= _LARGEST_EXPONENT}
     masks = {mask + 1 for mask in operands_of(ast.BitAnd)}
-    texts = {*arguments, *(text for file in files for text in file.texts)}
+    texts = {*given, *(text for file in files for text in file.texts)}
     telling = [text for text in texts if len(text) >= _SHORTEST_TEXT and _is_telling(text)]
     return Literals(
         offsets=frozenset(sure | operands_of(ast.Add, ast.Sub, ast.BitXor)),

@@ -46,6 +46,7 @@ class OutsideInputs(Watcher):
                 self._report_wrappers()
         on_audit("open", self._opens)
         on_audit("os.rename", self._renames)
+        on_audit("os.symlink", lambda _, link, *__: self._opens(link, None, os.O_WRONLY))
         on_audit("os.link os.symlink", self._reads)
         on_audit("socket.connect socket.sendto", self._connects)
         on_audit("os.system subprocess.Popen os.posix_spawn", self._starts_child)
@@ -87,6 +88,7 @@ class OutsideInputs(Watcher):
         is_data = not path.startswith(self._ignored) and os.path.isfile(path)
         if is_data and len(self._files) < _MOST_FILES and not _is_setup():
             self._files.add(path)
+            self.recorder.read_file(path)
             self.events.emit("read", path=path, chain=self.chains.here("open"))
 
     def _connects(self, *_: object) -> None:

@@ -123,13 +123,15 @@ class Recorder:
         # Are told of the whole numbers that are drawn, and of the chain and value of each seeding.
         self.drew_numbers: Function = _ignore
         self.was_seeded: Function = _ignore
+        # Is told of each file of data that is opened.
+        self.read_file: Function = _ignore
         # By generator, the function that sets it back. None where nothing will be.
         self.rewinds: dict[object, Function] | None = None
         # Is called before each draw, while requests are made to overlap.
         self.take_turn: Function | None = None
 
     def forget_listeners(self) -> None:
-        self.drew_array = self.drew_numbers = self.was_seeded = _ignore
+        self.drew_array = self.drew_numbers = self.was_seeded = self.read_file = _ignore
         self.take_turn = None
 
     def lasting_state(self) -> Lasting:

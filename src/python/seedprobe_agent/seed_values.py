@@ -1,11 +1,12 @@
 """Explains the value that a generator is seeded with, by what the program was seen to have.
 
-That is the probe's seed, the numbers that its code and its arguments hold, the whole numbers that
+That is the probe's seed, the numbers in its code, arguments and settings, the whole numbers that
 it drew, and its hashes of any of those.
 """
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import os
 import re
@@ -28,6 +29,9 @@ _LEAST_MODULUS = 1000
 _DIGITS_OF_A_SEED = (*range(4, 17), 32)
 # How many of the latest drawn numbers are kept.
 _MOST_NUMBERS = 1 << 14
+# The most bytes of a file of settings or prompts, and the most lines of all of them.
+_LONGEST_FILE = 1 << 16
+_MOST_GIVEN = 2000
 
 
 class Part(NamedTuple):
@@ -37,19 +41,23 @@ class Part(NamedTuple):
     is_explained: bool
 
 
-_UNEXPLAINED = Part(0, False)
+UNEXPLAINED = Part(0, False)
 
 
 class SeedValues(Watcher):
-    LASTING = ("_numbers", "_arguments")
+    LASTING = ("_numbers", "_given")
 
     def start(self) -> None:
         # The numbers that need no further explanation, the oldest first.
         self._numbers: dict[int, None] = {}
         self._hashes = Hashes(self.session)
-        # A child's arguments are its parent's work, and may hold the date.
+        # The arguments, and the lines of the small files that were read. A child's arguments are
+        # its parent's work, and may hold the date.
         words = [*getattr(sys, "argv", ()), os.environ.get("SEEDPROBE_ARGS", "")]
-        self._arguments = tuple(words if self.process.is_root else ())
+        self._given = tuple(words if self.process.is_root else ())
+        self._unread: list[str] = []
+        self._began = time.time()
+        self.recorder.read_file = self._unread.append
         self.recorder.drew_numbers = self._remember
 
     def accept(self, seed: object) -> None:
@@ -62,15 +70,29 @@ class SeedValues(Watcher):
         # A DataLoader makes its workers' seeds from a draw that is watched.
         if chains.module_of(chains.callers()[0]).startswith("torch.utils.data."):
             return []
-        if seed is None:
-            return []
         if isinstance(seed, int) and seed in self.plan.seeds:
             return [Part(int(seed), True)]
         lines = tuple((site["file"], site["line"], site["text"] or "") for site in sites)
-        parts = list(self._parts(seed, literals_for(lines, self._arguments)))
+        self._add_files()
+        parts = list(self._parts(seed, literals_for(lines, self._given)))
         if all(part.is_explained for part in parts):
             self.accept(seed)
         return parts
+
+    def lasting_state(self) -> dict[str, Any]:
+        self._add_files()
+        return super().lasting_state()
+
+    def _add_files(self) -> None:
+        """Adds the settings and prompts that were read, unless this run has written them."""
+        while self._unread:
+            path = self._unread.pop()
+            with contextlib.suppress(OSError, ValueError):
+                found = os.stat(path)
+                is_small = found.st_size <= _LONGEST_FILE and len(self._given) < _MOST_GIVEN
+                if is_small and found.st_mtime < self._began:
+                    with open(path, encoding="utf-8") as file:
+                        self._given += tuple(file.read().splitlines())
 
     def _parts(self, seed: Any, literals: Literals) -> Iterator[Part]:
         if hasattr(seed, "spawn_key"):
@@ -89,21 +111,19 @@ class SeedValues(Watcher):
         elif isinstance(seed, int):
             yield from self._parts_of_number(int(seed), literals)
         elif isinstance(seed, float):
-            yield from self._parts(int(seed), literals) if seed.is_integer() else [_UNEXPLAINED]
+            yield from self._parts(int(seed), literals) if seed.is_integer() else [UNEXPLAINED]
 
     def _parts_of_number(self, number: int, literals: Literals) -> list[Part]:
-        if number in self._numbers or self._is_derived(number, literals):
+        is_known = number in self._numbers or number - 1 in self._numbers
+        if is_known or self._is_derived(number, literals):
             return [Part(number % (1 << 64), True)]
+        # A hash stands for its input, in which a count may yet be recognised.
+        without_seed = [rest for seed in self.plan.seeds for rest in (number - seed, number ^ seed)]
+        wanted = {number, *without_seed, *(rest % (1 << 32) for rest in without_seed)}
         for data, digest in self._hashes.inputs_and_digests():
-            if number > MOST_DAYS_OF_A_YEAR and _is_cut_from(number, digest, literals):
-                return self._parts_of_hash(number, data, literals)
+            if number > MOST_DAYS_OF_A_YEAR and not wanted.isdisjoint(_cuts_of(digest, literals)):
+                return self._parts_of_bytes(data, literals)
         return [Part(number % (1 << 64), False)]
-
-    def _parts_of_hash(self, number: int, data: bytes, literals: Literals) -> list[Part]:
-        """A hash stands for its input, in which a count may yet be recognised."""
-        parts = self._parts_of_bytes(data, literals)
-        is_explained = all(part.is_explained for part in parts)
-        return [Part(number % (1 << 64), True)] if is_explained else parts
 
     def _parts_of_bytes(self, data: bytes, literals: Literals) -> list[Part]:
         for hashed, digest in self._hashes.inputs_and_digests():
@@ -128,7 +148,7 @@ class SeedValues(Watcher):
         parts = [part for number in numbers for part in self._parts_of_number(number, literals)]
         # Only the names of the day and of the month can come from the clock with no digit.
         names = time.strftime("%a %b").split() + time.strftime("%a %b", time.gmtime()).split()
-        return [*parts, _UNEXPLAINED] if any(name in text for name in names) else parts
+        return [*parts, UNEXPLAINED] if any(name in text for name in names) else parts
 
     def _is_derived(self, number: int, literals: Literals) -> bool:
         """Whether it is a constant, or a seed with a factor and an offset that are constants."""
@@ -157,18 +177,15 @@ def _moduli(literals: Literals) -> set[int]:
     return {*_MODULI, *(modulus for modulus in literals.moduli if modulus >= _LEAST_MODULUS)}
 
 
-def _is_cut_from(number: int, digest: bytes, literals: Literals) -> bool:
-    """Whether a number is the start or the end of a digest, perhaps reduced."""
+def _cuts_of(digest: bytes, literals: Literals) -> set[int]:
+    """The numbers that the start or the end of a digest gives, perhaps reduced."""
     digits = digest.hex()
     lengths = [length for length in _DIGITS_OF_A_SEED if length < len(digits)] + [len(digits)]
     pieces = {piece for length in lengths for piece in (digits[:length], digits[-length:])}
     wholes = {int(piece, 16) for piece in pieces}
     wholes |= {int.from_bytes(bytes.fromhex(it), "little") for it in pieces if len(it) % 2 == 0}
-    moduli = _moduli(literals)
-    return any(
-        number in (whole, whole >> 1) or any(whole % modulus == number for modulus in moduli)
-        for whole in wholes
-    )
+    reduced = {whole % modulus for whole in wholes for modulus in _moduli(literals)}
+    return wholes | reduced | {whole >> 1 for whole in wholes}
 
 
 def _share_explained(parts: list[Part]) -> float:

@@ -13,8 +13,15 @@ answers! {
     plus_the_weekday_on_its_own_line: "inconclusive" in 3, "clock-seed" at "weekday()";
     counted_from_the_date: "inconclusive" in 3, "clock-seed" at "default_rng(seed)";
     hashed_with_the_date: "inconclusive" in 3, "clock-seed" at "default_rng(seed)";
-    text_with_the_name_of_the_day: "inconclusive", "clock-seed" at "random.Random(";
+    text_with_the_name_of_the_day: "inconclusive",
+        "clock-seed" at "random.Random(", "clock-seed" at "default_rng(seed)";
     dated_for_a_worker: "inconclusive", "clock-seed" at "default_rng(seed)";
+    plus_nothing_or_one: "inconclusive" in 3, "clock-seed" at "default_rng(seed)";
+    picked_by_the_day: "inconclusive", "clock-seed" at "default_rng(seed)";
+    counter_of_a_philox: "inconclusive" in 3, "clock-seed" at "Generator(bits)";
+    by_numpys_today: "inconclusive" in 3, "clock-seed" at "seed + int(day)";
+    by_the_date_program: "inconclusive", "clock-seed" at "default_rng(seed)";
+    through_a_file: "inconclusive", "clock-seed" at "default_rng(seed)";
 
     needs_the_true_date: "seed-sensitive";
     only_hashes: "seed-sensitive" in 3;
@@ -31,6 +38,19 @@ fn seeds_that_are_counted_or_scaled_are_explained() {
     let report = check("with_clock", "logs_and_counts", &[]).json();
     assert_eq!(report["verdict"], "seed-sensitive", "{report:#}");
     assert!(report["not_tested"].to_string().contains("another date or hour"), "{report:#}");
+}
+
+#[test]
+fn an_offset_and_a_prompt_from_the_renderers_files_are_explained() {
+    let scene = Scene::new();
+    scene.write("settings.json", r#"{"offset": 4242}"#);
+    scene.write("prompts.txt", "a 1950s diner\n");
+    let code = "import json, random, sys, time\nbegan = time.time()\n\
+        seed = int(sys.argv[1]) + json.load(open('settings.json'))['offset']\n\
+        text = f\"{seed}: {open('prompts.txt').read().strip()}\"\n\
+        print(random.Random(seed).randbytes(999), random.Random(text).randbytes(999))";
+    scene.write("r.py", code);
+    scene.check(&["--stdout"], &[&python(), "r.py", "{seed}"]).assert_answer("seed-sensitive", &[]);
 }
 
 #[test]

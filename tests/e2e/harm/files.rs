@@ -93,14 +93,32 @@ fn what_python_writes_beside_its_output_is_put_back_or_taken_away() {
     scene.write("results/settings.json", "mine");
     scene.write(
         "r.py",
-        "import os, shutil, sys, time\n\
+        "import numpy, os, sys, time\n\
          folder = f'results/{time.time_ns()}'; os.mkdir(folder)\n\
-         shutil.copy(f'all/{int(sys.argv[1]) % 2}.png', folder + '/part'); \
-         os.rename(folder + '/part', folder + '/0.png')\n\
+         numpy.save(folder + '/part', numpy.random.default_rng(int(sys.argv[1])).random((9, 9)))\n\
+         os.rename(folder + '/part.npy', folder + '/0.npy')\n\
          open(folder + '/log.txt', 'w').close(); open('results/settings.json', 'w').write('new')",
     );
     let line = format!("exec {} r.py {{seed}}", python());
-    assert_eq!(run_harmlessly(&scene, &["check", "--output=results/*/0.png"], &line).code, 0);
+    assert_eq!(run_harmlessly(&scene, &["check", "--output=results/*/0.npy"], &line).code, 0);
+}
+
+#[test]
+fn a_link_to_the_latest_outputs_and_what_it_comes_to_name_are_put_back() {
+    let scene = with_results();
+    scene.write("results/1234/0.npy", "mine");
+    scene.write("results/grid.txt", "mine");
+    symlink("notes", scene.path("results/latest")).unwrap();
+    scene.write(
+        "r.py",
+        "import numpy, os, sys\nseed = sys.argv[1]; os.makedirs(f'results/{seed}', exist_ok=True)\n\
+         numpy.save(f'results/{seed}/0.npy', numpy.random.default_rng(int(seed)).random((9, 9)))\n\
+         os.remove('results/latest'); os.symlink(seed, 'results/latest')\n\
+         open('results/grid.txt', 'w').write(seed)",
+    );
+    let line = format!("exec {} r.py {{seed}}", python());
+    assert_eq!(run_harmlessly(&scene, &["check", "--output=results/latest/*.npy"], &line).code, 0);
+    assert_eq!(scene.path("results/latest").read_link().unwrap(), PathBuf::from("notes"));
 }
 
 #[test]

@@ -38,6 +38,7 @@ fn a_later_call_that_raises_crashes_or_hangs_is_an_error() {
         ("raise MemoryError('no room')", "failed: MemoryError: no room"),
         ("os.abort()", "crashed"),
         ("os._exit(1)", "failed"),
+        ("exit(0)", "ended that process"),
         ("time.sleep(600)", "ran past its time limit"),
     ];
     for (mishap, words) in mishaps {

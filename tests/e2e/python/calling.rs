@@ -24,9 +24,9 @@ fn a_template_takes_any_u64_and_only_the_new_files_are_judged_on_pixels_alone() 
     run.assert_answer("seed-sensitive", &[]);
     assert_eq!(run.json()["trials"][0]["seed"], u64::MAX);
     assert_eq!(run.json()["frame_verdicts"].as_array().unwrap().len(), 4);
-    // The three renders' files are where the renderer left them, and so is the earlier one.
-    assert_eq!(scene.hash(&["results/**/*.png"])["frames"].as_array().unwrap().len(), 13);
-    assert_eq!(fs::read_dir(scene.path("results")).unwrap().count(), 4);
+    // The renders' files are gone again, and the earlier one is where it was.
+    assert_eq!(scene.hash(&["results/**/*.png"])["frames"].as_array().unwrap().len(), 1);
+    assert_eq!(fs::read_dir(scene.path("results")).unwrap().count(), 1);
 }
 
 #[test]

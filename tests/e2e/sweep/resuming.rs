@@ -112,19 +112,6 @@ fn a_mended_scorer_is_run_on_the_outputs_that_there_are_and_a_mended_trainer_is_
 }
 
 #[test]
-fn a_repeat_that_fails_at_another_date_is_a_failed_trial_and_is_not_run_again() {
-    let scene = Scene::new();
-    let source = "import sys, time\nopen('started', 'a').write('x')\n\
-        assert abs(time.time() - float(open('now').read())) < 3600\nprint(1, file=open(sys.argv[2] + '/m', 'w'))";
-    scene.write("train.py", source);
-    scene.write("now", std::time::UNIX_EPOCH.elapsed().unwrap().as_secs().to_string());
-    let options = "sweep --json --seeds 1..2 --repeats 2 --metrics {out}/m".split(' ');
-    let words = [&python(), "train.py", "{seed}", "{out}"];
-    let run = Run::of(&mut scene.probing(&Vec::from_iter(options), &words));
-    assert_eq!((run.code, &*scene.read("started")), (3, "xxx"), "{run:#?}");
-}
-
-#[test]
 fn the_option_that_resumes_it_can_be_pasted_into_a_shell() {
     for name in ["my runs", "-it's $HOME", "tab\t\"and\"\nline"] {
         let scene = logging("true");

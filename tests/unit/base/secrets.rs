@@ -43,7 +43,8 @@ fn ordinary_arguments_are_no_secrets() {
         "a brass key gleaming",
     ]);
     learn_named("SSH_AUTH_SOCK", "/proc/self", Path::new("/"));
-    let text = "stills t5-large gleaming /proc/self";
+    learn(&["--key-color", "magenta", "--eos-token", "endoftext", "--token-ratio", "0.500001"]);
+    let text = "stills t5-large gleaming /proc/self magenta endoftext 0.500001";
     assert_eq!(hide(text), text);
 }
 
@@ -60,6 +61,13 @@ fn a_secret_that_was_never_given_is_found_by_its_form() {
         ("os.environ['API_KEY'] = 'plain words'", "os.environ['API_KEY'] = '#'"),
         ("{'Authorization': 'Bearer abc.def.ghi'}", "{'Authorization': 'Bearer #'}"),
         ("Client('0f3a9c1be47d28650f3a9c1b')", "Client('#')"),
+        (
+            "f(api_key=b'plain words', auth=('me', 'pass-1234'))",
+            "f(api_key=b'#', auth=('me', '#'))",
+        ),
+        ("password='''three quotes'''", "password='''#'''"),
+        ("login(getenv('HUB_TOKEN', 'default-1'))", "login(getenv('HUB_TOKEN', '#'))"),
+        ("Authorization: Token abc123def", "Authorization: Token #"),
         ("TOKEN=x9y8z7w6 run", "TOKEN=# run"),
     ];
     for (text, wanted) in cases {
@@ -76,10 +84,19 @@ fn code_and_logs_that_only_speak_of_keys_stay_as_they_are() {
         "noise = jax.random.normal(key=keys[0], shape=shape)",
         "batch = load(key='latents', revision='fp16')",
         "from_pretrained('stabilityai/stable-diffusion-xl-base-1.0')",
+        "load('StableDiffusion3ControlNetPipeline', password='', name='weights')",
         "KeyError: 'text_encoder'",
         "tokens: 131072, see https://docs.example/a?page=settings",
     ];
     texts.into_iter().for_each(|text| assert_eq!(hide(text), text));
+}
+
+#[test]
+fn a_secret_on_the_lines_below_its_name_is_learnt_from_a_template() {
+    learn_text(
+        "tokens:\n- item-13\nsecret: |\n  fourteenth\nauth:\n  name: fifteenth\nstyle: painterly",
+    );
+    assert_eq!(hide("item-13 fourteenth fifteenth painterly"), "[hidden] ".repeat(3) + "painterly");
 }
 
 #[test]

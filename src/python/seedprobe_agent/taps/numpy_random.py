@@ -148,6 +148,11 @@ class NumpyRandom(Watcher):
         array[...] = numpy.frombuffer(loan.data, loan.dtype).reshape(array.shape)
         return drawn if isinstance(drawn, numpy.ndarray) else type(drawn)(array[()])
 
+    def _note_key(self, bits: Any, chain: str) -> None:
+        """Tells of the key and the counter that a Philox was made with, where no hook runs."""
+        if not self.recorder.knows(id(bits)):
+            self.recorder.was_seeded(chain, list(bits.state["state"].values()))
+
     def _draw(self, name: str, real: Function, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         bits = getattr(owner, "_bit_generator", owner)
         chain = self.chains.here(name, FRAMES_OF_A_HOOK)
@@ -166,6 +171,8 @@ class NumpyRandom(Watcher):
         self.recorder.reorder_threads(id(bits))
         _, seeding = self._sequences.get(id(getattr(bits, "_seed_seq", None)), (0, UNSEEN_SEEDING))
         self.recorder.before_draw(_generator(bits, kind, owner))
+        if type(bits) is random.Philox and seeding is UNSEEN_SEEDING:
+            self._note_key(bits, chain)
         tracked = self.recorder.catch_up(_generator(bits, kind), chain, seeding)
         options = args[0] if args else kwargs.get("x", kwargs.get("a"))
         # What the draw writes to, if it works in place.
