@@ -114,7 +114,9 @@ class SeedValues(Watcher):
             yield from self._parts(int(seed), literals) if seed.is_integer() else [UNEXPLAINED]
 
     def _parts_of_number(self, number: int, literals: Literals) -> list[Part]:
-        is_known = number in self._numbers or number - 1 in self._numbers
+        # The number before it in a count that is added to a seed, or is joined to one by `^`.
+        before = [number - 1, *(((number ^ seed) - 1) ^ seed for seed in self.plan.seeds)]
+        is_known = any(known in self._numbers for known in (number, *before))
         if is_known or self._is_derived(number, literals):
             return [Part(number % (1 << 64), True)]
         # A hash stands for its input, in which a count may yet be recognised.
