@@ -15,6 +15,7 @@ answers! {
 answers! {
     weights, "with_weights", python:
     random_layers: "deterministic" within 5, "random-weights" at "nn.Sequential(nn.Linear";
+    weights_copied_into_a_cycle: "deterministic" within 5, "random-weights" at "copy_(torch.randn";
 }
 
 #[test]

@@ -86,8 +86,25 @@ class Weights(Watcher):
         self.before_call(torch.nn.Module, "__setstate__", Weights._draws_of)
         self.before_call(torch.nn.Module, "_load_from_state_dict", Weights._loads)
         self.before_call(torch.optim.Optimizer, "add_param_group", Weights._optimises)
-        self.session.at_finish.append(self._find_copies)
+        self._watch_deletions()
+        self.session.at_finish.append(self._finish)
         self.recorder.drew_array = self._drew_array
+
+    def _watch_deletions(self) -> None:
+        """Has a module searched for copies of draws as it is deleted, which is the last chance."""
+        search = self.preceded(_no_change, "__del__", Weights._find_copies_in)
+
+        @uncompiled
+        def is_deleted(module: Any) -> None:
+            # With no recent draw it uses no global, which Python may have cleared as it exits.
+            if self._recent:
+                search(module)
+
+        self.session.patch(torch.nn.Module, "__del__", is_deleted)
+
+    def _finish(self) -> None:
+        self._find_copies()
+        self._recent.clear()
 
     def lasting_state(self) -> dict[str, Any]:
         # A weight must be known as one within the events of the loading, which later trials copy.
@@ -156,11 +173,16 @@ class Weights(Watcher):
                         draw.slots.append(slot)
         self._recent.append(draw)
 
-    def _find_copies(self) -> None:
+    def _find_copies(self, among: list[Slot] | None = None) -> None:
         """Adopts the recent draws that were copied or assigned to an existing parameter."""
         for draw in [it for it in self._recent if it.slots and not tensors.is_capturing()]:
-            if slot := next((it for it in draw.slots if _holds(it.parameter, draw)), None):
+            slots = draw.slots if among is None else among
+            if slot := next((it for it in slots if _holds(it.parameter, draw)), None):
                 self._adopt(draw, slot, slot.parameter)
+
+    def _find_copies_in(self, module: Any) -> None:
+        # The weak references to a module in a cycle are cleared before it is deleted.
+        self._find_copies([Slot(lambda: module, name) for name in _parameters(module)])
 
     def _adopt(self, draw: _Recent, slot: Slot, parameter: Any) -> None:
         del self._recent[next(place for place, it in enumerate(self._recent) if it is draw)]
