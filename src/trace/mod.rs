@@ -7,6 +7,7 @@ mod read;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -45,6 +46,8 @@ pub struct Source {
     pub op: String,
     pub device: String,
     pub role: Role,
+    /// Whether an installed library drew it as it was imported.
+    pub at_import: bool,
     pub draws: u64,
     pub values: u64,
     /// The fewest values in any one draw.
@@ -167,6 +170,14 @@ pub struct Trace {
     /// Whether the renderer made an optimiser.
     pub trains: bool,
     pub reads: Vec<FileRead>,
+    /// The files among those that the renderer was ready to do without.
+    pub optional_files: BTreeSet<PathBuf>,
+    /// Each hidden file that it looked for, and how many draws it had made by then.
+    pub missed_files: Vec<(PathBuf, u64)>,
+    /// The same for each file that it was then kept from writing. A program or a download has no path.
+    pub withheld: Vec<(Option<PathBuf>, u64)>,
+    /// The chains that took uninitialised memory, each with the first call that did. Loading is call 0.
+    pub allocations: IndexMap<Id, usize>,
     /// The name of each file that it began to write, and how many draws it had made by then.
     pub writes: Vec<(String, usize)>,
     /// The rank of each process that has one.

@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 use std::io::{self, BufRead};
 
 use super::{Draw, Source, SourceKey, Stream, Trace};
-use crate::protocol::{DrawEvent, Environment, Event, Fate, Id, Role};
+use crate::protocol::{Chain, DrawEvent, Environment, Event, Fate, Id, Role};
 
 impl Trace {
     /// Reads a trace. A line that makes no sense damages it, and then it never passes.
@@ -51,6 +51,13 @@ impl Trace {
             Event::Ran { op } => drop(self.noted_ops.insert(op)),
             Event::Rank { process, rank } => drop(self.ranks.insert(process, rank)),
             Event::Read(read) => self.reads.push(read),
+            Event::Optional { path } => drop(self.optional_files.insert(path)),
+            Event::Missed { path } => self.missed_files.push((path, self.draws.len() as u64)),
+            Event::Withheld { path } => self.withheld.push((path, self.draws.len() as u64)),
+            Event::Allocated { chain } => {
+                self.chain(chain)?;
+                self.allocations.entry(chain).or_insert(self.calls);
+            }
             Event::Wrote { name, path } => {
                 self.writes.push((name, self.draws.len()));
                 self.written.extend(path);
@@ -124,12 +131,13 @@ impl Trace {
         let DrawEvent { stream, chain, values, state, altered, head, aside, .. } = draw;
         self.stream(stream)?;
         let noise = draw.noise.unwrap_or_else(|| state.with(&draw.op));
-        let (key, role) = (SourceKey { stream, chain }, self.chain(chain)?.role);
+        let key = SourceKey { stream, chain };
+        let &Chain { role, at_import, .. } = self.chain(chain)?;
         let index = *self.source_index.entry(key).or_insert(self.sources.len());
         if index == self.sources.len() {
             let (op, device, position) = (draw.op, draw.device, self.draws.len() as u64);
             let first = Source { key, op, device, role, state, position, ..Source::default() };
-            self.sources.push(Source { fewest: values, altered, ..first });
+            self.sources.push(Source { fewest: values, altered, at_import, ..first });
         }
         let source = &mut self.sources[index];
         let occurrence = source.draws;

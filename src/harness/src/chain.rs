@@ -55,7 +55,8 @@ impl Chains {
             let places: Vec<_> =
                 chain.sites.iter().map(|site| (&site.file, site.line, site.column)).collect();
             let id = digest(&[format!("{places:?} {api:?} {role:?} {unplaced:?}").as_bytes()]);
-            events.emit(Event::Chain(Chain { id, api, role, sites: chain.sites, node: None }));
+            let sites = chain.sites;
+            events.emit(Event::Chain(Chain { id, api, role, sites, ..Chain::default() }));
             self.weights.extend((role == Role::Weights).then_some(id));
             id
         })

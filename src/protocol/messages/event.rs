@@ -36,6 +36,9 @@ pub struct Chain {
     /// The torch function that the renderer called.
     pub api: Option<String>,
     pub role: Role,
+    /// Whether it is set-up that an installed library draws as it is imported, and not for a name.
+    #[serde(default, skip_serializing)]
+    pub at_import: bool,
     /// Innermost first, without the lines of torch and the standard library.
     pub sites: Vec<Site>,
     /// The node of a workflow that was running.
@@ -89,8 +92,11 @@ pub struct Stream {
     #[serde(skip_serializing)]
     pub process: Option<Id>,
     /// The system seeded it, so no other draw can have.
-    #[serde(default, skip_serializing)]
+    #[serde(default)]
     pub entropy: bool,
+    /// Whether its generator is older than the request, which runs in a thread or a task.
+    #[serde(default, skip_serializing)]
+    pub shared: bool,
     /// How many draws the trial had made before the stream began. The reader counts this.
     #[serde(skip)]
     pub position: u64,
@@ -298,6 +304,22 @@ pub enum Event {
         rank: u32,
     },
     Read(FileRead),
+    /// The renderer was ready for this file to be missing: it asked first, or catches the error.
+    Optional {
+        path: PathBuf,
+    },
+    /// It would have written this file, or run a program or a download, once a hidden one was missed.
+    Withheld {
+        path: Option<PathBuf>,
+    },
+    /// It was told that this hidden file is missing.
+    Missed {
+        path: PathBuf,
+    },
+    /// This chain took memory with no values in it.
+    Allocated {
+        chain: Id,
+    },
     /// It opened a file of this name to write it.
     Wrote {
         name: String,

@@ -23,6 +23,8 @@ pub struct Plan {
     pub device: Option<String>,
     /// The seed of each call of the renderer. The last call's output is kept.
     pub seeds: Vec<Seed>,
+    /// Whether the seeds are in two's complement, so that the largest stands for -1.
+    pub signed_seeds: bool,
     pub watch: bool,
     /// Whether the values of draws are hashed, and the packages reported.
     pub describe: bool,
@@ -56,6 +58,12 @@ pub struct Plan {
     pub fallback: Option<String>,
     pub probe_pid: u32,
     pub interventions: Vec<Intervention>,
+    pub unseeded: Option<UnseededDraws>,
+    /// The `PYTHONHASHSEED` that the process was given, unless its user had set one.
+    pub hash_seed: Option<u32>,
+    pub memory: Option<MemoryFill>,
+    /// The files that the renderer is told are missing. Such a trial changes no file of its user's.
+    pub hidden_files: Vec<PathBuf>,
     pub flags: Vec<Flag>,
     pub warn_only: bool,
     /// The Python that turns the flags on.
@@ -90,6 +98,24 @@ pub struct Intervention {
     pub stream: Id,
     pub chain: Option<Id>,
     pub values: Values,
+}
+
+/// An order to replace the draws of every stream that the system seeded, before any is known. It
+/// leaves out weights, and what a library draws for names or while it compiles.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct UnseededDraws {
+    pub values: Values,
+    /// Whether it is only for the draws before the first call, and those of a library's import.
+    pub only_while_loading: bool,
+}
+
+/// What uninitialised memory is filled with.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct MemoryFill {
+    pub value: u8,
+    /// The chains whose memory gets zeros instead.
+    pub zeroed: Vec<Id>,
+    pub only_while_loading: bool,
 }
 
 /// The values that replace a draw's own.

@@ -38,6 +38,7 @@ class Plan(NamedTuple):
     batch: Any = None
     device: str | None = None
     seeds: Sequence[int] = ()
+    signed_seeds: bool = False
     inject_seed: bool = False
     fallback: str | None = None
     probe_pid: int = 0
@@ -57,6 +58,10 @@ class Plan(NamedTuple):
     follows_lines: bool = False
     nodes: Sequence[dict[str, str]] = ()
     interventions: Sequence[dict[str, Any]] = ()
+    unseeded: Any = None
+    hash_seed: int | None = None
+    memory: Any = None
+    hidden_files: Sequence[str] = ()
     flags: Sequence[str] = ()
     flag_lines: Sequence[str] = ()
     noted_ops: Sequence[str] = ()
