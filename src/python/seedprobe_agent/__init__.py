@@ -59,6 +59,8 @@ def _add_watchers(session: Session) -> None:
             load(".unwatched.earlier", "EarlierHelpers")
         if plan.watch_sets:
             SetOrder(session)
+        if plan.memory:
+            load(".empty_memory", "EmptyMemory")
     # It comes after the taps, which must see its seedings.
     GlobalSeed(session)
     if plan.flags:
