@@ -51,6 +51,21 @@ def test_a_target_that_cannot_be_run_is_refused(render, target, arguments, messa
     assert message in render({"call": target}, arguments, code=1).one("refused")["message"]
 
 
+@pytest.mark.parametrize(("is_signed", "seed"), [(True, -1), (False, 2**64 - 1)])
+def test_only_the_seed_parameter_gets_a_signed_seed(new_trial, write, is_signed, seed):
+    lines = [
+        "import array",
+        "def render(seed, generator):",
+        "    print(seed, generator.initial_seed())",
+        "    return array.array('B', [0])",
+    ]
+    write("renderer.py", "\n".join(lines))
+    entry = {"call": "renderer.py:render"}
+    trial = new_trial(entry=entry, seeds=[5, 2**64 - 1], signed_seeds=is_signed, device="cpu")
+    trial.run("-m", "seedprobe_agent.render", SEEDPROBE_ARGS="{}")
+    assert [int(it) for it in trial.stdout.split()] == [5, 5, seed, 2**64 - 1]
+
+
 def test_a_new_target_is_one_new_file(render, write, tmp_path, monkeypatch):
     monkeypatch.setattr("conftest.AGENT", shutil.copytree(AGENT, tmp_path / "agent"))
     write(

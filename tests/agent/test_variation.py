@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import hmac
+import os
 import pickle
 import random
 import subprocess
@@ -16,6 +17,7 @@ import yaml
 from conftest import AGENT
 
 from seedprobe_agent.picks import REDRAWS, Redraw
+from seedprobe_agent.protocol import digest
 
 
 @pytest.fixture
@@ -51,6 +53,37 @@ def test_each_value_can_be_sent_to_either_end_of_its_range(at_percentile, draw):
 def test_a_large_draw_is_no_choice(at_percentile):
     trial = at_percentile(lambda: np.random.default_rng(1).random(1000), 100)
     assert trial.draws()[0]["altered"] and 0.4 < trial.result.mean() < 0.6
+
+
+@pytest.mark.parametrize("kind", ["each_value", "whole_draw"])
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda: random.Random(1).randrange(2**31),
+        lambda: np.random.default_rng(1).integers(2**31),
+        lambda: torch.randint(0, 2**31, (), generator=torch.Generator()).item(),
+        lambda: torch.randint(7, 2**31, (1,), dtype=torch.int32, generator=torch.Generator()),
+        lambda: torch.empty((), dtype=torch.int64).random_(generator=torch.Generator()),
+        lambda: torch.empty((), dtype=torch.float64).random_(generator=torch.Generator()),
+    ],
+)
+def test_the_lowest_pick_of_a_wide_range_has_many_divisors(record, kind, draw):
+    trial = record(draw, interventions=record(draw).interventions({kind: 0}))
+    assert int(trial.result) % 600 == 0
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda it: torch.randint(0, 50, (), generator=it) == 17,
+        lambda it: torch.randint(0, 1000, (), generator=it).item() % 50 == 0,
+        lambda it: torch.randint(0, 1000, (2,), generator=it) % 50 == 0,
+        lambda it: torch.empty(()).random_(generator=it) % 50 == 0,
+    ],
+)
+def test_a_whole_number_of_torchs_that_is_tested_for_equality_is_banded(at_percentile, use):
+    trial = at_percentile(lambda: use(torch.Generator()), 0)
+    assert any(it.get("banded") for it in trial.events("choice"))
 
 
 def test_the_middle_outcome_of_a_choice_is_reported(at_percentile):
@@ -148,15 +181,53 @@ def test_a_set_that_is_sorted_or_holds_numbers_is_not_reported(record):
     assert record(lambda: (sorted(WORDS), list({1, 2})), watch_sets=True).events("order") == []
 
 
+ORDERS = "print([list(it) for it in ({'flip', 'crop'}, {'warm', '猫', 'cold'})])"
+
+
+def orders_under(python, hash_seed):
+    variables = {"PYTHONHASHSEED": str(hash_seed), "PYTHONUTF8": "1"}
+    return ast.literal_eval(subprocess.check_output([python, "-c", ORDERS], env=variables).decode())
+
+
 @pytest.mark.parametrize(
-    "python", [sys.executable, AGENT.parents[1] / "target/oldest-python/bin/python"]
+    "python", [sys.executable, str(AGENT.parents[1] / "target/oldest-python/bin/python")]
 )
-def test_the_hashes_under_another_hash_seed_are_foreseen(python):
-    texts = ["", "warm", "eight ch", "a longer prompt, in é", "猫", "🙂"]
-    code = "from seedprobe_agent.string_hashes import hash_under\n"
-    code += f"print([(hash(it), hash_under(6, it)) for it in {texts!a}])"
-    variables = {"PYTHONHASHSEED": "6", "PYTHONPATH": str(AGENT)}
-    pairs = ast.literal_eval(
-        subprocess.check_output([python, "-Bc", code], env=variables, text=True)
-    )
-    assert [real for real, _ in pairs] == [foreseen for _, foreseen in pairs]
+def test_the_hash_seeds_that_reorder_each_set_are_foreseen(new_trial, write, monkeypatch, python):
+    write("render.py", ORDERS)
+    monkeypatch.setattr(sys, "executable", python)
+    trial = new_trial(watch_sets=True, describe=True).run("render.py", PYTHONHASHSEED="1")
+    forecasts = [it["hash_seeds"] for it in trial.events("reorders")]
+    assert len(forecasts) == 2
+    for place, hash_seeds in enumerate(forecasts):
+        for hash_seed in hash_seeds:
+            assert orders_under(python, hash_seed)[place] != ast.literal_eval(trial.stdout)[place]
+    [last] = set(forecasts[0]) & set(forecasts[1])
+    # The renderer's process, and one for each hash seed from 2 on, which has no agent.
+    assert [it["program"] for it in trial.events("process")] == [os.path.realpath(python)] * last
+    assert len(trial.events("environment")) == 1 and not trial.unseen()
+
+
+@pytest.mark.parametrize("executable", ["blender", "python-that-is-missing"])
+def test_there_is_no_forecast_if_no_python_can_be_asked(record, monkeypatch, tmp_path, executable):
+    (tmp_path / "blender").symlink_to(sys.executable)
+    monkeypatch.setattr(sys, "executable", str(tmp_path / executable))
+    trial = record(lambda: list(WORDS), watch_sets=True, describe=True)
+    assert trial.events("order") and trial.events("end") and not trial.events("reorders")
+
+
+@pytest.mark.parametrize("plan", [{}, {"describe": True, "attached": ""}])
+def test_no_python_is_asked_for_a_forecast_that_is_of_no_use(record, plan):
+    trial = record(lambda: list(WORDS), watch_sets=True, **plan)
+    assert trial.events("order") and len(trial.events("process")) == 1
+
+
+@pytest.mark.parametrize(
+    ("variable", "planned", "is_entropy"),
+    [("random", None, True), ("3", 3, True), ("3", None, False), ("0", 3, False)],
+)
+def test_only_a_hash_seed_that_the_user_set_is_no_entropy(new_trial, variable, planned, is_entropy):
+    program = "print(hash('seedprobe'))"
+    trial = new_trial(hash_seed=planned).run("-c", program, PYTHONHASHSEED=variable)
+    [draw] = trial.draws("setup")
+    assert draw["stream"]["entropy"] == is_entropy and not draw["altered"]
+    assert draw["state"] == digest(int(trial.stdout))

@@ -57,6 +57,8 @@ class Chains:
         self._by_steps: dict[object, tuple[list[CodeType], str]] = {}
         # By id: whether a chain's draws are `noise`, `weights` or `setup`.
         self.roles: dict[str, str] = {}
+        # By id, the innermost line of each chain that is `setup` only for a library's import.
+        self.import_lines: dict[str, tuple[str, int]] = {}
         # The lines of an exported program's running op, which has no frames. Innermost first.
         self.exported_sites: tuple[Site, ...] = ()
 
@@ -101,12 +103,18 @@ class Chains:
             sites += (site_of(frame, at < helpers) for at, frame in enumerate(own))
             # A DataLoader always draws a seed for its workers. If they use it, they draw noise.
             is_loader = bool(frames) and module_of(frames[0]) == "torch.utils.data.dataloader"
-            role = "setup" if is_loader or is_setup(frames) else role or "noise"
+            is_own_business = role == "setup" or is_loader or is_compiling(frames)
+            at_import = not is_own_business and is_importing(frames)
+            role = "setup" if is_own_business or at_import else role or "noise"
             api = api or _api(frames, sites)
-            chain = self._ids[key] = digest([site[:3] for site in sites], api, role, *node)
+            kind = "import" if at_import else role
+            chain = self._ids[key] = digest([site[:3] for site in sites], api, kind, *node)
             self.roles[chain] = role
             described = [site._asdict() for site in sites]
-            fields = {"id": chain, "api": api, "role": role, "sites": described}
+            fields: dict[str, Any] = {"id": chain, "api": api, "role": role, "sites": described}
+            if at_import:
+                fields["at_import"] = True
+                self.import_lines[chain] = sites[0][:2] if sites else places[0][:2]
             self.report(fields | self._described(node))
         return chain
 
@@ -200,10 +208,14 @@ def _api(frames: list[FrameType], sites: list[Site]) -> str | None:
 
 def is_setup(frames: list[FrameType]) -> bool:
     """Whether an installed library is being imported, or a compiler is at work."""
+    return is_importing(frames) or is_compiling(frames)
+
+
+def is_importing(frames: list[FrameType]) -> bool:
+    """Whether an installed library is being imported, with no line of the user's inside that."""
     below_user = itertools.takewhile(lambda frame: not is_users(frame), frames)
     modules = (module_of(it) for it in below_user if it.f_code.co_name == "<module>")
-    is_import = any(module not in ("__main__", "__mp_main__") for module in modules)
-    return is_import or is_compiling(frames)
+    return any(module not in ("__main__", "__mp_main__") for module in modules)
 
 
 def is_compiling(frames: list[FrameType]) -> bool:

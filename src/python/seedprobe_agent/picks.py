@@ -34,6 +34,13 @@ COMPARISONS = ("lt", "le", "gt", "ge")
 ROUNDINGS = ("trunc", "floor", "ceil", "round")
 
 
+class Search(NamedTuple):
+    """A search among the redraws of a large draw, for the one that reaches furthest to an end."""
+
+    redraws: int
+    is_for_highest: bool
+
+
 class Redraw(NamedTuple):
     """How to replace one draw: from `seed`, and at `percentile` of many redraws if it has one."""
 
@@ -43,10 +50,31 @@ class Redraw(NamedTuple):
     each_value: bool = False
     # Writes a `choice` event with the fields that it is given, if there is a percentile.
     report_choice: Callable[..., None] = lambda **_: None
+    # Whether a library draws it as it is imported, and whether its middle outcomes are reported.
+    at_import: bool = False
+    has_middle: bool = True
+    # For a draw that is too large for a percentile: how to look for a rare value in it.
+    search: Search | None = None
 
     def pool(self, draw: Callable[[int], T]) -> list[T]:
         """The redraws to pick among. `draw` is given a new seed for each, if it needs one."""
         return [draw(self.seed + it) for it in range(1 if self.percentile is None else REDRAWS)]
+
+    def rarest(self, draw: Callable[[int], T], numbers: Callable[[T], Any]) -> T:
+        """The redraw with the lowest least value, or the highest greatest. Only the best so far is
+        held. `numbers` gives a redraw's values as an array or a tensor of doubles."""
+        if self.search is None:
+            return draw(self.seed)
+        is_for_highest = self.search.is_for_highest
+
+        def reach(redraw: T) -> tuple[float, float]:
+            # Discrete draws often share their extreme, so the sum decides among those.
+            values = numbers(redraw)
+            if is_for_highest:
+                return float(values.max()), float(values.sum())
+            return -float(values.min()), -float(values.sum())
+
+        return max((draw(self.seed + it) for it in range(self.search.redraws)), key=reach)
 
     def place(self) -> int:
         """The index of the pick in a sorted pool."""
@@ -75,17 +103,21 @@ class Redraw(NamedTuple):
         many divisors, since `value % 50 == 0` is a usual way to make a rare event."""
         picked, span = ordered[self.place()], ordered[-1] - ordered[0]
         step = next((it for it in _MANY_DIVISORS if it * _ROOM_FOR_NAMES <= span), 1)
+        if self.percentile != 0 or step == 1:
+            return picked
         has_every_number = math.gcd(*(it - picked for it in ordered)) == 1
-        return picked + -picked % step if self.percentile == 0 and has_every_number else picked
+        return picked + -picked % step if has_every_number else picked
 
     def survey(self, outcomes: list[Any], is_continuous: bool, may_follow: bool) -> Detector | None:
         """Reports what a sorted pool of redraws shows, and returns the value's detector, if any."""
         starts = [at for at, it in enumerate(outcomes) if at == 0 or it != outcomes[at - 1]]
         is_few = len(starts) <= _MOST_OUTCOMES
+        # A whole number that a library draws at its import is an id, which it tests for equality.
+        may_follow &= is_continuous or not self.at_import
         # A compiler would treat a subclass differently, and so change the frames.
         is_followed = may_follow and not is_few and self.each_value and not dynamo.has_compiled
         if is_few or is_followed or not is_continuous:
-            middles = zip(starts[1:-1], starts[2:]) if is_few else ()
+            middles = zip(starts[1:-1], starts[2:]) if is_few and self.has_middle else ()
             points = tuple(round((start + end - 1) * 50 / (REDRAWS - 1)) for start, end in middles)
             self.report_choice(points=points)
         return Detector(self) if is_followed else None

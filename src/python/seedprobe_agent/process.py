@@ -9,10 +9,13 @@ import sys
 import time
 
 from . import installed, settings
+from .hooks import unrecorded
 from .protocol import VERSION, EventLog, Plan, digest
 
 # Tells a child which of its parent's children it is.
 PLACE_VARIABLE = "SEEDPROBE_PROCESS"
+# The name that is claimed at the renderer's first call, which tells the trial's other processes.
+_CALLED = "called"
 
 
 class Process:
@@ -29,6 +32,7 @@ class Process:
         self.fallback = plan.fallback
         self.has_drawn = False
         self.notes_ops = False
+        self._is_loading = not (plan.server and plan.requests)
         self._reported_rank: int | None = None
         self._children = 0
         self.started = time.perf_counter()
@@ -62,6 +66,19 @@ class Process:
         self.name = digest(self.name, self._children)
         self.is_root, self._children, self._reported_rank = False, 0, None
         self.number_next_child()
+
+    @unrecorded
+    def end_loading(self) -> None:
+        """Notes that the renderer is called now."""
+        if self._is_loading:
+            self._is_loading = False
+            self.claim(_CALLED)
+
+    def is_loading(self) -> bool:
+        """Whether this session's first call or request is still to come. A command has none."""
+        if self._is_loading and not self.is_root:
+            self._is_loading = not os.path.exists(self._plan.file("processes", _CALLED))
+        return self._is_loading
 
     def note_loading(self) -> None:
         self.times["loaded"] = time.time()

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import copy
-import functools
 import hashlib
 import json
+import sys
 import threading
 from collections.abc import Callable
 from os import urandom
@@ -17,11 +18,10 @@ from .hooks import Function, other_threads
 from .noise_files import NoiseFiles
 from .picks import Redraw
 from .process import Process
-from .protocol import MOST_VALUES_OF_A_CHOICE, EventLog, Plan, digest
+from .protocol import EventLog, Plan, digest
+from .replacements import Replacements, Source
 from .tensor_files import Stored
 
-# Each pick costs about a thousand redraws, and a loop that rejects the picked value must end.
-_MOST_PICKS_IN_A_CHAIN = 256
 # Of a weight, only this much is hashed: a model has gigabytes, which a checkpoint then replaces.
 _BYTES_OF_A_WEIGHT = 1 << 14
 # How long the first thread to reach a generator waits for another, and at how many generators.
@@ -74,12 +74,13 @@ class Tracked:
         self.entropy = self.is_from_loading = False
         # Whether a server had it before this request, which has not touched it yet.
         self.is_carried = False
-        self.is_global = False
+        # Whether it is a library's global generator, and whether a server had it before this trial.
+        self.is_global = self.is_older_than_request = False
         # The threads that have drawn from it, and the one that began its stream.
         self.threads: set[int] = set()
         self.owner = 0
-        # The stream that each state belonged to when the program saved it.
-        self.saved: dict[str, str] = {}
+        # By each state that the program saved: its `stream`, `seeding` and `entropy` then.
+        self.saved: dict[str, tuple[str, Seeding, bool]] = {}
 
 
 class Lasting(NamedTuple):
@@ -108,7 +109,7 @@ class Recorder:
         self._plan, self._events, self._process, self._chains = plan, events, process, chains
         self._tracked: dict[object, Tracked] = {}
         self._counts: collections.Counter[object] = collections.Counter()
-        self._changes = {(it["stream"], it["chain"]): it["values"] for it in plan.interventions}
+        self.replacements = Replacements(plan, events, process, chains, self._count)
         self._noise_files = NoiseFiles(plan)
         # Whether `exchange` has anything to do.
         self.exchanges = bool(plan.keeps_noise or plan.loans)
@@ -161,7 +162,8 @@ class Recorder:
             self._chains.report(fields)
         for tracked in map(_copied, lasting.generators if self._plan.watch else ()):
             if tracked.generator is not ENTROPY:
-                tracked.number, tracked.is_carried = len(self._tracked) + 1, True
+                tracked.number = len(self._tracked) + 1
+                tracked.is_carried = tracked.is_older_than_request = True
                 tracked.state, tracked.threads, tracked.saved = tracked.generator.state(), set(), {}
                 self._tracked[tracked.generator.key] = tracked
 
@@ -177,13 +179,19 @@ class Recorder:
         if self.rewinds is not None and is_older and generator.key not in self.rewinds:
             self.rewinds[generator.key] = generator.save()
 
-    def undisturbed(self, key: object) -> Tracked | None:
+    def undisturbed(self, key: object, chain: str) -> Tracked | None:
         """A known generator, if a draw from it needs no waiting, saving or replacing."""
-        tracked, plan = self._tracked.get(key), self._plan
-        if not tracked or self.take_turn or self.exchanges or plan.interventions:
+        tracked = self._tracked.get(key)
+        if not tracked or self.take_turn or self.exchanges or self._plan.interventions:
+            return None
+        if tracked.entropy and self.is_replaced(tracked, chain):
             return None
         is_own = tracked.process == self._process.name and tracked.owner == threading.get_ident()
         return tracked if is_own and not (tracked.is_carried or tracked.is_from_loading) else None
+
+    def is_replaced(self, tracked: Tracked, chain: str) -> bool:
+        """Whether the plan has other values for a generator's present stream at a chain."""
+        return bool(self.replacements.values_for(tracked.stream, chain, tracked.entropy))
 
     def knows(self, key: object) -> bool:
         return key in self._tracked
@@ -222,6 +230,8 @@ class Recorder:
         tracked.state, tracked.seeding = state or generator.state(), seeding
         tracked.entropy, tracked.is_from_loading, tracked.is_carried = entropy, False, False
         tracked.process, tracked.owner = self._process.name, threading.get_ident()
+        is_older = tracked.is_global or tracked.is_older_than_request
+        is_shared = self._plan.server and self._plan.requests and is_older and _is_concurrent()
         self._events.emit(
             "stream",
             id=tracked.stream,
@@ -231,6 +241,7 @@ class Recorder:
             process=tracked.process,
             entropy=entropy,
             **seeding._asdict(),
+            **({"shared": True} if is_shared else {}),
         )
         return tracked
 
@@ -257,7 +268,7 @@ class Recorder:
         elif tracked.process != self._process.name:
             # A forked child goes on from its parent's state, along a stream of its own.
             tracked.threads, tracked.saved = set(), {}
-            return self.begin_stream(generator, tracked.seeding, tracked.stream)
+            return self.begin_stream(generator, tracked.seeding, tracked.stream, tracked.entropy)
         state = state or generator.state()
         if state not in (tracked.state, GONE):
             seed = generator.fresh_seed()
@@ -309,7 +320,7 @@ class Recorder:
     def state_saved(self, generator: Generator) -> None:
         if self.knows(generator.key):
             tracked = self.catch_up(generator)
-            tracked.saved[tracked.state] = tracked.stream
+            tracked.saved[tracked.state] = (tracked.stream, tracked.seeding, tracked.entropy)
 
     def restore(self, generator: Generator, set_state: Callable[[], object]) -> object:
         """Sets a generator's state. A saved one resumes its stream; another begins one."""
@@ -317,7 +328,8 @@ class Recorder:
         result = set_state()
         tracked, state = self._tracked.get(generator.key), generator.state()
         if tracked and state in tracked.saved:
-            tracked.stream, tracked.state = tracked.saved[state], state
+            tracked.stream, tracked.seeding, tracked.entropy = tracked.saved[state]
+            tracked.state = state
         elif not tracked or tracked.is_carried or state != tracked.state:
             self.begin_stream(generator, self.seeding_here())
         return result
@@ -352,7 +364,8 @@ class Recorder:
             process.report_rank()
             process.has_drawn |= role == "noise"
         (process.note_work if role == "noise" else process.note_loading)()
-        redraw = self._redraw(tracked.stream, chain, before, values)
+        source = Source(tracked.stream, chain, tracked.entropy)
+        redraw = self.replacements.redraw(source, op, before, values)
         self.latest_draws[thread] = str(redraw.seed) if redraw else before
         draw = {"stream": tracked.stream, "chain": chain, "op": op, "values": values}
         draw |= {"device": device, "altered": redraw is not None}
@@ -360,7 +373,7 @@ class Recorder:
             is_main = process.is_root and threading.current_thread() is threading.main_thread()
             draw["aside"] = not is_main
         self._events.emit("draw", **draw, state=before, **_hashes(role, data))
-        if role == "noise" and not self._change_for(tracked.stream, chain):
+        if role == "noise" and not self.is_replaced(tracked, chain):
             self._routine[likeness] = json.dumps({"event": "draw", **draw})[:-1] + ', "state": "'
         return redraw
 
@@ -384,32 +397,21 @@ class Recorder:
                 message = f"the order in which several threads draw from {tracked.generator.name}"
                 self._events.emit("untested", message=f"{message} (try more --repeats)")
 
-    def _change_for(self, stream: str, chain: str) -> Any:
-        return self._changes.get((stream, chain)) or self._changes.get((stream, None))
-
-    def _redraw(self, stream: str, chain: str, state: str, size: int) -> Redraw | None:
-        values = self._change_for(stream, chain)
-        if not values or not self._events.is_open():
-            return None
-        key = (stream, chain, self._count((stream, chain)))
-        if key[2] < values.get("skip", 0):
-            return None
-        seed = int(digest(values["salt"], key if values["from"] == "key" else state), 16)
-        if (
-            values["pick"] == "any"
-            or self._chains.roles[chain] != "noise"
-            or not 0 < size <= MOST_VALUES_OF_A_CHOICE
-            or self._count(("picks", chain)) >= _MOST_PICKS_IN_A_CHAIN
-        ):
-            return Redraw(seed)
-        [(kind, percentile)] = values["pick"].items()
-        report = functools.partial(self._events.emit_once, "choice", stream=stream, chain=chain)
-        return Redraw(seed, percentile, kind == "each_value", report)
-
     def _count(self, key: object) -> int:
         """Counts an occurrence of `key`, and returns how many came before it."""
         self._counts[key] += 1
         return self._counts[key] - 1
+
+
+def _is_concurrent() -> bool:
+    """Whether this code runs in a thread or an asyncio task, so that another request may too."""
+    if threading.get_ident() != threading.main_thread().ident:
+        return True
+    current_task = getattr(sys.modules.get("asyncio"), "current_task", None)
+    # It raises where no event loop runs.
+    with contextlib.suppress(RuntimeError):
+        return current_task is not None and current_task() is not None
+    return False
 
 
 def _hashes(role: str, data: bytes | None) -> dict[str, str]:

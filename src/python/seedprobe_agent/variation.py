@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import ctypes
 import sys
+import time
 from typing import Any
 
 from . import chains
 from .hooks import Function, dynamo, this_thread, uncompiled, unrecorded
 from .protocol import digest
 from .session import Watcher, set_attribute
-from .string_hashes import seeds_that_reorder
+from .set_forecast import seeds_that_reorder
 from .unwatched.native import NativeCode
 
 # A larger set is all but certain to have another order in the repeat.
 _MOST_MEMBERS = 8
 # After this many sets the hook is taken out, so that a loop over sets is not slowed for long.
 _MOST_SETS = 20_000
-# The limits of the forecast of other orders, which is slow.
+# The limits of the forecast of other orders.
 _MOST_FORECASTS = 32
 _LONGEST_MEMBER = 256
 # Where CPython keeps `tp_iter` in a type, and the same function in the wrapper `__iter__`.
@@ -36,14 +37,15 @@ class SetOrder(Watcher):
     def start(self) -> None:
         self.sets_left = 0
         self._at_stop: list[Function] = []
-        # The sets for which other hash seeds have been looked for. Only a load is worth that work.
-        self._foreseen: set[str] = set()
+        # By the digest of its members, the order of each set that hash seeds are to be found for.
+        self._to_foresee: dict[str, list[str]] = {}
         slots = ((_pointer(kind, _SLOT), _pointer(it, _WRAPPED)) for kind, it in _ORIGINALS.items())
         if not dynamo.has_compiled and all(slot.value == real.value for slot, real in slots):
             self.sets_left = _MOST_SETS
             # Libraries go through many sets as they load.
             self.session.watchers[NativeCode].on_import.append(self._pause)
-            self.session.at_finish.append(self.stop)
+            self.session.at_finish += [self.stop, self._foresee]
+            self.session.after_fork.append(self._to_foresee.clear)
             self.session.undo.callback(self.stop)
             self._pause(False)
             if sys.version_info >= (3, 13):
@@ -81,13 +83,23 @@ class SetOrder(Watcher):
             if frames and frames[0] is caller and not _is_sorting(chains.site_of(caller)):
                 digests = {"members": digest(sorted(members)), "order": digest(members)}
                 self.events.emit_once("order", chain=self.chains.of(frames, "set"), **digests)
-                self._foresee(members, digests["members"])
+                self._keep_for_forecast(members, digests["members"])
 
-    def _foresee(self, members: list[str], name: str) -> None:
-        is_wanted = self.plan.stays and self.plan.describe and len(self._foreseen) < _MOST_FORECASTS
-        if is_wanted and name not in self._foreseen and max(map(len, members)) <= _LONGEST_MEMBER:
-            self._foreseen.add(name)
-            self.events.emit("reorders", hash_seeds=seeds_that_reorder(members))
+    def _keep_for_forecast(self, members: list[str], name: str) -> None:
+        # An attached process cannot be given another hash seed.
+        is_wanted = self.plan.describe and self.plan.attached is None
+        has_room = len(self._to_foresee) < _MOST_FORECASTS
+        if is_wanted and has_room and max(map(len, members)) <= _LONGEST_MEMBER:
+            self._to_foresee.setdefault(name, members)
+
+    def _foresee(self) -> None:
+        if not self._to_foresee:
+            return
+        since = time.perf_counter()
+        for hash_seeds in seeds_that_reorder(list(self._to_foresee.values()), self.events):
+            self.events.emit("reorders", hash_seeds=hash_seeds)
+        # The forecast is no part of the render's time.
+        self.process.started += time.perf_counter() - since
 
 
 class _Hooked:

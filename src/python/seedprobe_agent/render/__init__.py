@@ -114,7 +114,7 @@ def seeded(function: Function, chosen: object, others: Callable[[], dict[str, An
         return Session.current().recorder.seed_as_harness(new.manual_seed, seed)
 
     def render(seed: int) -> Any:
-        session, ours = Session.current(), {"seed": seed, "device": chosen}
+        session, ours = Session.current(), {"seed": as_argument(seed), "device": chosen}
         if "generator" in named:
             seeds = session.plan.batch and session.plan.batch["seeds"]
             ours["generator"] = [*map(generator, seeds)] if seeds else generator(seed)
@@ -125,6 +125,12 @@ def seeded(function: Function, chosen: object, others: Callable[[], dict[str, An
         return function(*[arguments.pop(name, named[name].default) for name in places], **arguments)
 
     return standing_for(function, render)
+
+
+def as_argument(seed: int) -> int:
+    """A plan's seed as the renderer's `seed` parameter gets it, which may be negative."""
+    is_negative = Session.current().plan.signed_seeds and seed >= 1 << 63
+    return seed - (1 << 64) if is_negative else seed
 
 
 def standing_for(subject: Any, render: Render) -> Render:

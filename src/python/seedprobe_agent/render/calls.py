@@ -28,6 +28,7 @@ def make_calls(session: Session, render: Render, at_first: Snapshot | None = Non
 
     def call(seed: int) -> object:
         session.events.emit("call")
+        session.process.end_loading()
         session.process.note_work(afresh=True)
         try:
             return render(seed)

@@ -8,7 +8,7 @@ from .. import chains
 from ..injection import GlobalSeed
 from ..protocol import RefusalError
 from ..session import Session
-from . import Render, device, refuse_unknown, standing_for, texts_now
+from . import Render, as_argument, device, refuse_unknown, standing_for, texts_now
 from .arguments import parse
 
 _FRAME = re.compile(r'File "(.*?)", line (\d+), in (\S+)')
@@ -55,7 +55,8 @@ def load(session: Session, path: str, texts: dict[str, str]) -> Render:
                 known.exported_sites = ()
 
     def render(seed: int) -> Any:
-        given = {name: parse(text) for name, text in texts_now(texts).items()} | {"seed": seed}
+        given = {name: parse(text) for name, text in texts_now(texts).items()}
+        given["seed"] = as_argument(seed)
         inputs = [like(it, given.get(name, it)) for name, it in examples.items()]
         if "seed" not in examples:
             Session.current().watchers[GlobalSeed].set(seed)

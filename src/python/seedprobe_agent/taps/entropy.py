@@ -10,7 +10,6 @@ from .. import chains, installed
 from ..hooks import Function
 from ..picks import Redraw
 from ..protocol import digest
-from ..recorder import ENTROPY
 from ..session import Watcher
 
 # The modules that only pass on a request for entropy.
@@ -33,7 +32,8 @@ _VALUES_IN_THE_HASH_SEED = 1 << 10
 
 class Entropy(Watcher):
     def start(self) -> None:
-        self._has_picked = False
+        # The `at_import` of the draws that were picked. An import must not take the noise's turn.
+        self._picked_kinds: set[bool] = set()
         # The latest bytes that a known library took. A generator seeded with them is unseeded.
         self.taken_by_a_library = b""
         for name in {"urandom", "getrandom"} & vars(os).keys():
@@ -69,21 +69,22 @@ class Entropy(Watcher):
             return ordinary
         # Names must stay unique and keys secret, so only a first, short draw is all at the point.
         point = bytes([255 * redraw.percentile // 100])
-        is_first = self.process.is_root and not self._has_picked and size < _BYTES_OF_A_UUID
+        is_first = self.process.is_root and redraw.at_import not in self._picked_kinds
+        is_first &= size < _BYTES_OF_A_UUID
         # A server may still hold a job under the id that an earlier trial drew.
         is_first &= not (self.plan.server and size >= _BYTES_OF_AN_ID)
-        self._has_picked = True
+        self._picked_kinds.add(redraw.at_import)
         return point * size if is_first or size < _BYTES_OF_A_KEY else point + ordinary[2:] + point
 
     def _report_hash_seed(self) -> None:
-        altered = any(it["stream"] == _HASH_SEED for it in self.plan.interventions)
-        state = ENTROPY.state() if altered else digest(hash("seedprobe"))
+        state, given = digest(hash("seedprobe")), os.environ.get("PYTHONHASHSEED", "")
         emit, name = self.events.emit, "python hash seed"
         emit("chain", id=_HASH_SEED, api="hash", role="setup", sites=[])
-        is_chosen = not altered and os.environ.get("PYTHONHASHSEED", "").isdecimal()
+        # The one that seedprobe sets stands for the system's.
+        is_chosen = given.isdecimal() and int(given) != self.plan.hash_seed
         emit("stream", id=_HASH_SEED, generator=0, name=name, state=state, entropy=not is_chosen)
         ids, size = {"stream": _HASH_SEED, "chain": _HASH_SEED}, _VALUES_IN_THE_HASH_SEED
-        emit("draw", **ids, op="hash", values=size, device="cpu", state=state, altered=altered)
+        emit("draw", **ids, op="hash", values=size, device="cpu", state=state, altered=False)
 
 
 def is_for_a_library(frames: list[FrameType]) -> bool:

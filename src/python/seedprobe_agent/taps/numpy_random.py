@@ -23,6 +23,8 @@ _NOT_DRAWS = ("seed", "get_state", "set_state", "spawn")
 _BIT_GENERATORS = ("MT19937", "PCG64", "PCG64DXSM", "Philox", "SFC64")
 # The draws whose values depend on each other. Mixing redraws could give an impossible result.
 _DEPENDENT = ("choice", "permut", "shuffle", "dirichlet", "multi", "bytes")
+# The draws that have no rare value to look for, or that cost far more than their values do.
+_UNSEARCHED = ("permut", "shuffle", "bytes", "multivariate")
 # The draws that give one number, if they get plain numbers and no more of them than this.
 _SINGLE = dict.fromkeys(("random", "random_sample", "rand", "randn", "standard_normal"), 0)
 _SINGLE |= dict.fromkeys(("uniform", "normal", "integers", "randint"), 2)
@@ -156,7 +158,7 @@ class NumpyRandom(Watcher):
     def _draw(self, name: str, real: Function, owner: Any, /, *args: Any, **kwargs: Any) -> Any:
         bits = getattr(owner, "_bit_generator", owner)
         chain = self.chains.here(name, FRAMES_OF_A_HOOK)
-        tracked = self.recorder.undisturbed(id(bits))
+        tracked = self.recorder.undisturbed(id(bits), chain)
         # Programs draw single numbers by the million, so those take the shortest way.
         is_single = len(args) <= _SINGLE.get(name, -1) and not kwargs
         if tracked and is_single and (not args or _NUMBERS.issuperset(map(type, args))):
@@ -177,7 +179,8 @@ class NumpyRandom(Watcher):
         options = args[0] if args else kwargs.get("x", kwargs.get("a"))
         # What the draw writes to, if it works in place.
         target = options if name == "shuffle" else kwargs.get("out")
-        before = _copy(target) if self.plan.interventions and target is not None else None
+        is_run_again = target is not None and self.recorder.is_replaced(tracked, chain)
+        before = _copy(target) if is_run_again else None
         result = real(owner, *args, **kwargs)
         drawn = result if target is None else target
         size = len(drawn) if name in ("shuffle", "bytes") else getattr(drawn, "size", 1)
@@ -199,7 +202,10 @@ class NumpyRandom(Watcher):
         if redraw:
             other = (type(bits) if owner is bits else random.PCG64)(redraw.seed)
             other = other if owner is bits else getattr(random, kind)(other)
-            drawn = _pick(redraw, redraw.pool(again), name, options)
+            if redraw.search and _can_search(name, drawn, options):
+                drawn = redraw.rarest(again, lambda it: numpy.asarray(it, numpy.float64))
+            else:
+                drawn = _pick(redraw, redraw.pool(again), name, options)
             if target is not None:
                 _assign(target, drawn)
         if size:
@@ -284,6 +290,18 @@ def _values(drawn: object) -> bytes | None:
         return None
     array = numpy.asarray(drawn)
     return array.tobytes() if array.dtype.kind in "biuf" else None
+
+
+def _can_search(name: str, drawn: Any, options: Any) -> bool:
+    """Whether the redraws of a large draw can be searched for a rare value."""
+    if name.startswith(_UNSEARCHED) or not isinstance(drawn, numpy.ndarray):
+        return False
+    if name == "choice":
+        # Each redraw may go through all of the options.
+        count = len(options) if numpy.ndim(options) else int(options)
+        if count > drawn.size:
+            return False
+    return drawn.dtype.kind in "biuf"
 
 
 def _pick(redraw: Redraw, pool: list[Any], name: str, options: object = None) -> Any:

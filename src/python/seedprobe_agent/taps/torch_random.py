@@ -18,7 +18,7 @@ from typing import Any
 from .. import chains
 from ..hooks import Function, dynamo
 from ..picks import Redraw
-from ..protocol import MOST_VALUES_OF_A_CHOICE, Plan, digest_bytes
+from ..protocol import MOST_VALUES_OF_A_CHOICE, digest_bytes
 from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Tracked
 from ..session import Watcher
 from ..tensor_files import tensors_of
@@ -35,6 +35,8 @@ _ELEMENTWISE = """
     _philox_normal_ _philox_randint_ _philox_uniform_ _standard_gamma bernoulli bernoulli_ binomial
     cauchy_ exponential_ geometric_ log_normal_ normal normal_ poisson random_ uniform_
 """
+# The ops that draw whole numbers, even into a tensor of floats.
+_WHOLE_NUMBERS = ("_philox_randint_", "random_")
 
 
 class TorchRandom(Watcher):
@@ -158,7 +160,9 @@ class TorchRandom(Watcher):
                 seeding = UNSEEDED if is_new else UNSEEN_SEEDING
                 recorder.begin_stream(generator, seeding, self.chains.here(), entropy=is_default)
             tracked = recorder.catch_up(generator, state=before)
-            call = _Call(self.plan, op, functools.partial(run, keys), args, kwargs)
+            call = _Call(op, functools.partial(run, keys), args, kwargs)
+            if call.overwrites and recorder.replacements.may_cover(tracked.entropy):
+                call.save_overwritten()
             result = call.run()
             # Most tagged ops that run never draw: attention without dropout, for one.
             if generator.state() == before:
@@ -176,7 +180,7 @@ class TorchRandom(Watcher):
             if wanted := recorder.record_draw(tracked, chain, call.name, size, noise, str(device)):
                 after = own.get_state()
                 try:
-                    result = call.redraw(wanted, own.manual_seed)
+                    result = call.redraw(wanted, own.manual_seed, drawn)
                 finally:
                     own.set_state(after)
             self._exchange(tracked, chain, result)
@@ -193,7 +197,9 @@ class TorchRandom(Watcher):
         """Records a stateless op, which takes `(self, key, ...)`. The key is its state."""
         recorder, key = self.recorder, args[1]
         with torch._C.DisableTorchFunction():
-            call = _Call(self.plan, op, functools.partial(run, keys), args, kwargs)
+            call = _Call(op, functools.partial(run, keys), args, kwargs)
+            if call.overwrites and recorder.replacements.may_cover(entropy=False):
+                call.save_overwritten()
             result = call.run()
             if not self._can_watch(key.device):
                 return result
@@ -207,7 +213,7 @@ class TorchRandom(Watcher):
                 other = bytearray(hashlib.shake_128(str(seed).encode()).digest(len(words)))
                 call.args[1] = torch.frombuffer(other, dtype=key.dtype).view(key.shape).to(device)
 
-            result = call.redraw(wanted, prepare) if wanted else result
+            result = call.redraw(wanted, prepare, result) if wanted else result
             self._exchange(tracked, chain, result)
             return result
 
@@ -307,23 +313,31 @@ def _backend_of(op: Any) -> Function:
 class _Call:
     """One call of an op, which can be run again as if it had not run."""
 
-    def __init__(self, plan: Plan, op: Any, run: Function, args: Any, kwargs: Any) -> None:
-        self.name = op._schema.name.removeprefix("aten::")
+    def __init__(self, op: Any, run: Function, args: Any, kwargs: Any) -> None:
+        self._schema = op._schema
+        self.name = self._schema.name.removeprefix("aten::")
         self.args, self._kwargs, self._run = list(args), kwargs, run
-        # Each tensor that the op writes to, and its values before: the op may also read it.
-        self._overwritten = []
-        only_fills = self.name.endswith("_") and self.name in _ELEMENTWISE.split()
-        may_run_again = plan.interventions and not only_fills
-        for place, argument in enumerate(op._schema.arguments if may_run_again else ()):
+        self._is_elementwise = self.name in _ELEMENTWISE.split()
+        # Whether the op writes to a tensor that it may also read.
+        only_fills = self.name.endswith("_") and self._is_elementwise
+        self.overwrites = not only_fills and self._schema.is_mutable
+        # Each such tensor, and its values before.
+        self._overwritten: list[tuple[Any, Any]] = []
+
+    def save_overwritten(self) -> None:
+        """Copies the tensors that the op writes to, before its first run."""
+        for place, argument in enumerate(self._schema.arguments):
             if argument.alias_info and argument.alias_info.is_write:
-                value = args[place] if place < len(args) else kwargs.get(argument.name)
+                is_given = place < len(self.args)
+                value = self.args[place] if is_given else self._kwargs.get(argument.name)
                 self._overwritten += [(it, it.clone()) for it in tensors_in(value)]
 
     def run(self) -> Any:
         return self._run(*self.args, **self._kwargs)
 
-    def redraw(self, wanted: Redraw, prepare: Callable[[int], object]) -> Any:
-        """Runs the op for other values. `prepare` makes the next run draw from a seed."""
+    def redraw(self, wanted: Redraw, prepare: Callable[[int], object], drawn: Any) -> Any:
+        """Runs the op for other values than it has `drawn`. `prepare` makes the next run draw from
+        a seed."""
 
         def draw(seed: int) -> Any:
             prepare(seed % (1 << 63))
@@ -332,19 +346,33 @@ class _Call:
                     tensor.copy_(before)
             return self.run()
 
+        if wanted.search and self._is_elementwise and not drawn.is_complex():
+            # Each run may write to the same tensor, so the best is known by its seed.
+            return draw(wanted.rarest(int, lambda seed: draw(seed).detach().double()))
         if wanted.percentile is None:
             return draw(wanted.seed)
+        return self._pick(wanted, draw)
+
+    def _pick(self, wanted: Redraw, draw: Callable[[int], Any]) -> Any:
+        """Runs the op for its values at a percentile."""
         pool = wanted.pool(lambda seed: (tensors_in(draw(seed))[0].clone(), seed))
         first, detector = pool[0][0], None
+        is_continuous = first.is_floating_point() and self.name not in _WHOLE_NUMBERS
         if first.numel() <= tensors.MOST_FOLLOWED_VALUES and not first.is_complex():
             outcomes = sorted(values.reshape(-1)[0].item() for values, _ in pool)
-            detector = wanted.survey(outcomes, first.is_floating_point(), may_follow=True)
+            detector = wanted.survey(outcomes, is_continuous, may_follow=True)
         one_per_row = self.name == "multinomial" and first.shape[-1] == 1
-        is_independent = one_per_row or self.name in _ELEMENTWISE.split()
-        if not wanted.each_value or not is_independent or first.is_complex():
+        is_independent = one_per_row or self._is_elementwise
+        is_by_value = wanted.each_value or first.numel() == 1
+        if not is_by_value or not is_independent or first.is_complex():
             return draw(wanted.whole(pool)[1])
         result, values = draw(wanted.seed), torch.stack([it for it, _ in pool])
-        result.copy_(values.gather(0, values.double().argsort(0)[wanted.place()][None])[0])
+        if self.name in _WHOLE_NUMBERS:
+            columns = values.reshape(len(pool), -1).T.tolist()
+            picked = [wanted.divisible(sorted(map(int, column))) for column in columns]
+            result.copy_(torch.tensor(picked, dtype=result.dtype, device="cpu").view(result.shape))
+        else:
+            result.copy_(values.gather(0, values.double().argsort(0)[wanted.place()][None])[0])
         if detector:
             tensors.follow(result, functools.partial(tensors.observe_choice, detector))
         return result
