@@ -86,6 +86,15 @@ def test_a_call_is_not_filled_if_only_the_loading_is_to_be(record):
     assert made == [1, 0]
 
 
+def test_a_function_that_is_imported_by_name_is_reported_as_untested(record):
+    def render():
+        from numpy import empty
+
+        return empty(1)
+
+    assert "`empty`" in record(render, memory=memory()).one("untested")["message"]
+
+
 def test_what_has_values_or_no_memory_is_left_alone(record):
     def render():
         torch.empty(3, device="meta"), torch.empty(0), torch.empty((2, 2), layout=torch.sparse_coo)

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable
 from types import FrameType, ModuleType
 from typing import Any
 
-from .hooks import Function, this_thread, uncompiled, unrecorded
+from .hooks import Function, this_thread, uncompiled
 
 # Is given the frame that looks up a name, that name and its value. Returns what the frame gets.
 Chooser = Callable[[FrameType, str, Any], Any]
@@ -79,9 +79,19 @@ def watch_lookups(module: ModuleType, names: Iterable[str], choose: Chooser) -> 
     return stop
 
 
-@unrecorded
+def is_import(frame: FrameType) -> bool:
+    """Whether the running line takes names from a module, to call them where no stand-in is."""
+    return _line_of(frame).lstrip().startswith("from ")
+
+
 def only_calls(frame: FrameType, name: str) -> bool:
     """Whether the running line calls an attribute of this name, and uses it in no other way."""
-    line = linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
-    uses = re.findall(rf"\.{name}\b(\(?)", line.partition("#")[0])
+    uses = re.findall(rf"\.{name}\b(\(?)", _line_of(frame).partition("#")[0])
     return bool(uses) and all(uses)
+
+
+def _line_of(frame: FrameType) -> str:
+    try:
+        return linecache.getline(frame.f_code.co_filename, frame.f_lineno or 0)
+    except (SyntaxError, ValueError):
+        return ""

@@ -11,7 +11,6 @@ from typing import Any
 from . import call_sites, chains
 from .hooks import Function, dynamo, uncompiled, unrecorded
 from .installed import AGENT_FILES
-from .process import Process
 from .session import Watcher
 
 _NUMPY_FUNCTIONS = ("empty", "empty_like")
@@ -36,9 +35,7 @@ class EmptyMemory(Watcher):
         self._lookups: dict[tuple[int, int], tuple[CodeType, bool]] = {}
         # In the same way, the chain of each instruction that has taken memory.
         self._chains: dict[tuple[int, int], tuple[CodeType, str]] = {}
-        self._is_loading = not self.session.loaded and not self.plan.requests
         self._watching = self.session.undo.enter_context(contextlib.ExitStack())
-        self.before_call(Process, "note_work", EmptyMemory._notes_work)
         self.session.after_import("numpy", self._watch_numpy)
         self.session.after_import("torch", self._watch_torch)
         self.session.after_import("torch._dynamo.eval_frame", self._watch_compiler)
@@ -75,8 +72,18 @@ class EmptyMemory(Watcher):
         code = frame.f_code
         key = (id(code), frame.f_lasti)
         if key not in self._lookups:
-            self._lookups[key] = (code, _is_programs_call(frame, name))
+            self._lookups[key] = (code, self._is_new_call(frame, name))
         return self._lookups[key][1]
+
+    @unrecorded
+    def _is_new_call(self, frame: FrameType, name: str) -> bool:
+        package = chains.module_of(frame).partition(".")[0]
+        if package == "numpy" or (package == "torch" and name in _TORCH_CLASSES):
+            return False
+        if name not in _TORCH_CLASSES and call_sites.is_import(frame) and chains.is_users(frame):
+            message = f"uninitialised memory from an `{name}` that was imported by its name"
+            self.events.emit_once("untested", message=message)
+        return call_sites.only_calls(frame, name)
 
     @unrecorded
     def fill(self, buffer: Any, frame: FrameType | None) -> None:
@@ -85,11 +92,8 @@ class EmptyMemory(Watcher):
         if fill is _fill_tensor and not _is_plain_tensor(buffer):
             return
         chain = self._chain_from(frame)
-        if chain and (self._is_loading or not self.plan.memory["only_while_loading"]):
+        if chain and (not self.plan.memory["only_while_loading"] or self.process.is_loading()):
             fill(buffer, 0 if chain in self._zeroed else self.plan.memory["value"])
-
-    def _notes_work(self, _: Process, afresh: bool = False) -> None:
-        self._is_loading &= not afresh
 
     def _chain_from(self, frame: FrameType | None) -> str | None:
         """The chain of the first line outside torch and numpy, which is reported once."""
@@ -130,16 +134,6 @@ def _allocate(function: Function, /, *args: Any, **kwargs: Any) -> Any:
         except Exception:
             pass
     return buffer
-
-
-@unrecorded
-def _is_programs_call(frame: FrameType, name: str) -> bool:
-    package = chains.module_of(frame).partition(".")[0]
-    if package == "numpy" or (package == "torch" and name in _TORCH_CLASSES):
-        return False
-    with contextlib.suppress(Exception):
-        return call_sites.only_calls(frame, name)
-    return False
 
 
 @uncompiled
