@@ -55,12 +55,17 @@ def _add_watchers(session: Session) -> None:
         session.after_import("random", lambda _: load(".taps.python_random", "PythonRandom"))
         session.after_import("numpy.random", lambda _: load(".taps.numpy_random", "NumpyRandom"))
         session.after_import("torch", lambda _: load(".taps.torch_random", "TorchRandom"))
+        if plan.describe:
+            load(".optional_files", "OptionalFiles")
         if session.is_attached:
             load(".unwatched.earlier", "EarlierHelpers")
         if plan.watch_sets:
             SetOrder(session)
         if plan.memory:
             load(".empty_memory", "EmptyMemory")
+    # It comes after the watchers of files, which must not see those that it hides.
+    if plan.hidden_files:
+        load(".hiding", "HiddenFiles")
     # It comes after the taps, which must see its seedings.
     GlobalSeed(session)
     if plan.flags:

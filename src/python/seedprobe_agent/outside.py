@@ -3,23 +3,17 @@
 import functools
 import itertools
 import os
+from collections.abc import Callable
 from typing import Any
 
 from . import chains, installed
+from .file_functions import NATIVE_READERS, owner_and_name
 from .protocol import UNTRACED_VARIABLE
 from .session import Watcher
 
 _MOST_FILES = 10_000
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib", os.path.dirname(os.__file__))
 _CODE = (".py", ".pyc", ".so")
-# The functions that open a file in native code, where no audit hook runs, after their modules.
-_NATIVE_READERS = (
-    ("cv2", "imread"),
-    ("safetensors.numpy", "load_file"),
-    ("safetensors.torch", "load_file"),
-    ("torch", "UntypedStorage.from_file"),
-    ("torch", "_C.import_ir_module"),
-)
 # The callers that only fetch a model's files, find the other ranks or a free port, or ask their own
 # server.
 _HARMLESS_CLIENTS = """
@@ -33,6 +27,8 @@ class OutsideInputs(Watcher):
     def start(self) -> None:
         self._files: set[str] = set()
         self._writes = 0
+        # Is told of each opening of a file of data.
+        self.opened: Callable[[str], None] = lambda _: None
         self._ignored = (
             *_SYSTEM,
             os.path.dirname(self.plan.path),
@@ -51,12 +47,11 @@ class OutsideInputs(Watcher):
         on_audit("socket.connect socket.sendto", self._connects)
         on_audit("os.system subprocess.Popen os.posix_spawn", self._starts_child)
         on_audit("os.exec", self._execs)
-        for module, path in _NATIVE_READERS if self.plan.describe else ():
+        for module, path in NATIVE_READERS if self.plan.describe else ():
             self.session.after_import(module, functools.partial(self._watch_reader, path))
 
     def _watch_reader(self, path: str, module: object) -> None:
-        *owners, name = path.split(".")
-        self.before_call(functools.reduce(getattr, owners, module), name, OutsideInputs._is_given)
+        self.before_call(*owner_and_name(module, path), OutsideInputs._is_given)
 
     def _is_given(self, /, *args: object, **kwargs: object) -> None:
         for name in (it for it in (*args, *kwargs.values()) if isinstance(it, (str, os.PathLike))):
@@ -67,29 +62,32 @@ class OutsideInputs(Watcher):
             return
         if not flags & (os.O_WRONLY | os.O_TRUNC):
             self._reads(path)
-        elif self._writes < _MOST_FILES and not _is_setup():
+        elif self._writes < _MOST_FILES and not is_librarys_work():
             self._writes += 1
             file = os.path.abspath(os.fsdecode(path))
             self.events.emit("wrote", name=os.path.basename(file), path=file)
 
     def _renames(self, old: Any, new: Any, *folders: int) -> None:
         # A path that starts at an open folder cannot be told.
-        if self._writes < _MOST_FILES and max(folders) < 0 and not _is_setup():
+        if self._writes < _MOST_FILES and max(folders) < 0 and not is_librarys_work():
             self._writes += 1
             old, new = (os.path.abspath(os.fsdecode(path)) for path in (old, new))
             self.events.emit("renamed", old=old, new=new)
 
     def _reads(self, name: Any, *_: object) -> None:
         path = os.path.abspath(os.fsdecode(name))
-        if path.endswith(_CODE) or installed.is_library(path) or path in self._files:
+        if path in self._files:
+            return self.opened(path)
+        if path.endswith(_CODE) or installed.is_library(path):
             return
         if path in ("/dev/urandom", "/dev/random"):
             self.events.unseen(path)
         is_data = not path.startswith(self._ignored) and os.path.isfile(path)
-        if is_data and len(self._files) < _MOST_FILES and not _is_setup():
+        if is_data and len(self._files) < _MOST_FILES and not is_librarys_work():
             self._files.add(path)
             self.recorder.read_file(path)
             self.events.emit("read", path=path, chain=self.chains.here("open"))
+            self.opened(path)
 
     def _connects(self, *_: object) -> None:
         callers = (f"{chains.module_of(it)}.{it.f_code.co_name}" for it in chains.callers())
@@ -98,7 +96,7 @@ class OutsideInputs(Watcher):
 
     def _starts_child(self, *_: object) -> None:
         # Inductor starts compilers only while its cache is empty, which must renumber no child.
-        if not _is_setup():
+        if not is_librarys_work():
             self.process.number_next_child()
 
     def _execs(self, *_: object) -> None:
@@ -125,7 +123,7 @@ class OutsideInputs(Watcher):
             self.events.unseen("the program that started Python")
 
 
-def _is_setup() -> bool:
+def is_librarys_work() -> bool:
     """Whether a library is being imported or a compiler is at work, so that no file is data.
     Inductor goes on building and loading kernels after the program has been compiled."""
     frames = chains.callers()
