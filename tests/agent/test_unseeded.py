@@ -1,5 +1,6 @@
 """The wildcard for unseeded draws, a library's draws at its import, and rare values."""
 
+import copy
 import json
 import os
 import random
@@ -33,6 +34,9 @@ UNSEEDED = {
     "random": lambda: random.random(),
     "urandom": lambda: os.urandom(32),
     "numpy number": lambda: np.random.default_rng().random(),
+    "numpy RandomState": lambda: np.random.RandomState().rand(),
+    "numpy bits": lambda: np.random.Generator(np.random.Philox()).random(),
+    "numpy sequence": lambda: np.random.default_rng(np.random.SeedSequence().spawn(1)[0]).random(),
     "numpy shuffle": shuffled,
     "numpy large": lambda: np.random.rand(40, 40).tolist(),
     "torch": lambda: torch.rand(3).tolist(),
@@ -63,6 +67,21 @@ def test_the_wildcard_leaves_seeded_draws_weights_and_names(record):
     trial = record(render, unseeded=wildcard(0))
     assert trial.draws("weights") and trial.draws("setup") and trial.result == render()
     assert not any(it["altered"] for it in trial.events("draw"))
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: np.random.RandomState(1),
+        lambda: copy.deepcopy(np.random.RandomState(1)),
+        lambda: copy.deepcopy(np.random.default_rng(1)),
+        lambda: np.random.Generator(np.random.MT19937(1).jumped()),
+        lambda: np.random.default_rng(np.random.PCG64(1).jumped()),
+        lambda: np.random.Generator(np.random.Philox(key=1)),
+    ],
+)
+def test_entropy_that_numpy_takes_and_discards_seeds_nothing(record, make):
+    assert record(lambda: make().random(), unseeded=wildcard(0)).result == make().random()
 
 
 def test_seeded_draws_keep_their_short_way_under_the_wildcard(record, monkeypatch):

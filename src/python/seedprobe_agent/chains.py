@@ -222,7 +222,9 @@ def is_compiling(frames: list[FrameType]) -> bool:
     """Whether a compiler is at work. It draws for itself, and puts back the state that it found."""
     context = getattr(sys.modules.get("torch._guards"), "TracingContext", None)
     is_tracing = getattr(context, "try_get", bool)()
-    return bool(is_tracing) or any(module_of(it) == "torch._dynamo.convert_frame" for it in frames)
+    # The compiler's own import is an import like any other.
+    running = (module_of(it) for it in frames if it.f_code.co_name != "<module>")
+    return bool(is_tracing) or "torch._dynamo.convert_frame" in running
 
 
 def _count_helpers(frames: list[FrameType]) -> int:

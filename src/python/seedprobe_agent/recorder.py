@@ -256,13 +256,18 @@ class Recorder:
                 return stream
 
     def catch_up(
-        self, generator: Generator, place: object = None, first: Seeding = UNSEEDED, state: str = ""
+        self,
+        generator: Generator,
+        place: object = None,
+        first: Seeding = UNSEEDED,
+        state: str = "",
+        entropy: bool = False,
     ) -> Tracked:
         """Records whatever happened to a generator since it was last seen. One that is new begins
-        a stream with the seeding `first`."""
+        a stream with the seeding `first`, which was the system's if `entropy`."""
         tracked = self._tracked.get(generator.key)
         if tracked is None:
-            return self.begin_stream(generator, first, place)
+            return self.begin_stream(generator, first, place, entropy)
         if tracked.is_carried:
             self.begin_stream(generator, tracked.seeding, _CARRIED, tracked.entropy, tracked.state)
         elif tracked.process != self._process.name:

@@ -95,7 +95,8 @@ class NumpyRandom(Watcher):
         if seed is None:
             self.recorder.begin_stream(generator, UNSEEDED, seeding.chain, entropy=True)
         elif not self.recorder.knows(generator.key):
-            self.recorder.begin_stream(generator, seeding)
+            is_entropy = self._has_systems_state(result.bit_generator)
+            self.recorder.begin_stream(generator, seeding, entropy=is_entropy)
         return result
 
     def _seed_by_sequence(self, real: Function, sequence: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -113,6 +114,15 @@ class NumpyRandom(Watcher):
 
     def _is_from_system(self, value: object) -> bool:
         return isinstance(value, int) and value in self._from_system
+
+    def _has_systems_state(self, bits: Any) -> bool:
+        """Whether `bits` are as the system seeded them, as those of a new `RandomState()` are. A
+        copy is made in that way too, and then gets another state."""
+        sequence = getattr(bits, "_seed_seq", None)
+        if not self._is_from_system(getattr(sequence, "entropy", None)):
+            return False
+        is_numpys = type(bits).__name__ in _BIT_GENERATORS
+        return is_numpys and _flat(bits.state) == _flat(type(bits)(sequence).state)
 
     def _read_entropy(self, real: Function, sequence: Any) -> Any:
         value, entropy = real(sequence), self.session.watchers[Entropy]
@@ -175,7 +185,8 @@ class NumpyRandom(Watcher):
         self.recorder.before_draw(_generator(bits, kind, owner))
         if type(bits) is random.Philox and seeding is UNSEEN_SEEDING:
             self._note_key(bits, chain)
-        tracked = self.recorder.catch_up(_generator(bits, kind), chain, seeding)
+        is_entropy = not self.recorder.knows(id(bits)) and self._has_systems_state(bits)
+        tracked = self.recorder.catch_up(_generator(bits, kind), chain, seeding, entropy=is_entropy)
         options = args[0] if args else kwargs.get("x", kwargs.get("a"))
         # What the draw writes to, if it works in place.
         target = options if name == "shuffle" else kwargs.get("out")
