@@ -12,6 +12,7 @@
 #include <numeric>
 #include <random>
 #include <set>
+#include <utility>
 #include <vector>
 
 #include "shim.h"
@@ -35,6 +36,14 @@ const std::set<std::string_view> ELEMENTWISE{
     "aten::normal_",         "aten::poisson",          "aten::random_",
     "aten::uniform_",
 };
+
+// Ops that draw whole numbers, even into a tensor of floats.
+const std::set<std::string_view> WHOLE_NUMBERS{"aten::_philox_randint_", "aten::random_"};
+
+// Numbers with many divisors, to a multiple of which the lowest pick of a wide range is moved.
+constexpr int64_t MANY_DIVISORS[] = {126'000, 3600, 600, 100};
+// The fewest multiples in the range, so that two draws which name files do not get one number.
+constexpr uint64_t ROOM_FOR_NAMES = 1'000'000;
 
 // One call of a tapped op, which can be run again as if it had not run.
 class Call {
@@ -133,6 +142,46 @@ int64_t row_at(const at::Tensor& pool, int64_t first, int64_t width, uint8_t per
   return *chosen;
 }
 
+// The lowest of a column of whole numbers. In a wide range it is moved up to one with many divisors,
+// since `value % 50 == 0` is a usual way to make a rare event.
+int64_t lowest_divisible(const at::Tensor& column) {
+  const int64_t lowest = column.min().item<int64_t>();
+  const auto numbers = column.accessor<int64_t, 1>();
+  uint64_t span = 0, spacing = 0;
+  for (int64_t row = 0; row < numbers.size(0); ++row) {
+    const uint64_t distance = static_cast<uint64_t>(numbers[row]) - static_cast<uint64_t>(lowest);
+    span = std::max(span, distance);
+    spacing = std::gcd(spacing, distance);
+  }
+  for (const int64_t step : MANY_DIVISORS) {
+    if (spacing != 1 || step * ROOM_FOR_NAMES > span) continue;
+    return lowest + (step - lowest % step) % step;
+  }
+  return lowest;
+}
+
+// The offset of the redraw that reaches furthest to an end. `draw(offset)` makes one.
+template <typename Draw>
+int64_t rarest_offset(Redraw wanted, Draw draw) {
+  // Discrete draws often share their extreme, so the sum decides among those.
+  const auto reach = [&](const at::Tensor& drawn) {
+    const at::Tensor values = drawn.to(at::kDouble);
+    const double sum = values.sum().item<double>();
+    if (wanted.percentile == 100) return std::pair(values.max().item<double>(), sum);
+    return std::pair(-values.min().item<double>(), -sum);
+  };
+  int64_t best = 0;
+  auto furthest = reach(draw(0));
+  for (int64_t offset = 1; offset < wanted.redraws; ++offset) {
+    const auto reached = reach(draw(offset));
+    if (reached > furthest) {
+      best = offset;
+      furthest = reached;
+    }
+  }
+  return best;
+}
+
 // Replaces the call's result. `prepare(seed)` makes the next run draw from that seed.
 template <typename Prepare>
 void redraw(Call& call, Redraw wanted, Prepare prepare) {
@@ -147,9 +196,24 @@ void redraw(Call& call, Redraw wanted, Prepare prepare) {
     draw(0);
     return;
   }
+  if (wanted.pick == PickCode::Rarest) {
+    // Any other op mixes data into its result, or has no rare value.
+    draw(ELEMENTWISE.contains(call.name()) ? rarest_offset(wanted, draw) : 0);
+    return;
+  }
   at::Tensor pool = at::empty({REDRAWS, size}, real.options());
   for (int64_t i = 0; i < REDRAWS; ++i) pool[i].copy_(draw(i).reshape(-1));
   pool = pool.cpu();
+  const bool is_by_value = wanted.pick == PickCode::EachValue || size == 1;
+  // The largest unsigned numbers would pass for negative ones.
+  const bool is_whole = WHOLE_NUMBERS.contains(call.name()) && real.scalar_type() != at::kUInt64;
+  if (is_by_value && is_whole && wanted.percentile == 0) {
+    const at::Tensor numbers = pool.to(at::kLong);
+    const at::Tensor picked = at::empty({size}, numbers.options());
+    for (int64_t i = 0; i < size; ++i) picked[i].fill_(lowest_divisible(numbers.select(1, i)));
+    call.result().copy_(picked.view(real.sizes()));
+    return;
+  }
   const at::Tensor order = pool.to(at::kDouble).nan_to_num();
   if (wanted.pick == PickCode::WholeDraw || !is_elementwise(call)) {
     draw(row_at(order, 0, size, wanted.percentile));
@@ -194,7 +258,7 @@ void watch_generator(Call& call) {
   if (!generator || is_capturing(generator->device())) return call.run();
   const SavedState before = snapshot(*generator);
   const bool is_fill = call.is_fill();
-  if (seedprobe_watching().may_redraw) call.save_arguments();
+  if (seedprobe_may_redraw(&before.state)) call.save_arguments();
   call.run();
   const SavedState after = snapshot(*generator);
   // Most tagged ops that run never draw: attention without dropout, for one.

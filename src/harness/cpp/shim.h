@@ -62,11 +62,13 @@ enum class PickCode : uint8_t {
   Any,        // One redraw.
   EachValue,  // For each value, the one at a percentile of many redraws.
   WholeDraw,  // The redraw at a percentile of many.
+  Rarest,     // The redraw with the lowest least value, or at 100 the highest greatest.
 };
 
 // Which values a draw should give. Redraws start from `seed`.
 struct Redraw {
   uint64_t seed;
+  uint32_t redraws;  // How many the rarest is looked for among.
   PickCode pick;
   uint8_t percentile;
 };
@@ -74,7 +76,6 @@ struct Redraw {
 // What the active session wants of the tap. All false between sessions.
 struct Watching {
   bool draws;
-  bool may_redraw;
   bool wants_noise;
   bool exchanges_noise;
 };
@@ -88,6 +89,8 @@ void seedprobe_on_show(const State*);
 // Shows the GPUs' default generators. False if one cannot be read.
 bool seedprobe_before_global_seeding();
 void seedprobe_on_seeding(const State* before, const State* after);
+// Whether the next draw from a generator may get other values, so that its op must be run again.
+bool seedprobe_may_redraw(const State* before);
 // `noise` has the values if they are wanted and no arithmetic went into them, and is else empty.
 Redraw seedprobe_on_draw(const State* before, const State* after, Bytes op, uint64_t values,
                          Bytes noise);

@@ -40,6 +40,7 @@ mod noise_files;
 mod protocol;
 mod recorder;
 mod renderer;
+mod replacements;
 mod session;
 #[allow(unsafe_code)]
 mod tap;

@@ -10,15 +10,9 @@ use tch::{Device, Tensor};
 use crate::chain::{Chains, Language};
 use crate::device;
 use crate::noise_files::NoiseFiles;
-use crate::protocol::{
-    Basis, Clock, DrawEvent, Event, Events, Id, Intervention, MOST_VALUES_OF_A_CHOICE, Pick, Plan,
-    Seeder, Stream, Values, digest, now,
-};
+use crate::protocol::{Clock, DrawEvent, Event, Events, Id, Plan, Seeder, Stream, digest, now};
+use crate::replacements::{Draw, DrawCounts, Redraw, Replacements};
 use crate::tap::GeneratorKind;
-
-/// How many draws of one call chain get a chosen point; later ones get ordinary values. Each pick
-/// costs about a thousand redraws, and a loop that rejects the picked value must end.
-const MOST_PICKS_IN_A_CHAIN: u64 = 256;
 
 /// How much of a weight is hashed. A model has gigabytes of them, which a checkpoint then replaces.
 const BYTES_OF_A_WEIGHT: usize = 1 << 14;
@@ -63,6 +57,7 @@ pub struct Streams {
     tracked: HashMap<u64, Tracked>,
     generators: u64,
     occurrences: HashMap<(String, String), u64>,
+    draw_counts: DrawCounts,
     global_seedings: usize,
     last_global_seeding: Option<Seeding>,
 }
@@ -90,7 +85,7 @@ impl Streams {
 pub struct Recorder {
     events: Arc<Events>,
     chains: Chains,
-    interventions: HashMap<(Id, Option<Id>), Values>,
+    replacements: Replacements,
     pub streams: Streams,
     /// The slot and the seed of each explicit generator that was first met as it is when new.
     pub never_seeded: Vec<(u64, u64)>,
@@ -107,13 +102,12 @@ pub struct Recorder {
 
 impl Recorder {
     pub fn new(events: Arc<Events>, language: Language, plan: &Plan) -> Self {
-        let keyed = |it: &Intervention| ((it.stream, it.chain), it.values);
         Self {
             noise_files: NoiseFiles::new(plan, &events.folder),
             latest_draw: None,
             events,
             chains: Chains::new(language),
-            interventions: plan.interventions.iter().map(keyed).collect(),
+            replacements: Replacements::new(plan),
             streams: Streams::default(),
             never_seeded: Vec::new(),
             drawing_threads: HashMap::new(),
@@ -124,8 +118,17 @@ impl Recorder {
         }
     }
 
-    pub fn intervenes(&self) -> bool {
-        !self.interventions.is_empty()
+    /// Whether the next draw from the generator in `slot` may be replaced.
+    pub fn may_redraw(&self, slot: u64, kind: GeneratorKind) -> bool {
+        let known = self.streams.tracked.get(&slot);
+        let is_entropy = known.map_or(kind == GeneratorKind::Default, |it| it.is_entropy);
+        self.replacements.may_cover(is_entropy)
+    }
+
+    /// Notes that the renderer is called now, which ends the loading.
+    pub fn note_call(&mut self) {
+        self.clock.began = Some(now());
+        self.replacements.is_loading = false;
     }
 
     pub fn chain(&mut self) -> Id {
@@ -159,7 +162,7 @@ impl Recorder {
         self.begin_stream(after, Some(seeding), None);
     }
 
-    /// Records a draw, and returns the seed to redraw it from if the plan wants other values.
+    /// Records a draw, and says how to redraw it if the plan wants other values.
     pub fn record_draw(
         &mut self,
         before: &GeneratorState,
@@ -167,7 +170,7 @@ impl Recorder {
         op: &str,
         values: u64,
         noise: &[u8],
-    ) -> Option<(u64, Pick)> {
+    ) -> Option<Redraw> {
         let chain = self.chain();
         if before.kind == GeneratorKind::Stateless {
             // Each key is a generator of its own.
@@ -176,7 +179,7 @@ impl Recorder {
         self.catch_up(before, Some(chain));
         let tracked = self.streams.tracked.get_mut(&before.slot)?;
         tracked.state = after.state;
-        let stream = tracked.stream;
+        let (stream, is_entropy) = (tracked.stream, tracked.is_entropy);
         self.latest_draw = Some((stream, chain));
         let thread = std::thread::current().id();
         let threads = self.drawing_threads.entry(tracked.number).or_default();
@@ -187,8 +190,10 @@ impl Recorder {
             );
             self.events.emit(Event::Untested { message });
         }
-        let redraw = self.redraw(stream, chain, before.state, values);
-        if self.chains.makes_weights(chain) {
+        let is_weight = self.chains.makes_weights(chain);
+        let draw = Draw { stream, chain, state: before.state, size: values, is_entropy, is_weight };
+        let redraw = self.replacements.redraw(&draw, &mut self.streams.draw_counts);
+        if is_weight {
             self.clock.loaded = now();
         } else {
             self.clock.began.get_or_insert_with(now);
@@ -294,6 +299,7 @@ impl Recorder {
         };
         let occurrence = self.next_occurrence(&name, &place).to_le_bytes();
         let stream = digest(&[name.as_bytes(), place.as_bytes(), &occurrence]);
+        let is_entropy = seeding.is_none() && now.kind == GeneratorKind::Default;
         self.events.emit(Event::Stream(Stream {
             id: stream,
             generator: number,
@@ -302,34 +308,14 @@ impl Recorder {
             seed: (now.kind != GeneratorKind::Stateless).then_some(now.seed),
             by: seeding.map(|seeding| seeding.by),
             chain: seeding.and_then(|seeding| seeding.chain),
+            entropy: is_entropy,
             ..Stream::default()
         }));
         let (state, global_seedings) = (now.state, self.streams.global_seedings);
-        let is_entropy = seeding.is_none() && now.kind == GeneratorKind::Default;
         let is_renewed = false;
         let tracked =
             Tracked { number, name, stream, state, global_seedings, is_entropy, is_renewed };
         self.streams.tracked.insert(now.slot, tracked);
-    }
-
-    /// The seed and the pick of a draw's new values, if the plan wants it to have any.
-    fn redraw(&mut self, stream: Id, chain: Id, state: Id, size: u64) -> Option<(u64, Pick)> {
-        let wanted = |chain| self.interventions.get(&(stream, chain)).copied();
-        let values = wanted(Some(chain)).or_else(|| wanted(None))?;
-        let [stream, chain, state] = &[stream, chain, state].map(String::from);
-        let occurrence = self.next_occurrence(stream, chain);
-        if occurrence < values.skip {
-            return None;
-        }
-        let occurrence = occurrence.to_le_bytes();
-        let salt = values.salt.to_le_bytes();
-        let Id(seed) = match values.from {
-            Basis::Key => digest(&[&salt, stream.as_bytes(), chain.as_bytes(), &occurrence]),
-            Basis::State => digest(&[&salt, state.as_bytes()]),
-        };
-        let can_pick = size <= MOST_VALUES_OF_A_CHOICE
-            && self.next_occurrence("picks", chain) < MOST_PICKS_IN_A_CHAIN;
-        Some((seed, if can_pick { values.pick } else { Pick::Any }))
     }
 
     fn next_occurrence(&mut self, subject: &str, place: &str) -> u64 {

@@ -15,6 +15,7 @@ use crate::channel::Channel;
 use crate::error::{Refusal, Result, refuse};
 use crate::loaded::Loaded;
 use crate::protocol::{self, Event, Events, Kept, OUTPUT_FILE, Plan, RECORDER};
+use crate::recorder::Recorder;
 use crate::session::{Session, seed_defaults, with_recorder};
 use crate::tap::Held;
 use crate::{Generator, Renderer, Setup, renderer};
@@ -117,7 +118,7 @@ fn make_calls(model: &mut dyn Model, plan: &Plan, session: Session, events: &Eve
     for &seed in &plan.seeds {
         states.extend(plan.watch_state.then(|| model.state()).transpose()?);
         events.emit(Event::Call { seed });
-        with_recorder(|recorder| recorder.clock.began = Some(protocol::now()));
+        with_recorder(Recorder::note_call);
         output = model.render(seed)?.iter().map(on_cpu).collect::<Result<_>>()?;
     }
     if let [at_first, .., before_last] = &states[..] {

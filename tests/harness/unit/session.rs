@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use tch::Tensor;
-use tch::kind::FLOAT_CPU;
+use tch::kind::{FLOAT_CPU, INT64_CPU};
 use tempfile::TempDir;
 
 use super::*;
@@ -92,6 +92,88 @@ fn a_plan_holds_for_its_own_session_alone() {
     let (unwatched, unaltered) = Trial::run(&json!({"watch": false}), render);
     assert_eq!((unwatched.all("draw").len(), unaltered), (0, output));
     assert_eq!(Trial::run(&json!({}), render).0.events(), plain.events());
+}
+
+fn values_at(percentile: u8) -> Value {
+    json!({"from": "key", "salt": 1, "pick": {"each_value": percentile}})
+}
+
+/// A plan that sends every unseeded draw to a percentile.
+fn unseeded_at(percentile: u8) -> Value {
+    json!({"unseeded": {"values": values_at(percentile), "only_while_loading": false}})
+}
+
+fn altered(trial: &Trial) -> Vec<bool> {
+    trial.all("draw").iter().map(|draw| draw["altered"] == true).collect()
+}
+
+#[test]
+fn the_wildcard_gives_unseeded_draws_what_an_intervention_would_and_yields_to_one() {
+    let _lock = PROCESS.lock();
+    let both = || (draw(), render());
+    let (covered, output) = Trial::run(&unseeded_at(100), both);
+    assert_eq!(altered(&covered), [true, false, false]);
+    assert!(output.0.iter().all(|&value| value > 2.0));
+    let streams = covered.all("stream");
+    assert!(streams[0]["entropy"] == true && streams[1]["entropy"] == false);
+
+    let named = json!([{"stream": streams[0]["id"], "chain": null, "values": values_at(100)}]);
+    let mut plan = unseeded_at(0);
+    plan["interventions"] = named;
+    assert_eq!(Trial::run(&plan, both).1, output);
+}
+
+#[test]
+fn a_wildcard_for_the_loading_ends_at_the_first_call() {
+    let _lock = PROCESS.lock();
+    let plan = json!({"unseeded": {"values": values_at(0), "only_while_loading": true}});
+    let (trial, _) = Trial::run(&plan, || {
+        draw();
+        with_recorder(Recorder::note_call);
+        draw()
+    });
+    assert_eq!(altered(&trial), [true, false]);
+}
+
+#[test]
+fn a_large_unseeded_draw_is_an_ordinary_one_with_a_rare_value() {
+    let _lock = PROCESS.lock();
+    let noise = || Tensor::rand([32, 32], FLOAT_CPU);
+    let [low, high] = [0, 100].map(|end| Trial::run(&unseeded_at(end), noise).1);
+    assert!(low.min().double_value(&[]) < 2e-5 && high.max().double_value(&[]) > 1.0 - 2e-5);
+    assert!((low.mean(None).double_value(&[]) - 0.5).abs() < 0.05);
+    assert_eq!(Trial::run(&unseeded_at(0), noise).1, low);
+
+    let hits = || Tensor::full([1000], 0.001, FLOAT_CPU).bernoulli().sum(None).int64_value(&[]);
+    let [fewest, most] = [0, 100].map(|end| Trial::run(&unseeded_at(end), hits).1);
+    assert!(fewest == 0 && most >= 4);
+}
+
+#[test]
+fn later_large_draws_and_those_replaced_by_state_get_an_ordinary_redraw() {
+    let _lock = PROCESS.lock();
+    let draws = |count| (0..count).map(|_| Tensor::rand([32, 32], FLOAT_CPU)).collect::<Vec<_>>();
+    let run = |count, from: &str, pick: Value| {
+        let plan = json!({"unseeded": {"values": {"from": from, "salt": 1, "pick": pick},
+            "only_while_loading": false}});
+        Trial::run(&plan, || draws(count).pop()).1
+    };
+    for (count, from) in [(11, "key"), (1, "state")] {
+        assert_eq!(run(count, from, json!({"whole_draw": 0})), run(count, from, json!("any")));
+    }
+}
+
+#[test]
+fn the_lowest_pick_of_a_wide_range_has_many_divisors() {
+    let _lock = PROCESS.lock();
+    for (low, high) in [(0, 1 << 31), (-(1 << 40), 0), (i64::MIN, i64::MAX)] {
+        let draw = || Tensor::randint_low(low, high, [2], INT64_CPU);
+        let picked: Vec<i64> = Trial::run(&unseeded_at(0), draw).1.try_into().unwrap();
+        let bottom = low..low + (high / 50 - low / 50);
+        assert!(picked.iter().all(|number| number % 600 == 0 && bottom.contains(number)));
+    }
+    let narrow = || Tensor::randint_low(7, 20, [], INT64_CPU).int64_value(&[]);
+    assert_eq!(Trial::run(&unseeded_at(0), narrow).1, 7);
 }
 
 #[test]

@@ -64,11 +64,13 @@ pub enum PickCode {
     Any,
     EachValue,
     WholeDraw,
+    Rarest,
 }
 
 #[repr(C)]
 pub struct Redraw {
     pub seed: u64,
+    pub redraws: u32,
     pub pick: PickCode,
     pub percentile: u8,
 }
@@ -77,7 +79,6 @@ pub struct Redraw {
 #[derive(Default)]
 pub struct Watching {
     pub draws: bool,
-    pub may_redraw: bool,
     pub wants_noise: bool,
     pub exchanges_noise: bool,
 }

@@ -12,6 +12,7 @@ use super::ffi::{self, Bytes, GeneratorKind, State};
 use crate::locator::{Locator, NODE, Operand};
 use crate::protocol::{Pick, digest};
 use crate::recorder::GeneratorState;
+use crate::replacements::{Choice, Redraw};
 use crate::session::{active, with_recorder};
 
 /// The generators whose state a session has read, by whether each is a GPU's default one and by its
@@ -63,7 +64,6 @@ fn snapshot(state: &State) -> GeneratorState {
 extern "C" fn seedprobe_watching() -> ffi::Watching {
     let watching = with_recorder(|recorder| ffi::Watching {
         draws: true,
-        may_redraw: recorder.intervenes(),
         wants_noise: recorder.hashes_noise,
         exchanges_noise: recorder.noise_files.are_used(),
     });
@@ -94,6 +94,11 @@ extern "C" fn seedprobe_on_seeding(before: &State, after: &State) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn seedprobe_may_redraw(before: &State) -> bool {
+    with_recorder(|recorder| recorder.may_redraw(before.slot, before.kind)) == Some(true)
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn seedprobe_on_draw(
     before: &State,
     after: &State,
@@ -105,15 +110,20 @@ extern "C" fn seedprobe_on_draw(
     let op = op.trim_start_matches("aten::");
     let redraw = with_recorder(|it| it.record_draw(&before, &after, op, values, &noise)).flatten();
     with_locator(|locator| {
-        locator.drew(&redraw.map_or(before.state.to_string(), |(seed, _)| seed.to_string()));
+        locator.drew(&redraw.map_or(before.state.to_string(), |it| it.seed.to_string()));
     });
-    let (seed, pick, percentile) = match redraw {
-        None => (0, ffi::PickCode::Real, 0),
-        Some((seed, Pick::Any)) => (seed, ffi::PickCode::Any, 0),
-        Some((seed, Pick::EachValue(percentile))) => (seed, ffi::PickCode::EachValue, percentile),
-        Some((seed, Pick::WholeDraw(percentile))) => (seed, ffi::PickCode::WholeDraw, percentile),
+    let Some(Redraw { seed, choice }) = redraw else {
+        return ffi::Redraw { seed: 0, redraws: 0, pick: ffi::PickCode::Real, percentile: 0 };
     };
-    ffi::Redraw { seed, pick, percentile }
+    let (pick, percentile, redraws) = match choice {
+        Choice::Pick(Pick::Any) => (ffi::PickCode::Any, 0, 0),
+        Choice::Pick(Pick::EachValue(percentile)) => (ffi::PickCode::EachValue, percentile, 0),
+        Choice::Pick(Pick::WholeDraw(percentile)) => (ffi::PickCode::WholeDraw, percentile, 0),
+        Choice::Rarest { redraws, is_for_highest } => {
+            (ffi::PickCode::Rarest, if is_for_highest { 100 } else { 0 }, redraws)
+        }
+    };
+    ffi::Redraw { seed, redraws, pick, percentile }
 }
 
 #[unsafe(no_mangle)]
