@@ -142,8 +142,8 @@ int64_t row_at(const at::Tensor& pool, int64_t first, int64_t width, uint8_t per
   return *chosen;
 }
 
-// The lowest of a column of whole numbers. In a wide range it is moved up to one with many divisors,
-// since `value % 50 == 0` is a usual way to make a rare event.
+// The lowest of a column of whole numbers. In a wide range it is moved up to one with many
+// divisors, since `value % 50 == 0` is a usual way to make a rare event.
 int64_t lowest_divisible(const at::Tensor& column) {
   const int64_t lowest = column.min().item<int64_t>();
   const auto numbers = column.accessor<int64_t, 1>();
