@@ -10,6 +10,11 @@ use serde::{Deserialize, Serialize};
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub struct Seed(pub u64);
 
+impl Seed {
+    /// The seed of a command that needs only one, and the one that stands in where 0 cannot serve.
+    pub const USUAL: Self = Self(1234);
+}
+
 impl fmt::Display for Seed {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.0.fmt(f)
@@ -66,10 +71,11 @@ impl JsonSchema for Seed {
 #[serde(try_from = "Vec<Seed>")]
 pub struct Seeds(pub Seed, pub Seed);
 
-/// Small, not zero, and a large prime apart, so that no small modulus makes them one seed.
+/// Zero is the seed that programs most often mishandle. The other is odd, and no number below 13
+/// divides it, so that no small modulus makes them one seed.
 impl Default for Seeds {
     fn default() -> Self {
-        Self(Seed(1234), Seed(5681))
+        Self(Seed(0), Seed(5681))
     }
 }
 

@@ -98,7 +98,7 @@ pub fn examine(
     purpose: Purpose,
     conclude: impl FnOnce(&mut Run, Checked) -> Result<()>,
 ) -> Result<Run> {
-    let Probe { file, target, design, policy } = probe;
+    let Probe { file, target, design, policy, .. } = probe;
     RunDir::fill(run_dir, |dir| {
         let (started, began) = (Instant::now(), SystemTime::now());
         let options = ExecOptions { accepts_warm: true, ..ExecOptions::default() };
@@ -108,7 +108,7 @@ pub fn examine(
                 check_with_renders(evidence, design, purpose)?;
             let ruling = judge(&facts, policy);
             let run = RunInfo::new(file.as_deref(), target, dir, started);
-            let report = Report::new(run, &facts, evidence.trials(), &ruling);
+            let report = Report::new(run, &facts, evidence, &ruling);
             let snapshot = take_snapshot(target, ruling.verdict, &facts.first.trace, renders);
             Ok((report, design, Checked { ruling, snapshot, tested, repeatability }))
         });

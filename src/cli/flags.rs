@@ -52,7 +52,7 @@ fn search(arguments: &Arguments) -> Result<FlagsReport> {
     let probe = arguments.target.load()?;
     probe.target.command().map_or(Ok(()), CommandLine::require_output)?;
     let design = FlagsDesign {
-        seed: arguments.seed.unwrap_or(probe.design.seeds.0),
+        seed: arguments.seed.unwrap_or(probe.seed),
         repeats: arguments.repeats.map(|it| it.0),
         thorough: arguments.thorough,
         has_gpu: probe.target.may_have_gpu(),

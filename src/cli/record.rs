@@ -68,7 +68,7 @@ impl Arguments {
             let writes = !matches!(purpose, Purpose::Verify { update: false, .. });
             let earlier = replaced.map(|it| it.verdict);
             let facts = GateFacts { writes, earlier, repeatability, changes: changes.as_ref() };
-            let gate = GateRuling::of(&facts, &ruling, &probe.policy);
+            let gate = GateRuling::of(&facts, &ruling);
             if gate.writes_baseline() {
                 self.write(run, snapshot.portable(), replaced)?;
             }

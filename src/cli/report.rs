@@ -8,7 +8,7 @@ use super::documents::DocumentOptions;
 use super::output;
 use super::publish::Publisher;
 use crate::base::{Exit, OnFile, Result, Seeds};
-use crate::experiment::{Evidence, Question, check, load_evidence};
+use crate::experiment::{EvidenceHeader, check};
 use crate::judge::{GateFacts, GateOutcome, GateRuling, Policy, Repeatability, judge};
 use crate::report::{Gate, Report, Run, StoredRun};
 
@@ -52,8 +52,8 @@ fn refuse<T>(run_dir: &Path, cause: &str) -> Result<T> {
 /// Replaces a stored report with the judgement of its evidence, under its own policy and `options`.
 fn judge_again(run: &mut Run, options: &Policy) -> Result<()> {
     let root = PathBuf::from(&run.report.working_dir);
-    let evidence = run.dir.evidence().exists().then(|| load_evidence(&run.dir, &root));
-    let updates = matches!(&evidence, Some(Ok((question, _))) if question.updates_baseline);
+    let header = run.dir.evidence().exists().then(|| EvidenceHeader::read(&run.dir));
+    let updates = matches!(&header, Some(Ok(header)) if header.question.updates_baseline);
     let writes =
         |gate: &Gate| updates || gate.changes.is_none() || gate.outcome == GateOutcome::Updated;
     if run.report.gate.as_ref().is_some_and(writes) {
@@ -61,48 +61,67 @@ fn judge_again(run: &mut Run, options: &Policy) -> Result<()> {
         return if options.is_empty() { Ok(()) } else { refuse(run.dir.path(), cause) };
     }
     let options = Policy { root, ..options.clone() };
-    match evidence.map(|loaded| from_evidence(run, loaded?, options.clone())) {
-        Some(Ok(report)) => {
+    let mut stored_policy = None;
+    let judged = header.map(|header| {
+        let header = header?;
+        stored_policy = Some(header.question.policy.clone());
+        header.can_be_judged().then(|| from_evidence(run, header, options.clone())).transpose()
+    });
+    match judged {
+        Some(Ok(Some(report))) => {
             run.report = report;
             return Ok(());
         }
         Some(Err(error)) => tracing::warn!("{error}; going by the stored report instead"),
-        None => {}
+        Some(Ok(None)) | None => {}
     }
-    if options.is_empty() { Ok(()) } else { from_findings(run, &options) }
+    if options.is_empty() { Ok(()) } else { from_findings(run, options, stored_policy) }
 }
 
 fn from_evidence(
     Run { report: stored, dir }: &Run,
-    (question, evidence): (Question, Evidence),
+    header: EvidenceHeader,
     options: Policy,
 ) -> Result<Report> {
+    let evidence = header.load_evidence(dir, &options.root)?;
+    let question = header.question;
     let facts = check(&evidence, &question.design).or(Err("it lacks a trial that the check needs"));
     let (facts, policy) = (facts.on_file("use", &dir.evidence())?, options.over(question.policy));
     let ruling = judge(&facts, &policy);
-    let mut report = Report::new(stored.run_info(), &facts, evidence.trials(), &ruling);
+    let mut report = Report::new(stored.run_info(), &facts, &evidence, &ruling);
     if let Some(Gate { baseline, changes, .. }) = &stored.gate {
         let Seeds(a, b) = question.design.seeds;
         let repeatability = Repeatability::of(&facts, [a, b].map(|it| evidence.plain_trials(it)));
         let (writes, earlier) = (false, question.baseline_verdict);
         let facts = GateFacts { writes, earlier, repeatability, changes: changes.as_ref() };
-        let gate = GateRuling::of(&facts, &ruling, &policy);
+        let gate = GateRuling::of(&facts, &ruling);
         report.set_gate(baseline.clone(), &facts, &gate);
     }
     Ok(report)
 }
 
 /// Applies `options` to the findings of a run that has no evidence to judge.
-fn from_findings(Run { report, dir }: &mut Run, options: &Policy) -> Result<()> {
-    let ruling = report.amend(|ruling| options.amend(ruling));
+fn from_findings(
+    Run { report, dir }: &mut Run,
+    options: Policy,
+    stored_policy: Option<Policy>,
+) -> Result<()> {
+    let earlier = report.ruling();
+    let anew = options.expect.map(|_| Policy::default());
+    let Some(policy) = stored_policy.or(Policy::implied_by(&earlier, &options.deny)).or(anew)
+    else {
+        let cause = "that run did not store the findings that it expected; pass `--expect` too";
+        return Err(cause).on_file("judge", dir.path());
+    };
+    let ruling = options.over(policy).amend(earlier);
+    report.set_ruling(ruling.clone());
     let Some(Gate { baseline, outcome, changes, .. }) = report.gate.take() else { return Ok(()) };
     if !matches!(outcome, GateOutcome::Same | GateOutcome::Tolerated) {
         return refuse(dir.path(), "that `verify` failed, and its evidence was not stored");
     }
-    // It passed, so it repeated, and any fault that it had was the baseline's too.
+    // It passed, so it repeated.
     let (earlier, repeatability) = (Some(report.verdict), Repeatability::Steady);
     let facts = GateFacts { writes: false, earlier, repeatability, changes: changes.as_ref() };
-    let policy = Policy { expect: ruling.expected, ..options.clone() };
-    report.set_gate(baseline, &facts, &GateRuling::of(&facts, &ruling, &policy));
+    report.set_gate(baseline, &facts, &GateRuling::of(&facts, &ruling));
     Ok(())
 }

@@ -33,7 +33,7 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
 fn trace(arguments: &Arguments) -> Result<DrawReport> {
     let probe = arguments.target.load()?;
     RunDir::fill(arguments.output.run_dir.as_deref(), |dir| {
-        let spec = Spec::plain(arguments.seed.unwrap_or(probe.design.seeds.0));
+        let spec = Spec::plain(arguments.seed.unwrap_or(probe.seed));
         let mut source = Progress::new(&probe.target, dir, ExecOptions::default())?;
         let report = source.render(spec, &[]).and_then(|trial| {
             let shared = shared_streams(&mut source, &trial)?;

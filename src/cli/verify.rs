@@ -3,7 +3,7 @@
 use clap::Args;
 
 use super::record;
-use crate::base::{Exit, OnFile, Result, Seeds, atomic, bail, shown_path};
+use crate::base::{Exit, OnFile, Result, Seed, Seeds, atomic, bail, shown_path};
 use crate::experiment::{
     Earlier, KeptFrames, Purpose, as_written_today, measure_change, read_snapshot,
 };
@@ -44,6 +44,15 @@ fn verify(&Arguments { ref gate, tolerance, update }: &Arguments) -> Result<Run>
         bail!("{name} has seeds {a},{b}; drop `--seeds`, or record it again with the others");
     }
     let mut probe = gate.load()?;
+    if probe
+        .design
+        .random_seed
+        .is_some_and(|value| baseline.seeds.contains(&Seed(value.cast_unsigned())))
+    {
+        bail!("{name} has the value of `--random-seed` among its seeds; record it again");
+    }
+    // A check that was given no seeds would test 0, whichever ones the baseline has.
+    probe.design.tests_zero = probe.design.seeds.0 == Seed(0);
     probe.design.seeds = seeds;
     let baseline = as_written_today(baseline, &probe.target);
 

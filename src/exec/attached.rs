@@ -21,10 +21,10 @@ impl Executor for AttachedExecutor<'_> {
     fn render(&mut self, number: usize, spec: &Spec, _: &[Spec]) -> Result<FinishedTrial<'_>> {
         self.let_second_change(spec);
         let mut trial = self.attempt(number, spec)?;
-        if trial.is_lost() && spec.may_fail {
+        if trial.is_lost() && trial.may_fail() {
             trial = self.failed_control()?.unwrap_or(trial);
         } else if spec.is_ordinary() && !trial.is_lost() {
-            self.control.get_or_insert_with(|| Spec { may_fail: false, ..spec.repeated(2) });
+            self.control.get_or_insert_with(|| spec.original().repeated(2));
         }
         self.setup.note_ended(&trial);
         Ok(trial)
@@ -55,7 +55,7 @@ impl<'a> AttachedExecutor<'a> {
         let (mut trial, plan) = self.setup.prepare(number, spec, |plan, agent| {
             // The order of a set is of use only where the hash seed can be changed.
             plan.watch_sets = false;
-            plan.watch_state |= *spec == Spec::plain(spec.seed).repeated(1);
+            plan.watch_state |= spec.is_plain() && spec.repeat == 1;
             plan.attached = agent.map(|it| it.python_path.to_string_lossy().into_owned());
         })?;
         trial.turn = Turn { load: 0, earlier: number.saturating_sub(1), failed_later: false };

@@ -134,6 +134,18 @@ impl FinishedTrial<'_> {
         self.trace.refusal.is_some()
     }
 
+    /// Whether the renderer's users could have made this call, with the values that it got.
+    pub fn is_ordinary(&self) -> bool {
+        self.spec.is_ordinary() && !self.trace.noise().any(|source| source.altered)
+    }
+
+    /// Whether an error of the renderer's leaves the probe to go on, since replaced values or an
+    /// unusual seed may be its cause.
+    pub fn may_fail(&self) -> bool {
+        let has_replaced_draws = self.trace.sources.iter().any(|source| source.altered);
+        self.spec.may_fail || (self.spec.ends.is_some() && has_replaced_draws)
+    }
+
     /// Whether it ended by itself, with an error or a crash.
     pub fn has_failed(&self) -> bool {
         matches!(self.ending, ProcessEnd::Exited(status) if !status.success())

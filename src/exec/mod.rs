@@ -27,7 +27,7 @@ pub use self::machine::{ask_driver, cpu_name};
 pub use self::originals::{Originals, holds_originals, tell_of_stranded_originals};
 pub use self::output_lock::OutputLock;
 pub use self::process::launch::run_scorer;
-pub use self::process::stop_leftovers;
+pub use self::process::{SCRATCH_FOLDER, stop_leftovers};
 use self::warm::WarmExecutor;
 pub use self::written_files::FileStamp;
 use crate::base::Result;

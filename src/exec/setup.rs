@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::agent::Agent;
 use super::finished_trial::{FinishedTrial, ProcessEnd};
-use super::process::{ProcessTree, launch};
+use super::process::{Confinement, ProcessTree, Supervision, launch};
 use super::written_files::WrittenFiles;
 use super::{CLOCK_TICK, ExecOptions, interrupted};
 use crate::base::{Error, OnFile, Result, write_json};
@@ -71,6 +71,12 @@ impl<'a> TrialSetup<'a> {
         if self.options.notes_ops && plan.describe {
             plan.noted_ops = Flag::all().flat_map(Flag::ops).map(|&op| op.to_owned()).collect();
         }
+        // The agent hides whatever the plan names, which is safe only in a confined process.
+        if !plan.hidden_files.is_empty()
+            && !(target.can_be_confined() && Confinement::is_available())
+        {
+            plan.hidden_files.clear();
+        }
         adapt(&mut plan, self.agent.as_ref());
         fs::create_dir_all(&folder).on_file("create", &folder)?;
         write_json(&folder.join(PLAN_FILE), &plan)?;
@@ -100,8 +106,12 @@ impl<'a> TrialSetup<'a> {
         let mut command = launch::renderer(target, plan, folder, python_path, self.options.gpu)?;
         command.stdin(input);
         let logs = launch::logs_in(target, folder)?;
-        let has_launcher = target.launcher.is_some();
-        ProcessTree::start(command, &folder.join(PLAN_FILE), logs, !has_launcher, has_launcher)
+        let supervision = match target.launcher {
+            Some(_) => Supervision::Launcher,
+            None if plan.hidden_files.is_empty() => Supervision::Traced(None),
+            None => Supervision::Traced(Some(confinement_for(plan, trial)?)),
+        };
+        ProcessTree::start(command, &folder.join(PLAN_FILE), logs, supervision)
             .map_err(|cause| launch::cannot_start(target, &cause))
     }
 
@@ -125,8 +135,9 @@ impl<'a> TrialSetup<'a> {
     /// How long ago the latest render ended that `spec` must not share the clock's second with: the
     /// one that it repeats, or another repeat that read the clock.
     pub fn since_original(&self, spec: &Spec) -> Option<Duration> {
-        let original = self.ended.get(&Spec { keeps_noise: false, ..spec.repeated(0) });
-        let is_held = spec.is_apart || (1..=MOST_REPEATS_APART).contains(&spec.repeat);
+        let original = self.ended.get(&Spec { keeps_noise: false, ..spec.original() });
+        let original = original.filter(|_| spec.repeat > 0);
+        let is_held = spec.needs_new_process || (1..=MOST_REPEATS_APART).contains(&spec.repeat);
         let other = self.clock_read.as_ref().filter(|_| is_held);
         original.max(other).map(Instant::elapsed)
     }
@@ -140,7 +151,7 @@ impl<'a> TrialSetup<'a> {
     pub fn limit_for(&self, spec: &Spec) -> Option<Duration> {
         // The first render says nothing about the time that picking values or hashing ops takes,
         // or about the wait in a cluster's queue.
-        let picks = spec.held.iter().chain(&spec.perturbation).any(|it| it.pick != Pick::Any);
+        let picks = spec.held.iter().chain(&spec.perturbation).any(|it| it.level.pick != Pick::Any);
         let slack = if picks { FIRST_LIMIT } else { SLACK };
         let target = self.target;
         let has_default =
@@ -159,6 +170,18 @@ impl<'a> TrialSetup<'a> {
             self.clock_read = Some(Instant::now());
         }
         self.first_took.entry(trial.spec.side.clone()).or_insert(trial.took);
-        self.ended.insert(Spec { keeps_noise: false, ..trial.spec.clone() }, Instant::now());
+        // A repeat with its unseeded draws held is there to show what else changes, such as the clock.
+        if trial.spec.repeat == 0
+            || (trial.spec.ends.is_some() && trial.spec.repeat < MOST_REPEATS_APART)
+        {
+            self.ended.insert(Spec { keeps_noise: false, ..trial.spec.original() }, Instant::now());
+        }
     }
+}
+
+fn confinement_for(plan: &Plan, trial: &FinishedTrial) -> Result<Confinement> {
+    let mut users_paths = plan.hidden_files.clone();
+    users_paths.push(trial.target.folder.clone());
+    Confinement::to_folder(&trial.folder, &users_paths)
+        .on_file("confine the render to", &trial.folder)
 }

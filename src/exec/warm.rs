@@ -38,6 +38,7 @@ pub struct WarmExecutor<'a, H: Host> {
     control: Option<Spec>,
 }
 
+#[derive(Clone, Copy)]
 struct Call {
     /// None if it failed.
     seed: Option<Seed>,
@@ -79,11 +80,11 @@ impl<'a, H: Host> WarmExecutor<'a, H> {
         if trial.turn.earlier == 0 {
             self.calls.clear();
         }
-        let (has_worked, is_ordinary) = (!trial.is_lost(), spec.is_ordinary());
+        let (has_worked, is_ordinary) = (!trial.is_lost(), trial.is_ordinary());
         for &seed in spec.after.iter().chain([&spec.seed]) {
             self.calls.push(Call { seed: has_worked.then_some(seed), is_ordinary });
         }
-        if has_worked && is_ordinary {
+        if has_worked && spec.is_ordinary() && !spec.is_negative {
             let (side, batch) = (spec.side.clone(), spec.batch.clone());
             self.control.get_or_insert(Spec { side, batch, ..Spec::plain(spec.seed).repeated(1) });
         }
@@ -97,7 +98,10 @@ impl<'a, H: Host> WarmExecutor<'a, H> {
         failed: FinishedTrial<'a>,
     ) -> Result<FinishedTrial<'a>> {
         let spec = failed.spec.clone();
-        if spec.may_fail && failed.is_error_exit() && self.control_works()? {
+        // Seed 0 may be refused, but only a first call can show that it is.
+        let is_opening = spec.is_plain() && spec.ends.is_some() && failed.is_ordinary();
+        let calls = self.calls.clone();
+        if failed.may_fail() && !is_opening && failed.is_error_exit() && self.control_works()? {
             return Ok(failed);
         }
         let cause = match failed.check() {
@@ -105,19 +109,21 @@ impl<'a, H: Host> WarmExecutor<'a, H> {
             Err(error) => error.to_string(),
         };
         tracing::warn!("{cause}\nthat was not its first call, so it is loaded again");
-        let earlier = &self.calls[..self.calls.len() - 1];
-        let is_its_own = spec.is_ordinary()
-            && !spec.may_fail
+        let earlier = &calls[..calls.len() - 1];
+        let is_its_own = failed.is_ordinary()
+            && (is_opening || !spec.may_fail)
             && earlier.iter().all(|call| call.is_ordinary && call.seed.is_some());
         let failure = match is_its_own {
-            true => Some(failed.as_later_failure(self.calls.len())),
-            false => self.failure_of_ordinary_calls()?,
+            true => Some(failed.as_later_failure(calls.len())),
+            false => self.failure_of_ordinary_calls(earlier)?,
         };
         self.restart();
         fs::remove_dir_all(&failed.folder).on_file("remove", &failed.folder)?;
         let mut trial = self.attempt(number, &spec)?;
-        trial.turn.failed_later = failure.is_none();
-        trial.later_failure = failure;
+        if !trial.is_lost() {
+            trial.turn.failed_later = failure.is_none();
+            trial.later_failure = failure;
+        }
         Ok(trial)
     }
 
@@ -129,11 +135,10 @@ impl<'a, H: Host> WarmExecutor<'a, H> {
         trial.discard().map(|()| has_worked)
     }
 
-    /// Has a new process make as many calls as the present one has, with no value replaced, and
+    /// Has a new process make the `earlier` calls and one more, with no value replaced, and
     /// gives the failure of any but the first.
-    fn failure_of_ordinary_calls(&mut self) -> Result<Option<LaterFailure>> {
+    fn failure_of_ordinary_calls(&mut self, earlier: &[Call]) -> Result<Option<LaterFailure>> {
         let Some(control) = self.control.clone() else { return Ok(None) };
-        let earlier = &self.calls[..self.calls.len() - 1];
         let after = earlier.iter().map(|call| call.seed.unwrap_or(control.seed)).collect();
         self.restart();
         let trial = self.attempt(SCRATCH_TRIAL, &Spec { after, ..control })?;

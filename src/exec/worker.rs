@@ -101,7 +101,7 @@ impl Worker {
     }
 
     /// Waits for the end of the trial in `folder`, and says whether the process can make another.
-    /// It exits instead if it fails to load, or if its recorder is from before warm trials.
+    /// It exits instead if it fails to load.
     fn wait(&mut self, folder: &Path, limit: Option<Duration>) -> (ProcessEnd, bool) {
         let (started, mut reply) = (Instant::now(), None);
         self.tree.wait_until(limit, || {

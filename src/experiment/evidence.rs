@@ -1,19 +1,15 @@
-//! The trials and measurements that an experiment has so far, the loop that gathers them, and the
-//! file that keeps them, so that a check can be judged again.
+//! The trials and measurements that an experiment has so far, and the loop that gathers them.
 
 use std::collections::HashMap;
-use std::fs;
-use std::path::Path;
+use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 
-use super::loads::{DrawnOnce, closing_control};
-use super::probe::CheckDesign;
-use crate::base::{OnFile, Result, SCHEMA, Seed, read_json, secrets};
+use super::loads::{DrawnOnce, as_fresh};
+use crate::base::{Result, Seed};
 use crate::frames::{Difference, Distance};
-use crate::judge::{Policy, Verdict};
 use crate::trace::{Divergence, Source};
-use crate::trial::{EVENTS_FILE, LaterFailure, Reuse, RunDir, Spec, Trial, read_trace};
+use crate::trial::{LaterFailure, Reuse, Spec, Trial};
 
 /// What an experiment needs before it can go on. A pair of numbers names two trials.
 #[derive(Debug)]
@@ -61,29 +57,11 @@ pub fn drive<T>(
     source: &mut impl EvidenceSource,
     experiment: impl Fn(&Evidence) -> Step<T>,
 ) -> Result<(T, Evidence)> {
-    let mut evidence = Evidence { reuse: source.reuse(), ..Evidence::default() };
+    let mut evidence = Evidence::new(source.reuse());
     loop {
         match experiment(&evidence) {
             Ok(result) => return Ok((result, evidence)),
-            Err(Need::Render(spec, later)) => {
-                if evidence.needs_new_process(&spec) {
-                    if evidence.close_process(source, &spec)? {
-                        continue;
-                    }
-                    source.restart();
-                }
-                evidence.add_rendered(source.render(*spec, &later)?);
-            }
-            Err(Need::Afresh) => evidence.start_afresh(),
-            Err(Need::Distances(a, b)) => {
-                evidence.distances.push(((a, b), source.distances(a, b)?))
-            }
-            Err(Need::Divergence(a, b)) => {
-                evidence.divergences.push(((a, b), source.divergence(a, b)?));
-            }
-            Err(Need::OpDifference(a, b)) => {
-                evidence.op_differences.push(((a, b), source.op_difference(a, b)));
-            }
+            Err(need) => evidence.supply(source, need)?,
         }
     }
 }
@@ -98,12 +76,12 @@ fn between<'e, T>(known: &'e ByPair<T>, one: &Trial, other: &Trial) -> Option<&'
 /// All that has been rendered and measured. Asking for anything else gives a [`Need`].
 #[derive(Default, Serialize, Deserialize)]
 pub struct Evidence {
-    trials: Vec<Trial>,
+    trials: Vec<Rc<Trial>>,
     #[serde(skip)]
     by_spec: HashMap<Spec, usize>,
     reuse: Reuse,
     /// Whether the warm trials were given up.
-    went_fresh: bool,
+    pub went_fresh: bool,
     #[serde(skip)]
     drawn_once: DrawnOnce,
     distances: ByPair<Vec<Distance>>,
@@ -112,6 +90,34 @@ pub struct Evidence {
 }
 
 impl Evidence {
+    pub fn new(reuse: Reuse) -> Self {
+        Self { reuse, ..Self::default() }
+    }
+
+    /// Gets from `source` what an experiment needs.
+    pub fn supply(&mut self, source: &mut dyn EvidenceSource, need: Need) -> Result<()> {
+        match need {
+            Need::Render(spec, later) => {
+                if self.needs_new_process(&spec) {
+                    source.restart();
+                }
+                let trial = source.render(*spec, &later)?;
+                let cannot_share = self.is_warm() && trial.later_failure.is_some();
+                self.add_trial(Rc::new(trial));
+                if cannot_share {
+                    self.start_afresh();
+                }
+            }
+            Need::Afresh => self.start_afresh(),
+            Need::Distances(a, b) => self.distances.push(((a, b), source.distances(a, b)?)),
+            Need::Divergence(a, b) => self.divergences.push(((a, b), source.divergence(a, b)?)),
+            Need::OpDifference(a, b) => {
+                self.op_differences.push(((a, b), source.op_difference(a, b)));
+            }
+        }
+        Ok(())
+    }
+
     pub fn trial(&self, spec: Spec) -> Step<&Trial> {
         self.trial_before(&spec, &[])
     }
@@ -124,7 +130,16 @@ impl Evidence {
 
     /// The trial of `spec` if it has run. This never asks for a render.
     pub fn known(&self, spec: &Spec) -> Option<&Trial> {
-        self.by_spec.get(spec).map(|&index| &self.trials[index])
+        self.shared(spec).map(Rc::as_ref)
+    }
+
+    /// The same, for an experiment that holds trials while it asks for more.
+    pub fn shared(&self, spec: &Spec) -> Option<&Rc<Trial>> {
+        let index = match self.went_fresh {
+            true => self.by_spec.get(&as_fresh(spec)),
+            false => self.by_spec.get(spec),
+        };
+        index.map(|&index| &self.trials[index])
     }
 
     /// The trial of each of `specs`, rendered in that order.
@@ -132,8 +147,11 @@ impl Evidence {
         (0..specs.len()).map(|at| self.trial_before(&specs[at], &specs[at..])).collect()
     }
 
-    /// One distance for each frame that either trial has.
+    /// One distance for each frame that either trial has, or none if they are the same.
     pub fn distances(&self, one: &Trial, other: &Trial) -> Step<&[Distance]> {
+        if one.paired_hashes() == other.paired_hashes() {
+            return Ok(&[]);
+        }
         let known = between(&self.distances, one, other);
         known.map(Vec::as_slice).ok_or(Need::Distances(one.number, other.number))
     }
@@ -156,14 +174,22 @@ impl Evidence {
         known.copied().ok_or(Need::OpDifference(one.number, other.number))
     }
 
+    /// The same evidence, with each trial as `restore` makes it of the stored one.
+    pub fn restored(mut self, mut restore: impl FnMut(Trial) -> Result<Trial>) -> Result<Self> {
+        for trial in std::mem::take(&mut self.trials).into_iter().filter_map(Rc::into_inner) {
+            self.add_trial(Rc::new(restore(trial)?));
+        }
+        Ok(self)
+    }
+
     /// Every trial, in the order that they ran.
-    pub fn trials(&self) -> &[Trial] {
+    pub fn trials(&self) -> &[Rc<Trial>] {
         &self.trials
     }
 
     /// Those of the trials that still count.
     pub fn counted(&self) -> impl Iterator<Item = &Trial> {
-        self.trials.iter().filter(|trial| !trial.is_superseded)
+        self.trials.iter().map(Rc::as_ref).filter(|trial| !self.is_superseded(trial))
     }
 
     /// The first call that failed for coming after others.
@@ -185,124 +211,48 @@ impl Evidence {
         self.reuse() != Reuse::Fresh && self.drawn_once.has(source.key)
     }
 
-    fn needs_new_process(&self, spec: &Spec) -> bool {
-        let first = self.trials.iter().rfind(|trial| trial.turn.earlier == 0);
-        self.went_fresh || first.is_some_and(|it| !self.drawn_once.can_share(&it.spec, spec))
+    /// Whether `trial` no longer counts, since earlier calls in its process may have changed it.
+    pub fn is_superseded(&self, trial: &Trial) -> bool {
+        self.went_fresh && trial.turn.earlier > 0
     }
 
-    /// Has a warm process repeat a control before it is replaced, if it needs to. One that changes with
-    /// its fifth call, or after an error, would have draws blamed for that. Returns whether it did.
-    fn close_process(&mut self, source: &mut impl EvidenceSource, next: &Spec) -> Result<bool> {
-        // From the first trial apart on, the experiment itself allows for processes that differ.
-        let is_due = self.is_warm() && !self.trials.iter().any(|it| it.spec.is_apart);
-        let control = closing_control(&Vec::from_iter(&self.trials), next).filter(|_| is_due);
-        let Some(control) = control.filter(|it| !self.needs_new_process(&it.spec)) else {
-            return Ok(false);
-        };
-        let mut repeats = (1..).map(|repeat| control.spec.repeated(repeat));
-        let spec = repeats.find(|it| self.known(it).is_none()).unwrap_or_default();
-        let again = source.render(spec, &[])?;
-        let is_as_before = again.matches(control);
-        self.add_rendered(again);
-        if !is_as_before && self.is_warm() {
-            self.start_afresh();
-        }
-        Ok(true)
+    /// Whether one process can make both trials.
+    pub fn can_share(&self, first: &Spec, next: &Spec) -> bool {
+        self.drawn_once.can_share(first, next)
+    }
+
+    /// Whether the process that is loaded now must be replaced for `spec`.
+    pub fn needs_new_process(&self, spec: &Spec) -> bool {
+        let first = self.trials.iter().rfind(|trial| trial.turn.earlier == 0);
+        self.went_fresh || first.is_some_and(|first| !self.can_share(&first.spec, spec))
     }
 
     /// Keeps only the trials that are what a fresh process gives.
-    fn start_afresh(&mut self) {
+    pub fn start_afresh(&mut self) {
         tracing::warn!("the trials cannot share a process, so each will load the renderer anew");
         self.went_fresh = true;
         self.by_spec.clear();
         for trial in std::mem::take(&mut self.trials) {
-            let Trial { spec, turn, .. } = &trial;
-            let is_superseded = turn.earlier > 0 || (spec.is_apart && !spec.is_plain());
-            self.add_trial(Trial { is_superseded, ..trial });
+            self.add_trial(trial);
         }
     }
 
-    /// Adds a new trial. If later calls fail, there are no more of them.
-    fn add_rendered(&mut self, trial: Trial) {
-        let cannot_share = self.is_warm() && trial.later_failure.is_some();
-        self.add_trial(trial);
-        if cannot_share {
-            self.start_afresh();
-        }
-    }
-
-    fn add_trial(&mut self, trial: Trial) {
-        let mut spec = trial.spec.clone();
-        if self.went_fresh && spec.is_apart {
-            spec = Spec::plain(spec.seed).repeated(spec.repeat);
-        }
-        let original = self.by_spec.get(&spec.repeated(0)).map(|&index| &self.trials[index]);
-        self.drawn_once.learn(&trial, original.filter(|_| spec.is_plain()));
-        if !trial.is_superseded {
-            self.by_spec.insert(spec, self.trials.len());
+    fn add_trial(&mut self, trial: Rc<Trial>) {
+        self.drawn_once.learn(&trial, self.trials.iter().map(Rc::as_ref));
+        // A survey that failed with replaced values says nothing about one without.
+        let has_failed_for_ends =
+            trial.is_blank() && trial.spec.ends.is_some_and(|ends| ends.only_while_loading);
+        if !self.is_superseded(&trial) && !(self.went_fresh && has_failed_for_ends) {
+            let spec = if self.went_fresh { as_fresh(&trial.spec) } else { trial.spec.clone() };
+            self.by_spec.entry(spec).or_insert(self.trials.len());
         }
         self.trials.push(trial);
     }
 
-    /// The renders of `seed` with no intervention.
+    /// The renders of `seed` with no intervention, but for the values of what is unseeded.
     pub fn plain_trials(&self, seed: Seed) -> Vec<&Trial> {
-        self.counted().filter(|it| it.spec.seed == seed && it.spec.is_plain()).collect()
+        let is_plain = |trial: &&Trial| trial.spec.seed == seed && trial.spec.is_plain();
+        // One that failed for its replaced values is no render of that seed.
+        self.counted().filter(is_plain).filter(|trial| !trial.frames.is_empty()).collect()
     }
-}
-
-/// What a check was asked, which its trials alone do not tell.
-#[derive(Serialize, Deserialize)]
-pub struct Question {
-    pub design: CheckDesign,
-    pub policy: Policy,
-    pub trust: Vec<String>,
-    /// The verdict in the baseline that `verify` compared with.
-    pub baseline_verdict: Option<Verdict>,
-    /// Whether `verify` was given `--update`.
-    pub updates_baseline: bool,
-}
-
-/// `evidence.json`. The traces are not in it, since each trial's events are stored already.
-#[derive(Serialize, Deserialize)]
-struct EvidenceFile {
-    schema: u32,
-    question: Question,
-    #[serde(flatten)]
-    evidence: Evidence,
-    /// The size of each trial's events, by which a file that has lost some is noticed.
-    event_bytes: Vec<u64>,
-}
-
-fn event_bytes(dir: &RunDir, trial: &Trial) -> u64 {
-    dir.trial(trial.number).join(EVENTS_FILE).metadata().map_or(0, |it| it.len())
-}
-
-pub fn save_evidence(dir: &RunDir, question: Question, evidence: Evidence) -> Result<()> {
-    let event_bytes = evidence.trials.iter().map(|trial| event_bytes(dir, trial)).collect();
-    let file = EvidenceFile { schema: SCHEMA, question, evidence, event_bytes };
-    let path = dir.evidence();
-    let json = serde_json::to_string(&file).on_file("write", &path)?;
-    fs::write(&path, secrets::hide_in_json(&json)).on_file("write", &path)
-}
-
-/// Reads what `save_evidence` wrote. Paths below `working_dir` are made relative to it, so that
-/// they read as they did in the run's own report.
-pub fn load_evidence(dir: &RunDir, working_dir: &Path) -> Result<(Question, Evidence)> {
-    let EvidenceFile { question, mut evidence, event_bytes: sizes, .. } =
-        read_json(&dir.evidence())?;
-    for (place, trial) in std::mem::take(&mut evidence.trials).into_iter().enumerate() {
-        let folder = dir.trial(trial.number);
-        if sizes.get(place) != Some(&event_bytes(dir, &trial)) {
-            return Err("it is missing, or has changed").on_file("use", &folder.join(EVENTS_FILE));
-        }
-        let mut trace = read_trace(&folder)?;
-        trace.trust(&question.trust);
-        trace.shorten_paths(working_dir);
-        let trial = trial.with_trace(trace);
-        if !trial.is_consistent() {
-            return Err("it is damaged").on_file("read", &dir.evidence());
-        }
-        evidence.add_trial(trial);
-    }
-    Ok((question, evidence))
 }

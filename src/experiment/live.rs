@@ -5,9 +5,10 @@ use std::path::Path;
 use std::time::SystemTime;
 
 use super::evidence::EvidenceSource;
-use crate::base::{Error, OnFile, Result, Seeds, base_name};
+use crate::base::{Error, OnFile, Result, Seed, base_name};
 use crate::exec::{
-    ExecOptions, Executor, FinishedTrial, Originals, OutputLock, executor_for, scrub,
+    ExecOptions, Executor, FinishedTrial, Originals, OutputLock, SCRATCH_FOLDER, executor_for,
+    scrub,
 };
 use crate::frames::{Difference, Distance, FrameSet, Input, Label};
 use crate::protocol::Environment;
@@ -25,7 +26,7 @@ pub struct LiveRun<'a> {
     /// When the first render started.
     began: Option<SystemTime>,
     /// The outputs that were kept, by the number of their trial.
-    outputs: HashMap<usize, Output>,
+    outputs: HashMap<usize, (Seed, Output)>,
     frame_order: FrameOrder,
     /// It is dropped after the executor has ended its processes, and before the lock.
     originals: Originals,
@@ -60,11 +61,17 @@ impl EvidenceSource for LiveRun<'_> {
         let mut finished = self.executor.render(self.count, &spec, later)?;
         self.originals.note(&finished);
         scrub::templates(&finished.folder);
-        let own_failure = finished.failure_of_a_later_call().filter(|_| spec.is_ordinary());
+        if !spec.hidden_files.is_empty() {
+            // It may hold a whole new cache. What cannot be removed goes with the run directory.
+            let _ = std::fs::remove_dir_all(finished.folder.join(SCRATCH_FOLDER));
+        }
+        let own_failure = finished.failure_of_a_later_call().filter(|_| finished.is_ordinary());
         let input = match finished.check() {
             _ if own_failure.is_some() && !is_attached => None,
+            // A render that lacks an input is judged by its events alone, however it ends.
+            Ok(()) | Err(Error::Renderer(_)) if !spec.hidden_files.is_empty() => None,
             Ok(()) => finished.frames()?,
-            Err(Error::Renderer(_)) if spec.may_fail && finished.is_error_exit() => None,
+            Err(Error::Renderer(_)) if finished.may_fail() && finished.is_error_exit() => None,
             Err(error) => return Err(error),
         };
         let FinishedTrial { written, folder, trace, started, .. } = finished;
@@ -80,7 +87,7 @@ impl EvidenceSource for LiveRun<'_> {
         let (number, seconds) = (self.count, took.as_secs_f64());
         let trial = Trial { number, spec, frames, seconds, ..Trial::default() }.with_trace(trace);
         let mut trial = Trial { files, later_failure, determinism_errors, turn, ..trial };
-        if written.is_some() && trial.spec.beside.is_empty() {
+        if written.is_some() && trial.spec.concurrent_seeds.is_empty() {
             let named = |it: Label| Label { file: name_of(Path::new(&*it.file)).into(), ..it };
             trial.labels = labels.into_iter().map(named).collect();
             trial.places = self.frame_order.add(&trial);
@@ -92,7 +99,7 @@ impl EvidenceSource for LiveRun<'_> {
         match output {
             Some(output) if trial.spec.kept => {
                 output.save(&folder)?;
-                self.outputs.insert(trial.number, output);
+                self.outputs.insert(trial.number, (trial.spec.seed, output));
             }
             Some(output) => output.discard(&folder),
             None => {}
@@ -110,8 +117,13 @@ impl EvidenceSource for LiveRun<'_> {
 
     fn distances(&mut self, one: usize, other: usize) -> Result<Vec<Distance>> {
         match (self.outputs.get(&one), self.outputs.get(&other)) {
-            (Some(one), Some(other)) => one.distances(other),
-            (one, other) => Ok(vec![Distance::UNRELATED; one.or(other).map_or(0, Output::len)]),
+            (Some((seed, one)), Some((other_seed, other))) => {
+                one.distances(other, [*seed, *other_seed])
+            }
+            (one, other) => {
+                let count = one.or(other).map_or(0, |(_, output)| output.len());
+                Ok(vec![Distance::UNRELATED; count])
+            }
         }
     }
 
@@ -138,7 +150,7 @@ impl EvidenceSource for LiveRun<'_> {
 pub fn change_a_draw(target: &Target) -> Result<Environment> {
     let dir = RunDir::create(Some(&target.folder.join("run")))?;
     let mut run = LiveRun::new(target, &dir, ExecOptions::default())?;
-    let plain = run.render(Spec::plain(Seeds::default().0), &[])?;
+    let plain = run.render(Spec::plain(Seed::USUAL), &[])?;
     let sources: BTreeSet<_> = plain.trace.noise().map(|source| source.key).collect();
     let is_seen = sources.len() == 1 && plain.trace.gaps.is_empty();
     let changed =

@@ -9,11 +9,12 @@ mod check;
 mod compare;
 mod draft;
 mod evidence;
+mod evidence_file;
 mod flags;
 mod live;
 mod loads;
 mod probe;
-mod reach;
+mod search;
 mod shared_streams;
 mod sweep;
 
@@ -25,7 +26,8 @@ pub use self::baseline::{
 pub use self::check::check;
 pub use self::compare::compare;
 pub use self::draft::{Draft, OutputPlace, SeedPlace, Seeding, draft};
-pub use self::evidence::{Evidence, EvidenceSource, Question, drive, load_evidence, save_evidence};
+pub use self::evidence::{Evidence, EvidenceSource, drive};
+pub use self::evidence_file::{EvidenceHeader, Question, save_evidence};
 pub use self::flags::{FlagSearch, FlagTrials, FlagsDesign, Forecast, forecast, search_flags};
 pub use self::live::{LiveRun, change_a_draw};
 #[cfg(test)]

@@ -6,7 +6,6 @@ use std::path::Path;
 use itertools::Itertools;
 
 use super::evidence::EvidenceSource;
-use super::reach::perturbations;
 use crate::base::{Result, base_name};
 use crate::facts::{SharedStream, Turn};
 use crate::frames::FrameSet;
@@ -92,8 +91,9 @@ fn by_experiment(
 ) -> Result<Option<SharedStream>> {
     let (trace, first) = (&trial.trace, draws.len() / rounds);
     let later = draws[first..].iter().map(|&it| &trace.draws[it]).unique_by(|it| it.source);
-    let spared = later.map(|it| (trace.sources[it.source].key, it.occurrence)).collect();
-    let spec = Spec { kept: false, ..perturbations(&trial.spec, trace, spared).swap_remove(0) };
+    let first_draws = later.map(|it| (trace.sources[it.source].key, it.occurrence)).collect();
+    let spec =
+        Spec { kept: false, ..trial.spec.perturbed_after(trace, first_draws).swap_remove(0) };
     let moved = source.render(spec, &[])?.differs_from(trial);
     let still = &FrameSet::all(trial.frames.len()) - &moved;
     let name = |frames: &FrameSet| match frames

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::frames::FrameSet;
+use crate::frames::{Distance, FrameSet};
 use crate::protocol::Chain;
 use crate::trace::{Origin, Origins, Source, SourceKey, Stream, Trace};
 
@@ -13,13 +13,18 @@ pub struct DrawFacts<'e> {
     pub origins: Origins,
     pub tests: Vec<DrawTest>,
     pub culprits: Vec<Culprit<'e>>,
-    pub random_weights: Option<RandomWeights<'e>>,
+    pub random_weights: Vec<RandomWeights<'e>>,
 }
 
 impl DrawFacts<'_> {
     /// Whether any noise is drawn, whether or not it reaches a frame.
     pub fn has_noise(&self) -> bool {
         self.references.iter().any(|trace| trace.noise().next().is_some())
+    }
+
+    /// The first weights that keep their random values and move a frame.
+    pub fn telling_weights(&self) -> Option<&RandomWeights<'_>> {
+        self.random_weights.iter().find(|weights| !weights.frames.is_empty())
     }
 
     /// Whether other values for `source` are known to move no frame.
@@ -45,13 +50,16 @@ pub struct DrawTest {
 }
 
 /// Weights that keep their random initial values, and the frames that they move.
+#[derive(Clone)]
 pub struct RandomWeights<'e> {
+    pub sources: BTreeSet<SourceKey>,
     /// The first that no checkpoint was seen to replace.
     pub chain: &'e Chain,
     pub frames: FrameSet,
 }
 
 /// Draws at one place that move frames and do not follow the seed.
+#[derive(Clone)]
 pub struct Culprit<'e> {
     pub trace: &'e Trace,
     /// Never empty.
@@ -62,6 +70,10 @@ pub struct Culprit<'e> {
     pub frames: FrameSet,
     /// The undecoded outputs that it moves, if it moves those and no frame.
     pub files: Vec<String>,
+    /// The furthest that it moved a frame, if it is fixed.
+    pub size: Distance,
+    /// The two trials that prove it.
+    pub trials: [usize; 2],
     /// False if the frames moved only when other culprits changed too.
     pub alone: bool,
     /// How many culprits, this among them, make the frames repeat when only they are pinned.

@@ -50,8 +50,10 @@ pub enum Doubt {
     UnequalDraws,
     /// Draws that were to get other values were not made.
     DrawsNotMade { render: usize, subject: Subject },
-    /// Perturbing the set-aside draws moved frames once, and not again.
-    SetAsideUnsteady,
+    /// This file would be made again if it were missing, so it is a cache.
+    FileIsACache(String),
+    /// This optional file could hold the frames' noise, and could not be hidden.
+    FileMayBeACache(String),
     /// A render that was not watched gave other frames.
     WatchingChangesFrames { render: usize },
     /// These outputs were not decoded, and they move with some draw.
@@ -62,8 +64,6 @@ pub enum Doubt {
     DamagedRecord { render: usize },
     /// Of requests that were sent at once, one failed, and no error was seen in the server.
     FailedAtOnce { render: usize },
-    /// Fixed noise reaches a lossy video. Of all doubts, only this one allows a baseline.
-    LossyVideo,
     /// The seeding at one line has a value that nothing explains, after another read the clock.
     SeedMayBeFromClock { seeding: String, reading: String },
     /// `--ranks` was given, and one rank was seen.
@@ -87,7 +87,8 @@ pub enum Untested {
     /// The trials of `--thorough`, which run only if they were asked for and the verdict passes.
     Thorough {
         was_asked: bool,
-        can_call_twice: bool,
+        /// Whether one process can make two calls, and none has.
+        lacks_second_call: bool,
     },
     /// The renderer reads the clock at this line.
     OtherDate(String),
@@ -99,15 +100,22 @@ pub enum Untested {
     DrawsWhileLoading,
     /// This render failed as a later call and was made again as a first. Ordinary calls did not fail.
     FailedLaterCall(usize),
-    SetOrder,
+    /// Seed 0, which is not among the seeds that the user chose.
+    ZeroSeed,
     /// The search stopped at this many culprits.
     MoreCulprits(Origin, usize),
-    OtherUnseededDraws,
+    /// Whether this optional file is a cache, and so many others.
+    UnhiddenFile {
+        name: String,
+        others: usize,
+    },
     SecondCall,
     /// The trials of `--concurrent`, which run only if they were asked for and the server passes.
     AtOnce {
         was_asked: bool,
     },
+    /// The server refused a request that was sent beside another, which the user had not asked for.
+    RefusedAtOnce,
     /// Requests that were sent at once ran one after another.
     Overlap,
 

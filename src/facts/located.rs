@@ -4,6 +4,7 @@ use crate::frames::Difference;
 use crate::protocol::Op;
 use crate::trace::{Divergence, Trace};
 
+#[derive(Clone, Copy)]
 pub enum Located<'e> {
     /// The first op at which two renders disagree.
     Op {

@@ -1,35 +1,52 @@
-//! What trials showed, in small typed parts. The experiments fill these in, and `judge` reads them.
+//! What trials showed, in small typed parts. The experiments find them, and `judge` reads them.
 
 mod compared;
+mod coverage;
 mod draws;
 mod flags;
+mod fold;
 mod gaps;
+mod ledger;
 mod located;
 mod noise;
+mod notes;
 mod server;
+mod share;
 mod shared_stream;
 mod sweep;
 
+use std::collections::HashMap;
+
 use clap::ValueEnum;
-use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
-    compared::*, draws::*, flags::*, gaps::*, located::*, noise::*, server::*, shared_stream::*,
+    compared::*,
+    coverage::*,
+    draws::*,
+    flags::*,
+    gaps::*,
+    ledger::*,
+    located::*,
+    noise::*,
+    notes::*,
+    server::*,
+    share::{LEAST_SHARE, SeedSizes},
+    shared_stream::*,
     sweep::*,
 };
 use crate::base::{Seed, Seeds};
 use crate::frames::{Distance, FrameSet};
 use crate::protocol::{Chain, FileRead, Node};
-use crate::trace::Trace;
+use crate::trace::{Origin, Trace};
 use crate::trial::{LaterFailure, Trial};
 
 /// All that one check established. It borrows from the trials.
 pub struct Facts<'e> {
     /// The seeds that were compared, after any that gave a blank output were replaced.
     pub seeds: Seeds,
-    /// The render of the first seed, with no intervention.
+    /// The survey: the one render of the second seed, with no intervention.
     pub first: &'e Trial,
     pub ranks: Option<Ranks>,
     /// Whether the recorder did the seeding, for a command that takes no seed.
@@ -39,9 +56,13 @@ pub struct Facts<'e> {
     pub frames: FrameFacts,
     pub draws: DrawFacts<'e>,
     pub repeats: RepeatFacts<'e>,
-    pub thorough: Vec<ThoroughFault<'e>>,
+    pub memory: Vec<UninitialisedMemory<'e>>,
+    pub seed_faults: Vec<SeedFault<'e>>,
     pub clock_seeds: Vec<ClockSeed<'e>>,
     pub gaps: Gaps,
+    pub ledger: Ledger,
+    /// By the number of a trial, that of the trial which it was compared with.
+    pub comparisons: HashMap<usize, usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum, JsonSchema)]
@@ -53,22 +74,35 @@ pub enum Ranks {
 
 impl<'e> Facts<'e> {
     pub fn new(first: &'e Trial, seeds: Seeds) -> Self {
-        let (ranks, is_injected, frames, draws, repeats, thorough, gaps) = Default::default();
-        let (is_server, nodes, clock_seeds) = Default::default();
         Self {
             seeds,
             first,
-            ranks,
-            is_injected,
-            is_server,
-            nodes,
-            frames,
-            draws,
-            repeats,
-            thorough,
-            clock_seeds,
-            gaps,
+            ranks: None,
+            is_injected: false,
+            is_server: false,
+            nodes: Vec::new(),
+            frames: FrameFacts::default(),
+            draws: DrawFacts::default(),
+            repeats: RepeatFacts::default(),
+            memory: Vec::new(),
+            seed_faults: Vec::new(),
+            clock_seeds: Vec::new(),
+            gaps: Gaps::default(),
+            ledger: Ledger::default(),
+            comparisons: HashMap::new(),
         }
+    }
+
+    /// Whether fixed noise outweighs the seed, and this culprit has a part in that. A mark has none,
+    /// unless there is nothing but marks.
+    pub fn outweighs_the_seed(&self, culprit: &Culprit) -> bool {
+        let is_there = |culprit: &Culprit| {
+            culprit.origin == Origin::Fixed
+                && !(&culprit.frames & &self.frames.outweighed).is_empty()
+        };
+        let is_mark = |culprit: &Culprit| culprit.size.rms < self.frames.largest_mark;
+        let mut others = self.draws.culprits.iter().filter(|other| is_there(other));
+        is_there(culprit) && (!is_mark(culprit) || others.all(is_mark))
     }
 
     /// Whether two seeds were compared. Otherwise the only question is whether the output repeats.
@@ -96,12 +130,20 @@ pub struct FrameFacts {
     pub count: usize,
     /// The frames that differ between the two seeds, with unseeded draws pinned.
     pub between_seeds: FrameSet,
-    /// The frames that differ between the seeds, or that move with a seeded draw.
+    /// The frames that move with a seeded draw, or that differ between the seeds by more than an echo.
     pub with_seed: FrameSet,
     /// The frames that move with a draw which is the same under every seed.
     pub with_fixed: FrameSet,
-    /// The frames that move with the seed and with a fixed draw, and with no seeded one.
-    pub with_seed_by_no_draw: FrameSet,
+    /// Those of them in which that is only a mark, such as a watermark, beside what the seed does.
+    pub marked: FrameSet,
+    /// Those of them in which it outweighs the seed.
+    pub outweighed: FrameSet,
+    /// The frames that only show the seed, as a caption does.
+    pub seed_only_echoed: FrameSet,
+    /// Those of `with_seed` that no draw was seen to move, and in which the seed changes only a patch.
+    pub like_a_caption: FrameSet,
+    /// The frames that move with uninitialised memory.
+    pub with_memory: FrameSet,
     /// The frames that move with a draw which changes from run to run.
     pub with_unseeded: FrameSet,
     /// The frames that differ although every draw is the same.
@@ -110,12 +152,22 @@ pub struct FrameFacts {
     pub non_finite: FrameSet,
     /// The furthest that the seed or a seeded draw moved a frame.
     pub seed_effect: Distance,
+    /// The seed's part in what changing all the noise does. None if no noise was seen to reach a frame.
+    pub seed_share: Option<f64>,
+    /// The root mean square of the largest change that counts as a mark.
+    pub largest_mark: f64,
 }
 
 impl FrameFacts {
     /// Whether one seed can give different frames.
     pub fn vary(&self) -> bool {
-        !self.unsteady.is_empty() || !self.with_unseeded.is_empty()
+        !self.unsteady.is_empty() || !self.with_unseeded.is_empty() || !self.with_memory.is_empty()
+    }
+
+    /// Those of `frames` that neither the seed moves nor a mere mark.
+    pub fn ignoring(&self, frames: &FrameSet) -> FrameSet {
+        let only_marked = &self.marked - &self.with_unseeded;
+        &(frames - &self.with_seed) - &only_marked
     }
 }
 
@@ -144,13 +196,6 @@ pub struct RepeatFacts<'e> {
     pub agreed_at_once: Option<usize>,
 }
 
-impl RepeatFacts<'_> {
-    pub fn count_outputs(&mut self, repeats: &[&Trial]) {
-        self.renders = repeats.len();
-        self.outputs = repeats.iter().map(|trial| trial.contents()).unique().count();
-    }
-}
-
 /// Signs that the frames came from an earlier render.
 #[derive(Clone, Copy)]
 pub struct CacheSigns<'e> {
@@ -158,9 +203,20 @@ pub struct CacheSigns<'e> {
     pub read: Option<&'e FileRead>,
     /// A draw that only the first render made.
     pub skipped: Option<&'e Chain>,
+    /// Whether the other seed skipped that draw too, and gave the same frames.
+    pub lacks_the_seed: bool,
+    /// Whether the renderer would write the file again, once that was hidden from it.
+    pub is_rewritten: bool,
+}
+
+impl<'e> CacheSigns<'e> {
+    pub fn in_trace(trace: &'e Trace) -> Self {
+        Self { trace, read: None, skipped: None, lacks_the_seed: false, is_rewritten: false }
+    }
 }
 
 /// These `frames` of `seed` are not its first call's `after` calls with other seeds.
+#[derive(Clone)]
 pub struct CallOrder<'e> {
     pub seed: Seed,
     pub after: Vec<Seed>,
@@ -171,10 +227,10 @@ pub struct CallOrder<'e> {
     pub trace: &'e Trace,
     /// The node that ran again while those before it came from ComfyUI's cache.
     pub rerun: Option<&'e Node>,
-    pub is_error: bool,
 }
 
 /// A draw that a later call does not make as the first did.
+#[derive(Clone)]
 pub struct KeptNoise<'e> {
     pub draw: &'e Chain,
     pub seeding: Option<&'e Chain>,
@@ -183,15 +239,29 @@ pub struct KeptNoise<'e> {
 }
 
 /// A seeding whose value nothing explains, and the reading of the clock that came before it.
+#[derive(Clone, Copy)]
 pub struct ClockSeed<'e> {
     pub seeding: &'e Chain,
     pub reading: &'e Chain,
 }
 
-/// A fault that only `--thorough` looks for.
-pub enum ThoroughFault<'e> {
+/// A buffer whose contents reach the frames before anything has filled it.
+#[derive(Clone)]
+pub struct UninitialisedMemory<'e> {
+    pub chain: &'e Chain,
+    pub frames: FrameSet,
+    /// The two trials that prove it.
+    pub trials: [usize; 2],
+}
+
+/// A fault that only some seeds have.
+#[derive(Clone, Copy)]
+pub enum SeedFault<'e> {
     /// Seed 0 does not repeat, or is the same as the seed that it `becomes`.
     ZeroSeed { place: Option<&'e Chain>, becomes: Option<Seed> },
     /// The renderer makes one seed of these two.
     TruncatedSeed { place: Option<&'e Chain>, seeds: Seeds },
+    /// Under the `value` that means "random", this draw is the same every time. With no draw, the
+    /// whole output is.
+    NotRandom { value: i64, draw: Option<&'e Chain>, seeding: Option<&'e Chain> },
 }

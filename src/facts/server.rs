@@ -6,6 +6,7 @@ use crate::protocol::SeedInput;
 use crate::trace::{Source, Trace};
 
 /// Of `requests` that ran at once, those with the `differing` seeds did not give their own frames.
+#[derive(Clone)]
 pub struct RequestRace<'e> {
     pub requests: usize,
     pub differing: Vec<Seed>,
@@ -20,6 +21,7 @@ pub struct RequestRace<'e> {
 }
 
 /// One seed of a workflow, and the frames that it moves by itself.
+#[derive(Clone)]
 pub struct NodeSeed<'e> {
     pub input: &'e SeedInput,
     pub frames: FrameSet,
@@ -27,6 +29,7 @@ pub struct NodeSeed<'e> {
 }
 
 /// Noise that a node draws, which moves `frames` though the node's seed moves none.
+#[derive(Clone)]
 pub struct IgnoredSeed<'e> {
     pub trace: &'e Trace,
     pub source: &'e Source,

@@ -71,8 +71,7 @@ impl Difference {
     /// The same, but none for text, in which a digit that moves by one may be a number that moves by
     /// a million.
     pub fn of_numbers(one: &Frame, other: &Frame) -> Option<Self> {
-        let is_text = one.form.type_name() == "u8" && one.form.shape.len() == 1;
-        Self::between(one, other).filter(|_| !is_text)
+        Self::between(one, other).filter(|_| !one.form.is_text())
     }
 
     pub fn worst(all: impl IntoIterator<Item = Self>) -> Option<Self> {
@@ -228,22 +227,31 @@ impl DifferenceSums {
 pub struct Distance {
     pub largest: f64,
     pub rms: f64,
+    /// About what share of the values the change lies in: 0.64 for Gaussian noise over the whole
+    /// frame, and 0.02 for a line of text on it.
+    #[serde(default)]
+    pub spread: f64,
 }
 
 impl Distance {
     /// The distance to a frame that is missing, or that has another shape.
-    pub const UNRELATED: Self = Self { largest: 1.0, rms: 1.0 };
+    pub const UNRELATED: Self = Self { largest: 1.0, rms: 1.0, spread: 1.0 };
 
     pub fn between(one: &Frame, other: &Frame) -> Self {
         let difference = Difference::between(one, other);
         let Some(found) = difference.filter(|_| one.form.scalar == other.form.scalar) else {
             return Self::UNRELATED;
         };
+        if found.largest == 0.0 && found.not_finite == 0 {
+            return Self::default();
+        }
         let is_of_levels = one.form.kind != FrameKind::Tensor && one.form.scalar == Scalar::U8;
         let Extent { low, high } = found.extent;
         let span = if is_of_levels { f64::from(u8::MAX) } else { high - low };
         let share = |size: f64, span: f64| if size == 0.0 { 0.0 } else { (size / span).min(1.0) };
         let mut largest = share(found.largest, span);
+        // One other letter makes another text, which is no sign of a caption.
+        let is_even = one.form.is_text() || found.rms == 0.0;
         if 0.0 < largest && largest < LEAST_VISIBLE && !is_of_levels {
             let usual = usual_span(one).filter(|usual| usual * OUTLIER_FACTOR < span);
             largest = share(found.largest, usual.unwrap_or(span));
@@ -253,6 +261,7 @@ impl Distance {
         Self {
             largest: if found.not_finite > 0 { 1.0 } else { largest },
             rms: share(found.rms, span).hypot(not_finite.sqrt()),
+            spread: if is_even { 1.0 } else { (found.mean / found.rms).powi(2) },
         }
     }
 
@@ -261,6 +270,7 @@ impl Distance {
         distances.into_iter().fold(Self::default(), |worst, next| Self {
             largest: worst.largest.max(next.largest),
             rms: worst.rms.max(next.rms),
+            spread: worst.spread.max(next.spread),
         })
     }
 

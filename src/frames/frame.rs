@@ -73,6 +73,11 @@ impl Form {
         if let FrameKind::Sound(rate) = self.kind { Some(rate) } else { None }
     }
 
+    /// Whether it is plain bytes, as text is.
+    pub fn is_text(&self) -> bool {
+        self.type_name() == "u8" && self.shape.len() == 1
+    }
+
     pub fn is_sound(&self) -> bool {
         self.sample_rate().is_some()
     }

@@ -8,7 +8,7 @@ use blake3::hazmat::{self, ChainingValue, HasherExt, Mode};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Form, Frame, FrameKind};
+use super::{Form, Frame};
 
 /// The version of what is hashed. Stored hashes stay valid for as long as it does not change.
 pub const HASH_VERSION: u32 = 1;
@@ -135,9 +135,7 @@ pub struct Fingerprint {
     pub non_finite: bool,
     /// Whether it is one flat colour, or has no finite value.
     pub blank: bool,
-    /// Whether it is YUV video, whose codec may spread a change in one frame to the others.
-    pub lossy: bool,
-    #[serde(default)]
+    pub is_text: bool,
     pub is_sound: bool,
 }
 
@@ -156,7 +154,7 @@ impl Fingerprint {
             shape,
             non_finite,
             blank: flat || non_finite,
-            lossy: frame.form.kind == FrameKind::Yuv,
+            is_text: frame.form.is_text(),
             is_sound: frame.form.is_sound(),
         }
     }

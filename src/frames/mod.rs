@@ -2,6 +2,7 @@
 
 mod diff;
 mod difference;
+mod echo;
 mod frame;
 mod hash;
 mod listing;
@@ -14,6 +15,7 @@ mod sound;
 
 pub use diff::{Change, Comparison, HeatMaps, Mismatch, Side, Tick, heat_map};
 pub use difference::{Difference, Distance, Likeness};
+pub use echo::differ_only_in_the_seed;
 pub use frame::{Form, Frame, FrameKind};
 pub use hash::{Fingerprint, FrameHash, HASH_VERSION};
 pub use listing::{Listing, Skipped, word};

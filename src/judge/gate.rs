@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::IntoStaticStr;
 
-use super::{Changes, Policy, Ruling, Verdict};
+use super::{Changes, Ruling, Verdict};
 use crate::base::Exit;
 use crate::facts::{Doubt, Facts};
 use crate::frames::Comparison;
@@ -68,7 +68,7 @@ impl Repeatability {
         if facts.frames.vary() || seeds.iter().any(differs) {
             return Self::Varies;
         }
-        let doubt = facts.gaps.doubts.iter().find(|it| **it != Doubt::LossyVideo).cloned();
+        let doubt = facts.gaps.doubts.first().cloned();
         let blank = seeds.iter().flatten().find(|trial| trial.is_blank());
         let blank = blank.map(|trial| Doubt::BlankBaselineSeed(trial.spec.seed));
         doubt.or(blank).map_or(Self::Steady, Self::Unproved)
@@ -76,9 +76,9 @@ impl Repeatability {
 }
 
 impl GateRuling {
-    /// Judges a `record` or a `verify`. `check` is the ruling that `policy` gave on the check alone.
-    pub fn of(facts: &GateFacts, check: &Ruling, policy: &Policy) -> Self {
-        let (refused_with, refusal) = refusal(facts, check, policy).unzip();
+    /// Judges a `record` or a `verify`. `check` is the ruling on the check alone.
+    pub fn of(facts: &GateFacts, check: &Ruling) -> Self {
+        let (refused_with, refusal) = refusal(facts, check).unzip();
         let has_drifted = facts.changes.is_some_and(|it| !it.are_acceptable());
         let (outcome, exit) = match (refused_with, facts.changes) {
             (None, None) => (GateOutcome::Recorded, Exit::Passed),
@@ -96,15 +96,13 @@ impl GateRuling {
     }
 }
 
-/// Why the gate is closed, if it is. A renderer that ignores its seed still repeats, and may be
-/// recorded. One that has come to ignore it since its baseline may not pass.
-fn refusal(facts: &GateFacts, check: &Ruling, policy: &Policy) -> Option<(Exit, Refusal)> {
+/// Why the gate is closed, if it is.
+fn refusal(facts: &GateFacts, check: &Ruling) -> Option<(Exit, Refusal)> {
     let is_known = facts.earlier.is_none_or(|verdict| verdict == check.verdict);
-    let is_excused = is_known && !check.verdict.passes() && !policy.is_explicit();
     match &facts.repeatability {
         Repeatability::Varies => Some((Exit::Failed, Refusal::Varies)),
         Repeatability::Unproved(why) => Some((Exit::Inconclusive, Refusal::Unproved(why.clone()))),
-        Repeatability::Steady if is_excused || check.exit == Exit::Passed => None,
+        Repeatability::Steady if check.exit == Exit::Passed => None,
         Repeatability::Steady if is_known => Some((check.exit, Refusal::CheckFails)),
         Repeatability::Steady => Some((check.exit, Refusal::CheckFailsAnew(check.verdict))),
     }

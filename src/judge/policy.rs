@@ -75,6 +75,11 @@ pub struct Policy {
     #[arg(skip)]
     pub findings: Option<Vec<Code>>,
 
+    /// The errors that an earlier ruling let pass, which do not count against the expectation.
+    #[arg(skip)]
+    #[serde(skip)]
+    pub foreseen: Vec<Code>,
+
     /// Waive a finding, everywhere or at one line; may be repeated
     #[arg(long, value_name = "CODE[@FILE:LINE]")]
     pub allow: Vec<Waiver>,
@@ -122,6 +127,7 @@ impl Policy {
         Self {
             expect: self.expect.or(fallback.expect),
             findings: fallback.findings.filter(|_| same_answer),
+            foreseen: if same_answer { fallback.foreseen } else { Vec::new() },
             allow: [fallback.allow, self.allow].concat(),
             deny: [fallback.deny, self.deny].concat(),
             root: self.root,
@@ -135,13 +141,8 @@ impl Policy {
         self.or(earlier)
     }
 
-    /// Whether the user has said what must or must not be found.
-    pub fn is_explicit(&self) -> bool {
-        self.expect.is_some() || !self.deny.is_empty()
-    }
-
     pub fn is_empty(&self) -> bool {
-        !self.is_explicit() && self.allow.is_empty()
+        self.expect.is_none() && self.deny.is_empty() && self.allow.is_empty()
     }
 
     /// Applies the waivers, the denials and the expectation.
@@ -149,41 +150,44 @@ impl Policy {
         // Waivers go first, or one for a single caller would cover all that share its line.
         let (allowed, findings) =
             findings.into_iter().partition(|it| self.waives(it, &it.called_from));
-        self.conclude(verdict, [findings, allowed], &[])
+        self.conclude(verdict, [findings, allowed])
     }
 
-    /// Amends a ruling whose evidence and policy were not stored.
+    /// Applies it to a ruling whose evidence cannot be judged again.
     ///
     /// Its findings are merged, so each may stand for more callers than it lists. A waiver
     /// therefore counts only at the lines that they all share.
     pub fn amend(&self, earlier: Ruling) -> Ruling {
-        let complains = |words: fn(Code) -> String, code| earlier.unmet.contains(&words(code));
-        let mut policy = Self { expect: self.expect.or(earlier.expected), ..self.clone() };
-        let mut foreseen = Vec::new();
-        if earlier.expected == Some(earlier.verdict) {
-            policy.findings = Some(Code::all().filter(|&it| complains(not_found, it)).collect());
-            foreseen.extend(errors_of(&earlier.findings));
-            foreseen.retain(|&it| !complains(not_expected, it) && !self.deny.contains(&it));
-        }
         let Ruling { verdict, mut findings, mut allowed, .. } = earlier;
         findings.extend(allowed.extract_if(.., |it| self.deny.contains(&it.code)));
         allowed.extend(findings.extract_if(.., |it| self.waives(it, it.user_site.as_slice())));
-        policy.conclude(verdict, [findings, allowed], &foreseen)
+        self.conclude(verdict, [findings, allowed])
+    }
+
+    /// The policy that a ruling shows it was made under, for a run that did not store its own. None if
+    /// the ruling fell short in its findings, as nothing then says which were expected.
+    pub fn implied_by(ruling: &Ruling, newly_denied: &[Code]) -> Option<Self> {
+        let has_the_verdict = ruling.expected == Some(ruling.verdict);
+        if has_the_verdict && !ruling.unmet.is_empty() {
+            return None;
+        }
+        let mut foreseen = errors_of(&ruling.findings);
+        foreseen.retain(|code| has_the_verdict && !newly_denied.contains(code));
+        Some(Self { expect: ruling.expected, foreseen, ..Self::default() })
     }
 
     fn waives(&self, finding: &Finding, callers: &[Site]) -> bool {
         self.allow.iter().any(|waiver| waiver.covers(finding, callers, &self.root))
     }
 
-    /// Decides the exit code. `found` are the findings that stand, and the waived ones. The
-    /// `foreseen` errors do not count against an expectation.
-    fn conclude(&self, verdict: Verdict, found: [Vec<Finding>; 2], foreseen: &[Code]) -> Ruling {
+    /// Decides the exit code. `found` are the findings that stand, and the waived ones.
+    fn conclude(&self, verdict: Verdict, found: [Vec<Finding>; 2]) -> Ruling {
         let [mut findings, allowed] = found.map(Finding::merge);
         for finding in findings.iter_mut().filter(|finding| self.deny.contains(&finding.code)) {
             finding.level = Level::Error;
         }
         findings.sort_by_key(|finding| finding.level);
-        let unmet = self.unmet(verdict, &findings, foreseen);
+        let unmet = self.unmet(verdict, &findings);
         let exit = match self.expect {
             Some(_) if unmet.is_empty() => Exit::Passed,
             _ if !errors_of(&findings).is_empty() => Exit::Failed,
@@ -194,7 +198,7 @@ impl Policy {
         Ruling { verdict, expected: self.expect, findings, allowed, unmet, exit }
     }
 
-    fn unmet(&self, verdict: Verdict, findings: &[Finding], foreseen: &[Code]) -> Vec<String> {
+    fn unmet(&self, verdict: Verdict, findings: &[Finding]) -> Vec<String> {
         let Some(expected) = self.expect else { return Vec::new() };
         if verdict != expected {
             return vec![format!("expected {expected}, and the verdict is {verdict}")];
@@ -203,23 +207,16 @@ impl Policy {
         let missing = missing.filter(|&code| findings.iter().all(|finding| finding.code != code));
         // An expected fault comes with errors that explain it, unless the probe lists its own.
         let is_foreseen = |code: &Code| match &self.findings {
-            Some(listed) => listed.contains(code) || foreseen.contains(code),
+            _ if self.foreseen.contains(code) => true,
+            Some(listed) => listed.contains(code),
             None => expected.exit() == Exit::Failed && !self.deny.contains(code),
         };
         let extra = errors_of(findings).into_iter().filter(|code| !is_foreseen(code));
-        missing.map(not_found).chain(extra.map(not_expected)).collect()
+        let missing = missing.map(|code| format!("expected {code}, which was not found"));
+        missing.chain(extra.map(|code| format!("did not expect the error {code}"))).collect()
     }
 }
 
 fn errors_of(findings: &[Finding]) -> Vec<Code> {
     findings.iter().filter(|it| it.level == Level::Error).map(|it| it.code).dedup().collect()
-}
-
-/// The two complaints about findings. `amend` reads them in stored runs, so their words are fixed.
-fn not_found(code: Code) -> String {
-    format!("expected {code}, which was not found")
-}
-
-fn not_expected(code: Code) -> String {
-    format!("did not expect the error {code}")
 }

@@ -1,8 +1,5 @@
 //! The result of `check`, as `docs/formats.md` describes it.
 
-use std::collections::HashMap;
-use std::mem::take;
-
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -13,9 +10,10 @@ use super::overview::{Overview, RunInfo};
 use super::streams::{self, StreamRow};
 use super::summary::{injected_seed, not_tested, verdict_in_words};
 use super::terminal;
-use super::text::{Table, footer_with_loads};
+use super::text::{Table, footer_with_loads, prefixed, table};
 use crate::base::{Exit, SCHEMA, Seed, counted, listed, shown_path};
-use crate::facts::Facts;
+use crate::experiment::Evidence;
+use crate::facts::{Facts, Ledger};
 use crate::frames::{Distance, FrameHash, FrameSet};
 use crate::judge::{Changes, Finding, GateFacts, GateRuling, Ruling, Verdict};
 use crate::protocol::Site;
@@ -45,6 +43,10 @@ pub struct Report {
     /// The frames that differ between the two seeds, with unseeded draws pinned.
     pub between_seeds: FrameSet,
     pub seed_distance: Distance,
+    /// The seed's part, from 0 to 1, in what changing all the noise does to the frames. None if it was
+    /// not measured, or if nothing moves them.
+    #[serde(default)]
+    pub seed_share: Option<f64>,
     pub repeat_distance: Distance,
     /// False if no recorder started, so that the verdict rests on frames alone.
     pub watched: bool,
@@ -64,6 +66,9 @@ pub struct Report {
     pub injected_seed: Option<InjectedSeed>,
     pub findings: Vec<Finding>,
     pub allowed: Vec<Finding>,
+    /// All that could make two renders differ. A run from before it was kept has none.
+    #[serde(default)]
+    pub ledger: Ledger,
     pub streams: Vec<StreamRow>,
     /// The seeds of a ComfyUI workflow.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -101,7 +106,7 @@ pub struct RepeatCount {
 pub struct TrialRow {
     pub seed: Seed,
     pub description: String,
-    /// No intervention: the renderer as its users run it.
+    /// The renderer as its users run it, except that unseeded draws may be at an end of their range.
     pub plain: bool,
     pub frames: Vec<FrameHash>,
     pub blank: bool,
@@ -114,7 +119,7 @@ pub struct TrialRow {
 }
 
 impl Report {
-    pub fn new(run: RunInfo, facts: &Facts, trials: &[Trial], ruling: &Ruling) -> Self {
+    pub fn new(run: RunInfo, facts: &Facts, evidence: &Evidence, ruling: &Ruling) -> Self {
         let Ruling { verdict, expected, findings, allowed, unmet, exit } = ruling.clone();
         let RunInfo { probe, target, seconds, run_dir, working_dir } = run;
         let Facts { first, frames, repeats, gaps, .. } = facts;
@@ -135,6 +140,7 @@ impl Report {
             frame_verdicts: (0..frames.count).map(|it| Verdict::of_frame(facts, it)).collect(),
             between_seeds: frames.between_seeds.clone(),
             seed_distance: frames.seed_effect,
+            seed_share: frames.seed_share,
             repeat_distance: repeats.noise,
             watched: first.trace.is_watched(),
             repeats: RepeatCount { renders: repeats.renders, distinct: repeats.outputs },
@@ -145,10 +151,11 @@ impl Report {
             injected_seed: facts.is_injected.then(|| injected_seed(facts).unwrap_or_default()),
             findings,
             allowed,
+            ledger: facts.ledger.clone(),
             streams: streams::rows(facts),
             nodes: nodes::rows(facts),
-            trials: trial_rows(trials, facts.seeds.0),
-            loads: trials.iter().map(|trial| trial.turn.load).max(),
+            trials: trial_rows(evidence, facts),
+            loads: evidence.trials().iter().map(|trial| trial.turn.load).max(),
             not_tested: not_tested(facts),
             seconds,
             run_dir,
@@ -167,16 +174,24 @@ impl Report {
         }
     }
 
-    /// Shows what `amend` makes of its ruling, and returns that. The verdict stays.
-    pub fn amend(&mut self, amend: impl FnOnce(Ruling) -> Ruling) -> Ruling {
-        let Self { verdict, expected, exit_code: exit, .. } = *self;
-        let (findings, allowed) = (take(&mut self.findings), take(&mut self.allowed));
-        let unmet = take(&mut self.unmet);
-        let ruling = amend(Ruling { verdict, expected, findings, allowed, unmet, exit });
-        (self.findings, self.allowed) = (ruling.findings.clone(), ruling.allowed.clone());
-        (self.expected, self.unmet) = (ruling.expected, ruling.unmet.clone());
+    pub fn ruling(&self) -> Ruling {
+        Ruling {
+            verdict: self.verdict,
+            expected: self.expected,
+            findings: self.findings.clone(),
+            allowed: self.allowed.clone(),
+            unmet: self.unmet.clone(),
+            exit: self.exit_code,
+        }
+    }
+
+    /// Shows another ruling on the same verdict.
+    pub fn set_ruling(&mut self, ruling: Ruling) {
+        self.expected = ruling.expected;
+        self.findings = ruling.findings;
+        self.allowed = ruling.allowed;
+        self.unmet = ruling.unmet;
         self.exit_code = ruling.exit;
-        ruling
     }
 
     /// Adds the answer about a baseline, which then gives the exit code.
@@ -196,6 +211,14 @@ impl Report {
 
     pub fn node_table(&self) -> Table {
         nodes::as_table(&self.nodes, self.frame_verdicts.len())
+    }
+
+    pub fn ledger_table(&self) -> Table {
+        let rows = self.ledger.0.iter().map(|entry| {
+            let name = format!("{}{}", entry.name, prefixed(" at ", entry.site.as_ref()));
+            [name, entry.status.to_string(), entry.trials.iter().join(", ")]
+        });
+        table(["what could make renders differ", "status", "renders"], rows)
     }
 
     pub fn footer(&self) -> String {
@@ -249,26 +272,49 @@ fn untrusted(facts: &Facts) -> Vec<String> {
     facts.gaps.unseen.values().flatten().cloned().chain(clock).sorted().dedup().collect()
 }
 
-fn trial_rows(trials: &[Trial], first_seed: Seed) -> Vec<TrialRow> {
-    // A trial that counts takes the place of a superseded one with its spec.
-    let by_spec: HashMap<_, _> = trials.iter().map(|trial| (&trial.spec, trial)).collect();
+fn trial_rows(evidence: &Evidence, facts: &Facts) -> Vec<TrialRow> {
+    let trials = evidence.trials();
     let row = |trial: &Trial| {
-        let specs = [trial.spec.clone()].into_iter().chain(trial.spec.counterparts(first_seed));
-        let against = specs.filter_map(|it| by_spec.get(&it)).find(|it| it.number != trial.number);
-        let is_later_call = trial.is_superseded && trial.turn.earlier > 0;
-        let place =
-            if is_later_call { &format!(", as call {}", trial.turn.earlier + 1) } else { "" };
+        let counterpart = || {
+            let plain = evidence.plain_trials(trial.spec.seed);
+            let mut candidates = plain.into_iter().chain([facts.first]);
+            // The frames of several requests cannot be compared with those of one.
+            let is_comparable = trial.spec.concurrent_seeds.is_empty() && trial.number > 1;
+            candidates.find(|other| is_comparable && other.number != trial.number)
+        };
+        let compared =
+            facts.comparisons.get(&trial.number).and_then(|number| trials.get(number - 1));
+        let against = compared.map(|base| &**base).or_else(counterpart);
+        let against = against.filter(|_| trial.spec.concurrent_seeds.is_empty());
         TrialRow {
             against: against.map(|other| other.number),
             differs: against.map(|other| trial.differs_from(other)).unwrap_or_default(),
             seed: trial.spec.seed,
-            description: format!("{}{place}", trial.spec),
-            plain: trial.spec.is_plain() && !trial.is_superseded,
+            description: describe(trial, evidence),
+            plain: trial.spec.is_plain()
+                && !trial.frames.is_empty()
+                && !evidence.is_superseded(trial),
             frames: trial.hashes(),
             blank: trial.is_blank(),
             seconds: trial.seconds,
             render_seconds: trial.trace.seconds,
         }
     };
-    trials.iter().map(row).collect()
+    trials.iter().map(|trial| row(trial)).collect()
+}
+
+/// A trial in words: its spec, and what only its record shows.
+fn describe(trial: &Trial, evidence: &Evidence) -> String {
+    let spec = &trial.spec;
+    let mut words = spec.to_string();
+    let has_replaced_noise = trial.trace.noise().any(|source| source.altered);
+    let ends = spec.ends.filter(|ends| !ends.only_while_loading && has_replaced_noise);
+    if let Some(ends) = ends.filter(|_| spec.is_plain()) {
+        let end = if ends.level.percentile() == Some(0) { "low" } else { "high" };
+        words += &format!(", unseeded draws {end}");
+    }
+    if evidence.is_superseded(trial) {
+        words += &format!(", as call {}", trial.turn.earlier + 1);
+    }
+    words
 }

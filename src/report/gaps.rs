@@ -63,10 +63,13 @@ pub fn doubt_in_words(doubt: &Doubt) -> String {
             "render {render} did not make the {subject} draws that it was to change, as if a \
              cache had answered; turn it off"
         ),
-        Doubt::SetAsideUnsteady => {
-            "the frames moved when the set-aside draws were perturbed, and did not do so again; \
-             try more `--repeats`"
-        }
+        Doubt::FileIsACache(name) => &format!(
+            "{name} is a cache of noise from an earlier run, which hides the seed's path; turn it off"
+        ),
+        Doubt::FileMayBeACache(name) => &format!(
+            "{name} may be a cache of noise, and could not be hidden from this renderer; move it \
+             aside and check again, or have the renderer read it without asking whether it exists"
+        ),
         Doubt::WatchingChangesFrames { render } => &format!(
             "render {render} was not watched and gave other frames, so either watching changes \
              them or they do not always repeat; try more `--repeats`"
@@ -88,10 +91,6 @@ pub fn doubt_in_words(doubt: &Doubt) -> String {
             "a request of render {render} failed beside others, so they cannot be compared; read the \
              server's log, and if it refuses requests while it is busy, drop `--concurrent`"
         ),
-        Doubt::LossyVideo => {
-            "fixed noise reaches a lossy video, whose codec spreads one frame's change to the \
-             others, so frames that ignore the seed cannot be told; save lossless frames"
-        }
         Doubt::SeedMayBeFromClock { seeding, reading } => &format!(
             "{reading} reads the clock, and nothing else explains the seed at {seeding}, which may \
              then change with the date; if it does not, pass `{}`",
@@ -119,11 +118,13 @@ pub fn untested_in_words(untested: &Untested) -> String {
         Untested::Recorder(words) => words,
         Untested::OpWithoutTorch => "which op differs, as no torch was seen",
         Untested::RepeatOf(seed) => &format!("whether seed {seed} repeats"),
-        Untested::Thorough { was_asked, can_call_twice } => {
+        Untested::Thorough { was_asked, lacks_second_call } => {
             let how = if *was_asked { "fix the verdict first" } else { "pass --thorough" };
-            match can_call_twice {
-                true => &format!("seed 0, large seeds and a second call in one process ({how})"),
-                false => &format!("seed 0 and large seeds ({how})"),
+            match lacks_second_call {
+                true => {
+                    &format!("large seeds, rare branches and a second call in one process ({how})")
+                }
+                false => &format!("large seeds and rare branches ({how})"),
             }
         }
         Untested::OtherDate(reading) => &format!("another date or hour: {reading} reads the clock"),
@@ -137,13 +138,15 @@ pub fn untested_in_words(untested: &Untested) -> String {
         Untested::FailedLaterCall(render) => &format!(
             "why render {render} failed after earlier calls; with no value replaced, none did"
         ),
-        Untested::SetOrder => {
-            "an order of sets that the repeats shared by luck (set PYTHONHASHSEED)"
-        }
+        Untested::ZeroSeed => "seed 0 (pass --thorough, or drop --seeds)",
         Untested::MoreCulprits(origin, most) => {
             &format!("{origin} draws beyond the first {most} culprits")
         }
-        Untested::OtherUnseededDraws => "unseeded draws besides the culprit (pass --thorough)",
+        Untested::UnhiddenFile { name, others: 0 } => &format!("whether {name} is a cache"),
+        Untested::UnhiddenFile { name, others } => {
+            &format!("whether {name} or {others} more of the files that it reads are caches")
+        }
+        Untested::RefusedAtOnce => "requests at once, as the server refused one while it was busy",
         Untested::AtOnce { was_asked: true } => "requests at once (fix the findings first)",
         Untested::AtOnce { .. } => "requests at once (pass --concurrent 2)",
         Untested::Overlap => "requests that overlap: sent at once, they still ran one at a time",

@@ -5,9 +5,9 @@ use itertools::Itertools;
 use super::check::InjectedSeed;
 use super::gaps::{doubt_in_words, trust_option, untested_in_words};
 use crate::base::Seeds;
-use crate::facts::Facts;
+use crate::facts::{FactorKind, Facts, SeedFault};
 use crate::frames::FrameSet;
-use crate::judge::{Verdict, files_with_fixed_noise, unproved_frames};
+use crate::judge::{Verdict, files_that_ignore_the_seed, files_that_leak, unproved_frames};
 use crate::protocol::{Fate, Role, Seeder};
 use crate::stats;
 use crate::trace::{Source, WHY_NO_AGENT};
@@ -16,10 +16,17 @@ use crate::trace::{Source, WHY_NO_AGENT};
 pub fn verdict_in_words(facts: &Facts) -> String {
     let repeats = &facts.repeats;
     let passes = Verdict::of(facts).passes();
-    let caveat = match passes && facts.is_server {
-        _ if passes && repeats.later_failure.is_some() => "; but a later call in one process fails",
+    let has_zero_fault =
+        facts.seed_faults.iter().any(|fault| matches!(fault, SeedFault::ZeroSeed { .. }));
+    let caveat = match passes {
+        true if repeats.later_failure.is_some() => "; but a later call in one process fails",
         true if repeats.race.is_some() => "; but requests that run at once change each other",
-        true if repeats.call_order.is_some() => "; but only in a server's first request",
+        true if repeats.call_order.is_some() && facts.is_server => {
+            "; but only in a server's first request"
+        }
+        true if repeats.call_order.is_some() => "; but only in a first call",
+        true if has_zero_fault => "; but seed 0 is taken as no seed",
+        true if !facts.frames.outweighed.is_empty() => "; but fixed noise outweighs it",
         true if let Some(count) = repeats.agreed_at_once => {
             &format!("; {count} requests at once do not disturb each other")
         }
@@ -34,11 +41,14 @@ fn reason(facts: &Facts) -> String {
     let own = verdict.frames(facts);
     let frames = own.among(facts.frames.count);
     let same = match facts.frames.count {
+        _ if !facts.frames.seed_only_echoed.is_empty() => {
+            format!("seeds {a} and {b} differ only in what looks like the seed itself, written out")
+        }
         1 => format!("seeds {a} and {b} give the same frame"),
         count => format!("seeds {a} and {b} give the same {count} frames"),
     };
     match verdict {
-        Verdict::Deterministic if facts.draws.random_weights.is_some() => {
+        Verdict::Deterministic if facts.draws.telling_weights().is_some() => {
             format!("{same}, and the only draws that reach the output are random weights")
         }
         Verdict::Deterministic if facts.draws.has_noise() => {
@@ -67,6 +77,11 @@ fn reason(facts: &Facts) -> String {
                 facts.gaps.unseen.keys().join(", "),
                 how_to_trust(facts)
             ),
+            None if let Some(entry) = facts.ledger.first_open()
+                && entry.factor != FactorKind::Unwatched =>
+            {
+                format!("no trial has cleared {}; try `--fresh`, or more `--repeats`", entry.name)
+            }
             None if facts.gaps.blind_spots.is_empty() => {
                 format!("there is only NaN or infinity in {frames}; mend that first")
             }
@@ -76,6 +91,9 @@ fn reason(facts: &Facts) -> String {
                 facts.gaps.blind_spots.iter().join(" and ")
             ),
         },
+        Verdict::Nondeterministic if facts.frames.unsteady.is_empty() => {
+            format!("what uninitialised memory holds changes {frames}")
+        }
         Verdict::Nondeterministic => {
             let seed = match (facts.has_seed(), (&own & &facts.frames.with_seed).is_empty()) {
                 (false, _) => "",
@@ -90,6 +108,12 @@ fn reason(facts: &Facts) -> String {
                 }
             }
         }
+        Verdict::SeedLeaky if own.is_empty() => {
+            format!(
+                "the frames repeat, and unseeded noise changes {}",
+                files_that_leak(facts).join(" and ")
+            )
+        }
         Verdict::SeedLeaky => format!("the seed changes {frames}, and so does unseeded noise"),
         Verdict::SeedIgnored => ignored(facts, &own, &same),
     }
@@ -99,14 +123,16 @@ fn reason(facts: &Facts) -> String {
 fn ignored(facts: &Facts, ignored: &FrameSet, same: &str) -> String {
     let (frames, Seeds(a, b)) = (ignored.among(facts.frames.count), facts.seeds);
     if ignored.is_empty() {
-        let files = files_with_fixed_noise(facts).join(" and ");
-        format!("seeds {a} and {b} give the same output, but there is noise in {files}")
+        let files = files_that_ignore_the_seed(facts).join(" and ");
+        format!("seeds {a} and {b} give the same frames, but there is noise in {files}")
     } else if let Some(node) = facts.node_that_ignores_its_seed(ignored) {
         format!("{node} adds noise to {frames}, and its own seed changes nothing")
     } else if !(ignored & &facts.frames.with_unseeded).is_empty() {
         format!(
             "unseeded noise changes {frames} from run to run, and the seed changes nothing there"
         )
+    } else if facts.frames.seed_only_echoed.covers(ignored) {
+        format!("the seed changes {frames}, but not the noise there")
     } else if facts.frames.between_seeds.is_empty() && facts.frames.with_unseeded.is_empty() {
         let frames = if ignored.len() == facts.frames.count { "the output" } else { &frames };
         format!("{same}, but there is noise in {frames}")

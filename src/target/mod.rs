@@ -35,6 +35,8 @@ use crate::base::{Result, Seed, bail, base_name, secrets, shown_path};
 
 #[derive(Default)]
 pub struct Target {
+    /// The value that means "random" to it. A negative one is kept as a seed in two's complement.
+    pub random_seed: Option<i64>,
     pub renderer: Renderer,
     /// The harness's worker, a Python, or the user's own program.
     pub program: PathBuf,
@@ -134,6 +136,7 @@ impl Target {
         };
         let server = server_for(&renderer, &program, &folder, &how)?;
         Ok(Self {
+            random_seed: None,
             args: how.args.into_iter().collect(),
             call_argument: None,
             device: how.device,
@@ -214,6 +217,12 @@ impl Target {
     }
 
     /// Whether it is a block of Python that is only traced, and so has no seed and no frames.
+    /// Whether seedprobe itself starts a process for a trial, and so can limit what that may change.
+    pub fn can_be_confined(&self) -> bool {
+        let is_attached = matches!(self.renderer, Renderer::Attached(_));
+        self.server.is_none() && self.launcher.is_none() && !is_attached
+    }
+
     pub fn is_block(&self) -> bool {
         matches!(&self.renderer, Renderer::Attached(name) if name.is_empty())
     }
@@ -246,7 +255,10 @@ impl Target {
     /// What each placeholder stands for in the trial that is kept in `folder`.
     pub fn placeholders(&self, seed: Seed, folder: &Path) -> impl Fn(Placeholder) -> OsString {
         move |placeholder| match placeholder {
-            Placeholder::Seed => seed.to_string().into(),
+            Placeholder::Seed => match self.random_seed {
+                Some(value) if value.cast_unsigned() == seed.0 => value.to_string().into(),
+                _ => seed.to_string().into(),
+            },
             // Only a server that has been started has one.
             Placeholder::Port => OsString::new(),
             Placeholder::Out => folder.join("out").into(),

@@ -78,7 +78,7 @@ pub struct Server {
     pub program: PathBuf,
     pub arguments: Vec<Pattern>,
     pub ready: Option<Pattern>,
-    pub is_sent_requests_at_once: bool,
+    pub may_get_requests_at_once: bool,
 }
 
 impl Server {
@@ -106,7 +106,7 @@ impl Server {
             if words[0].contains('/') { folder.join(&words[0]) } else { (&words[0]).into() };
         let arguments = Pattern::parse_all(&words[1..])?;
         let ready = ready.map(Pattern::parse).transpose().map_err(Error::Input)?;
-        Self { name, short_name, program, arguments, ready, is_sent_requests_at_once: false }
+        Self { name, short_name, program, arguments, ready, may_get_requests_at_once: false }
             .validated()
     }
 

@@ -84,8 +84,23 @@ impl Source {
 
     /// Whether it takes as much entropy as a UUID has, which makes a name or a key and not a choice.
     pub fn is_key(&self) -> bool {
+        self.is_raw_bits() && self.fewest >= 16
+    }
+
+    /// Whether it gives bits or bytes with no distribution, as the id of a run is made from.
+    pub fn is_raw_bits(&self) -> bool {
         ["urandom", "getrandom", "randbytes", "getrandbits"].contains(&&*self.op)
-            && self.fewest >= 16
+    }
+
+    /// Whether a recorder sends it to a chosen point of its range. What a library draws for a name
+    /// keeps ordinary values, so that no name is taken twice.
+    pub fn can_be_picked(&self) -> bool {
+        self.may_be_a_choice() && (self.is_noise() || self.at_import)
+    }
+
+    /// Whether other values for it may do what they did not in two renders that differed in it.
+    pub fn needs_own_trial(&self) -> bool {
+        self.is_noise() || (self.may_be_a_choice() && !self.is_key())
     }
 
     pub fn had(&self, fate: Fate) -> bool {
@@ -174,8 +189,8 @@ pub struct Trace {
     pub optional_files: BTreeSet<PathBuf>,
     /// Each hidden file that it looked for, and how many draws it had made by then.
     pub missed_files: Vec<(PathBuf, u64)>,
-    /// The same for each file that it was then kept from writing. A program or a download has no path.
-    pub withheld: Vec<(Option<PathBuf>, u64)>,
+    /// The files that it was then kept from writing.
+    pub withheld: Vec<PathBuf>,
     /// The chains that took uninitialised memory, each with the first call that did. Loading is call 0.
     pub allocations: IndexMap<Id, usize>,
     /// The name of each file that it began to write, and how many draws it had made by then.

@@ -69,6 +69,15 @@ impl Origins {
         self.0.insert(stream, origin);
     }
 
+    /// Notes that `streams` are seeded from draws of this `origin`.
+    pub fn inherit(&mut self, streams: &[Id], origin: Origin) {
+        for &stream in streams {
+            if origin == Origin::Unseeded || self.is(stream, Origin::Fixed) {
+                self.set(stream, origin);
+            }
+        }
+    }
+
     /// Adds the streams that only `more` knows. One that either saw change by itself is unseeded.
     pub fn absorb(&mut self, more: &Self) {
         for (&stream, &origin) in &more.0 {

@@ -53,7 +53,7 @@ impl Trace {
             Event::Read(read) => self.reads.push(read),
             Event::Optional { path } => drop(self.optional_files.insert(path)),
             Event::Missed { path } => self.missed_files.push((path, self.draws.len() as u64)),
-            Event::Withheld { path } => self.withheld.push((path, self.draws.len() as u64)),
+            Event::Withheld { path } => self.withheld.extend(path),
             Event::Allocated { chain } => {
                 self.chain(chain)?;
                 self.allocations.entry(chain).or_insert(self.calls);

@@ -23,16 +23,16 @@ pub use self::noise::{Noise, NoiseFiles};
 pub use self::output::{Output, Undecoded, hash_file};
 pub use self::ownership::RunFiles;
 pub use self::pairing::{FrameOrder, match_frames};
-pub use self::plan::{hash_seed_for, plan_for};
+pub use self::plan::plan_for;
 pub use self::retention::{SWEEP_LOCK, Standing};
 pub use self::reused::Reused;
 pub use self::run_dir::{
     DEFAULT_PARENT, EVENTS_FILE, LOG_FILE, PLAN_FILE, RunDir, close_to_others, read_trace,
 };
-pub use self::spec::{Ops, Perturbation, Side, Spec, Subject, calls_with};
+pub use self::spec::{Ends, Level, Ops, Perturbation, Side, Spec, Subject, calls_with};
 pub use self::turn::{LaterFailure, Reuse, Turn};
 use crate::frames::{Fingerprint, FrameHash, FrameSet, Label};
-use crate::trace::Trace;
+use crate::trace::{Source, Trace};
 
 /// One finished render.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -57,8 +57,6 @@ pub struct Trial {
     pub determinism_errors: DeterminismErrors,
     pub seconds: f64,
     pub turn: Turn,
-    /// Whether it no longer counts, since earlier calls in its process may have changed it.
-    pub is_superseded: bool,
 }
 
 impl Trial {
@@ -110,6 +108,13 @@ impl Trial {
     /// Whether every frame has the same values in both trials.
     pub fn matches(&self, other: &Self) -> bool {
         self.contents() == other.contents()
+    }
+
+    /// Whether its call was just as the renderer's users make it, with no draw replaced.
+    pub fn is_plain(&self) -> bool {
+        let is_in_call = |source: &Source| source.call == self.trace.calls && !source.at_import;
+        let mut replaced = self.trace.sources.iter().filter(|source| source.altered);
+        self.spec.is_plain() && !replaced.any(is_in_call)
     }
 
     /// Whether it draws noise only at places where `other` draws too.

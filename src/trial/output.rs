@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{OnFile, Result, SCHEMA, read_json, write_json};
+use crate::base::{OnFile, Result, SCHEMA, Seed, read_json, write_json};
 use crate::frames::{
     Distance, Extent, Fingerprint, Frame, FrameHash, FrameKind, FrameSet, Input, Label, Sound,
-    draw, hash_zip_members, is_text_file,
+    differ_only_in_the_seed, draw, hash_zip_members, is_text_file,
 };
 
 const INDEX_FILE: &str = "output.json";
@@ -229,10 +229,14 @@ impl Output {
         self.judged[self.places.as_ref().map_or(frame, |places| places[frame])]
     }
 
-    /// One distance for each frame that either has.
-    pub fn distances(&self, other: &Self) -> Result<Vec<Distance>> {
-        let all = FrameSet::all(self.len());
-        let mut distances = self.map_pairs(other, &all, |_, a, b| Ok(Distance::between(a, b)))?;
+    /// One distance for each frame that either has. `seeds` are those of the two renders.
+    pub fn distances(&self, other: &Self, seeds: [Seed; 2]) -> Result<Vec<Distance>> {
+        let measure = |_, ours: &Frame, theirs: &Frame| {
+            let distance = Distance::between(ours, theirs);
+            let is_echo = differ_only_in_the_seed([ours, theirs], seeds);
+            Ok(if is_echo { Distance { spread: 0.0, ..distance } } else { distance })
+        };
+        let mut distances = self.map_pairs(other, &FrameSet::all(self.len()), measure)?;
         distances.resize(self.judged.len().max(other.judged.len()), Distance::UNRELATED);
         Ok(distances)
     }

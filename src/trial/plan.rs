@@ -1,7 +1,9 @@
 //! Turns a target and a trial's spec into the plan for its recorder.
 
-use super::spec::{Ops, Perturbation, Spec, Subject};
-use crate::protocol::{Basis, Intervention, Locate, PROTOCOL, Pick, Plan, Values};
+use super::spec::{Ends, Level, Ops, Spec, Subject};
+use crate::protocol::{
+    Basis, Id, Intervention, Locate, MemoryFill, PROTOCOL, Pick, Plan, UnseededDraws, Values,
+};
 use crate::target::{Device, Renderer, Target};
 use crate::trace::Origin;
 
@@ -15,13 +17,13 @@ const SCRATCH_OPS: &str = "attention batch_norm rnn embedding_bag ctc_loss";
 const SCRATCH_ARGUMENTS: &str = "bag_size log_alpha logsumexp maximum_indices offset2bag \
     philox_offset philox_seed reserve reserveSpace rng_state unused workspace";
 
-/// The hash seed that a process gets where that is perturbed with this `salt`.
-pub fn hash_seed_for(salt: u32) -> u32 {
-    2 * salt + 2
+/// The values of a level, as a recorder takes them. Pins get the even salts and all else the odd, so
+/// that the two never coincide.
+fn values_at(level: Level, from: Basis, skip: u64) -> Values {
+    Values { from, salt: 2 * level.salt + 1, pick: level.pick, skip }
 }
 
 pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
-    // Pins get the even salts and perturbations the odd, so that the two never coincide.
     let values = Values { from: Basis::Key, salt: 2 * spec.pins.salt, pick: Pick::Any, skip: 0 };
     let pins =
         spec.pins.draws.iter().map(|&(stream, chain)| Intervention { stream, chain, values });
@@ -31,11 +33,21 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         let is_unseeded = change.subject == Subject::Noise(Origin::Unseeded);
         let from = if is_unseeded { Basis::Key } else { Basis::State };
         change.sources.iter().map(move |source| {
-            let skip = spec.spared.iter().find(|it| it.0 == *source).map_or(0, |it| it.1);
-            let values = Values { from, salt: 2 * change.salt + 1, pick: change.pick, skip };
+            let skipped = spec.skip_first_draws.iter().find(|(key, _)| key == source);
+            let values = values_at(change.level, from, skipped.map_or(0, |&(_, count)| count));
             Intervention { stream: source.stream, chain: Some(source.chain), values }
         })
     });
+    let unseeded = spec.ends.map(|Ends { level, only_while_loading }| UnseededDraws {
+        values: values_at(level, Basis::Key, 0),
+        only_while_loading,
+    });
+    let memory = spec.ends.map(|Ends { level, only_while_loading }| MemoryFill {
+        value: u8::from(level.salt % 2 == 1),
+        zeroed: spec.zeroed_memory.iter().copied().collect(),
+        only_while_loading,
+    });
+    let pinned_hash_seed = spec.pins.draws.contains(&(Id::HASH_SEED, None)).then_some(1);
     let model =
         if let Renderer::TorchScript(model) = &target.renderer { Some(model) } else { None };
 
@@ -53,11 +65,11 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         batch: spec.batch.clone(),
         device: target.device.as_ref().map(Device::to_string),
         seeds: [&spec.after[..], &[spec.seed]].concat(),
-        signed_seeds: false,
-        unseeded: None,
-        hash_seed: None,
-        memory: None,
-        hidden_files: Vec::new(),
+        signed_seeds: spec.is_negative,
+        unseeded,
+        hash_seed: spec.hash_seed.or(pinned_hash_seed),
+        memory,
+        hidden_files: spec.hidden_files.clone(),
         watch: spec.watched,
         describe: spec.describes_itself(),
         keeps_noise: spec.keeps_noise,
@@ -67,10 +79,7 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         reorder_threads: spec.repeat % 2 == 1,
         entropy_salt: String::new(),
         watch_parameters: spec.perturbation.iter().any(|it| it.subject == Subject::Parameters),
-        watch_sets: spec.ops.is_none()
-            && (spec.is_apart
-                || spec.follows_apart
-                || spec.perturbation.iter().all(Perturbation::is_of_hash_seed)),
+        watch_sets: spec.ops.is_none() && spec.hash_seed.is_some(),
         watch_state: !spec.after.is_empty() && spec.rerun_node.is_none(),
         stays: false,
         attached: None,

@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::Path;
 use std::time::SystemTime;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 use crate::frames::{Fingerprint, Input};
@@ -15,6 +16,7 @@ use crate::trace::Trace;
 /// slack. It is more likely a checkpoint.
 const MOST_BYTES_PER_VALUE: u64 = 32;
 const SLACK_BYTES: u64 = 16 << 20;
+const BYTES_OF_A_HEADER: u64 = 4096;
 
 /// The files that a render may have reused, each as its index among those that it read.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -23,6 +25,8 @@ pub struct Reused {
     pub copied: Option<usize>,
     /// The first that an earlier render of this probe wrote.
     pub left_by_earlier: Option<usize>,
+    /// Those that are small enough to hold the noise of these frames, and are no checkpoint.
+    pub small: Vec<usize>,
 }
 
 impl Reused {
@@ -31,20 +35,27 @@ impl Reused {
         let is_left = |read: &FileRead| {
             read.path.metadata().and_then(|it| it.modified()).is_ok_and(|it| earlier.contains(&it))
         };
+        let most_bytes = MOST_BYTES_PER_VALUE * values_in(frames) + BYTES_OF_A_HEADER;
+        let is_small =
+            |read: &FileRead| read.path.metadata().is_ok_and(|file| file.len() <= most_bytes);
         // Decoding the inputs takes time, so it is done for the first render and any without noise.
         let may_be_copied = earlier.is_empty() || trace.noise().next().is_none();
         Self {
             copied: may_be_copied.then(|| copied(trace, frames, earlier.end)).flatten(),
             left_by_earlier: trace.reads.iter().position(is_left),
+            small: trace.reads.iter().positions(is_small).collect(),
         }
     }
+}
+
+fn values_in(frames: &[Fingerprint]) -> u64 {
+    frames.iter().map(|frame| frame.shape.iter().product::<usize>() as u64).sum()
 }
 
 /// The first file that the frames were read from, if every frame is in a file older than the
 /// render.
 fn copied(trace: &Trace, frames: &[Fingerprint], started: SystemTime) -> Option<usize> {
-    let values: usize = frames.iter().map(|frame| frame.shape.iter().product::<usize>()).sum();
-    let largest = MOST_BYTES_PER_VALUE * values as u64 + SLACK_BYTES;
+    let largest = MOST_BYTES_PER_VALUE * values_in(frames) + SLACK_BYTES;
     let hashes = |path: &Path| {
         let file = path.metadata().ok()?;
         let is_old = file.len() <= largest && file.modified().ok()? < started;

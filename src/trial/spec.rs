@@ -2,36 +2,46 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
 use crate::base::Seed;
 use crate::protocol::{Batch, Flags, Id, OpCall, Pick, Release};
-use crate::trace::{Origin, SourceKey};
+use crate::trace::{Origin, Source, SourceKey, Trace};
 
 /// One render to make. Begin from [`Spec::plain`]: the default is neither watched nor kept.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Spec {
     pub seed: Seed,
+    /// Whether the seed is the negative number that means "random", in two's complement.
+    pub is_negative: bool,
     /// Tells apart trials that are otherwise the same; the first is 0.
     pub repeat: u32,
+    /// Without these, unseeded draws and fresh memory are as they come.
+    pub ends: Option<Ends>,
+    pub hash_seed: Option<u32>,
+    /// The chains whose fresh memory gets zeros, whatever `ends` gives the rest.
+    pub zeroed_memory: BTreeSet<Id>,
     pub pins: Pins,
     pub perturbation: Option<Perturbation>,
     /// An earlier perturbation that is kept, to stay in the branch that it opened.
     pub held: Option<Perturbation>,
+    /// How many draws a perturbed source makes before its values are replaced, unless that is none.
+    pub skip_first_draws: Vec<(SourceKey, u64)>,
+    /// The files that the renderer is told are missing.
+    pub hidden_files: Vec<PathBuf>,
     /// The seeds to render first in the same process, with no generator set back in between.
     pub after: Vec<Seed>,
     /// The seeds of the requests that a server gets at the same time. Their frames follow its own.
-    pub beside: Vec<Seed>,
+    pub concurrent_seeds: Vec<Seed>,
+    /// Whether it must be the first trial of a process, though one is loaded that could make it.
+    pub needs_new_process: bool,
     /// The place of one of a workflow's seeds, which gets another than the rest.
     pub reseeded_input: Option<(usize, Seed)>,
     pub has_node_cache: bool,
     /// The node that the last call runs again, though ComfyUI has it in that cache.
     pub rerun_node: Option<String>,
-    /// It is the first trial of a new process, which shows what one warm process cannot.
-    pub is_apart: bool,
-    /// It is a later trial of such a process.
-    pub follows_apart: bool,
     pub watched: bool,
     /// The renderer may raise an error without ending the probe.
     pub may_fail: bool,
@@ -47,13 +57,47 @@ pub struct Spec {
     pub side: Option<Side>,
     pub batch: Option<Batch>,
     /// The values of its draws stay on disk, to be compared with another's or lent to it.
-    #[serde(default)]
     pub keeps_noise: bool,
     /// The number of the run's folder of loans that its draws get their values from.
     pub loans: Option<usize>,
-    /// How many draws a perturbed source makes before its values are replaced, unless that is none.
-    #[serde(default)]
-    pub spared: Vec<(SourceKey, u64)>,
+}
+
+/// One way of choosing other values. Each `salt` gives different ones.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Level {
+    pub pick: Pick,
+    pub salt: u32,
+}
+
+impl Level {
+    pub const LOW: Self = Self { pick: Pick::EachValue(0), salt: 0 };
+    pub const HIGH: Self = Self { pick: Pick::EachValue(100), salt: 1 };
+    pub const ORDINARY: Self = Self { pick: Pick::Any, salt: 0 };
+
+    /// The level to try if this one leaves the output blank, or makes the renderer raise. No real
+    /// seed sends every value of a draw to one point, and a whole redraw is what one could give.
+    pub fn milder(self) -> Self {
+        match self.pick {
+            Pick::EachValue(at) => Self { pick: Pick::WholeDraw(at), salt: self.salt + 2 },
+            _ => Self { salt: self.salt + 2, ..self },
+        }
+    }
+
+    pub fn percentile(self) -> Option<u8> {
+        match self.pick {
+            Pick::Any => None,
+            Pick::EachValue(at) | Pick::WholeDraw(at) => Some(at),
+        }
+    }
+}
+
+/// The values of every draw from a stream that the system seeded. Fresh memory gets zeros under an
+/// even salt, and ones under an odd.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Ends {
+    pub level: Level,
+    /// Whether the renderer's calls are left alone.
+    pub only_while_loading: bool,
 }
 
 /// One of the ways of rendering that a comparison has.
@@ -80,25 +124,17 @@ pub struct Pins {
 }
 
 impl Pins {
-    /// Whether every draw of `stream` is pinned.
-    pub fn holds(&self, stream: Id) -> bool {
-        self.draws.contains(&(stream, None))
+    pub fn holds(&self, SourceKey { stream, chain }: SourceKey) -> bool {
+        self.draws.contains(&(stream, None)) || self.draws.contains(&(stream, Some(chain)))
     }
 }
 
-/// Draws that get new values.
+/// Draws that get new values. One with no sources is of the hash seed alone.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Perturbation {
     pub sources: BTreeSet<SourceKey>,
     pub subject: Subject,
-    pub pick: Pick,
-    pub salt: u32,
-}
-
-impl Perturbation {
-    pub fn is_of_hash_seed(&self) -> bool {
-        self.sources.iter().all(|it| it.stream == Id::HASH_SEED)
-    }
+    pub level: Level,
 }
 
 /// Which kind of draws a perturbation is about.
@@ -107,9 +143,6 @@ impl Perturbation {
 pub enum Subject {
     #[strum(to_string = "{0}")]
     Noise(Origin),
-    /// Unseeded draws that are not pinned, and that the repeats showed no effect of.
-    #[strum(to_string = "unseeded")]
-    Loose,
     /// Weights, and the set-up of libraries.
     SetAside,
     /// Set-aside draws, while the agent watches what is done with each bare parameter.
@@ -117,8 +150,6 @@ pub enum Subject {
     Parameters,
     /// Draws of several kinds, none of which is expected to matter.
     Remaining,
-    /// All the draws that repeat, to compare how two processes answer a change in them.
-    Steady,
     /// Draws that another render lacks, or in which it has other values.
     Differing,
     /// The draws of a batch's other items.
@@ -138,77 +169,72 @@ impl Spec {
 
     /// This render with ordinary other values for `sources`. Each `salt` gives different ones.
     pub fn perturbed(&self, sources: BTreeSet<SourceKey>, subject: Subject, salt: u32) -> Self {
-        let perturbation = Some(Perturbation { sources, subject, pick: Pick::Any, salt });
-        Self { perturbation, ..self.clone() }
+        let level = Level { salt, ..Level::ORDINARY };
+        Self { perturbation: Some(Perturbation { sources, subject, level }), ..self.clone() }
     }
 
-    /// The render that this one is a perturbation of.
-    pub fn unperturbed(&self) -> Self {
-        Self { perturbation: None, spared: Vec::new(), may_fail: false, ..self.clone() }
+    /// The renders in which the sources of `trace` get other values, each after as many draws as is
+    /// given for it. A choice could come out the same by luck, so it is sent to each end of its range.
+    pub fn perturbed_after(&self, trace: &Trace, first_draws: Vec<(SourceKey, u64)>) -> Vec<Self> {
+        let sources: BTreeSet<_> = first_draws.iter().map(|&(key, _)| key).collect();
+        let mut drawn = sources.iter().filter_map(|&key| trace.source(key));
+        let levels = match drawn.any(Source::may_be_a_choice) {
+            true => vec![Level::LOW, Level::HIGH],
+            false => vec![Level::ORDINARY],
+        };
+        let at_level = |level| Self {
+            perturbation: Some(Perturbation {
+                sources: sources.clone(),
+                subject: Subject::Differing,
+                level,
+            }),
+            skip_first_draws: first_draws.clone(),
+            may_fail: true,
+            keeps_noise: false,
+            ..self.clone()
+        };
+        levels.into_iter().map(at_level).collect()
     }
 
-    /// This render with its perturbation held, so that another can be added.
-    pub fn holding(&self) -> Self {
-        Self { held: self.perturbation.clone(), ..self.unperturbed() }
+    /// The render that this one is a repeat of, with all that is unseeded as it comes.
+    pub fn original(&self) -> Self {
+        Self {
+            repeat: 0,
+            ends: None,
+            hash_seed: None,
+            needs_new_process: false,
+            may_fail: false,
+            ..self.clone()
+        }
     }
 
-    /// Whether this is just the renderer as its users run it. A new process has another hash seed
-    /// anyway, so to choose that one changes nothing.
+    /// Whether this is the renderer as its users run it, but for the values of what is unseeded.
     pub fn is_plain(&self) -> bool {
-        let mut usual = Self { repeat: 0, is_apart: false, follows_apart: false, ..self.clone() };
-        usual.perturbation.take_if(|it| self.is_elsewhere() && it.is_of_hash_seed());
-        usual == Self::plain(self.seed)
+        self.original() == Self::plain(self.seed)
     }
 
-    /// Whether the renderer's users could make this call: every draw has its own values, and no
+    /// Whether the renderer's users could make this call: no draw is named for other values, and no
     /// request is held back for another.
     pub fn is_ordinary(&self) -> bool {
         self.pins.draws.is_empty()
-            && self.held.iter().chain(&self.perturbation).all(Perturbation::is_of_hash_seed)
+            && self.held.is_none()
+            && self.perturbation.is_none()
             && self.loans.is_none()
-            && self.beside.is_empty()
+            && self.hidden_files.is_empty()
+            && self.concurrent_seeds.is_empty()
             && self.ops.is_none()
-    }
-
-    fn is_elsewhere(&self) -> bool {
-        self.is_apart || self.follows_apart
-    }
-
-    pub fn holds_steady_draws(&self) -> bool {
-        self.held.as_ref().is_some_and(|it| it.subject == Subject::Steady)
     }
 
     /// Whether the recorder hashes its noise and lists its packages. Hashing waits for the GPU,
     /// which could hide a race, so a repeat is left alone, unless its race is forced.
     pub fn describes_itself(&self) -> bool {
-        *self == Self::plain(self.seed) || !self.beside.is_empty() || self.keeps_noise
+        let is_first_plain = self.is_plain() && self.repeat == 0;
+        is_first_plain || !self.concurrent_seeds.is_empty() || self.keeps_noise
     }
 
-    /// The specs that it may be compared with, the most alike first.
-    pub fn counterparts(&self, first_seed: Seed) -> impl Iterator<Item = Self> {
-        let unperturbed =
-            Self { is_apart: false, follows_apart: false, ..self.repeated(0).unperturbed() };
-        let unheld = Self { held: None, ..unperturbed.clone() };
-        let usual = Self {
-            reseeded_input: None,
-            has_node_cache: false,
-            rerun_node: None,
-            ..unperturbed.clone()
-        };
-        let ordinary = Self { after: Vec::new(), watched: true, ops: None, ..usual };
-        let reseeded = Self { seed: first_seed, ..ordinary.clone() };
-        let tolerant = Self { may_fail: true, ..unperturbed.clone() };
-        let all = [
-            self.repeated(0),
-            unperturbed,
-            tolerant,
-            ordinary,
-            unheld,
-            reseeded,
-            Self::plain(first_seed),
-        ];
-        // The frames of several requests can be compared only with those of the same requests.
-        all.into_iter().filter(move |it| it != self && it.beside == self.beside)
+    /// The seed as the renderer gets it.
+    pub fn seed_text(&self) -> String {
+        if self.is_negative { self.seed.0.cast_signed().to_string() } else { self.seed.to_string() }
     }
 }
 
@@ -226,11 +252,9 @@ impl fmt::Display for Spec {
         if let Some(side) = &self.side {
             write!(f, "{}, ", side.label)?;
         }
-        write!(f, "seed {}", self.seed)?;
-        if self.is_apart {
+        write!(f, "seed {}", self.seed_text())?;
+        if self.needs_new_process {
             f.write_str(" in a new process")?;
-        } else if self.follows_apart {
-            f.write_str(" in that process")?;
         } else if self.repeat > 0 {
             f.write_str(" again")?;
         }
@@ -242,14 +266,20 @@ impl fmt::Display for Spec {
         if self.has_node_cache && self.rerun_node.is_none() {
             f.write_str(", with the node cache on")?;
         }
-        if !self.beside.is_empty() {
-            write!(f, " beside {}", calls_with(&self.beside))?;
+        if !self.concurrent_seeds.is_empty() {
+            write!(f, " beside {}", calls_with(&self.concurrent_seeds))?;
         }
         if let Some((place, seed)) = self.reseeded_input {
             write!(f, ", but {seed} in seed input {}", place + 1)?;
         }
         if self.loans.is_some() && self.perturbation.is_none() {
             f.write_str(", with lent noise")?;
+        }
+        if !self.hidden_files.is_empty() {
+            f.write_str(", with an input hidden")?;
+        }
+        if !self.zeroed_memory.is_empty() {
+            f.write_str(", other values in fresh memory")?;
         }
         if !self.watched {
             f.write_str(", unwatched")?;
@@ -263,20 +293,13 @@ impl fmt::Display for Spec {
             None => {}
         }
         if self.held.is_some() {
-            f.write_str(if self.holds_steady_draws() {
-                ", steady draws perturbed"
-            } else {
-                " in a branch"
-            })?;
+            f.write_str(" in a branch")?;
         }
-        match self.perturbation.as_ref().filter(|it| !(self.is_elsewhere() && it.is_of_hash_seed()))
-        {
-            Some(change) if change.is_of_hash_seed() => f.write_str(", another hash seed"),
-            Some(Perturbation { subject, pick, .. }) => match pick {
-                Pick::Any => write!(f, ", {subject} draws perturbed"),
-                Pick::EachValue(at) | Pick::WholeDraw(at) => {
-                    write!(f, ", {subject} draws at {at}% of their range")
-                }
+        match &self.perturbation {
+            Some(change) if change.sources.is_empty() => f.write_str(", another hash seed"),
+            Some(Perturbation { subject, level, .. }) => match level.percentile() {
+                None => write!(f, ", {subject} draws perturbed"),
+                Some(at) => write!(f, ", {subject} draws at {at}% of their range"),
             },
             None if self.pins.draws.is_empty() => Ok(()),
             None => f.write_str(", unseeded draws pinned"),

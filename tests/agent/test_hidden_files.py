@@ -14,8 +14,6 @@ import torch
 from conftest import AGENT
 from PIL import Image
 
-import seedprobe_agent.hiding.landlock
-
 START = """
 import contextlib, ctypes, glob, os, pathlib, pickle, random, shutil, subprocess, sys, tempfile
 from pathlib import Path
@@ -67,7 +65,6 @@ def hide(run, home):
         before = state()
         trial = run(program, hidden_files=[str(home / "cache/latents")], **options)
         assert state() == before
-        assert not (trial.folder / "scratch").exists()
         assert not trial.events("untested")
         noise = {it["chain"]["id"] for it in trial.draws()}
         trial.story = [
@@ -204,21 +201,10 @@ def test_every_other_change_is_withheld(any_python, hide, tmp_path):
     assert ((trial.folder / "frame").read_text(), trial.stdout) == ("new", "on\n")
 
 
-def test_the_kernel_refuses_what_native_code_and_earlier_programs_write(hide):
-    hide("""
-        assert subprocess.run("rm -r cache || echo new > notes.txt", shell=True).returncode
-        assert not os.path.exists(CACHE)
-        libc = ctypes.CDLL(None)
-        assert libc.open(b"cache/latents", os.O_WRONLY | os.O_TRUNC) == -1
-        assert libc.creat(b"new", 0o600) == libc.unlink(b"notes.txt") == -1
-        assert libc.rename(b"cache", b"aside") == libc.mkdir(b"folder", 0o700) == -1
-    """)
-
-
 def test_nothing_is_downloaded_and_no_program_starts(hide):
     with socket.create_server(("127.0.0.1", 0)) as server:
         trial = hide(f"""
-            import socket, struct, urllib.request
+            import urllib.request
             assert not os.path.exists(CACHE)
             port = {server.getsockname()[1]}
             opener = urllib.request.build_opener(urllib.request.ProxyHandler({{}}))
@@ -226,10 +212,6 @@ def test_nothing_is_downloaded_and_no_program_starts(hide):
                 sys.exit(opener.open(f"http://127.0.0.1:{{port}}/latents", timeout=5))
             with contextlib.suppress(OSError):
                 sys.exit(subprocess.run("true"))
-            address = struct.pack("=H", socket.AF_INET) + struct.pack("!H4B8x", port, 127, 0, 0, 1)
-            libc, client = ctypes.CDLL(None), socket.socket()
-            if libc.syscall(444, None, 0, 1) >= 4:
-                assert libc.connect(client.fileno(), address, len(address)) == -1
         """)
         server.setblocking(False)
         with pytest.raises(BlockingIOError):
@@ -264,17 +246,5 @@ def test_a_cache_behind_a_link_is_hidden_and_workers_share_its_shadow(hide, home
     assert trial.story[:3] == ["missed cache/latents", "draw", "withheld cache/latents"]
 
 
-def test_a_failure_leaves_no_scratch_file(hide):
+def test_a_failure_names_the_file_as_the_program_does(hide):
     assert "'cache/latents'" in hide("Path('big').write_text('x'); load()", code=1).stderr
-
-
-def test_nothing_is_hidden_without_landlock(record, home, monkeypatch):
-    def refuse(*_):
-        raise OSError(38, "Function not implemented")
-
-    monkeypatch.setattr(seedprobe_agent.hiding.landlock, "restrict", refuse)
-    monkeypatch.setattr(os, "listdir", lambda _: ["one thread"])
-    cache = home / "cache/latents"
-    trial = record(cache.read_text, hidden_files=[str(cache)])
-    assert trial.result == "old"
-    assert "no Landlock" in trial.one("untested")["message"]

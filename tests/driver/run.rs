@@ -135,7 +135,7 @@ impl Run {
     pub fn answer_but_for_call_order(&self) -> (Value, BTreeSet<String>) {
         let report = self.json();
         let findings = report["findings"].as_array().unwrap().iter();
-        let others = findings.filter(|it| it["code"] != "call-order" || it["level"] == "error");
+        let others = findings.filter(|it| it["code"] != "call-order");
         let lines = others.map(|it| format!("{} at {}", it["code"], it["site"]));
         (report["verdict"].clone(), lines.collect())
     }

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::Instant;
 
 use super::log::Log;
-use super::process_tree::{Outlets, ProcessTree};
+use super::process_tree::{Outlets, ProcessTree, Supervision};
 use crate::base::{Error, OnFile, Result, Seed, bail, shown_path};
 use crate::exec::agent::RENDER_MODULE;
 use crate::exec::finished_trial::{ProcessEnd, log_tail};
@@ -75,7 +75,11 @@ pub fn watched(
     let Some(python_path) = python_path else { return Ok(command) };
     command.env("PYTHONPATH", python_path);
     command.env_remove("SEEDPROBE_PROCESS");
-    command.envs(plan.hash_seed().map(|seed| ("PYTHONHASHSEED", seed.to_string())));
+    let has_own_hash_seed =
+        env::var("PYTHONHASHSEED").is_ok_and(|text| text.parse::<u32>().is_ok());
+    if let Some(hash_seed) = plan.hash_seed.filter(|_| !has_own_hash_seed) {
+        command.env("PYTHONHASHSEED", hash_seed.to_string());
+    }
     if let Some(value) = plan.shell_random() {
         // Once it is unset, RANDOM can stand for the next number in a list. A bash that cannot
         // do that keeps its own, since an empty one could turn `rm -r work/$RANDOM` on all of `work`.
@@ -183,13 +187,9 @@ pub fn run_scorer(
     let mut command = command(target, program, gpu);
     command.args(&words[1..]).stdin(Stdio::null());
     let logs = log_files(&log, Some(PRINTED))?;
-    let tree = ProcessTree::start(
-        command,
-        &folder.join(PLAN_FILE),
-        logs,
-        false,
-        target.launcher.is_some(),
-    );
+    let supervision =
+        if target.launcher.is_some() { Supervision::Launcher } else { Supervision::Plain };
+    let tree = ProcessTree::start(command, &folder.join(PLAN_FILE), logs, supervision);
     let ending = tree.on_file("run", program)?.finish(target.timeout, Instant::now(), folder);
     let what = match ending {
         ProcessEnd::Interrupted => return Err(Error::Interrupted(dir.path().to_owned())),

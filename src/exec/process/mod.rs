@@ -1,5 +1,6 @@
 //! Starts a renderer's processes, sees which programs they run, and ends them.
 
+mod confinement;
 pub mod launch;
 mod log;
 mod orphan_guard;
@@ -8,4 +9,5 @@ pub mod programs;
 #[expect(unsafe_code, reason = "tracing has no safe interface")]
 mod tracer;
 
-pub use self::process_tree::{ProcessTree, stop_leftovers};
+pub use self::confinement::{Confinement, SCRATCH_FOLDER};
+pub use self::process_tree::{ProcessTree, Supervision, stop_leftovers};

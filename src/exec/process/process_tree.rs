@@ -12,6 +12,7 @@ use nix::sys::signal::{Signal, kill, killpg};
 use nix::unistd::{Pid, getpgid};
 use sysinfo::{ProcessRefreshKind, RefreshKind, System, UpdateKind};
 
+use super::confinement::Confinement;
 use super::log::Log;
 use super::orphan_guard::OrphanGuard;
 use super::programs::Program;
@@ -41,6 +42,16 @@ pub struct Outlets {
     pub log: Log,
 }
 
+/// How closely a process tree is kept.
+pub enum Supervision {
+    /// Its end is waited for.
+    Plain,
+    /// The same for a launcher, which needs time to cancel its job.
+    Launcher,
+    /// Each program that it starts is seen, and it may be confined as well.
+    Traced(Option<Confinement>),
+}
+
 /// A process and its descendants, none of which outlives this.
 pub struct ProcessTree {
     tracer: Tracer,
@@ -59,15 +70,18 @@ impl ProcessTree {
         mut command: Command,
         plan: &Path,
         Outlets { stdout, stderr, log }: Outlets,
-        wants_tracing: bool,
-        is_launcher: bool,
+        supervision: Supervision,
     ) -> io::Result<Self> {
         command.env(PLAN_VARIABLE, plan).process_group(0).stdout(stdout).stderr(stderr);
-        let (tracer, plan) = (Tracer::spawn(command, wants_tracing)?, plan.to_owned());
-        let (started, grace) = (Instant::now(), if is_launcher { LAUNCHERS_GRACE } else { GRACE });
+        let (tracer, grace) = match supervision {
+            Supervision::Plain => (Tracer::spawn(command, false, None)?, GRACE),
+            Supervision::Launcher => (Tracer::spawn(command, false, None)?, LAUNCHERS_GRACE),
+            Supervision::Traced(confinement) => (Tracer::spawn(command, true, confinement)?, GRACE),
+        };
+        let started = Instant::now();
         let mut tree = Self {
             tracer,
-            plan,
+            plan: plan.to_owned(),
             status: None,
             started,
             grace,

@@ -11,6 +11,7 @@ use std::{io, ptr, thread};
 
 use nix::libc::{self, c_int, pid_t};
 
+use super::confinement::Confinement;
 use super::programs::Program;
 
 /// Tells the agent that it must itself report the programs that it starts.
@@ -40,12 +41,16 @@ pub struct Tracer {
 
 impl Tracer {
     /// Starts a process. Where tracing is not wanted or the system forbids it, it is only waited for.
-    pub fn spawn(mut command: Command, wants_tracing: bool) -> io::Result<Self> {
+    pub fn spawn(
+        mut command: Command,
+        wants_tracing: bool,
+        confinement: Option<Confinement>,
+    ) -> io::Result<Self> {
         let seen = Arc::<Mutex<Seen>>::default();
         let (shared, (send_root, root), (send_status, exited)) =
             (Arc::clone(&seen), mpsc::channel(), mpsc::channel());
         // Only the thread that started a process may trace it.
-        thread::spawn(move || match start(&mut command, wants_tracing) {
+        thread::spawn(move || match start(&mut command, wants_tracing, confinement) {
             Ok((root, is_traced)) => {
                 drop(command);
                 let _ = send_root.send(Ok((root, is_traced)));
@@ -62,8 +67,13 @@ impl Tracer {
     }
 }
 
-/// Returns the process, and whether it is traced.
-fn start(command: &mut Command, wants_tracing: bool) -> io::Result<(pid_t, bool)> {
+/// Returns the process, and whether it is traced. The calling thread is confined with it.
+fn start(
+    command: &mut Command,
+    wants_tracing: bool,
+    confinement: Option<Confinement>,
+) -> io::Result<(pid_t, bool)> {
+    confinement.map(Confinement::enter).transpose()?;
     let is_traced = Arc::new(AtomicBool::new(wants_tracing));
     let in_child = Arc::clone(&is_traced);
     let ask_to_be_traced = move || {

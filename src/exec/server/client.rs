@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::base::{Result, Seed};
 use crate::exec::finished_trial::{FinishedTrial, ProcessEnd};
-use crate::exec::process::{ProcessTree, launch};
+use crate::exec::process::{ProcessTree, Supervision, launch};
 use crate::trial::LOG_FILE;
 
 /// A request's seed, and the folder for its log and its output.
@@ -26,8 +26,12 @@ pub fn run(
         command.stdin(Stdio::null());
         // The children that the server starts meanwhile have the plan as their mark.
         let mark = folder.join("client");
-        let tree =
-            ProcessTree::start(command, &mark, launch::logs_in(target, folder)?, false, false);
+        let tree = ProcessTree::start(
+            command,
+            &mark,
+            launch::logs_in(target, folder)?,
+            Supervision::Plain,
+        );
         clients.push((tree.map_err(|cause| launch::cannot_start(target, &cause))?, folder));
     }
     let mut ending = ProcessEnd::Interrupted;

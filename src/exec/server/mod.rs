@@ -90,7 +90,7 @@ impl Host for ServerHost {
     ) -> Result<FinishedTrial<'a>> {
         let (mut trial, plan) = setup.prepare(number, spec, |plan, _| {
             plan.server = Some(self.agents.address());
-            plan.requests = 1 + spec.beside.len();
+            plan.requests = 1 + spec.concurrent_seeds.len();
         })?;
         let mut server = match self.running.take() {
             Some(server) => server,
@@ -123,10 +123,10 @@ fn prepare_requests(
     seed: Seed,
     is_last: bool,
 ) -> Result<Vec<Request>> {
-    let beside = trial.spec.beside.iter().copied().filter(|_| is_last);
+    let beside = trial.spec.concurrent_seeds.iter().copied().filter(|_| is_last);
     let (mut requests, mut written) = (Vec::new(), Vec::new());
     for (seed, number) in [seed].into_iter().chain(beside).zip(place + 1..) {
-        let folder = match is_last && trial.spec.beside.is_empty() {
+        let folder = match is_last && trial.spec.concurrent_seeds.is_empty() {
             true => trial.folder.clone(),
             false => trial.folder.join(format!("requests/{number:02}")),
         };

@@ -15,7 +15,7 @@ use super::start_up::StartUp;
 use crate::base::{Error, OnFile, Result, bail, shown_path, write_json};
 use crate::exec::finished_trial::{FinishedTrial, ProcessEnd, log_tail};
 use crate::exec::process::programs::Program;
-use crate::exec::process::{ProcessTree, launch};
+use crate::exec::process::{ProcessTree, Supervision, launch};
 use crate::exec::setup::{FIRST_LIMIT, TrialSetup};
 use crate::exec::{disk, interrupted, scrub};
 use crate::protocol::Plan;
@@ -57,7 +57,7 @@ impl RunningServer {
         // A sweep that is resumed may have started this server before.
         let _ = fs::remove_dir_all(&folder);
         fs::create_dir_all(&folder).on_file("create", &folder)?;
-        let follows_lines = plan.watch_state || server.is_sent_requests_at_once;
+        let follows_lines = plan.watch_state || server.may_get_requests_at_once;
         write_json(&folder.join(PLAN_FILE), &Plan { requests: 0, follows_lines, ..plan.clone() })?;
 
         let port = port_for(server)?;
@@ -70,7 +70,8 @@ impl RunningServer {
                 Some(ComfyUi::prepare(target, workflow, &folder, port, has_cache, &mut command)?);
         }
         let logs = launch::log_files(&folder.join(LOG_FILE), None)?;
-        let tree = ProcessTree::start(command, &folder.join(PLAN_FILE), logs, true, false);
+        let tree =
+            ProcessTree::start(command, &folder.join(PLAN_FILE), logs, Supervision::Traced(None));
         let tree = tree.on_file("start the server", &server.program)?;
         let (start_up, programs, started) = (StartUp::default(), Vec::new(), Instant::now());
         let mut running = Self { tree, port, folder, comfyui, start_up, programs, trials: 0 };

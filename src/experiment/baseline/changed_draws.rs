@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 
 use crate::experiment::evidence::{Evidence, Step};
-use crate::experiment::reach::{first_that_matters, perturbations};
+use crate::experiment::search::smallest_part;
 use crate::facts::{Draws, Render, noise_of};
 use crate::frames::FrameSet;
 use crate::judge::{DrawChange, TestedDraws, changed_draws};
@@ -47,19 +47,20 @@ pub fn test(
     });
     let suspects = suspects.collect_vec();
     let testable = suspects.iter().positions(|it| !it.draws.is_empty()).collect_vec();
-    let mut matters = |count: usize| {
-        let draws = testable[..count].iter().flat_map(|&it| suspects[it].draws);
-        for spec in perturbations(&trial.spec, &trial.trace, spared(&trial.trace, draws)) {
+    let matter = |places: &[usize]| {
+        let draws = places.iter().flat_map(|&place| suspects[place].draws);
+        let first_draws = draws_before(&trial.trace, draws);
+        for spec in trial.spec.original().perturbed_after(&trial.trace, first_draws) {
             let moved = evidence.trial(spec)?.differs_from(trial);
-            if moved.iter().any(|it| frames.contains(own_place(trial, it))) {
+            if moved.iter().any(|frame| frames.contains(own_place(trial, frame))) {
                 return Ok(true);
             }
         }
         Ok(false)
     };
     let mut culprit = None;
-    if !testable.is_empty() && matters(testable.len())? {
-        let guilty = testable[first_that_matters(testable.len(), &mut matters)?];
+    if !testable.is_empty() && matter(&testable)? {
+        let guilty = smallest_part(&testable, matter)?[0];
         culprit = Some(root_of(&trial.trace, &suspects, guilty).clone());
     }
     Ok(Some(TestedDraws { seed: now.seed, culprit }))
@@ -71,12 +72,15 @@ fn own_place(trial: &Trial, frame: usize) -> usize {
 }
 
 /// The sources of `draws`, each with how many of its draws come before them.
-fn spared<'a>(trace: &Trace, draws: impl Iterator<Item = &'a usize>) -> Vec<(SourceKey, u64)> {
-    let mut spared = BTreeMap::new();
+fn draws_before<'a>(
+    trace: &Trace,
+    draws: impl Iterator<Item = &'a usize>,
+) -> Vec<(SourceKey, u64)> {
+    let mut counts = BTreeMap::new();
     for draw in draws.sorted().map(|&it| &trace.draws[it]) {
-        spared.entry(trace.sources[draw.source].key).or_insert(draw.occurrence);
+        counts.entry(trace.sources[draw.source].key).or_insert(draw.occurrence);
     }
-    spared.into_iter().collect()
+    counts.into_iter().collect()
 }
 
 /// The change to show for a draw that matters. If only its values differ, that is an earlier one

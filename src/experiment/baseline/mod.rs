@@ -13,10 +13,10 @@ pub use self::kept::{Earlier, KeptFrames, measure_change};
 pub use self::snapshot::{
     as_written_today, read_snapshot, settings_and_packages, take_snapshot, write_snapshot,
 };
-use super::check::{check, first_render};
+use super::check::{Opening, check};
 use super::evidence::{Evidence, Step};
 use super::probe::CheckDesign;
-use crate::base::Seeds;
+use crate::base::{Seed, Seeds};
 use crate::facts::{Culprit, Facts, Render};
 use crate::judge::{Repeatability, Snapshot, TestedDraws};
 use crate::protocol::Role;
@@ -55,10 +55,10 @@ pub fn check_with_renders<'e>(
         Purpose::Check => false,
         Purpose::Record => true,
         Purpose::Verify { baseline, update } => {
-            first_render(evidence, &CheckDesign { repeat_both: update, ..*design })?;
+            drop(Opening::render(evidence, design)?);
             let mut changed = false;
             for render in &baseline.renders {
-                let (now, _) = Render::of(evidence.trial(Spec::plain(render.seed))?, |_| None);
+                let (now, _) = Render::of(unreplaced(evidence, render.seed)?, |_| None);
                 changed |= !now.changed_since(render).is_empty();
             }
             changed || update
@@ -73,11 +73,17 @@ pub fn check_with_renders<'e>(
     let (mut renders, mut tested) = (Vec::new(), Vec::new());
     for (seed, other) in [(a, b), (b, a)] {
         // A check gives up on a seed whose output is blank, and `verify` must still explain it.
-        if repeat_both && matches!(purpose, Purpose::Verify { .. }) && !facts.frames.vary() {
+        let is_verify = matches!(purpose, Purpose::Verify { .. });
+        if repeat_both && is_verify && !facts.frames.vary() && plain(seed).len() < 2 {
             evidence.trial(Spec::plain(seed).repeated(1))?;
         }
+        let describing = plain(seed).into_iter().find(|trial| trial.spec.describes_itself());
+        let first = match (purpose, describing) {
+            (_, None) => continue,
+            (Purpose::Check, Some(trial)) => trial,
+            (Purpose::Record | Purpose::Verify { .. }, _) => unreplaced(evidence, seed)?,
+        };
         let (repeats, others) = (plain(seed), plain(other));
-        let Some(&first) = repeats.first() else { continue };
         if let ([_, _, ..], Some(other)) = (&repeats[..], others.first()) {
             let traces: Vec<_> = repeats.iter().map(|trial| &trial.trace).collect();
             origins.absorb(&Origins::compare(&traces, &other.trace));
@@ -99,6 +105,15 @@ pub fn check_with_renders<'e>(
     }
     let repeatability = Repeatability::of(&facts, [plain(a), plain(b)]);
     Ok(CheckWithRenders { facts, renders, tested, repeatability, design })
+}
+
+/// A render of `seed` in whose call no draw was replaced, which is all that a baseline may keep.
+fn unreplaced(evidence: &Evidence, seed: Seed) -> Step<&Trial> {
+    let is_fit = |trial: &&Trial| {
+        trial.is_plain() && trial.spec.describes_itself() && !trial.frames.is_empty()
+    };
+    let known = evidence.plain_trials(seed).into_iter().find(is_fit);
+    known.map_or_else(|| evidence.trial(Spec::plain(seed)), Ok)
 }
 
 /// Whether it takes the names of the files to pair the frames of these `repeats` with another run's.
@@ -137,6 +152,7 @@ fn weights_matter(evidence: &Evidence, plain: &Trial, origins: &Origins) -> Step
     if sources.is_empty() {
         return Ok(false);
     }
-    let spec = Spec { may_fail: true, ..plain.spec.perturbed(sources, Subject::SetAside, 0) };
+    let spec =
+        Spec { may_fail: true, ..plain.spec.original().perturbed(sources, Subject::SetAside, 0) };
     Ok(!plain.matches(evidence.trial(spec)?))
 }

@@ -2,94 +2,123 @@
 
 use std::collections::HashSet;
 
-use crate::base::{Seed, Seeds};
-use crate::experiment::evidence::{Evidence, Step};
-use crate::facts::{CacheSigns, Doubt, Facts};
-use crate::frames::FrameSet;
+use super::call_order::in_calls;
+use super::history::note_only_the_seeds;
+use super::lab::Lab;
+use super::opening::{Opening, at_level};
+use crate::base::Seed;
+use crate::experiment::evidence::{Need, Step};
+use crate::facts::{CacheSigns, Doubt, Note};
 use crate::judge::Verdict;
-use crate::protocol::Id;
-use crate::trace::{Origin, Origins, Source};
-use crate::trial::{Spec, Trial};
+use crate::protocol::FileRead;
+use crate::trace::Source;
+use crate::trial::{Level, Spec, Trial};
 
-/// Whether the frames are copies of files, or the repeat skipped its draws. If so, `facts` has all
+/// Whether the frames are copies of files, or a repeat skipped its draws. If so, the notes have all
 /// that can be known.
-pub fn detect<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<bool> {
-    let (Seeds(a, b), first) = (facts.seeds, facts.first);
-    let other = evidence.trial(Spec::plain(b))?;
-    let again = evidence.trial(Spec::plain(a).repeated(1))?;
-    if !first.matches(again) {
+pub fn has_answered<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<bool> {
+    let &Opening { survey, low, high } = opening;
+    if !low.matches(high) {
         return Ok(false);
     }
-    let origins = Origins::compare(&[&again.trace, &first.trace], &other.trace);
-    let drawn =
-        |trial: &Trial| -> HashSet<Id> { trial.trace.noise().map(|it| it.key.chain).collect() };
-    let (by_again, by_other) = (drawn(again), drawn(other));
-    let skipped: Vec<&Source> =
-        first.trace.noise().filter(|it| !by_again.contains(&it.key.chain)).collect();
-    let read =
-        again.trace.reads.iter().find(|it| first.trace.reads.iter().all(|old| old.path != it.path));
-    // An unseeded choice can skip draws too, and is pinned in the ordinary way.
-    let may_be_chance = read.is_none() && !origins.noise(&again.trace, Origin::Unseeded).is_empty();
-
-    facts.frames.count = first.frames.len();
-    let cache = if let Some(place) = first.files.copied.filter(|_| drawn(first).is_empty()) {
-        facts.gaps.doubts.push(Doubt::CopiedFrames);
-        CacheSigns { trace: &first.trace, read: Some(&first.trace.reads[place]), skipped: None }
-    } else if let (Some(source), false) = (skipped.first(), may_be_chance) {
-        let is_shared = skipped.iter().all(|it| !by_other.contains(&it.key.chain));
-        if is_shared && first.matches(other) {
-            facts.frames.with_fixed = FrameSet::all(facts.frames.count);
+    let mut signs = skipped_draws(low, high, survey).map(|signs| (signs, low));
+    let is_only_in_survey = |source: &Source| !draws_at(low, source) && !draws_at(high, source);
+    if signs.is_none() && survey.trace.noise().any(is_only_in_survey) {
+        let again = at_level(lab, &Spec::plain(survey.spec.seed), Level::HIGH)?;
+        signs = skipped_draws(survey, again, low).map(|signs| (signs, survey));
+        if signs.is_some() && lab.evidence.is_warm() {
+            // That was a later call, which may have kept the noise in memory.
+            return Err(Need::Afresh);
         }
-        facts.gaps.doubts.push(Doubt::CacheAnswered(a));
-        CacheSigns { trace: &again.trace, read, skipped: Some(first.trace.chain_of(source)) }
-    } else {
-        return Ok(false);
-    };
-    // The streams that only the first render began have nothing to be compared with.
-    for stream in &again.trace.streams {
-        facts.draws.origins.set(stream.id, origins.get(stream.id).unwrap_or(Origin::Unseeded));
     }
-    facts.frames.between_seeds = first.differs_from(other);
-    facts.repeats.cache = Some(cache);
+    let skipping = signs.map(|(signs, first)| (signs, Doubt::CacheAnswered(first.spec.seed)));
+    let copying =
+        [survey, low].into_iter().find_map(copied_frames).map(|signs| (signs, Doubt::CopiedFrames));
+    let Some((signs, doubt)) = skipping.or(copying) else { return Ok(false) };
+    lab.note(Note::Cache(signs));
+    note_only_the_seeds(lab, opening, doubt)?;
     Ok(true)
 }
 
-/// Withholds `deterministic` from a renderer that draws noise and also reads an earlier render's
-/// file, since it may have answered from that file.
-pub fn doubt_discarded_noise<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) {
-    let is_discarded = Verdict::of(facts) == Verdict::Deterministic && facts.draws.has_noise();
-    let reused = |it: &'e Trial| Some((&it.trace, it.files.copied.or(it.files.left_by_earlier)?));
-    if is_discarded && let Some((trace, place)) = evidence.counted().find_map(reused) {
-        let read = Some(&trace.reads[place]);
-        facts.gaps.doubts.push(Doubt::FileMayReplaceNoise);
-        facts.repeats.cache = Some(CacheSigns { trace, read, skipped: None });
-    }
+/// The signs of a cache, if `trial` drew no noise and all its frames are in files that it read.
+fn copied_frames(trial: &Trial) -> Option<CacheSigns<'_>> {
+    let place = trial.files.copied.filter(|_| trial.trace.noise().next().is_none())?;
+    Some(CacheSigns { read: Some(&trial.trace.reads[place]), ..CacheSigns::in_trace(&trial.trace) })
 }
 
-/// Withholds a pass if some noise was drawn only the first time that each seed was rendered. Had chance
-/// led to that, one of the trials that varied the unseeded draws would have drawn it too.
-pub fn doubt_skipped_noise<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) {
-    let mut seeds = HashSet::new();
-    let later: Vec<_> = evidence.counted().filter(|it| !seeds.insert(it.spec.seed)).collect();
-    let is_skipped = |own: &&Source| {
-        later.iter().all(|it| it.trace.noise().all(|source| source.key.chain != own.key.chain))
+/// Whether `trial` draws noise at the line of `source`.
+fn draws_at(trial: &Trial, source: &Source) -> bool {
+    trial.trace.noise().any(|own| own.key.chain == source.key.chain)
+}
+
+/// The signs of a cache, if `again` gave the frames of `first` without some of its noise.
+fn skipped_draws<'e>(first: &'e Trial, again: &'e Trial, other: &Trial) -> Option<CacheSigns<'e>> {
+    let skipped = Vec::from_iter(first.trace.noise().filter(|source| !draws_at(again, source)));
+    let is_new = |read: &&FileRead| first.trace.reads.iter().all(|old| old.path != read.path);
+    let read = again.trace.reads.iter().find(is_new);
+    // An unseeded choice can skip draws too, and is tested in the ordinary way.
+    let has_chance =
+        again.trace.sources.iter().any(|it| it.altered && it.can_be_picked() && it.is_noise());
+    if !first.matches(again) || (has_chance && read.is_none()) {
+        return None;
+    }
+    Some(CacheSigns {
+        read,
+        skipped: Some(first.trace.chain_of(skipped.first()?)),
+        lacks_the_seed: first.matches(other)
+            && !skipped.iter().any(|source| draws_at(other, source)),
+        ..CacheSigns::in_trace(&again.trace)
+    })
+}
+
+/// Withholds a pass from a renderer that a cache may have answered for, though it drew some noise.
+pub fn review<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) {
+    let facts = lab.facts();
+    let verdict = Verdict::of(&facts);
+    let reused = |trial: &'e Trial| {
+        Some((&trial.trace, trial.files.copied.or(trial.files.left_by_earlier)?))
     };
-    if Verdict::of(facts).passes()
-        && let Some(source) = facts.first.trace.noise().find(is_skipped)
-    {
-        note_spared_draw(facts.first, source, facts);
+    let is_discarded = verdict == Verdict::Deterministic && facts.draws.has_noise();
+    if is_discarded && let Some((trace, place)) = lab.evidence.counted().find_map(reused) {
+        let read = Some(&trace.reads[place]);
+        lab.note(Note::Cache(CacheSigns { read, ..CacheSigns::in_trace(trace) }));
+        return lab.note(Note::Doubt(Doubt::FileMayReplaceNoise));
+    }
+
+    // Had chance led to a draw, one of the trials that varied the unseeded ones would have made it too.
+    let mut seeds = HashSet::new();
+    let later =
+        Vec::from_iter(lab.evidence.counted().filter(|trial| !seeds.insert(trial.spec.seed)));
+    for first in [opening.survey, opening.low].into_iter().filter(|_| verdict.passes()) {
+        let is_spared = |source: &&Source| later.iter().all(|trial| !draws_at(trial, source));
+        if let Some(source) = first.trace.noise().find(is_spared) {
+            return note_spared_draw(lab, first, source);
+        }
     }
 }
 
-/// A seed from the system's entropy. The usual ones may have been rendered before the check.
-pub fn unheard_of_seed(facts: &Facts) -> Option<Seed> {
-    let stream = facts.first.trace.streams.iter().find(|it| it.entropy)?;
-    Some(Seed(stream.state.0 >> 33))
+/// Withholds a pass if the usual seeds were answered from a cache that was filled before the check. A
+/// seed that no cache can know then draws more, and its repeat does not.
+pub fn try_new_seed(lab: &mut Lab) -> Step<()> {
+    let survey = lab.survey;
+    // How long the survey took is known to no cache, and is the same when the run is judged again.
+    let seed = Seed(survey.seconds.to_bits() % (1 << 30) + (1 << 30));
+    let new = lab.render(Spec { may_fail: true, ..Spec::plain(seed) })?;
+    let more = Vec::from_iter(in_calls(&new.trace).filter(|source| !draws_at(survey, source)));
+    if !more.is_empty() {
+        let again = lab.render(new.spec.repeated(1))?;
+        if let Some(source) =
+            more.iter().find(|source| again.matches(new) && !draws_at(again, source))
+        {
+            note_spared_draw(lab, new, source);
+        }
+    }
+    Ok(())
 }
 
-/// Records that `trial` drew noise at `source`, which a cache spared other renders.
-pub fn note_spared_draw<'e>(trial: &'e Trial, source: &Source, facts: &mut Facts<'e>) {
+/// Notes that `trial` drew noise at `source`, which a cache spared other renders.
+fn note_spared_draw<'e>(lab: &mut Lab<'e>, trial: &'e Trial, source: &Source) {
     let skipped = Some(trial.trace.chain_of(source));
-    facts.gaps.doubts.push(Doubt::CacheAnswered(facts.seeds.0));
-    facts.repeats.cache = Some(CacheSigns { trace: &trial.trace, read: None, skipped });
+    lab.note(Note::Cache(CacheSigns { skipped, ..CacheSigns::in_trace(&trial.trace) }));
+    lab.note(Note::Doubt(Doubt::CacheAnswered(lab.seeds.0)));
 }

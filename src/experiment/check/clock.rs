@@ -7,44 +7,49 @@ use std::collections::BTreeSet;
 
 use itertools::Itertools;
 
-use crate::experiment::evidence::Evidence;
-use crate::facts::{ClockSeed, Doubt, Facts, Untested};
+use super::lab::Lab;
+use crate::facts::{ClockSeed, Doubt, Facts, Note, Untested};
 use crate::judge::Verdict;
 use crate::protocol::{Chain, Fate, Id, Role, TimedSeeding};
-use crate::trace::{CLOCK, Origin, Source, Trace};
+use crate::trace::{Origin, Source, Trace};
 
-/// Adds to `facts` each seeding that the clock may have had a part in.
-pub fn review<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) {
-    if !Verdict::of(facts).passes() {
+/// Notes each seeding that the clock may have had a part in.
+pub fn review(lab: &mut Lab) {
+    let facts = lab.facts();
+    if !Verdict::of(&facts).passes() {
         return;
     }
-    for trial in evidence.counted().filter(|trial| trial.spec.is_plain()) {
-        let trace = &trial.trace;
-        let by_line = trace.timed_seedings.iter().into_group_map_by(|seeding| seeding.chain);
-        for chain in trace.timed_seedings.iter().map(|seeding| seeding.chain).unique() {
-            let seedings = &by_line[&chain];
-            let lines = trace.chain(chain).zip(trace.chain(seedings[0].reading));
-            let Some((seeding, reading)) = lines else { continue };
-            let is_known = facts.clock_seeds.iter().any(|known| known.seeding.id == chain);
-            let is_doubtful = is_one_line(seeding, reading) || !are_explained(seedings);
-            if is_known || !is_doubtful || !may_reach_frames(trace, chain, facts) {
-                continue;
-            }
-            if trace.trusts_clock {
-                facts.gaps.trusted.insert(CLOCK.to_owned());
-            } else {
-                facts.clock_seeds.push(ClockSeed { seeding, reading });
-            }
-        }
-    }
+    let plain = lab.evidence.counted().filter(|trial| trial.spec.is_plain());
+    let doubtful = plain.flat_map(|trial| doubtful_seedings(&trial.trace, &facts));
+    let doubtful = doubtful.unique_by(|found| found.seeding.id).collect_vec();
     let place = |chain: &Chain| chain.site().map(ToString::to_string).unwrap_or_default();
-    let trace = &facts.first.trace;
-    if let Some(ClockSeed { seeding, reading }) = facts.clock_seeds.first() {
-        let (seeding, reading) = (place(seeding), place(reading));
-        facts.gaps.doubts.push(Doubt::SeedMayBeFromClock { seeding, reading });
-    } else if let Some(reading) = trace.clock_readings.first().and_then(|&id| trace.chain(id)) {
-        facts.gaps.untested.push(Untested::OtherDate(place(reading)));
+    let trace = &lab.survey.trace;
+    match doubtful.first() {
+        Some(ClockSeed { seeding, reading }) if !trace.trusts_clock => {
+            let (seeding, reading) = (place(seeding), place(reading));
+            lab.note(Note::Doubt(Doubt::SeedMayBeFromClock { seeding, reading }));
+            lab.notes.extend(doubtful.into_iter().map(Note::ClockSeed));
+            return;
+        }
+        Some(_) => lab.note(Note::TrustedClock),
+        None => {}
     }
+    if let Some(reading) = trace.clock_readings.first().and_then(|&id| trace.chain(id)) {
+        lab.note(Note::Untested(Untested::OtherDate(place(reading))));
+    }
+}
+
+fn doubtful_seedings<'e>(trace: &'e Trace, facts: &Facts) -> Vec<ClockSeed<'e>> {
+    let by_line = trace.timed_seedings.iter().into_group_map_by(|seeding| seeding.chain);
+    let chains = trace.timed_seedings.iter().map(|seeding| seeding.chain).unique();
+    let doubtful = chains.filter_map(|chain| {
+        let seedings = &by_line[&chain];
+        let (seeding, reading) = trace.chain(chain).zip(trace.chain(seedings[0].reading))?;
+        let is_doubtful = is_one_line(seeding, reading) || !are_explained(seedings);
+        (is_doubtful && may_reach_frames(trace, chain, facts))
+            .then_some(ClockSeed { seeding, reading })
+    });
+    doubtful.collect()
 }
 
 /// Whether the seeding's own line reads the clock. Its value may then be explained by chance, as

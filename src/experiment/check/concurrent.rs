@@ -4,11 +4,16 @@ use std::ops::Range;
 
 use itertools::Itertools;
 
+use super::call_order::in_calls;
+use super::lab::Lab;
+use super::opening::Opening;
 use super::server::{MOST_WORKERS, workers_of};
 use crate::base::{Seed, Seeds};
 use crate::experiment::evidence::{Evidence, Step};
-use crate::facts::{Doubt, Facts, RequestRace, Untested};
+use crate::experiment::probe::CheckDesign;
+use crate::facts::{Doubt, Effect, Factor, Facts, Note, RequestRace, Untested};
 use crate::frames::FrameSet;
+use crate::judge::Verdict;
 use crate::protocol::Id;
 use crate::trace::{Draw, Origin, Source};
 use crate::trial::{Spec, Trial};
@@ -16,55 +21,101 @@ use crate::trial::{Spec, Trial};
 /// How often a round sends its requests: in step, and with one ahead.
 const PACES: usize = 2;
 
-/// Makes the requests alone now, so that the next server can get them at once.
-pub fn prepare(evidence: &Evidence, count: usize, facts: &Facts) -> Step<()> {
-    // With so many workers, the number of requests is likely to be doubled once.
-    let count = if facts.first.trace.workers >= count { 3 * count } else { count };
-    alone(evidence, 0..PACES * count, facts).map(drop)
+/// How many requests are sent at once where the user has not said.
+const USUAL_COUNT: usize = 2;
+
+/// How many requests to send at once: as many as were asked for, or two if the requests run in threads
+/// or tasks and draw from a generator that they share.
+fn count_for(design: &CheckDesign, survey: &Trial) -> Option<usize> {
+    let is_shared = |source: &Source| !source.is_key() && survey.trace.stream_of(source).shared;
+    let may_race = design.can_send_at_once && in_calls(&survey.trace).any(is_shared);
+    design.concurrent.or(may_race.then_some(USUAL_COUNT))
 }
 
-/// Looks for a race among `count` requests to a server that has passed with one at a time.
+/// Makes the requests alone now, so that the next server can get them at once.
+pub fn prepare(evidence: &Evidence, design: &CheckDesign, survey: &Trial, seed: Seed) -> Step<()> {
+    let Some(count) = count_for(design, survey).filter(|_| evidence.is_warm()) else {
+        return Ok(());
+    };
+    // With so many workers, the number of requests is likely to be doubled once.
+    let count = if survey.trace.workers >= count { 3 * count } else { count };
+    alone(evidence, design, Seeds(seed, survey.spec.seed), 0..PACES * count).map(drop)
+}
+
+/// Looks for a race among the requests to a server that has passed with one at a time.
 ///
 /// Each round has seeds of its own, and a server that has not had them, so that no cache can answer.
-pub fn test<'e>(evidence: &'e Evidence, mut count: usize, facts: &mut Facts<'e>) -> Step<()> {
-    let second = evidence.counted().find(|it| it.spec.is_apart).map(|it| it.turn.load);
-    let (mut used, mut failure) = (0, None);
+pub fn test<'e>(lab: &mut Lab<'e>, opening: &Opening) -> Step<()> {
+    let (evidence, design, facts) = (lab.evidence, lab.design, lab.facts());
+    let is_sound = Verdict::of(&facts).passes()
+        && facts.repeats.call_order.is_none()
+        && facts.repeats.later_failure.is_none();
+    let wanted = count_for(&design, lab.survey);
+    let Some(mut count) = wanted.filter(|_| is_sound) else {
+        lab.note(Note::Untested(Untested::AtOnce { was_asked: wanted.is_some() }));
+        return Ok(());
+    };
+    let mut used = 0;
+    let mut refused = None;
     loop {
-        let all = alone(evidence, used..used + PACES * count, facts)?;
-        let has_had_them = evidence.is_warm() && all.iter().any(|it| Some(it.turn.load) >= second);
+        let all = alone(evidence, &design, lab.seeds, used..used + PACES * count)?;
+        let has_had_them = all.iter().any(|trial| trial.turn.load >= opening.high.turn.load);
         let mut trials = Vec::new();
         for (repeat, alone) in (0..).zip(all.chunks(count)) {
-            let beside = alone[1..].iter().map(|it| it.spec.seed).collect();
-            let is_apart = has_had_them && repeat == 0;
-            let spec = Spec { beside, repeat, is_apart, may_fail: true, ..alone[0].spec.clone() };
-            let trial = evidence.trial(spec)?;
+            let trial = lab.render(Spec {
+                concurrent_seeds: alone[1..].iter().map(|trial| trial.spec.seed).collect(),
+                repeat,
+                needs_new_process: evidence.is_warm() && has_had_them && repeat == 0,
+                may_fail: true,
+                ..alone[0].spec.clone()
+            })?;
+            trials.push(trial);
             // A server may refuse a request while it is busy, or give up on one that is held back.
             if trial.frames.is_empty() && trial.trace.raised.is_none() {
-                failure = Some(Doubt::FailedAtOnce { render: trial.number });
-            } else if let Some(race) = compare(trial, alone, facts) {
-                facts.repeats.race = Some(race);
+                refused = Some(trial.number);
+                continue;
+            }
+            let clearing = Effect::clearing(alone[0], trial, vec![Factor::Neighbours]);
+            if let Some(race) = compare(trial, alone, &facts) {
+                lab.note(Note::Effect(Effect {
+                    moved: FrameSet::all(facts.frames.count),
+                    ..clearing
+                }));
+                lab.note(Note::Race(race));
                 return Ok(());
             }
-            trials.push(trial);
+            lab.note(Note::Effect(clearing));
         }
-        let has_overlap = trials.iter().any(|it| it.trace.has_overlap);
+        let has_overlap = trials.iter().any(|trial| trial.trace.has_overlap);
         // A race may show at one pace only, so each pace must have had two requests in one worker.
         let were_apart =
-            trials.iter().any(|it| !it.trace.has_overlap && workers_of(it).len() >= count);
-        if failure.is_some() || !were_apart || count >= MOST_WORKERS {
-            facts.gaps.untested.extend((!has_overlap).then_some(Untested::Overlap));
-            facts.repeats.agreed_at_once = (has_overlap && failure.is_none()).then_some(count);
-            facts.gaps.doubts.extend(failure);
+            |trial: &&Trial| !trial.trace.has_overlap && workers_of(trial).len() >= count;
+        if refused.is_some() || !trials.iter().any(were_apart) || count >= MOST_WORKERS {
+            lab.note(match refused {
+                Some(render) if design.concurrent.is_some() => {
+                    Note::Doubt(Doubt::FailedAtOnce { render })
+                }
+                Some(_) => Note::Untested(Untested::RefusedAtOnce),
+                None if has_overlap => Note::AgreedAtOnce(count),
+                None => Note::Untested(Untested::Overlap),
+            });
             return Ok(());
         }
-        (used, count) = (used + PACES * count, 2 * count);
+        used += PACES * count;
+        count *= 2;
     }
 }
 
 /// The renders of the seeds at these `places` among those that no other trial has.
-fn alone<'e>(evidence: &'e Evidence, places: Range<usize>, facts: &Facts) -> Step<Vec<&'e Trial>> {
-    let Seeds(a, b) = facts.seeds;
-    let seeds = (1..).map(|step| Seed(a.0.wrapping_add(step))).filter(|&it| it != b);
+fn alone<'e>(
+    evidence: &'e Evidence,
+    design: &CheckDesign,
+    Seeds(a, b): Seeds,
+    places: Range<usize>,
+) -> Step<Vec<&'e Trial>> {
+    let random = design.random_seed.map(|value| Seed(value.cast_unsigned()));
+    let seeds = (1..).map(|step| Seed(a.0.wrapping_add(step)));
+    let seeds = seeds.filter(|&seed| seed != b && seed != Seed(0) && Some(seed) != random);
     evidence.all(&seeds.take(places.end).skip(places.start).map(Spec::plain).collect_vec())
 }
 

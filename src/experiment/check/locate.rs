@@ -3,8 +3,9 @@
 //! Two renders record every op as digests. Those that follow look only for the op at which the two
 //! parted, and keep its lines and its values.
 
+use super::lab::Lab;
 use crate::experiment::evidence::{Evidence, Step};
-use crate::facts::Located;
+use crate::facts::{Located, Note, Untested};
 use crate::protocol::Match;
 use crate::trace::{Divergence, Trace};
 use crate::trial::{Ops, Spec, Trial};
@@ -12,10 +13,21 @@ use crate::trial::{Ops, Spec, Trial};
 /// How often each step is tried, since a race can miss a few renders.
 const MOST_RENDERS: u32 = 6;
 
-/// Finds the op to blame in `reference`, a render whose draws repeat and whose frames do not.
-pub fn run<'e>(evidence: &'e Evidence, reference: &Trial) -> Step<Located<'e>> {
+/// Looks for the op to blame, if the frames do not repeat though the draws do.
+pub fn test(lab: &mut Lab) -> Step<()> {
+    let has_torch = lab.survey.trace.environment.as_ref().is_some_and(|it| it.torch.is_some());
+    match lab.facts().repeats.racing {
+        Some(racing) if has_torch => lab.note(Note::Located(first_op(lab.evidence, racing)?)),
+        Some(_) => lab.note(Note::Untested(Untested::OpWithoutTorch)),
+        None => {}
+    }
+    Ok(())
+}
+
+fn first_op<'e>(evidence: &'e Evidence, reference: &Trial) -> Step<Located<'e>> {
     let render = |ops, repeat| {
-        evidence.trial(Spec { ops: Some(ops), may_fail: true, ..reference.spec.repeated(repeat) })
+        let spec = reference.spec.repeated(repeat);
+        evidence.trial(Spec { ops: Some(ops), may_fail: true, ..spec })
     };
     let first = render(Ops::Record, 0)?;
     for repeat in 0..MOST_RENDERS {

@@ -1,255 +1,205 @@
-//! The experiment behind `seedprobe check`. `docs/verdicts.md` walks through it.
+//! The experiment behind `seedprobe check`. `docs/method.md` walks through it.
 //!
-//! It has three stages, for the first seed and then for any other render that may hide a fault:
+//! It writes notes in a [`Lab`], and the facts are a fold of those.
 //!
-//! 1. [`control`] finds a render that repeats, by pinning the unseeded draws if need be.
-//! 2. [`frame_causes`] perturbs the draws of each origin, and sees which frames move.
-//! 3. [`culprit`] narrows the draws that should not have moved them down to single lines.
+//! 1. [`opening`] makes three renders, which are all that a sound renderer needs.
+//! 2. [`unseeded`] clears whatever differed between the two repeats, or else pins it and finds the
+//!    cause. That gives a [`Control`](control::Control).
+//! 3. [`steady`] tests the draws that repeat: the seeded ones, the fixed ones, and the [`weights`].
 //!
-//! Where trials share a process, [`second_process`] or [`only_process`] makes sure that this changed
-//! nothing, and [`call_order`] finds what a renderer keeps. [`server`], [`concurrent`] and [`nodes`]
-//! add what is particular to servers and workflows.
+//! Both get their effects from [`vary`], and their proofs from [`minimise`]. The other modules each
+//! test one more factor, or one kind of target.
 //!
-//! A *source* is all the draws that one call chain makes from one stream. A draw is *loose* if it
-//! is unseeded and not pinned.
+//! A *source* is all the draws that one call chain makes from one stream.
 
 mod cache;
 mod call_order;
 mod clock;
 mod concurrent;
 mod control;
-mod culprit;
-mod frame_causes;
+mod files;
+mod history;
+mod lab;
 mod locate;
+mod minimise;
 mod nodes;
-mod only_process;
-mod perturb;
-mod renders;
-mod screen;
-mod second_process;
+mod opening;
+mod pinning;
+mod seeds;
 mod server;
-mod set_aside;
-mod thorough;
-mod undecoded;
+mod steady;
+mod stored_noise;
+mod unseeded;
+mod vary;
+mod weights;
 
-use std::collections::{HashSet, VecDeque};
-
-use self::control::{Control, ControlDesign};
-use self::frame_causes::FrameCauses;
-use self::renders::Renders;
-use super::evidence::{Evidence, Need, Step};
-use super::probe::{CheckDesign, USUAL_REPEATS};
+use self::control::Control;
+use self::lab::Lab;
+pub use self::opening::Opening;
+use super::evidence::{Evidence, Step};
+use super::probe::CheckDesign;
 use crate::base::{Seed, Seeds};
-use crate::facts::{Doubt, Facts, Untested};
+use crate::facts::{Doubt, Facts, Note, Untested};
 use crate::judge::Verdict;
-use crate::protocol::Id;
-use crate::trace::Origin;
-use crate::trial::{Reuse, Spec, Trial};
+use crate::trace::{Origin, Source};
+use crate::trial::{Level, Reuse, Spec, Trial};
 
 /// How often a blank output is tried again, with another seed or other replacement values.
 const RETRIES: u32 = 3;
-/// The step from a seed to its replacement. It is even, so that an odd and an even seed stay so.
-const SEED_STRIDE: u64 = 7918;
 
 /// Establishes the facts that a verdict is judged from.
 pub fn check<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'e>> {
-    let mut facts = if design.has_seed {
-        check_seeds(evidence, design)?
-    } else {
-        let mut facts = repeatability(evidence, &Spec::plain(design.seeds.0), design.repeats)?;
-        facts.gaps.doubts.push(Doubt::NothingToLocate);
-        facts
-    };
-    facts.gaps.untested.extend(
-        evidence
-            .counted()
-            .find(|it| it.turn.failed_later)
-            .map(|it| Untested::FailedLaterCall(it.number)),
-    );
-    facts.repeats.later_failure = evidence.later_failure();
-    if evidence.reuse() == Reuse::Attached {
-        facts.gaps.untested.insert(0, Untested::OtherProcess);
-    }
-    let is_watched = facts.first.trace.environment.as_ref().is_some_and(|it| it.torch.is_some());
-    match facts.repeats.racing.filter(|_| design.locate) {
-        Some(racing) if is_watched => facts.repeats.located = Some(locate::run(evidence, racing)?),
-        Some(_) => facts.gaps.untested.push(Untested::OpWithoutTorch),
-        None => {}
-    }
-    Ok(facts)
+    Ok(experiment(evidence, design)?.facts())
 }
 
 /// Whether `base` repeats, and which unseeded draws move it. It says nothing about the seed.
 pub fn repeatability<'e>(evidence: &'e Evidence, base: &Spec, repeats: u32) -> Step<Facts<'e>> {
-    let mut facts = Facts::new(evidence.trial(base.clone())?, Seeds(base.seed, base.seed));
-    let (other_seed, thorough, screens_other_seed) = (base.seed, false, false);
-    let design = ControlDesign { other_seed, repeats, thorough, screens_other_seed };
-    let control = Control::establish(evidence, base, design)?;
-    facts.repeats.count_outputs(&control.plain.repeats);
-    FrameCauses::run(control, &mut facts)?.find_culprits(&mut facts)?;
-    note_missing_evidence(evidence, &mut facts);
-    Ok(facts)
+    Ok(test_repeats(evidence, base, repeats)?.facts())
 }
 
-/// The plain render of the first seed. The other renders that every check needs may start with it.
-pub fn first_render<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<&'e Trial> {
-    let Seeds(a, b) = design.seeds;
-    let mut specs = Renders::specs(&Spec::plain(a), b, design.repeats);
-    specs.extend(design.repeat_both.then(|| Spec::plain(b).repeated(1)));
-    evidence.trial_before(&specs[0], &specs)
+fn experiment<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Lab<'e>> {
+    let mut lab = if design.has_seed {
+        test_seeds(evidence, design)?
+    } else {
+        let mut lab = test_repeats(evidence, &Spec::plain(Seed::USUAL), design.repeats)?;
+        lab.note(Note::Doubt(Doubt::NothingToLocate));
+        lab
+    };
+    if design.locate {
+        locate::test(&mut lab)?;
+    }
+    Ok(lab)
+}
+
+fn test_repeats<'e>(evidence: &'e Evidence, base: &Spec, count: u32) -> Step<Lab<'e>> {
+    let specs = Vec::from_iter((0..count.max(2)).map(|repeat| base.repeated(repeat)));
+    let repeats = evidence.all(&specs)?;
+    let design = CheckDesign { repeats: count, ..CheckDesign::default() };
+    let mut lab = Lab::new(evidence, design, repeats[0], Seeds(base.seed, base.seed));
+    lab.note(Note::Repeats(repeats.clone()));
+    unseeded::settle(&mut lab, &repeats, repeats[0], &Source::may_be_a_choice)?;
+    Ok(lab)
 }
 
 /// The check of a renderer that takes a seed.
-fn check_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'e>> {
-    let Seeds(a, b) = design.seeds;
-    let mut facts = Facts::new(first_render(evidence, design)?, design.seeds);
-    let Some(a) = usable_seed(evidence, a, b, &mut facts)? else { return Ok(facts) };
-    let Some(b) = usable_seed(evidence, b, a, &mut facts)? else { return Ok(facts) };
-    facts = Facts::new(evidence.trial(Spec::plain(a))?, Seeds(a, b));
-
-    (facts.ranks, facts.is_injected) = (design.ranks, design.injects_seed);
-    facts.is_server = design.is_server;
-    match evidence.reuse() {
-        Reuse::Warm if design.is_server && server::screen(evidence, &mut facts)? => {
-            return Ok(facts);
-        }
-        Reuse::Warm => call_order::require_same_draws(evidence, &facts)?,
-        Reuse::Attached if only_process::screen(evidence, &mut facts)? => return Ok(facts),
-        _ => {}
+fn test_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Lab<'e>> {
+    let opening = match Opening::render(evidence, design)? {
+        Ok(opening) => opening,
+        Err(blank) => return Ok(blank.into_lab(evidence, design)),
+    };
+    let mut lab = Lab::new(evidence, *design, opening.survey, opening.seeds());
+    if evidence.reuse() == Reuse::Attached {
+        lab.note(Note::Untested(Untested::OtherProcess));
     }
-    if cache::detect(evidence, &mut facts)? {
-        return Ok(facts);
-    }
-    if evidence.is_warm() && (design.repeat_both || design.thorough) {
-        // Later on, the first process may have had to make room for another.
-        evidence.trial(Spec::plain(b).repeated(1))?;
+    if !history::can_compare_calls(&mut lab, &opening)? || cache::has_answered(&mut lab, &opening)?
+    {
+        return Ok(lab);
     }
 
-    let (repeats, thorough) = (design.repeats, design.thorough);
-    let wanted = ControlDesign { other_seed: b, repeats, thorough, screens_other_seed: true };
-    let control = Control::establish(evidence, &Spec::plain(a), wanted)?;
-    facts.repeats.count_outputs(&control.plain.repeats);
-    if evidence.is_warm() {
-        second_process::prepare(&control)?;
-    }
-    let mut first = FrameCauses::run(control, &mut facts)?;
+    let control = test_draws(&mut lab, &opening)?;
+    nodes::test_seeds(&mut lab, &control)?;
+    history::review(&mut lab, &control, &opening)?;
+    files::review(&mut lab, &control);
+    cache::review(&mut lab, &opening);
 
-    // The renders that may hold a fault which the first does not, each with a seed to compare with.
-    let mut further = VecDeque::new();
-    let is_wanted =
-        (thorough && Verdict::of(&facts).passes()) || (design.repeat_both && !facts.frames.vary());
-    if first.other_seed_needs_testing()? || is_wanted {
-        further.push_back((Spec::plain(b), a));
-    } else if evidence.known(&Spec::plain(b).repeated(1)).is_none() {
-        facts.gaps.untested.push(Untested::RepeatOf(b));
-    }
-    further.extend(first.branches.iter().map(|trial| (trial.spec.holding(), b)));
-    while let Some((base, other_seed)) = further.pop_front() {
-        let (repeats, screens_other_seed) = (USUAL_REPEATS, false);
-        let wanted = ControlDesign { other_seed, repeats, thorough, screens_other_seed };
-        let mut causes =
-            FrameCauses::run(Control::establish(evidence, &base, wanted)?, &mut facts)?;
-        // No further branch is opened from within a branch, so this loop ends.
-        further.extend(causes.branches.iter().map(|trial| (trial.spec.holding(), other_seed)));
-        causes.drop_suspects_known_to(&first);
-        causes.find_culprits(&mut facts)?;
-    }
-    first.find_culprits(&mut facts)?;
-    nodes::test_seeds(&first.control, &mut facts)?;
-    if Verdict::of(&facts).passes() {
-        undecoded::test(&first.control, &mut facts)?;
-    }
-    if let Some(count) = design.concurrent.filter(|_| Verdict::of(&facts).passes()) {
-        concurrent::prepare(evidence, count, &facts)?;
-    }
-    match evidence.reuse() {
-        Reuse::Fresh => {}
-        Reuse::Warm => second_process::test(&first.control, &mut facts)?,
-        Reuse::Attached => only_process::review(&first.control, &mut facts)?,
-    }
-    cache::doubt_discarded_noise(evidence, &mut facts);
-    cache::doubt_skipped_noise(evidence, &mut facts);
-
-    if thorough && Verdict::of(&facts).passes() {
-        thorough::run(evidence, design, &mut facts)?;
-    } else {
-        let can_call_twice =
-            design.can_call_twice && evidence.trials().iter().all(|it| it.turn.earlier == 0);
-        facts.gaps.untested.push(Untested::Thorough { was_asked: thorough, can_call_twice });
-    }
+    seeds::test(&mut lab)?;
     if design.is_server {
-        server::review(evidence, thorough, &mut facts)?;
-        design.is_workflow.then(|| nodes::test_cache(evidence, &mut facts)).transpose()?;
-    } else if design.can_call_twice && Verdict::of(&facts).passes() {
-        call_order::test(evidence, thorough, &mut facts)?;
+        server::review(&mut lab)?;
+    } else if design.can_call_twice && lab.passes() {
+        call_order::test(&mut lab, design.thorough)?;
     }
-    let is_sound = Verdict::of(&facts).passes()
-        && facts.repeats.call_order.is_none()
-        && evidence.later_failure().is_none();
-    match design.concurrent {
-        // It comes last, since a race may leave the server in any state.
-        Some(count) if is_sound => concurrent::test(evidence, count, &mut facts)?,
-        asked if design.is_server && !design.is_workflow => {
-            facts.gaps.untested.push(Untested::AtOnce { was_asked: asked.is_some() });
-        }
-        _ => {}
+    if design.is_workflow {
+        nodes::test_cache(&mut lab)?;
+    } else if design.is_server {
+        // It is the last to render, since a race may leave the server in any state.
+        concurrent::test(&mut lab, &opening)?;
     }
-    note_missing_evidence(evidence, &mut facts);
-    clock::review(evidence, &mut facts);
-    Ok(facts)
+    stored_noise::test(&mut lab, &control)?;
+    clock::review(&mut lab);
+    Ok(lab)
 }
 
-/// Adds to `facts` whatever any trial could not see or did not test.
-fn note_missing_evidence(evidence: &Evidence, facts: &mut Facts) {
-    let counts = |it: &&Trial| it.spec.watched && it.spec.ops.is_none() && !it.frames.is_empty();
-    for trial in evidence.counted().filter(counts) {
-        let (trace, render) = (&trial.trace, trial.number);
-        facts.gaps.unseen.extend(trace.unseen.clone());
-        facts.gaps.trusted.extend(trace.trusted.iter().cloned());
-        facts.gaps.untested.extend(trace.untested.iter().cloned().map(Untested::Recorder));
-        if let Some(name) = trace.abandoned.first() {
-            facts.gaps.doubts.push(Doubt::AbandonedProcess { render, name: name.clone() });
+/// Tests the draws of the repeated seed, and then those of any render that may hide a fault which
+/// that seed does not have. Returns the repeated seed's control.
+fn test_draws<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<Control<'e>> {
+    let mut repeats = vec![opening.low, opening.high];
+    for repeat in 2..lab.design.repeats {
+        repeats.push(lab.render(Spec::plain(lab.seeds.0).repeated(repeat))?);
+    }
+    lab.note(Note::Repeats(repeats.clone()));
+    let control = unseeded::settle(lab, &repeats, opening.survey, &|_| true)?;
+    steady::test(lab, &control, &|_| true)?;
+    let mut examined = vec![control.reference];
+
+    if survey_needs_a_repeat(lab, &control) {
+        test_like_the_first(lab, opening.survey, &mut examined)?;
+    } else {
+        lab.note(Note::Untested(Untested::RepeatOf(lab.seeds.1)));
+    }
+    if lab.design.thorough && lab.passes() {
+        for trial in seeds::that_take_other_branches(lab, &examined)? {
+            test_like_the_first(lab, trial, &mut examined)?;
         }
-        if trace.is_damaged() {
-            facts.gaps.doubts.push(Doubt::DamagedRecord { render });
-        } else if facts.first.trace.is_watched() && !trace.is_whole() {
-            let what = "a process that ended before it could report";
-            facts.gaps.unseen.insert(what.to_owned(), None);
+    }
+    // No branch is opened from within a branch, so this ends.
+    for (trial, staying) in lab.branches(opening) {
+        if draws_something_new(trial, &examined) && !lab.facts().frames.vary() {
+            let first = opening::at_level(lab, &staying, Level::LOW)?;
+            test_like_the_first(lab, first, &mut examined)?;
         }
     }
-    let trace = &facts.first.trace;
-    let is_lossy = facts.first.frames.iter().any(|it| it.lossy);
-    if is_lossy && !facts.frames.with_fixed.is_empty() && !facts.frames.with_seed.is_empty() {
-        facts.gaps.doubts.push(Doubt::LossyVideo);
-    }
-    let drawing: HashSet<_> = trace.noise().map(|source| trace.stream_of(source).process).collect();
-    if facts.ranks.is_some() && drawing.len() < 2 && trace.ranks.values().all(|&rank| rank == 0) {
-        facts.gaps.doubts.push(Doubt::OneRank);
-    }
-    if facts.draws.origins.is(Id::HASH_SEED, Origin::Unseeded) && Verdict::of(facts).passes() {
-        facts.gaps.untested.push(Untested::SetOrder);
-    }
+    Ok(control)
 }
 
-/// `wanted`, or a replacement other than `taken` if its output is blank. None if all are blank.
-fn usable_seed(
-    evidence: &Evidence,
-    wanted: Seed,
-    taken: Seed,
-    facts: &mut Facts,
-) -> Step<Option<Seed>> {
-    let candidates = (0..).map(|step| Seed(wanted.0.wrapping_add(step * SEED_STRIDE)));
-    let distinct = candidates.filter(|&seed| Seeds::try_from(vec![seed, taken]).is_ok());
-    for seed in distinct.take(1 + RETRIES as usize) {
-        if !evidence.trial(Spec::plain(seed))?.is_blank() {
-            return Ok(Some(seed));
-        }
+/// Repeats `trial`, and tests the sources that it has beyond those of the `examined` renders.
+fn test_like_the_first<'e>(
+    lab: &mut Lab<'e>,
+    trial: &'e Trial,
+    examined: &mut Vec<&'e Trial>,
+) -> Step<()> {
+    let base = Spec { may_fail: trial.spec.held.is_some(), ..trial.spec.original() };
+    let again = opening::at_level(lab, &base, Level::HIGH)?;
+    if trial.is_blank() || again.is_blank() {
+        lab.note(Note::Doubt(Doubt::BlankWhenPinned));
+        return Ok(());
     }
-    if evidence.is_warm() && !facts.first.is_blank() {
-        return Err(Need::Afresh);
-    }
-    facts.gaps.doubts.push(Doubt::BlankOutput { seed: wanted, retries: RETRIES });
-    Ok(None)
+    let Seeds(a, b) = lab.seeds;
+    let other = match base.held {
+        Some(_) => lab.render(Spec { seed: if base.seed == a { b } else { a }, ..base })?,
+        None => examined[0],
+    };
+    let is_new =
+        |source: &Source| examined.iter().all(|old| old.trace.source(source.key).is_none());
+    let control = unseeded::settle(lab, &[trial, again], other, &is_new)?;
+    steady::test(lab, &control, &is_new)?;
+    examined.push(control.reference);
+    Ok(())
+}
+
+/// Whether the survey's seed may do something that the repeated seed says nothing about.
+fn survey_needs_a_repeat(lab: &Lab, control: &Control) -> bool {
+    let facts = lab.facts();
+    let (survey, reference) = (lab.survey, control.reference);
+    let noise = |origin| facts.draws.origins.noise(&reference.trace, origin);
+    let is_known = |set| reference.trace.set_orders.iter().any(|known| known.is_same_set(set));
+    // A faint difference, or one that no seeded draw explains, may be a race that the repeat missed.
+    let is_unexplained = !facts.frames.between_seeds.is_empty()
+        && (noise(Origin::Seeded).is_empty() || !facts.frames.seed_effect.is_visible());
+    let has_idle_noise = noise(Origin::Unseeded).iter().any(|source| !source.is_key());
+    let has_more =
+        draws_something_new(survey, &[reference]) || !survey.trace.set_orders.iter().all(is_known);
+    let may_pass = Verdict::of(&facts) <= Verdict::Inconclusive;
+    let is_unproved =
+        is_unexplained || has_idle_noise || seeds::zero_hides_a_factor(reference, survey);
+    let may_hide_a_fault = may_pass && (is_unproved || lab.design.thorough);
+    !facts.frames.vary() && (lab.design.repeat_both || has_more || may_hide_a_fault)
+}
+
+/// Whether `trial` draws noise at a place where none of the `examined` renders does.
+fn draws_something_new(trial: &Trial, examined: &[&Trial]) -> bool {
+    let is_new =
+        |source: &Source| examined.iter().all(|old| old.trace.source(source.key).is_none());
+    trial.trace.noise().any(is_new)
 }
 
 #[cfg(test)]

@@ -4,48 +4,58 @@ use itertools::Itertools;
 
 use super::call_order::in_calls;
 use super::control::Control;
-use super::perturb::Until;
+use super::lab::Lab;
+use super::vary::{Until, Variation, moved_in};
 use crate::base::Seeds;
-use crate::experiment::evidence::{Evidence, Step};
-use crate::facts::{CallOrder, Facts, IgnoredSeed, KeptNoise, NodeSeed, Untested};
+use crate::experiment::evidence::Step;
+use crate::facts::{CallOrder, IgnoredSeed, KeptNoise, NodeSeed, Note, Untested};
+use crate::frames::FrameSet;
 use crate::protocol::Node;
 use crate::trace::{Origin, Source, Trace, reseeded};
 use crate::trial::{Spec, Subject};
 
 /// Gives one input after another the second seed, while all the others keep the first.
-pub fn test_seeds<'e>(control: &Control<'e>, facts: &mut Facts<'e>) -> Step<()> {
-    let (reference, all) = (control.reference(), control.all_frames());
-    let (trace, until) = (&reference.trace, Until::AnyMoved(&all));
+pub fn test_seeds<'e>(lab: &mut Lab<'e>, control: &Control<'e>) -> Step<()> {
+    let trace = &control.reference.trace;
     for (place, input) in trace.seed_inputs.iter().enumerate() {
-        let reseeded_input = Some((place, facts.seeds.1));
-        let trial = control.evidence.trial(Spec { reseeded_input, ..reference.spec.clone() })?;
-        let (mut frames, mut ignored) = (control.moved(trial)?, None);
+        let reseeded_input = Some((place, lab.seeds.1));
+        let trial = lab.render(Spec { reseeded_input, ..control.recipe.clone() })?;
+        let mut frames = control.moved(trial)?;
 
-        let is_steady = |it: &&Source| !facts.draws.origins.is(it.key.stream, Origin::Unseeded);
+        let is_steady = |source: &&Source| !control.origins.is(source.key.stream, Origin::Unseeded);
         let changed = reseeded(trace, &trial.trace);
-        let (seeded, others): (Vec<_>, Vec<_>) =
-            in_calls(trace).filter(is_steady).partition(|it| changed.contains(&it.key.stream));
-        if frames.is_empty() && !seeded.is_empty() {
+        let (seeded, others): (Vec<_>, Vec<_>) = in_calls(trace)
+            .filter(is_steady)
+            .partition(|source| changed.contains(&source.key.stream));
+        if frames.is_empty() {
             // Two seeds can agree on a choice.
-            frames = control.perturb(&seeded, Subject::Noise(Origin::Seeded), until, facts)?.frames;
+            frames = moved_by(lab, control, &seeded)?;
         }
-        let own = others.into_iter().filter(|it| is_of(&input.node, trace, it)).collect_vec();
-        if frames.is_empty() && !own.is_empty() {
-            let frames = control.perturb(&own, Subject::Remaining, until, facts)?.frames;
-            ignored = (!frames.is_empty()).then_some(IgnoredSeed { trace, source: own[0], frames });
+        let own =
+            others.into_iter().filter(|source| is_of(&input.node, trace, source)).collect_vec();
+        let mut ignored = None;
+        if frames.is_empty() {
+            let frames = moved_by(lab, control, &own)?;
+            ignored = (!frames.is_empty()).then(|| IgnoredSeed { trace, source: own[0], frames });
         }
-        facts.nodes.push(NodeSeed { input, frames, ignored });
+        lab.note(Note::Node(NodeSeed { input, frames, ignored }));
     }
     Ok(())
+}
+
+fn moved_by<'e>(lab: &mut Lab<'e>, control: &Control<'e>, sources: &[&Source]) -> Step<FrameSet> {
+    let variation = Variation::mixed(sources, Subject::Remaining);
+    let levels = Control::usual_levels(sources);
+    Ok(moved_in(&control.vary(lab, &variation, &levels, Until::AnyMoved)?))
 }
 
 /// Runs the workflow with ComfyUI's cache on, which also keeps each node's object. First the seed comes
 /// after another. Then each node that draws runs again while those before it come from the cache, as
 /// when its user changes only that node.
-pub fn test_cache<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()> {
-    let (first, Seeds(seed, other)) = (facts.first, facts.seeds);
+pub fn test_cache(lab: &mut Lab) -> Step<()> {
+    let (facts, first, Seeds(other, seed)) = (lab.facts(), lab.survey, lab.seeds);
     if facts.frames.vary() || facts.repeats.call_order.is_some() {
-        facts.gaps.untested.push(Untested::NodeCache);
+        lab.note(Note::Untested(Untested::NodeCache));
         return Ok(());
     }
     let drawing = in_calls(&first.trace).filter(|it| !facts.draws.is_idle(it));
@@ -56,7 +66,7 @@ pub fn test_cache<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()>
             (vec![rerun.map_or(other, |_| seed)], rerun.map(|it| it.id.clone()));
         let spec =
             Spec { after: after.clone(), has_node_cache: true, rerun_node, ..Spec::plain(seed) };
-        let trial = evidence.trial(spec)?;
+        let trial = lab.render(spec)?;
         let (trace, frames) = (&trial.trace, first.differs_from(trial));
         let mut again = trace.noise().filter(|it| it.call == trace.calls).collect_vec();
         again.retain(|it| {
@@ -64,18 +74,16 @@ pub fn test_cache<'e>(evidence: &'e Evidence, facts: &mut Facts<'e>) -> Step<()>
         });
         if frames.is_empty() {
             let skipped = rerun.filter(|_| again.is_empty());
-            facts.gaps.untested.extend(skipped.map(|node| Untested::Rerun(node.to_string())));
+            lab.notes.extend(skipped.map(|node| Note::Untested(Untested::Rerun(node.to_string()))));
             continue;
         }
-        let goes_on = again.iter().find(|it| trace.stream_of(it).call < it.call);
-        let noise = goes_on.map(|source| KeptNoise {
+        let persisting = again.iter().find(|it| trace.stream_of(it).call < it.call);
+        let noise = persisting.map(|source| KeptNoise {
             draw: trace.chain_of(source),
             seeding: trace.seeding_of(trace.stream_of(source)),
             is_skipped: false,
         });
-
-        facts.repeats.call_order =
-            Some(CallOrder { seed, after, frames, noise, trace, rerun, is_error: true });
+        lab.note(Note::CallOrder(CallOrder { seed, after, frames, noise, trace, rerun }));
         break;
     }
     Ok(())

@@ -12,7 +12,7 @@ use super::renders::{Process, Renders, Run};
 use super::repeats::repeat_of;
 use super::{locate, mixing};
 use crate::base::Result;
-use crate::experiment::reach::{first_that_matters, perturbations};
+use crate::experiment::search::{first_that_matters, smallest_part};
 use crate::facts::{Arithmetic, Cause, GuiltyDraw, Pair, Rest, Unproved, View};
 use crate::protocol::{Id, MOST_VALUES_OF_A_CHOICE};
 use crate::trial::{Noise, Spec, Trial};
@@ -150,8 +150,8 @@ fn first_to_reach(
     base: &Trial,
 ) -> Run<Option<usize>> {
     let lines = by_line(trial, suspects);
-    let mut matters = |count: usize| -> Run<bool> {
-        let draws = lines[..count].concat();
+    let mut matters = |lines: &[Vec<usize>]| -> Run<bool> {
+        let draws = lines.concat();
         for spec in perturbed_alone(renders, trial, &draws, loans)? {
             let changed = renders.get_in(process_for(trial, &draws), &spec)?;
             if !changed.matches(base) {
@@ -160,10 +160,10 @@ fn first_to_reach(
         }
         Ok(false)
     };
-    if lines.is_empty() || !matters(lines.len())? {
+    if lines.is_empty() || !matters(&lines)? {
         return Ok(None);
     }
-    Ok(Some(lines[first_that_matters(lines.len(), matters)?][0]))
+    Ok(Some(smallest_part(&lines, matters)?[0][0]))
 }
 
 /// The renders in which only `draws` get other values. A perturbation takes all of a source's draws
@@ -175,19 +175,21 @@ pub fn perturbed_alone(
     loans: &[(usize, Noise)],
 ) -> Result<Vec<Spec>> {
     let (trace, meant) = (&trial.trace, HashSet::<&usize>::from_iter(draws));
-    let mut spared = BTreeMap::new();
+    let mut first_draws = BTreeMap::new();
     for draw in draws.iter().sorted().map(|&it| &trace.draws[it]) {
-        spared.entry(draw.source).or_insert(draw.occurrence);
+        first_draws.entry(draw.source).or_insert(draw.occurrence);
     }
     let is_swept_up = |place: &usize| {
         let draw = &trace.draws[*place];
-        spared.get(&draw.source).is_some_and(|&it| it < draw.occurrence) && !meant.contains(place)
+        first_draws.get(&draw.source).is_some_and(|&it| it < draw.occurrence)
+            && !meant.contains(place)
     };
     let own = (0..trace.draws.len()).filter(is_swept_up);
     let own = own.filter_map(|place| Some((place, renders.noise.values(trial, place)?)));
     let loans = Some(renders.noise.lend(trial, own.chain(loans.iter().cloned()))?);
-    let spared = spared.iter().map(|(&source, &count)| (trace.sources[source].key, count));
-    Ok(perturbations(&Spec { loans, ..trial.spec.clone() }, trace, spared.collect()))
+    let first_draws =
+        first_draws.iter().map(|(&source, &count)| (trace.sources[source].key, count));
+    Ok(Spec { loans, ..trial.spec.clone() }.perturbed_after(trace, first_draws.collect()))
 }
 
 fn has_same_draws(one: &Trial, other: &Trial) -> bool {

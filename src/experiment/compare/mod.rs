@@ -53,10 +53,12 @@ pub fn compare(
             Err(Stop::Error(error)) => return Err(error),
             Err(Stop::Afresh) => continue,
         }
-        if let Some(failure) = renders.all.iter().find_map(|trial| trial.later_failure.clone()) {
+        if let Some(failure) = renders.evidence.later_failure().cloned() {
             found.obstacle = Some(Obstacle::FailsLater(Box::new(failure)));
         }
-        return Ok(Compared { went_fresh: renders.went_fresh, trials: renders.all, ..found });
+        let (went_fresh, trials) =
+            (renders.evidence.went_fresh, renders.evidence.trials().to_vec());
+        return Ok(Compared { went_fresh, trials, ..found });
     }
 }
 

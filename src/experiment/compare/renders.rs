@@ -1,10 +1,10 @@
 //! Makes a comparison's renders, each once, and decides which process makes each.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
 use std::rc::Rc;
 
 use crate::base::{Error, Result, bail};
-use crate::experiment::evidence::EvidenceSource;
+use crate::experiment::evidence::{Evidence, EvidenceSource, Need};
 use crate::facts::{Contrast, Item, Obstacle, Pair, View};
 use crate::frames::{Difference, FrameSet};
 use crate::trial::{NoiseFiles, Output, Reuse, RunDir, Spec, Trial};
@@ -34,25 +34,22 @@ pub enum Process {
 pub struct Renders<'a> {
     pub source: &'a mut dyn EvidenceSource,
     pub noise: NoiseFiles<'a>,
-    pub all: Vec<Rc<Trial>>,
-    pub went_fresh: bool,
+    pub evidence: Evidence,
     dir: &'a RunDir,
     shares_load: bool,
-    /// Those that still count.
-    known: HashMap<Spec, Rc<Trial>>,
     /// Those that are likely to be next, whose processes may start early.
     expected: VecDeque<Spec>,
 }
 
 impl<'a> Renders<'a> {
     pub fn new(source: &'a mut dyn EvidenceSource, dir: &'a RunDir, shares_load: bool) -> Self {
-        let (all, went_fresh, known, expected) = Default::default();
-        let noise = NoiseFiles::new(dir);
-        Self { source, noise, all, went_fresh, dir, shares_load, known, expected }
+        let (evidence, noise) = (Evidence::new(source.reuse()), NoiseFiles::new(dir));
+        Self { source, noise, evidence, dir, shares_load, expected: VecDeque::new() }
     }
 
     pub fn expect(&mut self, specs: impl IntoIterator<Item = Spec>) {
-        self.expected = specs.into_iter().filter(|it| !self.known.contains_key(it)).collect();
+        self.expected =
+            specs.into_iter().filter(|spec| self.evidence.known(spec).is_none()).collect();
     }
 
     pub fn get(&mut self, spec: &Spec) -> Result<Rc<Trial>> {
@@ -61,29 +58,24 @@ impl<'a> Renders<'a> {
 
     /// A render that has been made already stands, whichever process made it.
     pub fn get_in(&mut self, process: Process, spec: &Spec) -> Result<Rc<Trial>> {
-        if let Some(trial) = self.known.get(spec) {
+        if let Some(trial) = self.evidence.shared(spec) {
             return Ok(trial.clone());
         }
-        let can_follow = |last: &Rc<Trial>| {
-            // Recording every op has turned compilation off.
-            (self.shares_load || last.spec.side == spec.side) && last.spec.ops.is_none()
-        };
-        if process == Process::New || self.went_fresh || !self.all.last().is_none_or(can_follow) {
+        let can_follow = |last: &Rc<Trial>| self.shares_load || last.spec.side == spec.side;
+        if process == Process::New || !self.evidence.trials().last().is_none_or(can_follow) {
             self.source.restart();
         }
         if self.expected.pop_front().is_some_and(|next| next != *spec) {
             self.expected.clear();
         }
-        let trial = Rc::new(self.source.render(spec.clone(), self.expected.make_contiguous())?);
-        if trial.frames.is_empty() && !spec.may_fail {
-            bail!(
+        let later = self.expected.iter().cloned().collect();
+        self.evidence.supply(self.source, Need::Render(Box::new(spec.clone()), later))?;
+        match self.evidence.trials().last() {
+            Some(trial) if !trial.frames.is_empty() || spec.may_fail => Ok(trial.clone()),
+            _ => bail!(
                 "there are no frames to compare with {spec}, and empty outputs are never the same"
-            );
+            ),
         }
-        self.went_fresh |= trial.later_failure.is_some();
-        self.all.push(trial.clone());
-        self.known.insert(spec.clone(), trial.clone());
-        Ok(trial)
     }
 
     /// Whether what earlier calls left in its process may have changed the trial, and a new process
@@ -94,8 +86,7 @@ impl<'a> Renders<'a> {
 
     /// Forgets every later call, and makes no more of them.
     pub fn go_fresh(&mut self) -> Stop {
-        self.known.retain(|_, trial| trial.turn.earlier == 0);
-        self.went_fresh = true;
+        self.evidence.start_afresh();
         Stop::Afresh
     }
 

@@ -5,12 +5,11 @@ use std::rc::Rc;
 
 use super::renders::{Process, Renders, Run, Stop};
 use crate::facts::{Obstacle, View};
-use crate::protocol::{Id, Pick};
-use crate::trace::{Source, SourceKey, reseeded};
-use crate::trial::{Perturbation, Side, Spec, Subject, Trial};
+use crate::protocol::Id;
+use crate::trace::{Origin, Source, SourceKey, reseeded};
+use crate::trial::{Level, Perturbation, Side, Spec, Subject, Trial};
 
-/// The percentiles of its range that an unseeded choice is sent to.
-const ENDS: [u8; 2] = [0, 100];
+const ENDS: [Level; 2] = [Level::LOW, Level::HIGH];
 
 #[derive(Default)]
 pub struct Steadiness {
@@ -18,7 +17,7 @@ pub struct Steadiness {
     /// frame.
     pub unseeded: HashSet<Id>,
     /// The choices that have been sent to an end of their range, by side, since one may ignore them.
-    tested: HashSet<(Option<Side>, SourceKey, u8)>,
+    tested: HashSet<(Option<Side>, SourceKey, Level)>,
     repeated: Vec<Spec>,
 }
 
@@ -70,7 +69,7 @@ impl Steadiness {
     fn choices(
         &mut self,
         trial: &Trial,
-        end: u8,
+        end: Level,
         is_wanted: impl Fn(&Source) -> bool,
     ) -> BTreeSet<SourceKey> {
         let is_choice = |it: &&Source| it.may_be_a_choice() && !it.is_key() && is_wanted(it);
@@ -79,12 +78,12 @@ impl Steadiness {
     }
 }
 
-fn sent_to(end: u8, sources: BTreeSet<SourceKey>, spec: Spec) -> Spec {
+fn sent_to(end: Level, sources: BTreeSet<SourceKey>, spec: Spec) -> Spec {
     if sources.is_empty() {
         return spec;
     }
-    let (subject, pick) = (Subject::Loose, Pick::EachValue(end));
-    let perturbation = Some(Perturbation { sources, subject, pick, salt: 0 });
+    let subject = Subject::Noise(Origin::Unseeded);
+    let perturbation = Some(Perturbation { sources, subject, level: end });
     Spec { perturbation, may_fail: true, ..spec }
 }
 

@@ -13,7 +13,7 @@ use self::run_files::RunFiles;
 pub use self::seed::{SeedPlace, Seeding};
 use self::words::Words;
 use super::EvidenceSource;
-use crate::base::{Result, Seeds};
+use crate::base::{Result, Seed};
 use crate::trial::{RunDir, Spec};
 
 /// A probe for a command, with what its parts rest on.
@@ -32,7 +32,7 @@ pub fn draft(
     dir: &RunDir,
 ) -> Result<Draft> {
     let began = run_files::change_time(dir.path());
-    let trial = source.render(Spec::plain(Seeds::default().0), &[])?;
+    let trial = source.render(Spec::plain(Seed::USUAL), &[])?;
     let mut words = Words::new(command);
     let seed = seed::find(&mut words, &trial.trace);
     let files = RunFiles::find(&words, &trial.trace, folder, dir, began);

@@ -5,6 +5,7 @@
 
 use itertools::Itertools;
 
+use crate::experiment::search::smallest_part;
 use crate::protocol::{Flag, Flags};
 
 /// The smallest sets of `flags` that suffice, as `try_out` says. The flags come with those first
@@ -56,15 +57,10 @@ impl<E, T: FnMut(Flags) -> Result<bool, E>> Search<'_, T> {
 
     /// `set`, which suffices, without as many of `spare` as it can do without.
     fn shrink(&mut self, set: Flags, spare: &[Flag]) -> Result<Flags, E> {
-        let rest = (self.with_needs)(set.without(spare.iter().copied().collect()));
-        if self.suffices(rest)? {
-            return Ok(rest);
-        }
-        if spare.len() == 1 {
-            return Ok(set);
-        }
-        let (first, second) = spare.split_at(spare.len() / 2);
-        let smaller = self.shrink(set, first)?;
-        self.shrink(smaller, second)
+        let with_needs = self.with_needs;
+        let as_set = |flags: &[Flag]| with_needs(flags.iter().copied().collect());
+        let preferred = spare.iter().rev().copied().filter(|&flag| set.has(flag)).collect_vec();
+        let needed = smallest_part(&preferred, |flags| self.suffices(as_set(flags)))?;
+        Ok(as_set(&needed))
     }
 }

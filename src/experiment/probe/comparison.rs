@@ -100,7 +100,7 @@ impl Comparison {
     }
 
     fn new(given: Given, settings: CompareSettings) -> Result<Self> {
-        let seed = settings.seed.unwrap_or(given.check.seeds.unwrap_or_default().0);
+        let seed = settings.seed.unwrap_or(given.check.first_seed());
         let (tolerance, locate) = (settings.tolerance, settings.locate || given.check.locate);
         tolerance
             .map(|it| amount(&it.to_string()))

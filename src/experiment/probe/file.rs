@@ -55,6 +55,7 @@ macro_rules! declare_keys {
             #[serde(default)]
             trust: Vec<String>,
             seeds: Option<Seeds>,
+            random_seed: Option<i64>,
             repeats: Option<Repeats>,
             #[serde(default)]
             thorough: bool,
@@ -131,6 +132,7 @@ impl Keys {
         check.policy =
             check.policy.or(Policy { expect, findings, allow, deny, ..Policy::default() });
         check.seeds = check.seeds.or(self.seeds);
+        check.random_seed = check.random_seed.or(self.random_seed);
         check.repeats = check.repeats.or(self.repeats);
         check.concurrent = check.concurrent.or(self.concurrent);
         check.ranks = check.ranks.or(self.ranks);

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use self::comparison::{CompareSettings, Comparison};
 #[cfg(test)]
 pub use self::file::Keys;
-use crate::base::{Error, OnFile, Result, Seeds, bail, shown_path, sort_paths};
+use crate::base::{Error, OnFile, Result, Seed, Seeds, bail, shown_path, sort_paths};
 use crate::facts::Ranks;
 use crate::judge::Policy;
 use crate::target::{CommandLine, Renderer, Target, TargetSettings};
@@ -29,12 +29,19 @@ pub struct Probe {
     pub target: Target,
     pub design: CheckDesign,
     pub policy: Policy,
+    /// The seed of a command that needs only one.
+    pub seed: Seed,
 }
 
 /// How much experiment to do.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct CheckDesign {
     pub seeds: Seeds,
+    /// Whether seed 0 is tested too, though it is not one of them.
+    pub tests_zero: bool,
+    /// The value that tells the renderer to choose a seed by itself.
+    pub random_seed: Option<i64>,
     /// How often the first seed is rendered.
     pub repeats: u32,
     /// Whether the second seed is always rendered again too.
@@ -46,6 +53,10 @@ pub struct CheckDesign {
     pub is_workflow: bool,
     /// How many requests a server is also sent at once.
     pub concurrent: Option<usize>,
+    /// Whether it is a server whose client keeps the replies to such requests apart.
+    pub can_send_at_once: bool,
+    /// Whether a trial can be kept from changing the user's files, as it must be to hide one.
+    pub can_hide_files: bool,
     pub ranks: Option<Ranks>,
     pub locate: bool,
     /// False for a command that is given no seed, which only `--locate` accepts.
@@ -105,14 +116,20 @@ impl Probe {
         }
         let mut target = Target::resolve(folder, model.as_deref(), target)?;
         let has_own_outputs = target.command().map(CommandLine::keeps_outputs_apart);
-        match (&mut target.server, check.concurrent.and(Some(has_own_outputs))) {
+        let can_send_at_once = target.server.is_some() && has_own_outputs == Some(true);
+        target
+            .server
+            .iter_mut()
+            .for_each(|server| server.may_get_requests_at_once = can_send_at_once);
+        target.random_seed = check.random_seed;
+        let seeds = check.seeds_to_compare()?;
+        match (&target.server, check.concurrent.and(Some(has_own_outputs))) {
             (Some(_), _) if check.locate => {
                 bail!(
                     "`--locate` cannot follow a server's requests; probe the render with `--call`"
                 )
             }
-            (_, None) => {}
-            (Some(server), Some(Some(true))) => server.is_sent_requests_at_once = true,
+            (_, None) | (Some(_), Some(Some(true))) => {}
             (Some(_), Some(Some(false))) => bail!(
                 "requests that run at once need files of their own; have the client write to \
                  {{out}}, or pass `--stdout`"
@@ -121,7 +138,11 @@ impl Probe {
         }
         let repeats = if check.thorough { THOROUGH_REPEATS } else { USUAL_REPEATS };
         let design = CheckDesign {
-            seeds: check.seeds.unwrap_or_default(),
+            seeds,
+            tests_zero: false,
+            random_seed: check.random_seed,
+            can_send_at_once,
+            can_hide_files: target.can_be_confined(),
             repeats: check.repeats.map_or(repeats, |it| it.0),
             repeat_both: false,
             thorough: check.thorough,
@@ -134,8 +155,12 @@ impl Probe {
             injects_seed: target.command().is_some_and(|line| line.inject_seed),
             has_seed: target.command().is_none_or(CommandLine::has_seed),
         };
+        if design.random_seed.is_some() && (design.injects_seed || design.is_workflow) {
+            bail!("`--random-seed` needs a renderer that is given the value itself; drop it");
+        }
+        let seed = check.first_seed();
         let policy = check.policy.validated()?;
-        Ok(Self { file, target, design, policy })
+        Ok(Self { file, target, design, policy, seed })
     }
 
     /// The probe files in `folder` and below it, in the order that people number them.
@@ -154,15 +179,19 @@ impl Probe {
 #[derive(Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Check")]
 pub struct CheckSettings {
-    /// The two seeds to compare [default: 1234,5681]
+    /// The two seeds to compare [default: 0,5681]
     #[arg(long, value_name = "A,B")]
     pub seeds: Option<Seeds>,
+
+    /// The value that means "random" to the renderer, such as -1. It must give differing renders
+    #[arg(long, value_name = "VALUE", allow_negative_numbers = true)]
+    pub random_seed: Option<i64>,
 
     /// Render the first seed this many times [default: 2, or 5 with --thorough]
     #[arg(long, value_name = "N")]
     pub repeats: Option<Repeats>,
 
-    /// Also test seed 0, large seeds and an unwatched render, and fail if a later call differs
+    /// Also test large seeds, branches that few seeds take, more calls and an unwatched render
     #[arg(long)]
     pub thorough: bool,
 
@@ -180,6 +209,25 @@ pub struct CheckSettings {
 
     #[command(flatten)]
     pub policy: Policy,
+}
+
+impl CheckSettings {
+    /// The seed of a command that needs only one.
+    pub fn first_seed(&self) -> Seed {
+        self.seeds.map_or(Seed::USUAL, |seeds| seeds.0)
+    }
+
+    /// The given seeds, or the usual ones without the value that means "random".
+    fn seeds_to_compare(&self) -> Result<Seeds> {
+        let is_random =
+            |seed: Seed| self.random_seed.is_some_and(|it| it.cast_unsigned() == seed.0);
+        let replaced = |seed| if is_random(seed) { Seed::USUAL } else { seed };
+        let Seeds(a, b) = self.seeds.unwrap_or_default();
+        if self.seeds.is_some() && (is_random(a) || is_random(b)) {
+            bail!("one of the seeds {a},{b} is the value of `--random-seed`; give two others");
+        }
+        Ok(Seeds(replaced(a), replaced(b)))
+    }
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]

@@ -11,7 +11,7 @@ pub const HELPERS_DRAW: &str = "the draw itself";
 
 /// Why the seed does not reach a culprit's frames.
 #[derive(Clone, Copy)]
-pub enum SeedFault<'e> {
+pub enum LostSeed<'e> {
     NeverApplied,
     /// The culprit's own generator had the seed, in this stream.
     Overwritten(&'e Stream),
@@ -27,23 +27,23 @@ pub struct Blame<'f, 'e> {
 }
 
 /// The culprits in frames that the seed does not move.
-pub fn without_seed<'f, 'e>(facts: &'f Facts<'e>) -> Vec<(Blame<'f, 'e>, SeedFault<'e>)> {
+pub fn without_seed<'f, 'e>(facts: &'f Facts<'e>) -> Vec<(Blame<'f, 'e>, LostSeed<'e>)> {
     let origins = &facts.draws.origins;
     let with_cause = |blame: Blame<'f, 'e>| {
         let trace = blame.culprit.trace;
         let replaced = origins.replaced_seeds(trace).remove(&blame.culprit.stream().id);
         let seeded = trace.streams.iter().rfind(|it| origins.is(it.id, Origin::Seeded));
-        let cause = replaced.map(SeedFault::Overwritten).or(seeded.map(SeedFault::WrongGenerator));
-        (blame, cause.unwrap_or(SeedFault::NeverApplied))
+        let cause = replaced.map(LostSeed::Overwritten).or(seeded.map(LostSeed::WrongGenerator));
+        (blame, cause.unwrap_or(LostSeed::NeverApplied))
     };
-    let all = blames(facts, |frames| frames - &facts.frames.with_seed);
+    let all = blames(facts, |frames| facts.frames.ignoring(frames));
     let in_files = in_files(facts).filter(|_| facts.frames.with_seed.is_empty());
     all.chain(in_files).map(with_cause).collect()
 }
 
-/// The culprits of one origin in frames that the seed moves too.
+/// The culprits of one origin in frames that the seed moves too, or that they only mark.
 pub fn beside_seed<'f, 'e>(facts: &'f Facts<'e>, origin: Origin) -> Vec<Blame<'f, 'e>> {
-    let all = blames(facts, |frames| frames & &facts.frames.with_seed);
+    let all = blames(facts, |frames| frames - &facts.frames.ignoring(frames));
     let in_files = in_files(facts).filter(|_| !facts.frames.with_seed.is_empty());
     all.chain(in_files).filter(|blame| blame.culprit.origin == origin).collect()
 }

@@ -8,8 +8,9 @@ use crate::protocol::Chain;
 
 pub const RULE: Rule = Rule {
     summary: "the frames came from an earlier render",
-    explanation: "A render skipped the draws that its seed made before, or drew nothing and copied \
-        its frames from a file. If another seed gets the same frames, the cache's key lacks the \
+    explanation: "A render skipped the draws that its seed made before, drew nothing and copied \
+        its frames from a file, or read a file that it would fill with new noise if that were \
+        missing. If another seed gets the same frames, the cache's key lacks the \
         seed. Otherwise the cache hides the seed's path, and nothing can be proved. A server whose cache ends with it is \
         started anew for each trial instead, and gets a note.\n\n\
         Put the seed in the key. To probe the renderer, empty the cache and turn it off, or point \
@@ -18,26 +19,36 @@ pub const RULE: Rule = Rule {
 };
 
 fn find(facts: &Facts) -> Vec<Finding> {
-    let Some(CacheSigns { trace, read, skipped }) = facts.repeats.cache else {
+    let Some(CacheSigns { trace, read, skipped, lacks_the_seed, is_rewritten }) =
+        facts.repeats.cache
+    else {
         return Vec::from_iter(facts.repeats.avoided_cache.map(|draw| avoided(facts, draw)));
     };
-    let (a, b) = (facts.seeds.0, facts.seeds.1);
-    let (proof, help) = match (skipped, facts.frames.with_fixed.is_empty()) {
+    let (proof, help) = match (skipped, lacks_the_seed) {
+        _ if is_rewritten => (
+            "told that this file is missing, the renderer draws noise and would write the file again"
+                .to_owned(),
+            "put the seed in the cache's key, and turn the cache off for the probe",
+        ),
         (None, _) => (
             "no draw moves the frames, and this file holds them or was left by an earlier render"
                 .to_owned(),
             "empty the cache, and turn it off for the probe",
         ),
-        (_, true) => (
-            format!("seed {a} drew noise once, and gave the same frames again without it"),
+        (_, false) => (
+            "one seed drew noise once, and gave the same frames again without it".to_owned(),
             "turn the cache off for the probe",
         ),
-        (_, false) => (
-            format!("seed {b} skipped the noise that seed {a} drew, and gave its frames"),
+        (_, true) => (
+            "one seed skipped the noise that another drew, and gave its frames".to_owned(),
             "put the seed in the cache's key",
         ),
     };
-    let only_first = "only the first render draws this";
+    let only_first = if is_rewritten {
+        "draws this when the file is missing"
+    } else {
+        "only the first render draws this"
+    };
     let (place, label) = match read {
         Some(read) => (trace.chain(read.chain), format!("reads {}", shown_path(&read.path))),
         None => (skipped, only_first.to_owned()),

@@ -12,8 +12,8 @@ pub const RULE: Rule = Rule {
     explanation: "A seed repeats in a fresh process, and gives other frames after an earlier call, \
         as it would in a server. If the draws differ, the renderer keeps a generator or the noise \
         itself. If they are equal, it keeps something else: a cache of steps, a counter, or an \
-        adapter that was fused and not undone. It is a warning, and an error in a server or with `--thorough`. A later call that raises, crashes or \
-        hangs is always an error.\n\n\
+        adapter that was fused and not undone. A later call that raises, crashes or hangs has this \
+        finding too. It is only a warning where the frames agree and a later call skips a draw.\n\n\
         Seed the generator and draw the noise anew in every call, and put back whatever a call \
         changes.",
     find,
@@ -45,7 +45,7 @@ pub fn of_later_failure<C: Copy + PartialEq>(code: C, failure: &LaterFailure) ->
 fn of_other_frames(facts: &Facts) -> Option<Finding> {
     let order = facts.repeats.call_order.as_ref()?;
     let CallOrder { seed, after, frames, noise, .. } = order;
-    let level = if order.is_error { Level::Error } else { Level::Warning };
+    let level = if frames.is_empty() { Level::Warning } else { Level::Error };
     let finding = Finding::new(Code::CallOrder, level, RULE.summary).frames(frames.clone());
     let (calls, changed) = (calls_with(after), frames.among(facts.frames.count));
     let proof = format!("after {calls}, seed {seed} differs from its first call in {changed}");

@@ -1,11 +1,11 @@
-//! `frames-unmoved`: some frames hold no noise.
+//! `frames-unmoved`: the seed leaves some frames alone.
 
 use super::{Code, Facts, Finding, Level, Rule, Verdict};
 use crate::judge::unproved_frames;
 
 pub const RULE: Rule = Rule {
-    summary: "some frames hold no noise",
-    explanation: "The seed moves some frames, and others move with neither the seed nor any draw. \
+    summary: "the seed leaves some frames alone",
+    explanation: "The seed moves some frames, and others are the same under both seeds. \
         That is usual for a conditioning image copied into the output, a title card or padding.\n\n\
         Nothing needs mending unless those frames were meant to be generated. Where part of \
         the renderer cannot be watched, they may hide noise, and this is a warning.",
@@ -21,7 +21,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
             .help("check that those frames are meant to stay as they are");
         return vec![finding.frames(unproved)];
     }
-    let frames = Verdict::Deterministic.frames(facts);
+    let frames = &Verdict::Deterministic.frames(facts) - &facts.frames.seed_only_echoed;
     if frames.is_empty() || facts.frames.with_seed.is_empty() {
         return Vec::new();
     }
@@ -29,7 +29,11 @@ fn find(facts: &Facts) -> Vec<Finding> {
     if frames.iter().all(|frame| facts.first.frames.get(frame).is_some_and(|it| it.is_sound)) {
         place = format!("the sound, which counts as {place}");
     }
-    let message = format!("there is no noise in {place}");
+    let message = format!("the seed does not move {place}");
     let finding = Finding::new(Code::FramesUnmoved, Level::Note, message);
-    vec![finding.frames(frames).proof("neither the seed nor any draw changes a value there")]
+    vec![
+        finding
+            .frames(frames)
+            .proof("both seeds give the same values there, and so do the repeats"),
+    ]
 }

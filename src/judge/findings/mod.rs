@@ -61,6 +61,7 @@ codes! {
     RequestRace in request_race,
     RandomWeights in random_weights,
     ClockSeed in clock_seed,
+    UninitialisedMemory in uninitialised_memory,
 }
 
 named!(Code, "finding");
@@ -68,8 +69,9 @@ named!(Code, "finding");
 /// Every finding that the facts give, before any is waived or merged.
 pub fn diagnose(facts: &Facts) -> Vec<Finding> {
     if !facts.has_seed() {
-        return [unseeded_draw::without_any_seed(facts), (kernel_nondeterminism::RULE.find)(facts)]
-            .concat();
+        let rules = [&kernel_nondeterminism::RULE, &uninitialised_memory::RULE];
+        let others = rules.into_iter().flat_map(|rule| (rule.find)(facts));
+        return unseeded_draw::without_any_seed(facts).into_iter().chain(others).collect();
     }
     Code::all().flat_map(|code| (code.rule().find)(facts)).collect()
 }

@@ -1,6 +1,6 @@
 //! `never-applied`: no generator has the seed.
 
-use super::blame::{self, SeedFault};
+use super::blame::{self, LostSeed};
 use super::{Code, Facts, Finding, Level, Rule};
 use crate::facts::{IgnoredSeed, NodeSeed};
 
@@ -16,7 +16,7 @@ pub const RULE: Rule = Rule {
 
 fn find(facts: &Facts) -> Vec<Finding> {
     let found = blame::without_seed(facts).into_iter().filter_map(|(blame, cause)| {
-        let SeedFault::NeverApplied = cause else { return None };
+        let LostSeed::NeverApplied = cause else { return None };
         let finding = blame
             .at_draw(Code::NeverApplied, Level::Error, "the seed never reaches a generator")
             .help(blame.help("seed this generator with the caller's seed before it draws"));

@@ -1,6 +1,6 @@
 //! `overwritten`: the generator had the seed, and was seeded again.
 
-use super::blame::{self, SeedFault};
+use super::blame::{self, LostSeed};
 use super::{Code, Facts, Finding, Level, Rule};
 
 pub const RULE: Rule = Rule {
@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
 
 fn find(facts: &Facts) -> Vec<Finding> {
     let found = blame::without_seed(facts).into_iter().filter_map(|(blame, cause)| {
-        let SeedFault::Overwritten(had_seed) = cause else { return None };
+        let LostSeed::Overwritten(had_seed) = cause else { return None };
         let (trace, stream) = (blame.culprit.trace, blame.culprit.stream());
         let value = stream.seed.map(|seed| format!(" with {seed}")).unwrap_or_default();
         let label = format!("replaces the seed from {}{value}", trace.seeded_at(had_seed));

@@ -15,7 +15,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn find(facts: &Facts) -> Vec<Finding> {
-    let found = facts.draws.random_weights.iter().map(|RandomWeights { chain, frames }| {
+    let is_not_noise = |weights: &&RandomWeights| !facts.frames.with_fixed.covers(&weights.frames);
+    let found = facts.draws.telling_weights().filter(is_not_noise).into_iter().map(|RandomWeights { chain, frames, .. }| {
         Finding::new(Code::RandomWeights, Level::Note, RULE.summary)
             .at(*chain, "the first of them is drawn here")
             .frames(frames.clone())

@@ -2,7 +2,7 @@
 
 use super::{Code, Facts, Finding, Level, Rule};
 use crate::base::Seeds;
-use crate::facts::ThoroughFault;
+use crate::facts::SeedFault;
 
 pub const RULE: Rule = Rule {
     summary: "two seeds collide in the renderer's own code",
@@ -14,8 +14,8 @@ pub const RULE: Rule = Rule {
 };
 
 fn find(facts: &Facts) -> Vec<Finding> {
-    let found = facts.thorough.iter().filter_map(|fault| {
-        let ThoroughFault::TruncatedSeed { place, seeds: Seeds(a, b) } = fault else { return None };
+    let found = facts.seed_faults.iter().filter_map(|fault| {
+        let SeedFault::TruncatedSeed { place, seeds: Seeds(a, b) } = fault else { return None };
         let finding = Finding::new(Code::TruncatedSeed, Level::Warning, RULE.summary)
             .at(*place, "gets one value for both seeds")
             .proof(format!("seeds {a} and {b} give the same noise and the same frames"))

@@ -1,6 +1,6 @@
 //! `wrong-generator`: one generator has the seed, and another draws the noise.
 
-use super::blame::{self, SeedFault};
+use super::blame::{self, LostSeed};
 use super::{Code, Facts, Finding, Level, Rule};
 
 pub const RULE: Rule = Rule {
@@ -14,7 +14,7 @@ pub const RULE: Rule = Rule {
 
 fn find(facts: &Facts) -> Vec<Finding> {
     let found = blame::without_seed(facts).into_iter().filter_map(|(blame, cause)| {
-        let SeedFault::WrongGenerator(has_seed) = cause else { return None };
+        let LostSeed::WrongGenerator(has_seed) = cause else { return None };
         let name = &has_seed.name;
         let (message, help) = if has_seed.generator == blame.culprit.stream().generator {
             let help = "give the generator the seed before this draw too".to_owned();

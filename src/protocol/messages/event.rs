@@ -155,6 +155,12 @@ pub struct SetOrder {
     pub order: Id,
 }
 
+impl SetOrder {
+    pub fn is_same_set(&self, other: &Self) -> bool {
+        (self.chain, self.members) == (other.chain, other.members)
+    }
+}
+
 /// A seeding that followed a reading of the clock.
 #[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct TimedSeeding {
@@ -162,6 +168,12 @@ pub struct TimedSeeding {
     pub reading: Id,
     /// Each number in its value, with whether the recorder could explain that without the clock.
     pub parts: Vec<(u64, bool)>,
+}
+
+impl TimedSeeding {
+    pub fn is_unexplained(&self) -> bool {
+        self.parts.iter().any(|&(_, is_explained)| !is_explained)
+    }
 }
 
 /// A file of data that the renderer opened.

@@ -178,10 +178,4 @@ impl Plan {
         let last = self.interventions.iter().rfind(|it| it.stream == Id::SHELL_RANDOM);
         last.map(|intervention| LEAST_SHELL_RANDOM + intervention.values.salt)
     }
-
-    /// Python's hash seed, if it is given another. Python reads it before any recorder can run.
-    pub fn hash_seed(&self) -> Option<u32> {
-        let last = self.interventions.iter().rfind(|it| it.stream == Id::HASH_SEED);
-        last.map(|intervention| intervention.values.salt + 1)
-    }
 }

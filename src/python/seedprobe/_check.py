@@ -15,6 +15,7 @@ def check(
     /,
     *,
     seeds: Sequence[int] | None = None,
+    random_seed: int | None = None,
     repeats: int | None = None,
     thorough: bool = False,
     expect: str | None = None,
@@ -31,6 +32,7 @@ def check(
     keyword is passed to `renderer`. An exception of the renderer's is raised as it is.
     """
     options = {"repeats": repeats, "thorough": thorough, "expect": expect, "run_dir": run_dir}
+    options["random_seed"] = random_seed
     lists = {"seeds": seeds, "allow": allow, "deny": deny, "trust": trust}
     return examine(["check"], renderer, {**options, **lists, **arguments})
 

@@ -77,6 +77,8 @@ class Result(Report):
     def __init__(self, json: dict[str, Any], text: str, page: str) -> None:
         super().__init__(json, text, page)
         self.verdict: str = json["verdict"]
+        #: The seed's part, from 0 to 1, in what changing all the noise does. None if nothing does.
+        self.seed_share: float | None = json["seed_share"]
 
 
 class Comparison(Report):

@@ -4,6 +4,8 @@ mod paste;
 mod settings;
 mod terminal;
 
+use std::rc::Rc;
+
 use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
@@ -163,7 +165,7 @@ fn first_difference(([one, other], apart): ([&Trial; 2], &[Distance])) -> Option
 
 /// The ops that torch complained of, each once. A program that prints the error may put its own
 /// words before the op's name.
-fn ops_without_a_kernel(trials: &[Trial]) -> BTreeSet<String> {
+fn ops_without_a_kernel(trials: &[Rc<Trial>]) -> BTreeSet<String> {
     let all: BTreeSet<_> = trials.iter().flat_map(|it| &it.determinism_errors.no_kernel).collect();
     let is_bare = |op: &&&String| all.iter().all(|other| !op.ends_with(&format!(" {other}")));
     all.iter().filter(is_bare).map(|&op| op.clone()).collect()

@@ -7,7 +7,7 @@ fn distance(one: &[f32], other: &[f32]) -> Distance {
 #[test]
 fn distance_is_a_share_of_the_range() {
     let found = distance(&[0.0, 2.0, 4.0, 8.0], &[0.0, 2.0, 6.0, 8.0]);
-    assert_eq!(found, Distance { largest: 0.25, rms: 0.125 });
+    assert_eq!(found, Distance { largest: 0.25, rms: 0.125, spread: 0.25 });
 }
 
 #[test]

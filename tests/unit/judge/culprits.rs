@@ -51,16 +51,18 @@ fn a_culprit_is_explained_frame_by_frame() {
 }
 
 #[test]
-fn fixed_noise_is_an_error_where_the_seed_is_proved_to_act_by_no_draw() {
+fn fixed_noise_is_an_error_where_it_outweighs_the_seed() {
     let trial = trial([stream(1), draw(1, 3)]);
-    let captioned = |frame| {
+    let outweighing = |frame| {
         let facts = sound(&trial).guilty(3, Fixed, frames([0]));
-        facts.edited(|it| it.frames.with_seed_by_no_draw = frames([frame]))
+        facts.edited(|it| {
+            (it.frames.outweighed, it.frames.seed_share) = (frames([frame]), Some(0.25))
+        })
     };
-    captioned(0).assert(&["error fixed-noise @3 [0]"], &["caption"]);
-    captioned(1).assert(&["warning fixed-noise @3 [0]"], &[]);
-    let unseen = captioned(0).edited(|it| drop(it.gaps.unseen.insert("a program".into(), None)));
-    unseen.assert(&["warning fixed-noise @3 [0]"], &[]);
+    outweighing(0).assert(&["error fixed-noise @3 [0]"], &["whose share is 0.25"]);
+    outweighing(1).assert(&["warning fixed-noise @3 [0]"], &[]);
+    let unseen = outweighing(0).edited(|it| drop(it.gaps.unseen.insert("a program".into(), None)));
+    unseen.assert(&["error fixed-noise @3 [0]"], &[]);
 }
 
 #[test]

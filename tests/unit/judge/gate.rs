@@ -31,22 +31,26 @@ fn the_outcome_follows_from_the_drift_and_from_whether_the_renderer_repeats() {
         (true, Some(drifted(2, 0.1)), Varies, Drifted, 1),
     ] {
         let facts = GateFacts { writes, earlier: None, repeatability, changes: changes.as_ref() };
-        let gate = GateRuling::of(&facts, &check, &policy);
+        let gate = GateRuling::of(&facts, &check);
         assert_eq!((gate.outcome, gate.exit.code()), (outcome, code));
         assert_eq!(gate.writes_baseline(), writes && code == 0);
     }
 }
 
 #[test]
-fn a_fault_is_excused_only_if_it_is_the_baselines_and_the_user_has_asked_for_nothing() {
+fn the_gate_fails_whenever_the_check_does_unless_that_is_expected() {
     let refusal = |verdict, earlier, policy: Policy, errors: &[Code]| {
         let errors = errors.iter().map(|&code| Finding::new(code, Level::Error, "")).collect();
         let facts = GateFacts { writes: true, earlier, repeatability: Steady, changes: None };
-        GateRuling::of(&facts, &policy.rule(verdict, errors), &policy).refusal
+        GateRuling::of(&facts, &policy.rule(verdict, errors)).refusal
     };
     let (none, fails) = (Policy::default, Some(Refusal::CheckFails));
-    assert_eq!(refusal(SeedIgnored, None, none(), &[]), None);
-    assert_eq!(refusal(SeedIgnored, Some(SeedIgnored), none(), &[]), None);
+    assert_eq!(refusal(SeedIgnored, None, none(), &[]), fails);
+    assert_eq!(refusal(SeedIgnored, Some(SeedIgnored), none(), &[]), fails);
+    assert_eq!(
+        refusal(SeedIgnored, None, Policy { expect: Some(SeedIgnored), ..none() }, &[]),
+        None
+    );
     assert_eq!(refusal(SeedSensitive, Some(SeedIgnored), none(), &[]), None);
     let anew = Some(Refusal::CheckFailsAnew(SeedIgnored));
     assert_eq!(refusal(SeedIgnored, Some(SeedSensitive), none(), &[]), anew);
@@ -72,5 +76,4 @@ fn a_baseline_needs_every_bit_of_both_seeds_to_repeat() {
     assert_eq!(of(|it| it.frames.with_unseeded = frames([0]), &plain), Varies);
     assert_eq!(of(|_| {}, &blank), Unproved(Doubt::BlankBaselineSeed(blank.spec.seed)));
     assert_eq!(of(|it| it.gaps.doubts.push(Doubt::OneRank), &plain), Unproved(Doubt::OneRank));
-    assert_eq!(of(|it| it.gaps.doubts.push(Doubt::LossyVideo), &plain), Steady);
 }

@@ -10,8 +10,8 @@ use crate::protocol::Id;
 use crate::trace::{Origin, Source, Trace};
 use crate::trial::{Spec, Trial};
 
-pub const VISIBLE: Distance = Distance { largest: 0.5, rms: 0.5 };
-pub const FAINT: Distance = Distance { largest: 1e-6, rms: 1e-6 };
+pub const VISIBLE: Distance = Distance { largest: 0.5, rms: 0.5, spread: 1.0 };
+pub const FAINT: Distance = Distance { largest: 1e-6, rms: 1e-6, spread: 1.0 };
 
 /// `event` with the fields of `more` added or replaced.
 pub fn with(mut event: Value, more: Value) -> Value {
@@ -55,7 +55,7 @@ pub fn fingerprint(number: u8) -> Fingerprint {
         non_finite: false,
         blank: false,
         is_sound: false,
-        lossy: false,
+        is_text: false,
     }
 }
 
@@ -125,6 +125,8 @@ impl<'e> Facts<'e> {
             origin,
             frames: moved,
             files: Vec::new(),
+            size: VISIBLE,
+            trials: [1, 2],
             alone: true,
             pinning_mends: None,
         });

@@ -168,11 +168,19 @@ fn amending_a_stored_ruling_exits_as_ruling_with_both_policies_would() {
     let found = || vec![finding(Overwritten), finding(FixedNoise)];
     for (old, new) in earlier.iter().flat_map(|old| later.iter().map(move |new| (old, new))) {
         for verdict in [SeedIgnored, SeedSensitive] {
-            let amended = new.amend(old.rule(verdict, found()));
+            let stored = old.rule(verdict, found());
             let afresh = new.clone().over(old.clone()).rule(verdict, found());
-            let [amended, afresh] =
-                [amended, afresh].map(|it| (it.exit, it.unmet, it.allowed.len()));
-            assert_eq!(amended, afresh, "{verdict}: {old:?}, then {new:?}");
+            let implied = Policy::implied_by(&stored, &new.deny);
+            assert_eq!(
+                implied.is_none(),
+                old.expect == Some(verdict) && stored.exit != Exit::Passed
+            );
+            for policy in implied.into_iter().chain([old.clone()]) {
+                let amended = new.clone().over(policy).amend(stored.clone());
+                let [amended, afresh] =
+                    [&amended, &afresh].map(|it| (it.exit, &it.unmet, it.allowed.len()));
+                assert_eq!(amended, afresh, "{verdict}: {old:?}, then {new:?}");
+            }
         }
     }
 }
@@ -180,13 +188,15 @@ fn amending_a_stored_ruling_exits_as_ruling_with_both_policies_would() {
 #[test]
 fn an_error_that_was_foreseen_or_waived_fails_once_it_is_denied() {
     for old in [expecting(SeedIgnored, None), allowing("overwritten")] {
-        let amended = denying(Overwritten).amend(old.rule(SeedIgnored, vec![finding(Overwritten)]));
+        let stored = old.rule(SeedIgnored, vec![finding(Overwritten)]);
+        let implied = Policy::implied_by(&stored, &[Overwritten]).unwrap();
+        let amended = denying(Overwritten).over(implied).amend(stored);
         assert_eq!((amended.exit, amended.findings.len()), (Exit::Failed, 1));
     }
 }
 
 #[test]
-fn the_complaints_that_stored_runs_hold_keep_their_words() {
+fn an_unmet_expectation_names_what_is_missing_and_what_is_extra() {
     let policy = expecting(SeedIgnored, Some(&[Overwritten]));
     let unmet = policy.rule(SeedIgnored, vec![finding(ZeroSeed)]).unmet;
     let words = ["expected overwritten, which was not found", "did not expect the error zero-seed"];

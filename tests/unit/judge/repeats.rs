@@ -1,10 +1,10 @@
-//! The findings about rendering again: caches, kernels, and the trials of `--thorough`.
+//! The findings about rendering again: caches, kernels, and unusual seeds.
 
 use serde_json::json;
 
 use super::invented::*;
 use crate::base::{Seed, Seeds};
-use crate::facts::{CacheSigns, CallOrder, Facts, KeptNoise, Located, ThoroughFault};
+use crate::facts::{CacheSigns, CallOrder, Facts, KeptNoise, Located, SeedFault};
 use crate::frames::{Difference, Distance};
 use crate::protocol::{Holder, Id, Kept, Match, OpCall};
 use crate::trace::Divergence;
@@ -16,32 +16,35 @@ fn a_cache_is_blamed_on_the_file_that_was_read_or_else_on_the_skipped_draw() {
     let (trace, read, skipped) =
         (&trial.trace, trial.trace.reads.first(), trial.trace.chain(Id(3)));
     let cached = |read, skipped| {
-        still(&trial).edited(|it| it.repeats.cache = Some(CacheSigns { trace, read, skipped }))
+        still(&trial).edited(|it| {
+            it.repeats.cache = Some(CacheSigns { read, skipped, ..CacheSigns::in_trace(trace) })
+        })
     };
     cached(read, None).assert(&["error cached-output @2 [0-1]"], &["empty the cache"]);
     cached(read, skipped).assert(&["error cached-output @2 +3 [0-1]"], &["turn the cache off"]);
-    let shared = cached(None, skipped).edited(|it| it.frames.with_fixed = frames([0, 1]));
+    let shared =
+        cached(None, skipped).edited(|it| it.repeats.cache.as_mut().unwrap().lacks_the_seed = true);
     shared.assert(&["error cached-output @3 [0-1]"], &["in the cache's key"]);
 }
 
 #[test]
-fn each_fault_of_a_thorough_check_has_its_finding() {
+fn each_fault_of_an_unusual_seed_has_its_finding() {
     let trial = trial([]);
     let place = trial.trace.chain(Id(2));
-    let zero = |becomes| ThoroughFault::ZeroSeed { place, becomes };
-    let truncated = ThoroughFault::TruncatedSeed { place, seeds: Seeds(Seed(7), Seed(8)) };
+    let zero = |becomes| SeedFault::ZeroSeed { place, becomes };
+    let truncated = SeedFault::TruncatedSeed { place, seeds: Seeds(Seed(7), Seed(8)) };
     for (fault, found, words) in [
         (zero(None), "error zero-seed @2", "seed 0 does not repeat"),
         (zero(Some(Seed(42))), "error zero-seed @2", "seeds 0 and 42"),
         (truncated, "warning truncated-seed @2", "seeds 7 and 8"),
     ] {
-        sound(&trial).edited(|it| it.thorough.push(fault)).assert(&[found], &[words]);
+        sound(&trial).edited(|it| it.seed_faults.push(fault)).assert(&[found], &[words]);
     }
 }
 
-fn later_call<'e>(trial: &'e Trial, noise: Option<KeptNoise<'e>>, is_error: bool) -> Facts<'e> {
+fn later_call<'e>(trial: &'e Trial, noise: Option<KeptNoise<'e>>) -> Facts<'e> {
     let (seed, after, trace) = (Seed(1), vec![Seed(9)], &trial.trace);
-    let order = CallOrder { rerun: None, seed, after, frames: frames([1]), noise, trace, is_error };
+    let order = CallOrder { rerun: None, seed, after, frames: frames([1]), noise, trace };
     sound(trial).edited(|it| it.repeats.call_order = Some(order))
 }
 
@@ -51,8 +54,8 @@ fn a_later_call_with_other_draws_points_at_the_noise_or_the_generator_that_was_k
     let (draw, seeding) = (trial.trace.chain(Id(2)).unwrap(), trial.trace.chain(Id(3)));
     let noise = |is_skipped| Some(KeptNoise { draw, seeding, is_skipped });
     let words = ["after a call with seed 9", "frame 1 of 2", "seed the generator anew"];
-    later_call(&trial, noise(false), false).assert(&["warning call-order @2 +3 [1]"], &words);
-    later_call(&trial, noise(true), true).assert(&["error call-order @2 [1]"], &["draw the noise"]);
+    later_call(&trial, noise(false)).assert(&["error call-order @2 +3 [1]"], &words);
+    later_call(&trial, noise(true)).assert(&["error call-order @2 [1]"], &["draw the noise"]);
 }
 
 #[test]
@@ -66,15 +69,15 @@ fn a_later_call_with_equal_draws_names_weights_first_and_a_librarys_notes_last()
     };
     let mut trial = trial([]);
     let found = |trial: &Trial, finding, words| {
-        later_call(trial, None, false).assert(&[finding], &["the draws are equal", words]);
+        later_call(trial, None).assert(&[finding], &["the draws are equal", words]);
     };
-    found(&trial, "warning call-order [1]", "no change in its state was seen");
+    found(&trial, "error call-order [1]", "no change in its state was seen");
     trial.trace.kept.push(kept("timesteps", Holder::Attribute, true, false, 1));
-    found(&trial, "warning call-order @1 [1]", "the attribute `timesteps`");
+    found(&trial, "error call-order @1 [1]", "the attribute `timesteps`");
     trial.trace.kept.push(kept("count", Holder::Global, false, true, 2));
-    found(&trial, "warning call-order @2 [1]", "calls: the global `count`");
+    found(&trial, "error call-order @2 [1]", "calls: the global `count`");
     trial.trace.kept.push(kept("weight", Holder::Parameter, true, true, 3));
-    found(&trial, "warning call-order @3 +2 [1]", "the parameter `weight`, the global `count`");
+    found(&trial, "error call-order @3 +2 [1]", "the parameter `weight`, the global `count`");
 }
 
 fn racing<'e>(trial: &'e Trial, noise: Distance, located: Option<Located<'e>>) -> Facts<'e> {

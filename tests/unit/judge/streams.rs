@@ -29,8 +29,12 @@ fn a_seed_with_no_visible_effect_is_weak() {
 #[test]
 fn random_weights_get_a_note() {
     let trial = trial([]);
-    let weights = RandomWeights { chain: trial.trace.chain(Id(4)).unwrap(), frames: frames([1]) };
-    let facts = still(&trial).edited(|it| it.draws.random_weights = Some(weights));
+    let weights = RandomWeights {
+        sources: Default::default(),
+        chain: trial.trace.chain(Id(4)).unwrap(),
+        frames: frames([1]),
+    };
+    let facts = still(&trial).edited(|it| it.draws.random_weights = vec![weights]);
     facts.assert(&["note random-weights @4 [1]"], &[]);
 }
 

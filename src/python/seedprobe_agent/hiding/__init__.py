@@ -1,7 +1,8 @@
 """Tells a program that some of its files are missing, and keeps it from acting on that.
 
 A program that misses a file may write it anew, delete its folder or download it. So Python's own
-writes go to a scratch folder, and the kernel refuses any others.
+writes go to a scratch folder. The kernel refuses any others: seedprobe confines the process before
+it starts, and removes that folder after it.
 """
 
 from __future__ import annotations
@@ -9,14 +10,12 @@ from __future__ import annotations
 import _socket
 import errno
 import os
-import shutil
 import sys
 from typing import Any
 
 from ..hooks import this_thread, unrecorded
 from ..outside import is_librarys_work
 from ..session import Watcher
-from . import landlock
 from .overlay import Overlay, is_within
 from .redirection import Redirection
 
@@ -25,7 +24,6 @@ _PROGRAM_EVENTS = ("os.exec", "os.posix_spawn", "os.system", "subprocess.Popen")
 _SOCKET_EVENTS = ("socket.connect", "socket.sendto", "socket.sendmsg")
 # The variables that name folders in which native code writes.
 _FOLDER_VARIABLES = ("TMPDIR", "TORCHINDUCTOR_CACHE_DIR", "TRITON_CACHE_DIR")
-_SHARED_MEMORY = "/dev/shm"
 # The name that is claimed at the first miss, which tells the trial's other processes.
 _MISSED = "missed"
 
@@ -41,36 +39,11 @@ class HiddenFiles(Watcher):
             folder, base = os.path.split(name)
             self._hidden[os.path.realpath(name)] = name
             self._hidden[os.path.join(os.path.realpath(folder), base)] = name
-        if obstacle := self._restrict(trial):
-            message = f"whether a file that the renderer reads is a cache ({obstacle})"
-            return self.events.emit_once("untested", message=message)
-
         self._move_temporary_files()
         sys.dont_write_bytecode = True
         overlay = Overlay(trial, self._scratch, set(self._hidden), self._missed, self._withheld)
         Redirection(self.session, overlay, self._closed)
         sys.addaudithook(self._audit)
-        self.session.at_finish.append(self._remove_scratch)
-
-    def _restrict(self, trial: str) -> str | None:
-        """Puts the process under the kernel's guard, or says why it cannot."""
-        if self.session.is_attached or self.session.loaded or self.plan.server:
-            return "its process is not the trial's own"
-        if len(os.listdir("/proc/self/task")) > 1:
-            return "a thread was running before seedprobe could guard your files"
-        folders = [trial]
-        # Locks between processes are files there, but so may the user's be.
-        is_users = any(is_within(it, _SHARED_MEMORY) for it in (*self._hidden, os.getcwd()))
-        if os.path.isdir(_SHARED_MEMORY) and not is_users:
-            folders.append(_SHARED_MEMORY)
-        with os.scandir("/dev") as entries:
-            devices = [it.path for it in entries if not it.is_symlink() and it.name != "shm"]
-        try:
-            # CUDA names its threads by writing to `/proc`.
-            landlock.restrict(folders, [*devices, "/proc"])
-        except OSError as error:
-            return f"this kernel has no Landlock to guard your files: {error.strerror}"
-        return None
 
     def _move_temporary_files(self) -> None:
         """Gives native code folders to write in. A hidden file among the temporary ones is then
@@ -120,14 +93,10 @@ class HiddenFiles(Watcher):
 
     @unrecorded
     def _may_start(self) -> bool:
-        """Whether a program may start now. It is then under the kernel's guard as well."""
+        """Whether a program may start now. It is confined as well."""
         return not self._has_missed() or is_librarys_work()
 
     @unrecorded
     def _refuse(self, what: str) -> None:
         self._withheld(None)
         raise PermissionError(errno.EACCES, f"seedprobe allows no {what} while it hides a file")
-
-    def _remove_scratch(self) -> None:
-        if self.process.is_root:
-            shutil.rmtree(self._scratch, ignore_errors=True)

@@ -34,6 +34,8 @@ from ..hooks import unrecorded
 _MOST_SLOTS = 200_000
 _MOST_ITEMS = 1000
 _SAMPLES = 1024
+# These are compared after each line, while a call is followed.
+_MOST_ITEMS_COMPARED = 16
 _SCALARS = (bool, int, float, complex, str, bytes, type(None))
 _SEQUENCES = (list, tuple, collections.deque)
 # The dictionaries in which a torch module keeps what looks like its attributes.
@@ -63,6 +65,8 @@ class Slot:
     key: object = _WHOLE
     parent: Slot | None = None
     fingerprint: object = None
+    # For a small dictionary that has changed, the fingerprints of its values.
+    contents: object = None
 
     @property
     def is_weight(self) -> bool:
@@ -90,7 +94,9 @@ class Slot:
             container.cell_contents = new
 
     def has_changed(self) -> bool:
-        return bool(_fingerprint(self.read()) != self.fingerprint)
+        value = self.read()
+        has_other_values = self.contents is not None and _contents(value) != self.contents
+        return bool(_fingerprint(value) != self.fingerprint or has_other_values)
 
 
 class Snapshot:
@@ -144,6 +150,7 @@ class Snapshot:
                 covered.add(name)
             elif not earlier or earlier.fingerprint != slot.fingerprint:
                 covered.add(name)
+                slot.contents = _contents(slot.read())
                 changed.append(slot)
         return changed
 
@@ -193,6 +200,11 @@ def _fingerprint(value: Any) -> object:
         if issubclass(kind, (*_SEQUENCES, dict, set)):
             return kind, len(value)
     return kind
+
+
+def _contents(value: Any) -> object:
+    is_small = type(value) is dict and len(value) <= _MOST_ITEMS_COMPARED
+    return [*map(_fingerprint, list(value.values()))] if is_small else None
 
 
 def _parts(slot: Slot, value: Any) -> Iterator[Slot]:

@@ -117,9 +117,8 @@ fn check(run: &Run, budget: usize) -> Value {
         expected => Serde(report.expected),
         verdict => report.gate.as_ref().map(|_| answer(verdict.exit(), verdict.name(), &report.summary)),
         changes,
-        tables => Serde([("The workflow's seeds", report.node_table())]),
-
-    films => strips::films(run, budget),
+        tables => Serde([("The workflow's seeds", report.node_table()), ("The ledger", report.ledger_table())]),
+        films => strips::films(run, budget),
         exhibits => (budget == PICTURE_BYTES).then(|| exhibits::of_check(run)),
         diagram => diagram::of(report),
         timeline => timeline::of(report),

@@ -4,8 +4,8 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::simulation::Simulator;
-use super::warm::with_state;
-use super::{Answer, config, probe_with, truth, usual_design};
+use super::wiring::with_state;
+use super::{Answer, config, probe, usual_design};
 use crate::base::{Exit, Result};
 use crate::experiment::EvidenceSource;
 use crate::experiment::probe::CheckDesign;
@@ -17,7 +17,7 @@ use crate::trace::Trace;
 use crate::trial::{Reuse, Spec, Trial, Turn};
 
 fn as_server(source: &mut impl EvidenceSource, concurrent: Option<usize>) -> Answer {
-    probe_with(source, CheckDesign { is_server: true, concurrent, ..usual_design() })
+    probe(source, CheckDesign { is_server: true, concurrent, ..usual_design() })
 }
 
 proptest! {
@@ -25,9 +25,9 @@ proptest! {
 
     #[test]
     fn a_server_with_a_fault_never_passes_whatever_it_keeps(wiring in with_state(), entropy: u64) {
-        let has_fault = truth(&wiring).iter().any(|it| it.exit() == Exit::Failed);
-        let answer = as_server(&mut Simulator::warm(&wiring, entropy), None);
-        prop_assert!(!has_fault || answer.verdict.exit() == Exit::Failed, "{:?}", answer.trials);
+        let has_fault = wiring.verdict().exit() == Exit::Failed;
+        let answer = as_server(&mut Simulator::new(&wiring, entropy, Reuse::Warm), None);
+        prop_assert!(!has_fault || answer.exit == Exit::Failed, "{:?}", answer);
         prop_assert_eq!(answer.codes.contains(&Code::CallOrder), answer.errors.contains(&Code::CallOrder));
     }
 }
@@ -50,12 +50,14 @@ struct Workers {
 impl EvidenceSource for Workers {
     fn render(&mut self, spec: Spec, _: &[Spec]) -> Result<Trial> {
         self.loads += usize::from(self.earlier == 0);
-        let has_overlap = spec.beside.len() >= self.count;
+        let has_overlap = spec.concurrent_seeds.len() >= self.count;
         let mut events = vec![invented::chain(1), invented::chain(2)];
         events.push(json!({"event": "workers", "count": self.count}));
         events.extend(has_overlap.then(|| json!({"event": "overlap"})));
         let mut frames = Vec::new();
-        for (place, seed) in spec.after.iter().chain([&spec.seed]).chain(&spec.beside).enumerate() {
+        for (place, seed) in
+            spec.after.iter().chain([&spec.seed]).chain(&spec.concurrent_seeds).enumerate()
+        {
             let (id, worker) = (place as u64 + 1, Id((self.requests % self.count) as u64));
             let state = json!({"state": Id(seed.0), "process": worker});
             events.extend((place <= spec.after.len()).then(|| json!({"event": "call"})));

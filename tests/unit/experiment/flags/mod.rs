@@ -42,7 +42,7 @@ impl EvidenceSource for Program {
             non_finite: false,
             blank: false,
             is_sound: false,
-            lossy: false,
+            is_text: false,
         };
         let device = if self.is_on_cpu { "cpu" } else { "cuda:0" };
         let mut events = vec![json!({"event": "hello", "protocol": 1, "recorder": ""})];
@@ -67,7 +67,7 @@ impl EvidenceSource for Program {
     }
 
     fn distances(&mut self, _: usize, _: usize) -> Result<Vec<Distance>> {
-        Ok(vec![Distance { largest: 1e-7, rms: 1e-7 }])
+        Ok(vec![Distance { largest: 1e-7, rms: 1e-7, spread: 1.0 }])
     }
 }
 
