@@ -14,7 +14,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests often sleep until the clock ticks, so two more run than there are cores.
 THREADS := --test-threads=$$(($$(nproc) + 2))
 
-.PHONY: demo cli dist test test-newer-pythons test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
+.PHONY: demo cli dist test test-unit test-verdicts test-newer-pythons test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
 	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-watching \
 	bench-sweep audit ffmpeg chromium slurmctld curl b3sum
 
@@ -44,6 +44,9 @@ test:
 	$(VENV)/bin/pytest --quiet tests/agent
 	$(VENV)/bin/pytest --quiet tests/api
 
+test-unit: $(VENV)/.ready
+	cargo test --locked --workspace --bin seedprobe
+
 test-newer-pythons:
 	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium $(NEWER:=/.ready)
 	$(MAKE) --jobs --no-print-directory --output-sync $(NEWER:=/tested)
@@ -51,6 +54,10 @@ test-newer-pythons:
 target/python-%/tested:
 	PATH=$(CURDIR)/$(@D)/bin:$$PATH $(@D)/bin/pytest --quiet -p no:cacheprovider tests/agent
 	PATH=$(CURDIR)/$(@D)/bin:$$PATH $(@D)/bin/pytest --quiet -p no:cacheprovider tests/api
+
+# The corpus's tables of renderers, each with its verdict and its lines.
+test-verdicts: test-binaries fixtures
+	cargo test --locked --test corpus -- $(THREADS) odd_renderers:: torch::newest:: weights::eager:: samples::
 
 test-corpus:
 	$(MAKE) --jobs --no-print-directory test-binaries fixtures $(MIDDLE)/.ready target/extras/.ready \

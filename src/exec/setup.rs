@@ -136,7 +136,7 @@ impl<'a> TrialSetup<'a> {
     /// one that it repeats, or another repeat that read the clock.
     pub fn since_original(&self, spec: &Spec) -> Option<Duration> {
         let original = self.ended.get(&Spec { keeps_noise: false, ..spec.original() });
-        let original = original.filter(|_| spec.repeat > 0);
+        let original = original.filter(|_| spec.repeat > 0 || spec.is_at_low_ends());
         let is_held = spec.needs_new_process || (1..=MOST_REPEATS_APART).contains(&spec.repeat);
         let other = self.clock_read.as_ref().filter(|_| is_held);
         original.max(other).map(Instant::elapsed)

@@ -56,7 +56,10 @@ impl Host for WorkerHost {
         number: usize,
         spec: &Spec,
     ) -> Result<FinishedTrial<'a>> {
-        let (mut trial, plan) = setup.prepare(number, spec, |plan, _| plan.stays = true)?;
+        let (mut trial, plan) = setup.prepare(number, spec, |plan, _| {
+            plan.stays = true;
+            plan.watch_changes = self.worker.is_some() && spec.is_at_low_ends();
+        })?;
         let (folder, clock) = (trial.folder.clone(), Instant::now());
         let mut worker = match self.worker.take() {
             Some(worker) => worker.ask_for(&folder)?,

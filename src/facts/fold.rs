@@ -158,6 +158,12 @@ impl<'e> Facts<'e> {
         if !frames.with_seed.is_empty() {
             frames.marked = weighing.marked;
             frames.outweighed = weighing.outweighed;
+            // Noise that makes some frames by itself is no mark where it does less.
+            for culprit in &self.draws.culprits {
+                if !frames.ignoring(&culprit.frames).is_empty() {
+                    frames.marked = &frames.marked - &culprit.frames;
+                }
+            }
         }
         frames.seed_share = match (frames.with_seed.is_empty(), frames.with_fixed.is_empty()) {
             (true, true) => None,

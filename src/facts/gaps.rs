@@ -96,6 +96,8 @@ pub enum Untested {
     OtherProcess,
     /// This changes with each call in that process, which may have had calls before the check.
     ChangingState(String),
+    /// More calls than the check made, each of which changes this.
+    LaterCalls(String),
     /// Unseeded noise from the loading, where the frames do not repeat even within one process.
     DrawsWhileLoading,
     /// This render failed as a later call and was made again as a first. Ordinary calls did not fail.

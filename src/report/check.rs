@@ -108,6 +108,9 @@ pub struct TrialRow {
     pub description: String,
     /// The renderer as its users run it, except that unseeded draws may be at an end of their range.
     pub plain: bool,
+    /// Whether a draw in its call had other values than its own.
+    #[serde(default)]
+    pub replaced: bool,
     pub frames: Vec<FrameHash>,
     pub blank: bool,
     /// The trial that is most like it but for one thing, counted from 1, and the frames that differ.
@@ -294,6 +297,7 @@ fn trial_rows(evidence: &Evidence, facts: &Facts) -> Vec<TrialRow> {
             plain: trial.spec.is_plain()
                 && !trial.frames.is_empty()
                 && !evidence.is_superseded(trial),
+            replaced: trial.has_replaced_draws(),
             frames: trial.hashes(),
             blank: trial.is_blank(),
             seconds: trial.seconds,

@@ -146,6 +146,7 @@ pub fn untested_in_words(untested: &Untested) -> String {
         Untested::UnhiddenFile { name, others } => {
             &format!("whether {name} or {others} more of the files that it reads are caches")
         }
+        Untested::LaterCalls(name) => &format!("many calls in one process: each changes `{name}`"),
         Untested::RefusedAtOnce => "requests at once, as the server refused one while it was busy",
         Untested::AtOnce { was_asked: true } => "requests at once (fix the findings first)",
         Untested::AtOnce { .. } => "requests at once (pass --concurrent 2)",

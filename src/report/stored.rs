@@ -56,7 +56,8 @@ pub fn case_of(result: &ProbeResult) -> Case<'_> {
 impl Run {
     /// The number of the first trial that rendered `seed` with no intervention.
     pub fn plain_trial(&self, seed: Seed) -> Option<usize> {
-        self.report.trials.iter().position(|it| it.plain && it.seed == seed).map(|it| it + 1)
+        let plain = (1..).zip(&self.report.trials).filter(|(_, row)| row.plain && row.seed == seed);
+        plain.min_by_key(|(_, row)| row.replaced).map(|(number, _)| number)
     }
 
     /// The frames of that trial.

@@ -266,6 +266,11 @@ impl Trace {
         &self.streams[self.stream_index[&source.key.stream]]
     }
 
+    /// Whether `source` takes a key's worth of bits that no seed decides, as the id of a job does.
+    pub fn is_random_name(&self, source: &Source) -> bool {
+        source.is_key() && self.stream_of(source).entropy
+    }
+
     pub fn chain_of(&self, source: &Source) -> &Chain {
         &self.chains[&source.key.chain]
     }

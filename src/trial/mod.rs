@@ -112,9 +112,13 @@ impl Trial {
 
     /// Whether its call was just as the renderer's users make it, with no draw replaced.
     pub fn is_plain(&self) -> bool {
+        self.spec.is_plain() && !self.has_replaced_draws()
+    }
+
+    /// Whether a draw in its last call had other values than its own.
+    pub fn has_replaced_draws(&self) -> bool {
         let is_in_call = |source: &Source| source.call == self.trace.calls && !source.at_import;
-        let mut replaced = self.trace.sources.iter().filter(|source| source.altered);
-        self.spec.is_plain() && !replaced.any(is_in_call)
+        self.trace.sources.iter().any(|source| source.altered && is_in_call(source))
     }
 
     /// Whether it draws noise only at places where `other` draws too.

@@ -81,6 +81,7 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         watch_parameters: spec.perturbation.iter().any(|it| it.subject == Subject::Parameters),
         watch_sets: spec.ops.is_none() && spec.hash_seed.is_some(),
         watch_state: !spec.after.is_empty() && spec.rerun_node.is_none(),
+        watch_changes: false,
         stays: false,
         attached: None,
         server: None,

@@ -232,6 +232,12 @@ impl Spec {
         is_first_plain || !self.concurrent_seeds.is_empty() || self.keeps_noise
     }
 
+    /// Whether it is the opening's render at the low ends, which is a second call where it can be.
+    pub fn is_at_low_ends(&self) -> bool {
+        let has_ends = self.ends.is_some_and(|ends| !ends.only_while_loading);
+        self.is_plain() && self.repeat == 0 && has_ends
+    }
+
     /// The seed as the renderer gets it.
     pub fn seed_text(&self) -> String {
         if self.is_negative { self.seed.0.cast_signed().to_string() } else { self.seed.to_string() }

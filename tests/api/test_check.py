@@ -43,7 +43,7 @@ def test_a_sound_renderer_passes_in_three_renders_and_no_load():
     result = seedprobe.check(sound)
     assert (result.verdict, result.passed, bool(result)) == ("seed-sensitive", True, True)
     assert (result.findings, result.json["loads"], len(result.json["trials"])) == ([], 0, 3)
-    assert str(result).startswith("seed-sensitive  seed 1234 repeats")
+    assert str(result).startswith("seed-sensitive  seed 0 repeats")
     assert "not tested: the repeat across processes" in str(result)
 
 

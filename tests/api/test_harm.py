@@ -129,7 +129,7 @@ def test_a_part_that_the_renderer_drops_is_freed_during_the_check():
 )
 def test_a_keyword_that_is_a_secret_is_in_no_file(keywords):
     def render(seed, **given):
-        if seed != 1234:
+        if seed != 0:
             raise PermissionError("refused: open-" + "sesame")
         return noise(seed)
 

@@ -13,7 +13,7 @@ from typing import Any
 from paired import alternate, ratio
 
 SCRIPT = [sys.executable, str(Path(__file__).with_name("ddpm.py"))]
-SEEDS = ("1234", "5681", "1234")
+SEEDS = ("5681", "0", "0")
 PAIRS = 7
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from paired import alternate, ratio
 
 PIPELINE = Path(__file__).with_name("pipeline.py")
-SEEDS = (1234, 5681, 1234)
+SEEDS = (5681, 0, 0)
 PAIRS = 5
 PAIRS_OF_LONG_RENDERS = 2
 PAIRS_IN_PROCESS = 15
@@ -85,7 +85,7 @@ def main() -> None:
     print("               check     peer  goal  ratio  (95% interval)")
     against_plain_runs("sound", "seed-sensitive", "0.75")
     against_plain_runs("leaky", "seed-leaky", "1.0")
-    against_plain_runs("long", "seed-sensitive", "none", PAIRS_OF_LONG_RENDERS)
+    against_plain_runs("long", "seed-sensitive", "1.0", PAIRS_OF_LONG_RENDERS)
     show("from Python", "1.1", *in_this_process())
 
 

@@ -135,7 +135,7 @@ pub fn workshop() -> Scene {
     let probe = "version = 1\ncall = 'render.py:render'";
     scene.write("probe.toml", probe);
     scene.write("probes/render.toml", probe.replace("render.py", "../render.py"));
-    scene.executable("ask-the-api.sh", "#!/bin/sh\necho $1");
+    scene.executable("ask-the-api.sh", "#!/bin/sh\necho $1 | sha256sum");
     scene.executable("bin/srun", "#!/bin/sh\nshift; exec \"$@\"");
     scene.executable("my-renderer", &format!("#!/bin/sh\nexec {}", built("examples/fixture")));
     for folder in ["out", "out-a", "out-b", "a", "b"] {

@@ -77,7 +77,7 @@ fn json_has_the_fields_that_release_checks_read_and_the_run_directory_has_the_ev
         json!([stream["generator"], stream["origin"], stream["draws"], stream["values"]]),
         json!(["torch default (cpu)", "fixed", 1, 2048])
     );
-    let trial = &report["trials"][0];
+    let trial = &report["trials"][1];
     assert_eq!(trial["seed"], u64::MAX);
     assert_eq!(trial["frames"][7].as_str().unwrap().len(), 64);
     assert!(trial["seconds"].as_f64().unwrap() > 0.0);

@@ -12,7 +12,7 @@ fn without_gpu(arguments: &[&str]) -> Run {
 fn without_a_gpu_it_runs_on_the_cpu_and_says_so() {
     let run = without_gpu(&["check", &sample("global-seed")]);
     assert_eq!(run.code, 0);
-    assert!(run.stdout.contains("5 renders on cpu (no CUDA device found"), "{}", run.stdout);
+    assert!(run.stdout.contains("3 renders on cpu (no CUDA device found"), "{}", run.stdout);
 }
 
 #[test]

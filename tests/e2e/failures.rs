@@ -12,7 +12,7 @@ use crate::run::{Run, built, fixture, is_running, seedprobe, wait_until};
 #[test]
 fn a_renderer_that_fails_exits_3_with_the_end_of_its_log() {
     Run::check(&[&fixture("raises")])
-        .assert_error(3, &["with seed 1234", "the latents are on fire"]);
+        .assert_error(3, &["with seed 5681", "the latents are on fire"]);
     Run::check_rust("error", &[]).assert_error(3, &["log.txt", "the sampler gave up"]);
     Run::check_rust("panic", &[]).assert_error(3, &["panicked: the sampler panicked"]);
     Run::check_rust("bad-shapes", &[]).assert_error(3, &["panicked: ", "must match the size"]);

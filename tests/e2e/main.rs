@@ -21,6 +21,7 @@ mod harm;
 mod hash;
 mod init;
 mod launchers;
+mod ledger;
 mod locate;
 mod manual;
 mod ordinary_files;

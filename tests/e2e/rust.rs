@@ -9,7 +9,7 @@ use crate::scene::Scene;
 fn the_sample_sampler_is_sound() {
     let run = Run::check(&["probes/rust-sampler.toml"]);
     run.assert_answer("seed-sensitive", &[]);
-    assert_eq!((run.code, run.renders(), run.loads()), (0, 5, 2));
+    assert_eq!((run.code, run.renders(), run.loads()), (0, 3, 2));
 }
 
 #[test]

@@ -130,7 +130,7 @@ fn the_logs_of_a_killed_run_are_clean_and_closed_to_others() {
         "r.py",
         "import array, os, time\ndef render(seed, token):\n \
          os.write(1, token[:3].encode()); time.sleep(0.2); os.write(1, token[3:].encode() + b' sent\\n')\n \
-         seed == 1234 or time.sleep(600)\n return array.array('B', range(99))",
+         seed == 5681 or time.sleep(600)\n return array.array('B', range(99))",
     );
     let options = ["--call=r.py:render", "--arg=token=open-sesame", "--run-dir=run"];
     let mut check = scene.checking(&options, &[""; 0]).spawn().unwrap();

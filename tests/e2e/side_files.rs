@@ -45,7 +45,7 @@ with zipfile.ZipFile('pack.zip', 'w') as pack:
         ))
     };
     assert_eq!(pack("b'fixed'").json()["verdict"], "deterministic");
-    assert_eq!(pack("np.random.bytes(400)").json()["verdict"], "inconclusive");
+    assert_eq!(pack("np.random.bytes(400)").json()["verdict"], "seed-ignored");
 }
 
 #[test]

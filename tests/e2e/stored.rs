@@ -91,6 +91,27 @@ fn run_directories_open_whole() {
 }
 
 #[test]
+fn runs_with_the_evidence_of_an_earlier_experiment_open_whole_and_are_judged_again() {
+    let scene = Scene::unpacked("written-at-481c840");
+    let runs = [
+        ("runs/failing", 1),
+        ("runs/warning", 0),
+        ("runs/expected", 0),
+        ("runs/record", 0),
+        ("runs/verify", 1),
+    ];
+    assert_runs_open(&scene, &runs);
+    for (line, code) in
+        [("runs/warning --deny fixed-noise", 1), ("runs/failing --expect seed-ignored", 0)]
+    {
+        let run = with_python(&scene, &format!("report {line}"));
+        assert_eq!((run.code, &*run.stderr), (code, ""), "{line}");
+    }
+    let verify = "verify --baseline baseline.toml -- python3 sound.py --seed {seed} --out {out}";
+    assert_eq!(with_python(&scene, verify).code, 0);
+}
+
+#[test]
 fn probe_files_get_the_answers_that_they_expect() {
     let run = with_python(&released(), "check probes");
     assert!(run.code == 0 && run.stdout.contains("2 of 2 passed"), "{run:#?}");

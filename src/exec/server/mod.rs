@@ -91,6 +91,8 @@ impl Host for ServerHost {
         let (mut trial, plan) = setup.prepare(number, spec, |plan, _| {
             plan.server = Some(self.agents.address());
             plan.requests = 1 + spec.concurrent_seeds.len();
+            plan.watch_changes =
+                self.running.is_some() && spec.is_at_low_ends() && plan.nodes.is_empty();
         })?;
         let mut server = match self.running.take() {
             Some(server) => server,

@@ -97,7 +97,9 @@ pub fn check_with_renders<'e>(
         }
         renders.push(render);
     }
-    if repeat_both && !facts.frames.vary() && !weights_matter(evidence, plain(a)[0], &origins)? {
+    if let Some(first) = plain(a).first().filter(|_| repeat_both && !facts.frames.vary())
+        && !weights_matter(evidence, first, &origins)?
+    {
         renders.iter_mut().for_each(|render| render.weights = None);
     }
     if !needs_names(&plain(a), purpose) {

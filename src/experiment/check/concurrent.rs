@@ -27,7 +27,7 @@ const USUAL_COUNT: usize = 2;
 /// How many requests to send at once: as many as were asked for, or two if the requests run in threads
 /// or tasks and draw from a generator that they share.
 fn count_for(design: &CheckDesign, survey: &Trial) -> Option<usize> {
-    let is_shared = |source: &Source| !source.is_key() && survey.trace.stream_of(source).shared;
+    let is_shared = |source: &Source| !survey.trace.is_random_name(source) && survey.trace.stream_of(source).shared;
     let may_race = design.can_send_at_once && in_calls(&survey.trace).any(is_shared);
     design.concurrent.or(may_race.then_some(USUAL_COUNT))
 }

@@ -16,6 +16,9 @@ use crate::protocol::Kept;
 use crate::trace::Source;
 use crate::trial::{Reuse, Spec, Trial};
 
+/// How many calls one process makes at least, if each changes something that the renderer keeps.
+const CALLS_IN_A_ROW: u32 = 4;
+
 /// Looks at the opening. False if the notes then have all that can be known.
 pub fn can_compare_calls<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<bool> {
     match lab.evidence.reuse() {
@@ -114,9 +117,36 @@ fn blame_state<'e>(lab: &mut Lab<'e>, control: &Control<'e>, first: &'e Trial) -
 /// Makes sure, after the last variation, that earlier calls had no part in what was found.
 pub fn review<'e>(lab: &mut Lab<'e>, control: &Control<'e>, opening: &Opening<'e>) -> Step<()> {
     lab.confirm_process()?;
-    if lab.evidence.reuse() != Reuse::Attached {
+    match lab.evidence.reuse() {
+        Reuse::Fresh => Ok(()),
+        Reuse::Warm => follow_changing_state(lab, control, opening),
+        Reuse::Attached => review_attached(lab, control, opening),
+    }
+}
+
+/// Has a renderer that has passed make more calls in a row, if its second call changed something that
+/// it keeps. A count or a growing list may show only later.
+fn follow_changing_state(lab: &mut Lab, control: &Control, opening: &Opening) -> Step<()> {
+    let Some(kept) = opening.low.trace.kept.iter().find(|kept| kept.is_telling()) else {
+        return Ok(());
+    };
+    if !lab.passes() {
         return Ok(());
     }
+    for repeat in 2..=CALLS_IN_A_ROW {
+        if !lab.render(control.recipe.repeated(repeat))?.matches(control.reference) {
+            return Err(Need::Afresh);
+        }
+    }
+    lab.note(Note::Untested(Untested::LaterCalls(kept.name.clone())));
+    Ok(())
+}
+
+fn review_attached<'e>(
+    lab: &mut Lab<'e>,
+    control: &Control<'e>,
+    opening: &Opening<'e>,
+) -> Step<()> {
     let own_state = || opening.high.trace.kept.iter().filter(|kept| kept.is_telling());
     // State that has changed may show only in every second call, or from the fourth on.
     let may_change = own_state().next().is_some() && control.unsteady.is_empty();

@@ -103,7 +103,7 @@ fn usable_survey<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Optio
     let Seeds(repeated, surveyed) = design.seeds;
     for seed in candidates(surveyed, repeated, design) {
         let survey = evidence.trial(survey_spec(evidence, seed))?;
-        if survey.is_blank() && has_replaced_draws(survey) && evidence.is_warm() {
+        if survey.is_blank() && has_any_replaced(survey) && evidence.is_warm() {
             // The values that it loaded with may be the cause.
             return Err(Need::Afresh);
         }
@@ -122,7 +122,7 @@ fn candidates(wanted: Seed, taken: Seed, design: &CheckDesign) -> impl Iterator<
     distinct.filter(move |&seed| Some(seed) != random).take(1 + RETRIES as usize)
 }
 
-fn has_replaced_draws(trial: &Trial) -> bool {
+fn has_any_replaced(trial: &Trial) -> bool {
     trial.trace.sources.iter().any(|source| source.altered)
 }
 
@@ -152,7 +152,7 @@ fn first_usable_by<'e>(
     let unreplaced = Spec { ends: None, ..specs[0].clone() };
     for spec in specs {
         let trial = render(spec)?;
-        if !trial.is_blank() || !has_replaced_draws(trial) {
+        if !trial.is_blank() || !has_any_replaced(trial) {
             return Ok(trial);
         }
     }

@@ -116,15 +116,17 @@ fn make_calls(model: &mut dyn Model, plan: &Plan, session: Session, events: &Eve
     let (mut output, mut states) = (Vec::new(), Vec::new());
     model.take_arguments(plan)?;
     for &seed in &plan.seeds {
-        states.extend(plan.watch_state.then(|| model.state()).transpose()?);
+        states.extend((plan.watch_state || plan.watch_changes).then(|| model.state()).transpose()?);
         events.emit(Event::Call { seed });
         with_recorder(Recorder::note_call);
         output = model.render(seed)?.iter().map(on_cpu).collect::<Result<_>>()?;
     }
-    if let [at_first, .., before_last] = &states[..] {
+    if let (Some(at_first), Some(before_last)) = (states.first(), states.last()) {
         let at_end = model.state()?;
-        for held in before_last.iter().filter(|it| !at_first.contains(it)) {
-            let (name, holder, again) = (held.name.clone(), held.holder, !at_end.contains(held));
+        let later = if plan.watch_changes { &at_end } else { before_last };
+        for held in later.iter().filter(|held| !at_first.contains(held)) {
+            let again = !at_end.contains(held) || !before_last.contains(held);
+            let (name, holder) = (held.name.clone(), held.holder);
             events.emit(Event::Kept(Kept { name, holder, again, library: false, chain: None }));
         }
     }

@@ -56,7 +56,10 @@ pub fn without_any_seed(facts: &Facts) -> Vec<Finding> {
 
 /// A warning for each small unseeded draw that moved no frame at the values that were tried.
 fn idle_choices(facts: &Facts) -> Vec<Finding> {
-    let (mut seen, mut found) = (HashSet::new(), Vec::new());
+    // A draw that moves only an undecoded file has its own finding.
+    let guilty = facts.draws.culprits.iter().flat_map(|culprit| &culprit.sources);
+    let mut seen: HashSet<_> = guilty.map(|source| source.key.chain).collect();
+    let mut found = Vec::new();
     for trace in &facts.draws.references {
         let mut choices = facts.draws.origins.noise(trace, Origin::Unseeded);
         choices.retain(|it| it.may_be_a_choice() && !it.is_key() && seen.insert(it.key.chain));

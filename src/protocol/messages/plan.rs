@@ -42,6 +42,8 @@ pub struct Plan {
     pub watch_sets: bool,
     /// Whether to report what the earlier calls changed in the renderer.
     pub watch_state: bool,
+    /// Whether to report what this trial's one call changes there.
+    pub watch_changes: bool,
     /// Whether the process stays after this trial, and takes further plans from its input.
     pub stays: bool,
     /// For a process that was running already: the `PYTHONPATH` that gives its children the agent.

@@ -51,6 +51,7 @@ class Plan(NamedTuple):
     watch_sets: bool = False
     watch_parameters: bool = False
     watch_state: bool = False
+    watch_changes: bool = False
     stays: bool = False
     attached: str | None = None
     server: str | None = None

@@ -65,14 +65,16 @@ fn a_sound_baseline_gives_way_to_a_fault_only_if_that_is_expected() {
 }
 
 #[test]
-fn an_ignored_seed_is_recorded_with_its_verdict_unless_another_is_expected() {
+fn an_ignored_seed_is_recorded_and_verified_only_if_it_is_expected() {
     let scene = Scene::with_renderer();
     scene.change("default_rng(seed)", "default_rng(3)");
-    let run = scene.gate("record", &["--json", "--expect=seed-sensitive"]);
+    let run = scene.gate("record", &["--json"]);
     assert_outcome(&run.json(), 1, "refused", None);
     assert!(!scene.path(BASELINE).exists() && !scene.path("render.toml.frames").exists());
-    assert_outcome(&scene.gate("record", &["--json"]).json(), 0, "recorded", None);
+    assert_eq!(scene.gate("record", &["--expect=seed-ignored"]).code, 0);
     assert!(scene.read(BASELINE).contains("verdict = \"seed-ignored\""));
+    assert_outcome(&scene.verify(&[]), 1, "refused", None);
+    assert_outcome(&scene.verify(&["--expect=seed-ignored"]), 0, "same", None);
 }
 
 #[test]

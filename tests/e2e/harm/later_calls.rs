@@ -61,7 +61,7 @@ fn a_failure_is_found_in_whichever_call_and_stays_when_the_run_is_judged_again()
 
 #[test]
 fn a_failure_is_found_in_a_render_that_has_values_replaced() {
-    // The unseeded draw adds renders that may fail, and the fourth call is the first of them.
+    // The unseeded draw adds renders with other values, and they count as calls too.
     assert_call_order(&run(&renderer("random.random(); assert calls < 4"), &["check"]));
 }
 

@@ -22,7 +22,7 @@ fn a_template_takes_any_u64_and_only_the_new_files_are_judged_on_pixels_alone() 
     let run =
         with_config(&scene, "", &["--output", "results", "--exclude", "*.prof", "--seeds", seeds]);
     run.assert_answer("seed-sensitive", &[]);
-    assert_eq!(run.json()["trials"][0]["seed"], u64::MAX);
+    assert_eq!(run.json()["trials"][1]["seed"], u64::MAX);
     assert_eq!(run.json()["frame_verdicts"].as_array().unwrap().len(), 4);
     // The renders' files are gone again, and the earlier one is where it was.
     assert_eq!(scene.hash(&["results/**/*.png"])["frames"].as_array().unwrap().len(), 1);
@@ -30,22 +30,25 @@ fn a_template_takes_any_u64_and_only_the_new_files_are_judged_on_pixels_alone() 
 }
 
 #[test]
-fn a_plain_sound_track_is_no_fault_and_fixed_noise_in_lossy_video_is_inconclusive() {
+fn a_plain_sound_track_is_no_fault_and_fixed_noise_is_weighed_in_lossy_video_too() {
     let (scene, glob) = (Scene::new(), ["--output", "results/*/*.mp4"]);
     let run = with_config(&scene, r#", "video": 1"#, &glob);
     run.assert_answer("seed-sensitive", &[("frames-unmoved", "")]);
     let note = &run.json()["findings"][0];
     assert_eq!(note["level"], "note");
-    assert_eq!(note["message"], "there is no noise in the sound, which counts as frame 4 of 5");
+    assert_eq!(note["message"], "the seed does not move the sound, which counts as frame 4 of 5");
     let run = with_config(&scene, r#", "video": 1, "grain": 1"#, &glob);
-    run.assert_answer("inconclusive", &[("fixed-noise", "default_rng(0)")]);
-    assert!(run.json()["summary"].as_str().unwrap().contains("lossless"));
+    run.assert_answer(
+        "seed-sensitive",
+        &[("fixed-noise", "default_rng(0)"), ("frames-unmoved", "")],
+    );
+    assert!(run.json()["seed_share"].as_f64().unwrap() < 1.0);
 }
 
 #[test]
 fn stale_output_is_an_error() {
     let run = with_config(&Scene::new(), r#", "keep": 1"#, &["--output", "results/*/*.png"]);
-    run.assert_error(2, &["stale", "results/*/*.png", "seed 5681"]);
+    run.assert_error(2, &["stale", "results/*/*.png", "seed 0"]);
 }
 
 #[test]
@@ -83,7 +86,7 @@ fn placeholders_are_filled_for_each_argument_with_no_shell_between() {
     );
     assert_eq!(run.code, 0, "{run:#?}");
     let printed = fs::read_to_string(scene.path("ev/trials/01/stdout")).unwrap();
-    assert_eq!(printed, "['a b; $(touch sprung) `x` \\'\"é {seed}', '1234', 'cpu']\n");
+    assert_eq!(printed, "['a b; $(touch sprung) `x` \\'\"é {seed}', '5681', 'cpu']\n");
     assert!(!scene.path("sprung").exists());
 }
 

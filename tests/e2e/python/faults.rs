@@ -82,8 +82,8 @@ fn ranks_same_and_distinct_each_pass_only_their_own_wiring() {
 
 #[test]
 fn a_head_start_changes_no_frame() {
-    // A leaky renderer repeats only in the trials that pin its unseeded draws.
-    for (name, trials) in [("global_seed", ""), ("overwritten", ""), ("step_noise", "pinned")] {
+    // A leaky renderer repeats only in the trials that hold its unseeded draws.
+    for (name, trials) in [("global_seed", ""), ("overwritten", ""), ("step_noise", "high")] {
         let [with, without] = [&[][..], &["--no-head-start"]]
             .map(|options| check("with_numpy", name, options).frames_of(trials));
         assert_eq!(with, without, "{name}");
@@ -98,13 +98,13 @@ fn check_printing(options: &[&str], code: &str) -> Run {
 #[test]
 fn fixed_noise_fails_where_the_seed_is_only_echoed() {
     let noise = "random.Random(1).randbytes(999)";
-    for (beside, code) in [
-        ("seed", 1),
-        ("seed, random.Random(seed).randbytes(999)[:0]", 1),
-        ("seed, random.Random(seed).randbytes(999)", 0),
+    for (beside, finding, code) in [
+        ("seed", "never-applied", 1),
+        ("seed, random.Random(seed).randbytes(999)[:0]", "wrong-generator", 1),
+        ("seed, random.Random(seed).randbytes(999)", "fixed-noise", 0),
     ] {
         let run = check_printing(&[], &format!("print({beside}, {noise})"));
-        assert_eq!(run.json()["findings"][0]["code"], "fixed-noise");
+        assert_eq!(run.json()["findings"][0]["code"], finding);
         assert_eq!(run.code, code, "{beside}: {run:#?}");
     }
 }
@@ -139,6 +139,6 @@ fn noise_that_an_installed_library_draws_as_it_loads_is_found_wherever_it_is_ins
         let report = run.json();
         assert_eq!(report["verdict"], "seed-ignored", "{report:#}");
         assert_eq!(report["findings"][0]["site"]["library"], true);
-        assert_eq!(report["trials"][3]["description"], "seed 1234, set-aside draws perturbed");
+        assert_eq!(report["trials"][3]["description"], "seed 0, fixed draws perturbed");
     }
 }

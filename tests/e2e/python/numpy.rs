@@ -9,7 +9,7 @@ answers! {
     seed_per_frame: "seed-sensitive" in 3;
     state_restored: "seed-sensitive" in 3;
     in_threads: "seed-sensitive" in 3;
-    scratch_names: "seed-sensitive" in 5;
+    scratch_names: "seed-sensitive" in 3;
     seeded_pose: "seed-sensitive";
     feed_forward: "deterministic" in 3;
     zero_eta: "deterministic", "noise-discarded" at "SCENE + 0 *";
@@ -23,7 +23,7 @@ answers! {
     from_the_clock: "seed-ignored", "never-applied" at "time.time()";
     from_urandom: "seed-ignored", "never-applied" at "os.urandom(4)";
 
-    step_noise: "seed-leaky" in 7, "unseeded-draw" at "+ np.random.normal";
+    step_noise: "seed-leaky" in 6, "unseeded-draw" at "+ np.random.normal";
     drawn_before_seeding: "seed-leaky", "unseeded-draw" at "sample = np.random.normal";
     unseeded_pose: "seed-leaky", "unseeded-draw" at "random.choice";
     unseeded_blink: "seed-leaky", "unseeded-draw" at "np.random.rand() < 0.05";

@@ -12,9 +12,9 @@ answers! {
     table_from_a_constant: "seed-ignored", "never-applied" at "default_rng(0).random((40";
     waveform_among_the_arrays: "seed-ignored", "never-applied" at "sound=np.random";
     database_from_the_seed: "inconclusive";
-    unseeded_table: "inconclusive";
+    unseeded_table: "seed-ignored", "never-applied" at "np.random.rand(40";
     fixed_database_beside_seeded_frames: "seed-sensitive", "fixed-noise" at "save_database(";
-    unseeded_database_beside_seeded_frames: "seed-sensitive", "unseeded-draw" at "rand(800)";
+    unseeded_database_beside_seeded_frames: "seed-leaky", "unseeded-draw" at "rand(800)";
     collects_the_new_files: "seed-sensitive";
 
     forks_a_writer: "seed-ignored" within 8, "never-applied" at "save_later(np.random";

@@ -77,5 +77,5 @@ fn ddpm_is_seed_sensitive_in_two_loads_with_a_short_table() {
         |row: &Value| json!([row["generator"], row["draws"] == row["setup"] || row["draws"] == 5]);
     let rows = Value::from_iter(run.json()["streams"].as_array().unwrap().iter().map(row));
     assert_eq!(rows, json!([["imports and set-up", true], ["torch generator (cpu)", true]]));
-    assert_eq!((run.code, run.renders(), run.loads()), (0, 5, 2));
+    assert_eq!((run.code, run.renders(), run.loads()), (0, 3, 2));
 }

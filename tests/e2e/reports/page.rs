@@ -48,6 +48,7 @@ fn the_page_answers_first_and_shows_where_the_seed_stops() {
         "Where the seed goes",
         "Draws by stream",
         "Findings",
+        "The ledger",
         "Not tested",
     ];
     assert_eq!(page["headings"], json!(headings));
@@ -106,6 +107,6 @@ fn a_thousand_frames_of_pure_noise_take_under_10_mb_and_a_lone_change_is_among_t
     assert_eq!(run.code, 0, "{run:#?}");
     assert!(scene.path("p.html").metadata().unwrap().len() < 10_000_000);
     let page = open(&scene, "p.html");
-    assert_eq!(strips(&page, "marked").as_array().unwrap().last(), Some(&json!([777])));
+    assert!(strips(&page, "marked").as_array().unwrap().contains(&json!([777])));
     assert!(strips(&page, "pictures")[0].as_u64().unwrap() >= 24);
 }

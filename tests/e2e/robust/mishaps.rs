@@ -131,7 +131,9 @@ fn grandchildren_that_a_renderer_leaves_behind_are_ended() {
     let scene = Scene::new();
     let stray = "sh -c 'echo $$ >> pids; exec sleep 600' &";
     let wait = r#"until [ "$(wc -l < pids)" = 3 ]; do sleep 0.1; done; cat pids >> all"#;
-    let line = format!(": > pids; {stray} setsid {stray} env -i {stray} {wait}; echo {{seed}}");
+    let line = format!(
+        ": > pids; {stray} setsid {stray} env -i {stray} {wait}; echo {{seed}} | sha256sum"
+    );
     let run = scene.check(&["--stdout"], &["sh", "-c", &line]);
     run.assert_answer("seed-sensitive", &[]);
     assert_eq!(scene.read("all").lines().count(), 3 * run.renders());

@@ -20,6 +20,12 @@ table! { in_uvicorn by |name| at_once(&uvicorn("--loop asyncio"), name);
 }
 
 #[test]
+fn requests_that_share_a_generator_are_sent_at_once_without_being_asked() {
+    let run = check_route(&uvicorn(""), "global_generator", &[]);
+    assert!(run.code == 1 && finding(&run, "request-race")["site"].is_object(), "{run:#?}");
+}
+
+#[test]
 fn tasks_of_uvloop_are_made_to_overlap_too() {
     let run = at_once(&uvicorn("--loop uvloop"), "awaits_between");
     run.assert_answer("seed-sensitive", &[("request-race", "random.randbytes")]);

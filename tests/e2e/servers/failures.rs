@@ -39,7 +39,7 @@ fn a_client_that_fails_is_shown_with_both_logs() {
     let run = check(&renderer("", "1 / 0"), &[]);
     run.assert_error(
         3,
-        &["with seed 1234, the client failed", "| curl: (52)", "ZeroDivisionError"],
+        &["with seed 5681, the client failed", "| curl: (52)", "ZeroDivisionError"],
     );
     let run = check(&renderer("", "print('out of memory', flush=True); os._exit(7)"), &[]);
     run.assert_error(3, &["lost its server", "exit status: 7", "| out of memory"]);

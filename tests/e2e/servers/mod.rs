@@ -85,7 +85,7 @@ table! { samples by check_sample;
 }
 
 table! { as_loaded by |name| check_plain(name, &[]);
-    reseeds_last: "seed-leaky" in 2, "unseeded-draw" at "early =";
+    reseeds_last: "seed-leaky", "unseeded-draw" at "early =";
     clock_in_call: "seed-leaky" in 2, "unseeded-draw" at "steps =";
     holds_a_method: "seed-leaky", "unseeded-draw" at "EFFECTS.draw()";
     hashed_prompt: "seed-leaky" in 3, "unseeded-draw" at "";

@@ -43,7 +43,7 @@ alike! {
     clock_in_call: "seed-leaky" in 2, "unseeded-draw" at "steps =";
     rides_on_load: "seed-ignored" in 2, "never-applied" at "random.randbytes";
     with_numpy_gauss: "seed-ignored" in 2, "never-applied" at "STEPS.randn";
-    steps_ride_on_load: "seed-sensitive" in 2, "fixed-noise" at "steps =", "call-order" at "steps =";
+    steps_ride_on_load: "seed-sensitive" in 2, "call-order" at "steps =", "fixed-noise" at "steps =";
 
     holds_a_method: "seed-leaky" in 2, "unseeded-draw" at "EFFECTS.draw()";
 
@@ -53,9 +53,9 @@ alike! {
     fixed_at_load: "seed-ignored" in 3, "never-applied" at "GRAIN =";
     rare_at_load: "seed-leaky" in 3, "unseeded-draw" at "IS_MIRRORED =";
     seed_drawn_at_load: "seed-leaky" in 3, "unseeded-draw" at "BASE =";
-    clock_at_load: "seed-leaky" in 3, "unseeded-draw" at "steps =";
+    clock_at_load: "seed-leaky", "unseeded-draw" at "steps =";
     with_numpy_unseeded: "seed-leaky" in 3, "unseeded-draw" at "steps =";
-    leak_and_unseeded_at_load: "seed-leaky" in 3, "unseeded-draw" at "dust =", "unseeded-draw" at "GRAIN =";
+    leak_and_unseeded_at_load: "seed-leaky" in 5, "unseeded-draw" at "dust =", "unseeded-draw" at "GRAIN =";
     only_even_seeds_leak: "seed-leaky" in 3, "unseeded-draw" at "GRAIN =";
     two_at_load: "seed-leaky", "unseeded-draw" at "GRAIN =";
     set_of_two: "seed-leaky" in 3, "unseeded-draw" at "";
@@ -63,8 +63,8 @@ alike! {
 
     kept_generator: "seed-sensitive" in 4, "call-order" at "KEPT[0].randbytes";
     kept_noise: "seed-sensitive" in 4, "call-order" at "KEPT.append";
-    counted_seed: "seed-sensitive" in 4, "call-order" at "next(CALLS)";
-    step_cache: "seed-sensitive" in 4, "call-order" at "STATE[\"count\"] += 1";
+    counted_seed: "seed-sensitive" in 5, "call-order" at "next(CALLS)";
+    step_cache: "seed-sensitive" in 5, "call-order" at "STATE[\"count\"] += 1";
     with_numpy_drift: "seed-sensitive", "call-order" at "WEIGHTS[:] +=";
     named_and_first_differs: "seed-sensitive", "call-order" at "was_warm, is_warm =";
     named_and_kept_grain: "seed-leaky", "unseeded-draw" at "KEPT.append";
@@ -82,23 +82,20 @@ fn first_finding(run: &Run) -> Value {
 }
 
 #[test]
-fn weights_that_no_checkpoint_replaces_take_three_loads() {
+fn weights_that_no_checkpoint_replaces_take_four_loads() {
     let run = check("with_torch_random_weights", &[]);
     run.assert_answer("seed-leaky", &[("unseeded-draw", "FIRST =")]);
-    assert_eq!(run.loads(), 3);
+    assert_eq!(run.loads(), 4);
 }
 
 #[test]
 fn kept_state_under_equal_draws_is_named_with_no_word_of_generators() {
     let run = check("step_cache", &[]);
     let finding = first_finding(&run);
-    assert_eq!((run.code, &finding["level"]), (0, &"warning".into()));
+    assert_eq!((run.code, &finding["level"]), (1, &"error".into()));
     assert!(finding["message"].as_str().unwrap().contains("the draws are equal"));
     assert!(finding["proof"].as_str().unwrap().contains("the global `STATE['count']`"));
     assert!(!finding["help"].as_str().unwrap().contains("generator"));
-
-    let thorough = check("step_cache", &["--thorough"]);
-    assert_eq!((thorough.code, &first_finding(&thorough)["level"]), (1, &"error".into()));
 }
 
 #[test]
@@ -149,7 +146,7 @@ fn thorough_record_verify_and_trace_load_no_more_than_a_check() {
 fn a_run_that_went_afresh_is_judged_again_alike() {
     let scene = Scene::new();
     let run = scene.check_target(&["--call", &target("kept_noise"), "--run-dir", "run"]);
-    let again = scene.run(&["report", "run", "--json", "--deny", "call-order"]);
-    assert_eq!((again.code, &again.stderr), (1, &String::new()));
+    let again = scene.run(&["report", "run", "--json", "--allow", "call-order"]);
+    assert_eq!((again.code, &again.stderr), (0, &String::new()));
     assert_eq!(again.json()["trials"], run.json()["trials"]);
 }

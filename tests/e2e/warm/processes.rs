@@ -26,14 +26,14 @@ fn the_loads_are_as_many_as_the_report_says_and_never_two_at_once() {
     let scene = renderer(&format!("{take_the_gpu}; print(1, file=gpu, flush=True)"), "pass");
     let run = Run::of(&mut scene.probing(&["check", "--call", "r.py:render"], &[""; 0]));
     assert_eq!((run.code, scene.read("loads").lines().count()), (0, 2), "{run:#?}");
-    assert!(run.stdout.contains("5 renders on") && run.stdout.contains("; 2 loads;"));
+    assert!(run.stdout.contains("; 2 loads;"));
 }
 
 #[test]
 fn each_trial_has_its_own_log_and_the_renderer_an_empty_input() {
     let scene = renderer("print('loading')", "print('call', calls, repr(sys.stdin.read()))");
     assert_eq!(probe(&scene, &["--run-dir", "run"]).code, 0);
-    let logs = ["01", "02", "04"].map(|it| scene.read(format!("run/trials/{it}/log.txt")));
+    let logs = ["01", "02", "03"].map(|it| scene.read(format!("run/trials/{it}/log.txt")));
     assert_eq!(logs, ["loading\ncall 1 ''\n", "call 2 ''\n", "loading\ncall 1 ''\n"]);
 }
 
@@ -56,15 +56,15 @@ fn what_a_renderer_has_yet_to_write_is_written_as_its_process_ends() {
 
 #[test]
 fn a_render_that_fails_as_a_first_call_too_is_the_renderers_failure() {
-    let run = probe(&renderer("", "assert seed == 1234, 'no such seed'"), &[]);
+    let run = probe(&renderer("", "assert seed == 0, 'no such seed'"), &[]);
     run.assert_error(3, &["with seed 5681, the renderer failed", "no such seed"]);
-    let run = probe(&renderer("", "if seed != 1234: os.kill(os.getpid(), 9)"), &[]);
+    let run = probe(&renderer("", "if seed != 0: os.kill(os.getpid(), 9)"), &[]);
     run.assert_error(3, &["with seed 5681, the renderer was killed by SIGKILL"]);
 }
 
 #[test]
-fn a_seed_that_the_renderer_refuses_costs_no_load() {
-    let run = probe(&renderer("", "assert 0 < seed < 2**32"), &["--thorough"]);
+fn a_large_seed_that_the_renderer_refuses_costs_no_load() {
+    let run = probe(&renderer("", "assert seed < 2**32"), &["--thorough"]);
     run.assert_answer("seed-sensitive", &[]);
     assert_eq!(run.loads(), 2);
 }

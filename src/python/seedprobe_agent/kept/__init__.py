@@ -35,6 +35,17 @@ def reported(session: Session, earlier: Snapshot) -> Iterator[None]:
     finder.report(session)
 
 
+@contextlib.contextmanager
+def changes_reported(session: Session, before: Snapshot) -> Iterator[None]:
+    """Brackets a call, and reports what it changes of the weights and of the user's own values."""
+    yield
+    changed = [slot for slot in before.changes() if slot.is_weight or not slot.library]
+    for slot in changed[:_MOST_OTHERS]:
+        session.events.emit(
+            "kept", name=slot.name, holder=slot.holder, library=slot.library, again=True, chain=None
+        )
+
+
 class _LineFinder:
     """Follows a call line by line, to see where each slot is changed, or else first named."""
 

@@ -21,10 +21,11 @@ def make_calls(session: Session, render: Render, at_first: Snapshot | None = Non
     """`at_first` is the renderer before its first call, if that was in an earlier trial."""
     plan = session.plan
     around_last: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
-    if plan.watch_state:
+    if plan.watch_state or plan.watch_changes:
         from .. import kept
 
-        around_last = kept.reported(session, at_first or snapshot_of(render))
+        bracket = kept.reported if plan.watch_state else kept.changes_reported
+        around_last = bracket(session, at_first or snapshot_of(render))
 
     def call(seed: int) -> object:
         session.events.emit("call")

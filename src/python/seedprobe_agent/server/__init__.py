@@ -90,6 +90,9 @@ class ServerProcess:
         session = begin(plan, self._known)
         session.process.note_work()
         self._at_first = Snapshot.of_users_modules() if plan.watch_state else None
+        if plan.watch_changes:
+            before = Snapshot.of_users_modules()
+            self._last_request.enter_context(kept.changes_reported(session, before))
         if plan.requests > 1:
             Lockstep(session)
 
