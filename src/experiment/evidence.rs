@@ -70,7 +70,7 @@ pub fn drive<T>(
 type ByPair<T> = Vec<((usize, usize), T)>;
 
 fn between<'e, T>(known: &'e ByPair<T>, one: &Trial, other: &Trial) -> Option<&'e T> {
-    known.iter().find(|it| it.0 == (one.number, other.number)).map(|it| &it.1)
+    known.iter().find(|entry| entry.0 == (one.number, other.number)).map(|entry| &entry.1)
 }
 
 /// All that has been rendered and measured. Asking for anything else gives a [`Need`].
@@ -124,7 +124,8 @@ impl Evidence {
 
     /// The trial of `spec`, with a hint that `later` will follow, so that they may start early.
     pub fn trial_before(&self, spec: &Spec, later: &[Spec]) -> Step<&Trial> {
-        let later = later.iter().filter(|&it| it != spec && self.known(it).is_none()).cloned();
+        let later =
+            later.iter().filter(|&next| next != spec && self.known(next).is_none()).cloned();
         self.known(spec).ok_or_else(|| Need::Render(Box::new(spec.clone()), later.collect()))
     }
 

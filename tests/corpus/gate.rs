@@ -8,16 +8,16 @@ use crate::run::{ROOT, Run, sample};
 use crate::scene::Scene;
 
 #[test]
-fn a_real_race_is_refused_and_an_ignored_seed_is_recorded_with_its_verdict() {
+fn a_real_race_is_refused_and_an_ignored_seed_is_recorded_only_if_it_is_expected() {
     let scene = Scene::new();
     let record = |name, more: &[&str]| {
         let model = format!("{ROOT}/{}", sample(name));
         scene.run(&[&["record", &model, "--json", "--baseline", BASELINE], more].concat()).json()
     };
     assert_outcome(&record("atomic-adds", &[]), 1, "refused", None);
-    assert_outcome(&record("overwritten", &["--expect", "seed-sensitive"]), 1, "refused", None);
+    assert_outcome(&record("overwritten", &[]), 1, "refused", None);
     assert!(!scene.path(BASELINE).exists() && !scene.path("render.toml.frames").exists());
-    assert_outcome(&record("overwritten", &[]), 0, "recorded", None);
+    assert_outcome(&record("overwritten", &["--expect", "seed-ignored"]), 0, "recorded", None);
     assert!(scene.read(BASELINE).contains("verdict = \"seed-ignored\""));
 }
 

@@ -159,7 +159,7 @@ fn a_draw_in_a_traced_module_has_its_line() {
 fn random_weights_cost_nothing_once_loaded_over_and_leak_if_not() {
     let loaded = Run::check_rust("loaded-layer", &[]);
     loaded.assert_answer("seed-sensitive", &[]);
-    assert_eq!((loaded.loads(), loaded.renders()), (2, 5));
+    assert_eq!((loaded.loads(), loaded.renders()), (2, 3));
     Run::check_rust("missing-layer", &[])
         .assert_answer("seed-leaky", &[("unseeded-draw", "nn::linear(")]);
 }

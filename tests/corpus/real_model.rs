@@ -6,7 +6,7 @@ use crate::run::{Run, in_python, sample};
 fn ddpm_is_seed_sensitive_with_one_draw_a_step_and_renders_what_diffusers_does() {
     let run = Run::check(&["probes/ddpm.toml"]);
     run.assert_answer("seed-sensitive", &[]);
-    assert_eq!((run.code, run.loads(), run.renders()), (0, 2, 5));
+    assert_eq!((run.code, run.loads(), run.renders()), (0, 2, 3));
     let streams = run.json()["streams"].clone();
     assert_eq!(streams.as_array().unwrap().len(), 1);
     assert_eq!(streams[0]["origin"], "seeded");

@@ -8,6 +8,18 @@ use crate::gate::assert_outcome;
 use crate::run::{ROOT, Run, SEEDPROBE};
 use crate::scene::Scene;
 
+/// The run directories that `write.sh` makes, with their exit codes.
+const RELEASED_RUNS: [(&str, i32); 8] = [
+    ("runs/failing", 1),
+    ("runs/warning", 0),
+    ("runs/expected", 0),
+    ("runs/record", 0),
+    ("runs/verify", 1),
+    ("runs/flags", 0),
+    ("runs/sweep", 0),
+    ("runs/trace", 0),
+];
+
 impl Scene {
     /// With the files of an archive in `tests/fixtures/stored`.
     pub fn unpacked(archive: &str) -> Self {
@@ -74,17 +86,7 @@ fn run_directories_from_before_the_release_open_whole() {
 #[test]
 fn run_directories_open_whole() {
     let scene = released();
-    let runs = [
-        ("runs/failing", 1),
-        ("runs/warning", 0),
-        ("runs/expected", 0),
-        ("runs/record", 0),
-        ("runs/verify", 1),
-        ("runs/flags", 0),
-        ("runs/sweep", 0),
-        ("runs/trace", 0),
-    ];
-    assert_runs_open(&scene, &runs);
+    assert_runs_open(&scene, &RELEASED_RUNS);
     let folder = scene.run(&["report", "runs/folder"]);
     assert!(folder.code == 0 && folder.stdout.contains("2 of 2 passed"), "{folder:#?}");
     assert_eq!(scene.diff(&["runs/record", "runs/verify"])["drift"], "noise");
@@ -93,14 +95,7 @@ fn run_directories_open_whole() {
 #[test]
 fn runs_with_the_evidence_of_an_earlier_experiment_open_whole_and_are_judged_again() {
     let scene = Scene::unpacked("written-at-481c840");
-    let runs = [
-        ("runs/failing", 1),
-        ("runs/warning", 0),
-        ("runs/expected", 0),
-        ("runs/record", 0),
-        ("runs/verify", 1),
-    ];
-    assert_runs_open(&scene, &runs);
+    assert_runs_open(&scene, &RELEASED_RUNS);
     for (line, code) in
         [("runs/warning --deny fixed-noise", 1), ("runs/failing --expect seed-ignored", 0)]
     {

@@ -57,8 +57,11 @@ fn skipped_draws<'e>(first: &'e Trial, again: &'e Trial, other: &Trial) -> Optio
     let is_new = |read: &&FileRead| first.trace.reads.iter().all(|old| old.path != read.path);
     let read = again.trace.reads.iter().find(is_new);
     // An unseeded choice can skip draws too, and is tested in the ordinary way.
-    let has_chance =
-        again.trace.sources.iter().any(|it| it.altered && it.can_be_picked() && it.is_noise());
+    let has_chance = again
+        .trace
+        .sources
+        .iter()
+        .any(|source| source.altered && source.can_be_picked() && source.is_noise());
     if !first.matches(again) || (has_chance && read.is_none()) {
         return None;
     }

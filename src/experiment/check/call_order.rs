@@ -68,8 +68,10 @@ fn replay(lab: &mut Lab) -> Step<()> {
     let plain = evidence.plain_trials(warm.spec.seed).into_iter().find(|trial| !trial.is_blank());
     let fresh = plain.unwrap_or(twin);
     let before = evidence.trials()[..warm.number - 1].iter();
-    let history =
-        before.filter(|trial| trial.turn.load == warm.turn.load).map(|it| &**it).collect_vec();
+    let history = before
+        .filter(|trial| trial.turn.load == warm.turn.load)
+        .map(|trial| &**trial)
+        .collect_vec();
     // A seed that the renderer refused would end these calls early.
     let worked = history.iter().filter(|trial| !trial.frames.is_empty());
     let after = worked.map(|trial| trial.spec.seed).collect_vec();

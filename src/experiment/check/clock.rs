@@ -88,7 +88,7 @@ fn is_a_count(numbers: &[(u64, bool)]) -> bool {
     let steps: BTreeSet<u64> = gaps.chain([1]).collect();
     for &(number, is_explained) in numbers.iter().sorted() {
         let follows =
-            |&step: &u64| number.checked_sub(step).is_some_and(|it| reached.contains(&it));
+            |&step: &u64| number.checked_sub(step).is_some_and(|below| reached.contains(&below));
         if !is_explained && !steps.iter().any(follows) {
             return false;
         }

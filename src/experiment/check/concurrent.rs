@@ -27,7 +27,9 @@ const USUAL_COUNT: usize = 2;
 /// How many requests to send at once: as many as were asked for, or two if the requests run in threads
 /// or tasks and draw from a generator that they share.
 fn count_for(design: &CheckDesign, survey: &Trial) -> Option<usize> {
-    let is_shared = |source: &Source| !survey.trace.is_random_name(source) && survey.trace.stream_of(source).shared;
+    let is_shared = |source: &Source| {
+        !survey.trace.is_random_name(source) && survey.trace.stream_of(source).shared
+    };
     let may_race = design.can_send_at_once && in_calls(&survey.trace).any(is_shared);
     design.concurrent.or(may_race.then_some(USUAL_COUNT))
 }
@@ -136,9 +138,9 @@ fn compare<'e>(together: &'e Trial, alone: &[&Trial], facts: &Facts) -> Option<R
     let (trace, requests, has_failed) = (&together.trace, alone.len(), together.frames.is_empty());
     let draw = stray_draw(together, alone, facts);
     let at_line =
-        trace.noise().filter(|it| draw.is_some_and(|draw| it.key.chain == draw.key.chain));
+        trace.noise().filter(|source| draw.is_some_and(|draw| source.key.chain == draw.key.chain));
     let shares_generator =
-        at_line.map(|it| trace.stream_of(it).generator).unique().count() < requests;
+        at_line.map(|source| trace.stream_of(source).generator).unique().count() < requests;
     let race =
         RequestRace { requests, differing, frames, has_failed, trace, draw, shares_generator };
     (!race.differing.is_empty()).then_some(race)
@@ -149,12 +151,13 @@ fn stray_draw<'e>(together: &'e Trial, alone: &[&Trial], facts: &Facts) -> Optio
     let identity = |trial: &Trial, draw: &Draw| -> (Id, Id) {
         (trial.trace.sources[draw.source].key.chain, draw.noise)
     };
-    let own = alone.iter().flat_map(|it| it.trace.draws.iter().map(|draw| identity(it, draw)));
+    let own =
+        alone.iter().flat_map(|trial| trial.trace.draws.iter().map(|draw| identity(trial, draw)));
     let mut left = own.counts();
     let loose = facts.draws.origins.noise(&facts.first.trace, Origin::Unseeded);
     together.trace.draws.iter().find_map(|draw| {
         let source = &together.trace.sources[draw.source];
-        let is_steady = loose.iter().all(|it| it.key.chain != source.key.chain);
+        let is_steady = loose.iter().all(|other| other.key.chain != source.key.chain);
         let count = left.entry(identity(together, draw)).or_default();
         let is_stray = *count == 0 && source.call > 0 && source.is_noise() && is_steady;
         *count = count.saturating_sub(1);

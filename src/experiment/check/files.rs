@@ -20,7 +20,7 @@ use crate::trial::{Level, Trial, Undecoded};
 pub fn find_unseeded_noise<'e>(lab: &mut Lab<'e>, plain: &Control<'e>, level: Level) -> Step<()> {
     let noise = plain
         .sources(Origin::Unseeded)
-        .filter(|it| it.is_noise() && !it.is_raw_bits())
+        .filter(|source| source.is_noise() && !source.is_raw_bits())
         .collect_vec();
     let (steady, unsteady) = plain.files();
     let was_moved = lab.effects().any(|effect| !effect.moved_files.is_empty());
@@ -55,7 +55,8 @@ pub fn review(lab: &mut Lab, control: &Control) {
         return lab.note(Note::UnsteadyFiles(opaque));
     }
 
-    let is_of_draws = |factors: &[Factor]| factors.iter().all(|it| matches!(it, Factor::Draws(_)));
+    let is_of_draws =
+        |factors: &[Factor]| factors.iter().all(|factor| matches!(factor, Factor::Draws(_)));
     let by_draws =
         lab.effects().filter(|effect| effect.topic != Topic::Seed && is_of_draws(&effect.factors));
     let mut may_hold_noise = by_draws.flat_map(|effect| effect.moved_files.clone()).collect_vec();

@@ -165,7 +165,11 @@ fn review_attached<'e>(
         0 => facts.draws.has_noise(),
         moved => {
             moved < facts.frames.count
-                && opening.high.trace.noise().any(|it| facts.draws.is_idle(it) && !it.is_key())
+                && opening
+                    .high
+                    .trace
+                    .noise()
+                    .any(|source| facts.draws.is_idle(source) && !source.is_key())
         }
     };
     if let Some(kept) = own_state().find(|kept| is_noise_idle && !kept.again) {

@@ -144,7 +144,8 @@ impl<'e> Lab<'e> {
     /// The trials so far in which other values may have led into a branch, each with the spec that
     /// stays there.
     pub fn branches(&self, &Opening { low, high, .. }: &Opening<'e>) -> Vec<(&'e Trial, Spec)> {
-        let choices = low.trace.sources.iter().filter(|it| it.altered && it.can_be_picked());
+        let choices =
+            low.trace.sources.iter().filter(|source| source.altered && source.can_be_picked());
         // The choices within the branch are left free, to be tested there.
         let choices = choices.filter(|source| high.trace.source(source.key).is_some());
         let at_low_ends = Perturbation {

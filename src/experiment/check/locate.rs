@@ -15,7 +15,8 @@ const MOST_RENDERS: u32 = 6;
 
 /// Looks for the op to blame, if the frames do not repeat though the draws do.
 pub fn test(lab: &mut Lab) -> Step<()> {
-    let has_torch = lab.survey.trace.environment.as_ref().is_some_and(|it| it.torch.is_some());
+    let has_torch =
+        lab.survey.trace.environment.as_ref().is_some_and(|found| found.torch.is_some());
     match lab.facts().repeats.racing {
         Some(racing) if has_torch => lab.note(Note::Located(first_op(lab.evidence, racing)?)),
         Some(_) => lab.note(Note::Untested(Untested::OpWithoutTorch)),

@@ -29,6 +29,7 @@ mod seeds;
 mod server;
 mod steady;
 mod stored_noise;
+mod suspects;
 mod unseeded;
 mod vary;
 mod weights;

@@ -58,26 +58,26 @@ pub fn test_cache(lab: &mut Lab) -> Step<()> {
         lab.note(Note::Untested(Untested::NodeCache));
         return Ok(());
     }
-    let drawing = in_calls(&first.trace).filter(|it| !facts.draws.is_idle(it));
-    let nodes = drawing.filter_map(|it| first.trace.chain_of(it).node.as_ref());
+    let drawing = in_calls(&first.trace).filter(|source| !facts.draws.is_idle(source));
+    let nodes = drawing.filter_map(|source| first.trace.chain_of(source).node.as_ref());
     let reruns = [None].into_iter().chain(nodes.unique_by(|node| &node.id).map(Some)).collect_vec();
     for rerun in reruns {
         let (after, rerun_node) =
-            (vec![rerun.map_or(other, |_| seed)], rerun.map(|it| it.id.clone()));
+            (vec![rerun.map_or(other, |_| seed)], rerun.map(|node| node.id.clone()));
         let spec =
             Spec { after: after.clone(), has_node_cache: true, rerun_node, ..Spec::plain(seed) };
         let trial = lab.render(spec)?;
         let (trace, frames) = (&trial.trace, first.differs_from(trial));
-        let mut again = trace.noise().filter(|it| it.call == trace.calls).collect_vec();
-        again.retain(|it| {
-            !facts.draws.is_idle(it) && rerun.is_none_or(|node| is_of(node, trace, it))
+        let mut again = trace.noise().filter(|source| source.call == trace.calls).collect_vec();
+        again.retain(|source| {
+            !facts.draws.is_idle(source) && rerun.is_none_or(|node| is_of(node, trace, source))
         });
         if frames.is_empty() {
             let skipped = rerun.filter(|_| again.is_empty());
             lab.notes.extend(skipped.map(|node| Note::Untested(Untested::Rerun(node.to_string()))));
             continue;
         }
-        let persisting = again.iter().find(|it| trace.stream_of(it).call < it.call);
+        let persisting = again.iter().find(|source| trace.stream_of(source).call < source.call);
         let noise = persisting.map(|source| KeptNoise {
             draw: trace.chain_of(source),
             seeding: trace.seeding_of(trace.stream_of(source)),

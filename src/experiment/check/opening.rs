@@ -51,7 +51,8 @@ impl<'e> Opening<'e> {
         design: &CheckDesign,
     ) -> Step<Result<Self, BlankSeed<'e>>> {
         let Seeds(repeated, surveyed) = design.seeds;
-        let [low, high] = [Level::LOW, Level::HIGH].map(|it| spec_at(&plain(repeated), it, None));
+        let [low, high] =
+            [Level::LOW, Level::HIGH].map(|level| spec_at(&plain(repeated), level, None));
         if evidence.reuse() == Reuse::Attached {
             // There is only one first call, and it must be one of the two that are compared.
             evidence.trial(low.clone())?;

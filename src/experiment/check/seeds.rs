@@ -49,7 +49,7 @@ pub fn is_zero_special(&Opening { survey, low, high }: &Opening) -> bool {
     let is_seeded_otherwise = |(line, streams): (&Id, &Vec<&Stream>)| match usual.get(line) {
         Some(twins) => {
             let is_like_a_twin =
-                |stream: &&Stream| twins.iter().any(|it| it.group() == stream.group());
+                |stream: &&Stream| twins.iter().any(|twin| twin.group() == stream.group());
             !streams.iter().all(is_like_a_twin)
                 || (has_seed(twins, survey.spec.seed) && !has_seed(streams, Seed(0)))
         }
@@ -234,7 +234,8 @@ fn test_random_value(lab: &mut Lab, value: i64, seeded: &[&Source]) -> Step<()> 
     let plain = Control::new(lab, base, vec![high, low], lab.survey);
     let lines: HashSet<Id> = seeded.iter().map(|source| source.key.chain).collect();
     let is_steady = |source: &&Source| !plain.origins.is(source.key.stream, Origin::Unseeded);
-    let steady = high.trace.noise().filter(is_steady).filter(|it| lines.contains(&it.key.chain));
+    let steady =
+        high.trace.noise().filter(is_steady).filter(|source| lines.contains(&source.key.chain));
     let steady = steady.collect_vec();
 
     // These trials are no evidence about ordinary seeds, so their notes are kept apart.

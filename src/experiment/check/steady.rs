@@ -157,8 +157,11 @@ impl<'e> SteadyTest<'_, 'e> {
             let newly_found =
                 changed.filter(|&id| self.control.origins.is(id, Origin::Fixed)).collect_vec();
             self.control.origins.inherit(&newly_found, Origin::Seeded);
-            sources =
-                trace.sources.iter().filter(|it| newly_found.contains(&it.key.stream)).collect();
+            sources = trace
+                .sources
+                .iter()
+                .filter(|source| newly_found.contains(&source.key.stream))
+                .collect();
             sources.retain(|source| source.needs_own_trial());
             all.extend(outcomes);
         }

@@ -104,7 +104,8 @@ fn note_outcome<'e>(
         draws.origins.noise(trace, Origin::Seeded).iter().any(|source| draws.is_idle(source));
     let is_new =
         |source: &&Source| source.position >= missed_at && trace.source(source.key).is_none();
-    let new_noise = trial.trace.noise().filter(|source| !trial.trace.is_random_name(source)).find(is_new);
+    let new_noise =
+        trial.trace.noise().filter(|source| !trial.trace.is_random_name(source)).find(is_new);
     let is_cache = would_write(trial, file.path) && (new_noise.is_some() || has_idle_noise);
 
     let moved = if is_cache { control.all_frames() } else { FrameSet::default() };

@@ -158,8 +158,8 @@ impl<'e> Control<'e> {
         let mut points = BTreeSet::new();
         let mut needs_grid = false;
         let seeds_agree = self.reference.matches(self.other);
-        for source in
-            sources.filter(|it| it.can_be_picked() && it.fewest <= MOST_VALUES_FOR_BETWEEN)
+        for source in sources
+            .filter(|source| source.can_be_picked() && source.fewest <= MOST_VALUES_FOR_BETWEEN)
         {
             let seen =
                 trials.iter().filter_map(|trial| trial.trace.source(source.key)?.middle.as_ref());

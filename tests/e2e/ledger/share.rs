@@ -15,7 +15,10 @@ fn fixed_noise_that_outweighs_the_seed_is_an_error() {
     ] {
         let run = check("nearly_sound", name, &[]);
         let finding = &run.json()["findings"][0];
-        assert!(finding["code"] == "fixed-noise" && source_line(&finding["site"]).contains(line), "{finding:#}");
+        assert!(
+            finding["code"] == "fixed-noise" && source_line(&finding["site"]).contains(line),
+            "{finding:#}"
+        );
         let share = run.json()["seed_share"].as_f64().unwrap();
         assert!(run.code == 1 && share < most_share, "{name}: {share}");
     }
