@@ -72,9 +72,7 @@ impl<'a> TrialSetup<'a> {
             plan.noted_ops = Flag::all().flat_map(Flag::ops).map(|&op| op.to_owned()).collect();
         }
         // The agent hides whatever the plan names, which is safe only in a confined process.
-        if !plan.hidden_files.is_empty()
-            && !(target.can_be_confined() && Confinement::is_available())
-        {
+        if !target.can_be_confined() || !Confinement::is_available() {
             plan.hidden_files.clear();
         }
         adapt(&mut plan, self.agent.as_ref());

@@ -243,7 +243,8 @@ impl Evidence {
         // A survey that failed with replaced values says nothing about one without.
         let has_failed_for_ends =
             trial.is_blank() && trial.spec.ends.is_some_and(|ends| ends.only_while_loading);
-        if !self.is_superseded(&trial) && !(self.went_fresh && has_failed_for_ends) {
+        let is_void = self.is_superseded(&trial) || (self.went_fresh && has_failed_for_ends);
+        if !is_void {
             let spec = if self.went_fresh { as_fresh(&trial.spec) } else { trial.spec.clone() };
             self.by_spec.entry(spec).or_insert(self.trials.len());
         }

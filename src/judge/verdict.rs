@@ -44,6 +44,7 @@ impl Verdict {
         let unseeded = frames.with_unseeded.contains(frame);
         let has_fixed_noise = frames.with_fixed.contains(frame) && !frames.marked.contains(frame);
         let is_seedless = !seed && (unseeded || has_fixed_noise);
+        let has_open_entry = facts.ledger.first_open().is_some() && !has_failed(facts);
         if frames.unsteady.contains(frame) || frames.with_memory.contains(frame) {
             Self::Nondeterministic
         } else if seed && unseeded {
@@ -52,9 +53,7 @@ impl Verdict {
             || facts.node_that_ignores_its_seed(&FrameSet::from_iter([frame])).is_some()
         {
             Self::SeedIgnored
-        } else if !gaps.doubts.is_empty() {
-            Self::Inconclusive
-        } else if facts.ledger.first_open().is_some() && !has_failed(facts) {
+        } else if !gaps.doubts.is_empty() || has_open_entry {
             Self::Inconclusive
         } else if seed {
             Self::SeedSensitive

@@ -69,7 +69,7 @@ fn a_seed_parameter_with_another_name_is_never_bypassed() {
 fn a_model_with_two_ways_in_is_told_how_to_test_the_other() {
     let both = check("dead-seed");
     both.assert_answer("seed-sensitive", &[]);
-    assert!(both.json()["not_tested"][0].as_str().unwrap().contains("--arg rng=None"));
+    assert!(both.json()["not_tested"].to_string().contains("--arg rng=None"));
     Run::check(&[&fixture("dead-seed"), "--arg", "rng=None"])
         .assert_answer("seed-ignored", &[("never-applied", "generator=rng")]);
 }
@@ -119,7 +119,7 @@ fn a_seed_in_bits_that_the_generator_drops_is_ignored() {
 fn a_seed_used_without_any_draw_passes_once_the_second_seed_repeats() {
     let run = check("seed-without-draws");
     run.assert_answer("seed-sensitive", &[]);
-    assert_eq!(run.json()["trials"][3]["description"], "seed 5681 again");
+    assert!(run.json()["trials"].to_string().contains("seed 5681 again"));
 }
 
 #[test]

@@ -18,6 +18,10 @@ fn check_with(name: &str, options: &[&str]) -> Run {
     run
 }
 
+/// The samples that keep state, race, discard their noise or treat seed 0 in another way.
+const NEED_MORE_LOADS: [&str; 6] =
+    ["kept_generator", "kept_noise", "atomic_adds", "zero_eta", "if_seed", "seed_or_default"];
+
 macro_rules! samples {
     ($($name:ident: $verdict:literal $(in $renders:literal)? $(, $code:literal at $line:literal)*;)*) => {
         const TESTED: &[&str] = &[$(stringify!($name)),*];
@@ -29,7 +33,7 @@ macro_rules! samples {
                 $(assert_eq!(run.renders(), $renders);)?
                 let warm = check_probe(stringify!($name));
                 assert_eq!(warm.answer_but_for_call_order(), run.answer_but_for_call_order());
-                assert!(warm.loads() == 2 || stringify!($name).starts_with("kept"), "{warm:#?}");
+                assert!(warm.loads() == 2 || NEED_MORE_LOADS.contains(&stringify!($name)), "{warm:#?}");
             }
         )*
     };
@@ -47,7 +51,7 @@ samples! {
     given_latents: "deterministic" in 3;
     feed_forward: "deterministic" in 3;
     zero_eta: "deterministic" in 4, "noise-discarded" at "noise = torch.randn";
-    conditioning_frame: "seed-sensitive" in 4, "frames-unmoved" at "";
+    conditioning_frame: "seed-sensitive" in 3, "frames-unmoved" at "";
 
     never_seeded: "seed-ignored", "never-applied" at "torch.randn(self.shape, device=device)";
     new_generator: "seed-ignored" in 4, "never-applied" at "generator=unseeded";

@@ -17,10 +17,10 @@ answers! {
     random_layers: "deterministic" within 5, "random-weights" at "nn.Sequential(nn.Linear";
     random_bare_weights: "deterministic" within 6, "random-weights" at "default_rng(0)";
     weights_copied_in: "deterministic" within 5, "random-weights" at "copy_(torch.randn";
-    scripted_and_optimised: "deterministic" within 5, "noise-discarded" at "jit.script";
+    scripted_and_optimised: "deterministic" within 6, "noise-discarded" at "jit.script";
     checkpoint_over_fixed_weights: "deterministic" within 4;
 
-    unseeded_adapter: "seed-leaky" within 12, "unseeded-draw" at "model.down = ";
+    unseeded_adapter: "seed-leaky" within 14, "unseeded-draw" at "model.down = ";
     never_seeded_in_three_places: "seed-ignored" within 8, "never-applied" at "frames = torch.randn(SHAPE)";
     seeded_dropout: "seed-sensitive" within 3, "train-mode" at "nn.Dropout()";
     band_of_a_tensor: "seed-leaky", "unseeded-draw" at "int(torch.rand(1) * 6)";

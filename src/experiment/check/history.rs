@@ -56,7 +56,10 @@ fn hides_an_origin(&Opening { survey, low, high }: &Opening) -> bool {
 fn keeps_noise_of_first_call<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<bool> {
     let &Opening { survey, low, high } = opening;
     let is_skipped = |key| [survey, high].iter().all(|later| later.trace.source(key).is_none());
-    let has_chance = low.trace.noise().any(|source| source.altered && source.can_be_picked());
+    let has_chance = low
+        .trace
+        .noise()
+        .any(|source| source.altered && source.can_be_picked() && !source.is_key());
     if !in_calls(&low.trace).any(|source| is_skipped(source.key)) || has_chance {
         return Ok(false);
     }

@@ -42,8 +42,7 @@ fn streams_by_line(trace: &Trace) -> HashMap<Id, Vec<&Stream>> {
 /// Whether the repeated seed is 0, and goes another way through the renderer than the survey's does.
 /// It then cannot stand for all seeds, and [`test`] judges it by itself.
 pub fn is_zero_special(&Opening { survey, low, high }: &Opening) -> bool {
-    let first_call = if high.turn.earlier == 0 { high } else { low };
-    let (usual, under_zero) = (streams_by_line(&survey.trace), streams_by_line(&first_call.trace));
+    let (usual, under_zero) = (streams_by_line(&survey.trace), streams_by_line(&high.trace));
     let has_seed =
         |streams: &[&Stream], seed| streams.iter().any(|stream| stream.seed == Some(seed));
     let is_seeded_otherwise = |(line, streams): (&Id, &Vec<&Stream>)| match usual.get(line) {

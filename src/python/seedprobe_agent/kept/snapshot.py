@@ -150,8 +150,11 @@ class Snapshot:
                 covered.add(name)
             elif not earlier or earlier.fingerprint != slot.fingerprint:
                 covered.add(name)
-                slot.contents = _contents(slot.read())
-                changed.append(slot)
+                value = slot.read()
+                slot.contents = _contents(value)
+                # A module that a call imports, or that the agent hooks, is no state.
+                if not issubclass(type(value), ModuleType):
+                    changed.append(slot)
         return changed
 
 
