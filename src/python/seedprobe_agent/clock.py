@@ -85,6 +85,9 @@ class ClockReadings(Watcher):
             self.note(frame.f_back)
         elif file.startswith(installed.AGENT_FILES) or chains.is_machinery(frame):
             self._known.add(file)
+        elif installed.is_comfyuis(file):
+            # It times each node, and so has read the clock before any of them seeds.
+            self._known.add(file)
         elif not chains.is_users(frame):
             self._known.add(file)
             site = chains.site_of(frame)

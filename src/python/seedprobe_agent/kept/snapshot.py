@@ -146,14 +146,17 @@ class Snapshot:
         covered: set[str] = set()
         for name, slot in Snapshot(self._subject)._slots.items():
             earlier = self._slots.get(name)
+            # ComfyUI makes a node's object in the first call, so only what that holds is state.
+            if slot.parent is None and slot.holder == "variable":
+                continue
             if slot.parent and slot.parent.name in covered:
                 covered.add(name)
             elif not earlier or earlier.fingerprint != slot.fingerprint:
                 covered.add(name)
                 value = slot.read()
                 slot.contents = _contents(value)
-                # A module that a call imports, or that the agent hooks, is no state.
-                if not issubclass(type(value), ModuleType):
+                # A module or a class that a call imports, or that the agent hooks, is no state.
+                if not issubclass(type(value), (ModuleType, type)):
                     changed.append(slot)
         return changed
 
