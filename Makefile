@@ -15,7 +15,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 THREADS := --test-threads=$$(($$(nproc) + 2))
 
 .PHONY: demo cli dist test test-unit test-verdicts test-newer-pythons test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
-	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-watching \
+	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-video bench-watching \
 	bench-sweep audit ffmpeg chromium slurmctld curl b3sum
 
 # torch downloads while the compiler works. The sample has a fault, so its check exits with 1.
@@ -105,7 +105,7 @@ lint: $(VENV)/.ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 
-bench: bench-warm bench-check bench-scale bench-frames bench-watching bench-sweep
+bench: bench-warm bench-check bench-scale bench-frames bench-video bench-watching bench-sweep
 
 bench-warm: build $(EXPORTED)/.ddpm
 	$(VENV)/bin/python tests/bench/warming.py target/release/seedprobe
@@ -121,6 +121,9 @@ bench-sweep: build
 
 bench-frames: build ffmpeg b3sum
 	$(VENV)/bin/python tests/bench/hashing.py target/release/seedprobe
+
+bench-video: build ffmpeg
+	$(VENV)/bin/python tests/bench/video.py target/release/seedprobe
 
 bench-watching: build $(EXPORTED)/.ddpm
 	$(VENV)/bin/python tests/bench/watching.py target/release/seedprobe-tch $(EXPORTED)/ddpm.pt

@@ -18,6 +18,9 @@ pub enum Error {
     Renderer(String),
     #[error("interrupted; the evidence so far is in {}", shown_path(.0))]
     Interrupted(PathBuf),
+    /// A bound on the work ended it.
+    #[error("{0}")]
+    Bound(String),
 }
 
 impl Error {
@@ -26,6 +29,7 @@ impl Error {
             Self::Input(_) => Exit::BadInput,
             Self::Renderer(_) => Exit::RendererFailed,
             Self::Interrupted(_) => Exit::Interrupted,
+            Self::Bound(_) => Exit::Inconclusive,
         }
     }
 }

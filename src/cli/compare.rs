@@ -5,15 +5,18 @@ use std::time::Instant;
 use clap::Args;
 
 use super::documents::DocumentOptions;
-use super::output::OutputSettings;
-use super::progress::Progress;
+use super::effort::{self, Effort};
+use super::output::{self, OutputSettings};
+use super::progress::{Progress, Voice};
 use super::publish::{self, Publisher};
 use super::target::TargetArguments;
 use crate::base::{Exit, Result};
 use crate::exec::ExecOptions;
-use crate::experiment::{CompareSettings, compare};
+use crate::experiment::{CompareSettings, Comparison, Inputs, Journal, Means, compare};
+use crate::facts::{Pair, Stop};
+use crate::report::progress::early_difference;
 use crate::report::{CompareReport, RunInfo, StoredRun};
-use crate::trial::RunDir;
+use crate::trial::{NoiseFiles, RunDir};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -21,6 +24,8 @@ pub struct Arguments {
     settings: CompareSettings,
     #[command(flatten)]
     target: TargetArguments,
+    #[command(flatten)]
+    effort: Effort,
     #[command(flatten)]
     output: OutputSettings,
     #[command(flatten)]
@@ -35,14 +40,51 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
 
 fn render_sides(arguments: &Arguments) -> Result<StoredRun> {
     let comparison = arguments.target.load_comparison(arguments.settings.clone())?;
-    let (probe, sides) = (comparison.file.as_deref(), &comparison.targets);
-    RunDir::fill(arguments.output.run_dir.as_deref(), |dir| {
-        let started = Instant::now();
-        let options = ExecOptions { accepts_warm: true, sides, ..ExecOptions::default() };
-        let found = compare(&mut Progress::new(&sides[0], dir, options)?, dir, &comparison.design);
-        let run = RunInfo::new(probe, &sides[0], dir, started);
-        let report = found.map(|facts| CompareReport::new(run, &comparison, &facts));
-        publish::store(dir, probe, report.as_ref())?;
+    let slots = arguments.effort.begin()?;
+    for side in &comparison.targets {
+        arguments.effort.parallel.validate(side)?;
+    }
+    let can_resume = effort::can_resume(&comparison.targets[0]);
+    let work = |dir: &RunDir| {
+        let journal = can_resume
+            .then(|| Journal::open(dir, "a comparison", Inputs::of_comparison(&comparison)));
+        let journal = journal.transpose()?;
+        // One that has ended has discarded the noise that it would take to go through it again.
+        if let Ok(StoredRun::Compare(report, dir)) = StoredRun::open(dir.path())
+            && report.stopped.is_none()
+        {
+            output::say("this comparison has ended already, so nothing is rendered");
+            return Ok(StoredRun::Compare(report, dir));
+        }
+        let means = arguments.effort.means(journal.as_ref(), &slots);
+        let report = report_on(&comparison, dir, means).map_err(effort::as_failure);
+        publish::store(dir, comparison.file.as_deref(), report.as_ref())?;
+        if !can_resume || report.as_ref().is_ok_and(|report| report.stopped.is_none()) {
+            NoiseFiles::new(dir).discard();
+        }
         Ok(StoredRun::Compare(Box::new(report?), dir.clone()))
-    })
+    };
+    let run_dir = arguments.output.run_dir.as_deref();
+    if can_resume { RunDir::fill_or_resume(run_dir, work) } else { RunDir::fill(run_dir, work) }
+}
+
+fn report_on(comparison: &Comparison, dir: &RunDir, means: Means) -> Result<CompareReport> {
+    let (sides, started) = (&comparison.targets, Instant::now());
+    let options = ExecOptions { accepts_warm: true, sides, ..ExecOptions::default() };
+    let voice = Voice::new(&sides[0], false);
+    let mut source = Progress::with_means(&sides[0], dir, options, means, voice.clone())?;
+    let tell = |pair: &Pair| voice.say(&early_difference(pair));
+    let (mut facts, error) = compare(&mut source, dir, &comparison.design, &tell)?;
+    drop(source);
+    let run = RunInfo::new(comparison.file.as_deref(), &sides[0], dir, started);
+    let Some(error) = error else { return Ok(CompareReport::new(run, comparison, &facts)) };
+
+    let Some(stop) = effort::stop_for(&error, facts.trials.len()) else { return Err(error) };
+    facts.stop = Some(stop);
+    let mut report = CompareReport::new(run, comparison, &facts);
+    effort::tell_of_stop(stop, &error, &sides[0], dir);
+    if stop == Stop::Error {
+        report.set_error(error.to_string(), error.exit());
+    }
+    Ok(report)
 }

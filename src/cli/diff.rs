@@ -102,6 +102,9 @@ fn compare_runs(paths: [&Path; 2], arguments: &Arguments) -> Result<RunsReport> 
 fn open_run(path: &Path) -> Result<(Box<Run>, Snapshot)> {
     path.metadata().on_file("read", path)?;
     let cause = match StoredRun::is_at(path).then(|| StoredRun::open(path)).transpose()? {
+        Some(StoredRun::Probe(Ok(run))) if run.report.stopped.is_some() => {
+            "that run stopped early; resume it with its `--run-dir`"
+        }
         Some(StoredRun::Probe(Ok(run))) => {
             let snapshot = read_snapshot(&run.dir.snapshot())?;
             return Ok((run, snapshot));

@@ -17,7 +17,7 @@ pub struct OutputSettings {
     #[arg(long)]
     pub json: bool,
 
-    /// Keep the evidence for good in this new or empty folder; `sweep` also resumes in one
+    /// Keep the evidence for good in this folder. The same command resumes a run that is there
     /// [default: .seedprobe/TIME, of which the newest 20 stay]
     #[arg(long, value_name = "DIR")]
     pub run_dir: Option<PathBuf>,
@@ -50,6 +50,11 @@ pub fn show(text: &str) -> Result<()> {
 /// Writes whole lines to stderr.
 pub fn tell(lines: &str) {
     let _ = anstream::stderr().write_all(secrets::hide(lines).as_bytes());
+}
+
+/// Writes a line to stderr that may hold the user's own text.
+pub fn say(line: &str) {
+    tell(&format!("{}\n", github::defuse(&printable(line))));
 }
 
 /// Prints a result as JSON, or else as `text`.

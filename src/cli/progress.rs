@@ -1,59 +1,150 @@
-//! Shows on stderr which render is running, how many frames are read, or how far a sweep has come.
+//! Shows on stderr which question the renders are at and what they suggest, or how many frames are read.
 
 use std::io::IsTerminal;
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
+use indicatif::{HumanDuration, ProgressBar, ProgressStyle};
 
 use super::output;
-use crate::base::Result;
+use crate::base::{Result, counted};
 use crate::exec::ExecOptions;
-use crate::experiment::{EvidenceSource, LiveRun, Watcher, resume_option};
-use crate::facts::TrialRecord;
+use crate::experiment::{EvidenceSource, LiveRun, Means, resume_option};
 use crate::frames::{Difference, Distance, Tick};
-use crate::report::{github, printable};
+use crate::judge::leads;
+use crate::report::printable;
+use crate::report::progress::{Questions, cheaper_trials, lead_in_words};
 use crate::target::Target;
 use crate::trace::Divergence;
 use crate::trial::{Reuse, RunDir, Spec, Trial};
 
-/// Where stderr is a log, a probe is silent for this long, and then writes a line for each render.
+/// Where stderr is a log, a probe's progress is silent for this long, and then has a line for each render.
 const QUIET: Duration = Duration::from_secs(10);
 
 /// How often a spinner or a bar is drawn again.
-const REDRAW: Duration = Duration::from_millis(100);
+pub const REDRAW: Duration = Duration::from_millis(100);
 
-/// A [`LiveRun`] that says which render it is at.
+/// Says things about one probe while it runs.
+#[derive(Clone)]
+pub struct Voice {
+    name: String,
+    started: Instant,
+    /// Whether the probe is one of a folder's. Those are many, so only a slow one is heard.
+    is_in_folder: bool,
+}
+
+impl Voice {
+    pub fn new(target: &Target, is_in_folder: bool) -> Self {
+        Self { name: target.name(), started: Instant::now(), is_in_folder }
+    }
+
+    fn is_slow(&self) -> bool {
+        self.started.elapsed() > QUIET
+    }
+
+    pub fn say(&self, line: &str) {
+        if !self.is_in_folder {
+            output::say(line);
+        } else if self.is_slow() {
+            output::say(&format!("{}: {line}", self.name));
+        }
+    }
+}
+
+/// A [`LiveRun`] that says what it is at.
 pub struct Progress<'a> {
     run: LiveRun<'a>,
-    name: String,
-    renders: usize,
-    started: Instant,
+    target: &'a Target,
+    voice: Voice,
+    questions: Questions,
+    /// How long each trial took.
+    seconds: Vec<f64>,
+    /// Whether it is an experiment whose end can be foreseen, and which the first render gives leads for.
+    is_check: bool,
+    /// How to resume the run, until that has been said.
+    resuming: Option<String>,
 }
 
 impl<'a> Progress<'a> {
+    /// For a command that cannot be resumed.
     pub fn new(target: &'a Target, dir: &'a RunDir, options: ExecOptions<'a>) -> Result<Self> {
-        let run = LiveRun::new(target, dir, options)?;
-        Ok(Self { run, name: target.name(), renders: 0, started: Instant::now() })
+        Self::with_means(target, dir, options, Means::default(), Voice::new(target, false))
+    }
+
+    pub fn with_means(
+        target: &'a Target,
+        dir: &'a RunDir,
+        options: ExecOptions<'a>,
+        means: Means<'a>,
+        voice: Voice,
+    ) -> Result<Self> {
+        let run = LiveRun::new(target, dir, options, means)?;
+        if run.ready() > 0 {
+            voice.say(&format!("resuming after {}", counted(run.ready(), "finished render")));
+        }
+        let resuming = means.journal.filter(|_| !voice.is_in_folder).map(|_| resume_option(dir));
+        let (questions, is_check) = (Questions::default(), means.slots.is_some());
+        Ok(Self { run, target, voice, questions, seconds: Vec::new(), is_check, resuming })
+    }
+
+    /// Which renders are about to be made, what for, and about how long is left.
+    fn message(&self, spec: &Spec, later: &[Spec], (renders, slots): (usize, usize)) -> String {
+        let (name, number) = (&self.voice.name, self.seconds.len() + 1);
+        let beside = match renders {
+            1 => String::new(),
+            _ => format!(" (and {} more beside it)", renders - 1),
+        };
+        let left =
+            self.questions.renders_left(spec, later).min(self.run.renders_left()).div_ceil(slots);
+        let usual = self.seconds.iter().sum::<f64>() / self.seconds.len() as f64;
+        let time = Duration::try_from_secs_f64(usual * left as f64).ok().filter(|_| self.is_check);
+        let time =
+            time.map(|time| format!(" About {} left", HumanDuration(time))).unwrap_or_default();
+        format!("{name}: render {number}{beside}: {}{time}", self.questions.of(spec))
+    }
+
+    /// Shows `message` for as long as the spinner that it returns lasts, or else writes it to the log.
+    fn show(&mut self, message: &str) -> Option<ProgressBar> {
+        // After a kill there is no chance to say this.
+        if let Some(option) = self.resuming.take_if(|_| self.voice.is_slow()) {
+            output::say(&format!("if this stops, resume it with `{option}`"));
+        }
+        // Probes that run at once have threads of their own, and would fight over the line.
+        let is_alone = std::thread::current().name() == Some("main");
+        if std::io::stderr().is_terminal() && is_alone && !tracing::enabled!(tracing::Level::INFO) {
+            let spinner =
+                spinner("{spinner} {elapsed:>3} {wide_msg}").with_message(printable(message));
+            spinner.enable_steady_tick(REDRAW);
+            return Some(spinner);
+        }
+        if self.voice.is_slow() {
+            output::say(message);
+        }
+        None
+    }
+
+    fn tell_of_first(&self, trial: &Trial) {
+        for lead in leads(&trial.trace, trial.spec.seed) {
+            self.voice.say(&lead_in_words(&lead));
+        }
+        if let Some(advice) = cheaper_trials(self.target, trial.seconds) {
+            self.voice.say(&advice);
+        }
     }
 }
 
 impl EvidenceSource for Progress<'_> {
     fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial> {
-        self.renders += 1;
-        let message = printable(&format!("{}: render {}, {spec}", self.name, self.renders));
-        // Probes that run at once have threads of their own, and would fight over the line.
-        let is_alone = std::thread::current().name() == Some("main");
-        if !std::io::stderr().is_terminal() || !is_alone || tracing::enabled!(tracing::Level::INFO)
-        {
-            if self.started.elapsed() > QUIET {
-                output::tell(&format!("{message}\n"));
-            }
-            return self.run.render(spec, later);
+        let forecast = self.run.forecast(&spec, later);
+        let message = (forecast.0 > 0).then(|| self.message(&spec, later, forecast));
+        let spinner = message.and_then(|message| self.show(&message));
+        let trial = self.run.render(spec, later)?;
+        drop(spinner);
+        self.questions.learn(&trial);
+        self.seconds.push(trial.seconds);
+        if self.is_check && trial.number == 1 {
+            self.tell_of_first(&trial);
         }
-        let spinner = spinner("{spinner} {elapsed:>3} {wide_msg}").with_message(message);
-        spinner.enable_steady_tick(REDRAW);
-        self.run.render(spec, later)
+        Ok(trial)
     }
 
     fn reuse(&self) -> Reuse {
@@ -84,81 +175,7 @@ pub fn count_frames<T>(work: impl FnOnce(Tick) -> T) -> T {
 }
 
 /// A line on stderr, shown only if that is a terminal, and cleared when it is dropped.
-fn spinner(template: &str) -> ProgressBar {
+pub fn spinner(template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template);
     ProgressBar::new_spinner().with_style(style.unwrap_or(ProgressStyle::default_spinner()))
-}
-
-/// Where stderr is a log, a sweep writes a line this often at most.
-const PAUSE: Duration = Duration::from_secs(5);
-
-/// Shows how far a sweep has come, how long it has left, and each trial that fails. The bar counts
-/// the trials, even while it is hidden.
-pub struct SweepProgress {
-    bar: ProgressBar,
-    jobs: usize,
-    pace: Mutex<Pace>,
-}
-
-/// How many trials this process has run, and their time together.
-#[derive(Default)]
-struct Pace {
-    trials: usize,
-    seconds: f64,
-    last_line: Option<Instant>,
-}
-
-impl SweepProgress {
-    pub fn new(dir: &RunDir, jobs: usize) -> Self {
-        let bar = spinner("{spinner} {elapsed:>3} {bar:30} {wide_msg}");
-        if tracing::enabled!(tracing::Level::INFO) {
-            bar.set_draw_target(ProgressDrawTarget::hidden());
-        }
-        bar.set_length(0);
-        bar.enable_steady_tick(REDRAW);
-        let progress = Self { bar, jobs, pace: Mutex::default() };
-        // After a kill there is no chance to say this.
-        progress.say(&format!("if this stops, resume it with `{}`", resume_option(dir)));
-        progress
-    }
-
-    fn say(&self, line: &str) {
-        let line = github::defuse(&printable(line));
-        self.bar.suspend(|| output::tell(&format!("{line}\n")));
-    }
-
-    /// Says how many trials are done, and once some have been timed, how long the rest will take.
-    fn update(&self, pace: &mut Pace) {
-        let (done, total) = (self.bar.position(), self.bar.length().unwrap_or(0));
-        let mut message = format!("{done} of {total} trials done");
-        let rounds = total.saturating_sub(done).div_ceil(self.jobs as u64) as f64;
-        if let Ok(left) = Duration::try_from_secs_f64(rounds * pace.seconds / pace.trials as f64) {
-            message += &format!(", about {} left", HumanDuration(left));
-            let is_due = pace.last_line.is_none_or(|it| it.elapsed() > PAUSE);
-            if self.bar.is_hidden() && rounds > 0.0 && is_due {
-                pace.last_line = Some(Instant::now());
-                self.say(&message);
-            }
-        }
-        self.bar.set_message(message);
-    }
-}
-
-impl Watcher for SweepProgress {
-    fn planned(&self, pending: usize, finished: usize) {
-        self.bar.inc_length((pending + finished) as u64);
-        self.bar.inc(finished as u64);
-        self.update(&mut self.pace.lock().unwrap_or_else(PoisonError::into_inner));
-    }
-
-    fn ended(&self, record: &TrialRecord) {
-        if let Some(error) = &record.error {
-            self.say(&format!("{}: {}", record.key, error.lines().next().unwrap_or_default()));
-        }
-        let mut pace = self.pace.lock().unwrap_or_else(PoisonError::into_inner);
-        self.bar.inc(1);
-        pace.trials += 1;
-        pace.seconds += record.seconds;
-        self.update(&mut pace);
-    }
 }

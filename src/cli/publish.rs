@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::documents::Documents;
 use super::output;
 use crate::base::{Error, Exit, Result, secrets, shown_path, write_report};
-
+use crate::exec::was_signalled;
 use crate::judge::overall_exit;
 use crate::report::{
     Case, Failure, ProbeResult, StoredRun, case_of, coloured, github, printable, terminal,
@@ -59,7 +59,8 @@ impl<'a> Publisher<'a> {
             output::show(&format!("\n{passed} of {total} passed; evidence in {evidence}\n"))?;
         }
         self.annotate(github::Allowance::rest)?;
-        self.documents.write(run).map(|()| overall_exit(exits))
+        self.documents.write(run)?;
+        Ok(if was_signalled() { Exit::Interrupted } else { overall_exit(exits) })
     }
 
     /// Publishes a result, or the failure of `probe` that stands in for it. Ctrl-C leaves neither.

@@ -4,11 +4,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::check::{self, Checked};
+use super::check;
+use super::examine::{Checked, Examination};
 use crate::base::{Error, Exit, Result, atomic, bail, shown_path};
-use crate::exec::interrupted;
+use crate::exec::was_signalled;
 use crate::experiment::{KeptFrames, Probe, Purpose, read_snapshot, write_snapshot};
-use crate::judge::{Changes, GateFacts, GateRuling, Snapshot};
+use crate::judge::{Changes, GateFacts, GateRuling, Snapshot, TestedDraws};
 use crate::report::{Run, StoredRun};
 use crate::target::CommandLine;
 
@@ -24,7 +25,7 @@ pub struct Arguments {
     no_frames: bool,
 
     #[command(flatten)]
-    pub probe: check::Shared,
+    pub probe: check::Arguments,
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
@@ -34,7 +35,8 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         // Only a baseline that this release can read is replaced: anything else would be lost.
         let is_taken = file.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file());
         let replaced = is_taken.then(|| read_snapshot(file)).transpose()?;
-        arguments.examine(&arguments.load()?, Purpose::Record, replaced.as_ref(), |_, _| Ok(None))
+        arguments
+            .examine(&arguments.load()?, Purpose::Record, replaced.as_ref(), |_, _, _| Ok(None))
     })
 }
 
@@ -60,22 +62,24 @@ impl Arguments {
         probe: &Probe,
         purpose: Purpose,
         replaced: Option<&Snapshot>,
-        compare: impl FnOnce(&Run, &Checked) -> Result<Option<Changes>>,
+        compare: impl FnOnce(&Run, &Snapshot, &[TestedDraws]) -> Result<Option<Changes>>,
     ) -> Result<Run> {
         let conclude = |run: &mut Run, checked| {
-            let changes = compare(run, &checked)?;
-            let Checked { ruling, snapshot, repeatability, .. } = checked;
+            let Checked { ruling, snapshot, repeatability, tested } = checked;
+            let changes = snapshot.as_ref().map_or(Ok(None), |now| compare(run, now, &tested))?;
             let writes = !matches!(purpose, Purpose::Verify { update: false, .. });
             let earlier = replaced.map(|it| it.verdict);
             let facts = GateFacts { writes, earlier, repeatability, changes: changes.as_ref() };
             let gate = GateRuling::of(&facts, &ruling);
-            if gate.writes_baseline() {
+            if let Some(snapshot) = snapshot.filter(|_| gate.writes_baseline()) {
                 self.write(run, snapshot.portable(), replaced)?;
             }
             run.report.set_gate(shown_path(&self.baseline), &facts, &gate);
             Ok(())
         };
-        check::examine(probe, self.probe.output.run_dir.as_deref(), purpose, conclude)
+        let (effort, slots) = (&self.probe.effort, &self.probe.effort.begin()?);
+        let examination = Examination { probe, purpose, effort, slots, is_in_folder: false };
+        examination.run(self.probe.output.run_dir.as_deref(), conclude)
     }
 
     /// Writes the frames and then the baseline, so that both are whole wherever it is stopped.
@@ -84,7 +88,7 @@ impl Arguments {
         for &seed in snapshot.seeds.iter().filter(|_| !self.no_frames) {
             kept.add(&run.output(seed)?)?;
         }
-        if interrupted() {
+        if was_signalled() {
             return Err(Error::Interrupted(run.dir.path().to_owned()));
         }
         write_snapshot(&snapshot, &self.baseline)?;

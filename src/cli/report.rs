@@ -8,7 +8,7 @@ use super::documents::DocumentOptions;
 use super::output;
 use super::publish::Publisher;
 use crate::base::{Exit, OnFile, Result, Seeds};
-use crate::experiment::{EvidenceHeader, check};
+use crate::experiment::{EvidenceHeader, check, check_so_far};
 use crate::judge::{GateFacts, GateOutcome, GateRuling, Policy, Repeatability, judge};
 use crate::report::{Gate, Report, Run, StoredRun};
 
@@ -57,7 +57,7 @@ fn judge_again(run: &mut Run, options: &Policy) -> Result<()> {
     let writes =
         |gate: &Gate| updates || gate.changes.is_none() || gate.outcome == GateOutcome::Updated;
     if run.report.gate.as_ref().is_some_and(writes) {
-        let cause = "that run decided whether to write a baseline, which cannot be done again";
+        let cause = "that run stopped early or decided whether to write a baseline, which cannot be done again";
         return if options.is_empty() { Ok(()) } else { refuse(run.dir.path(), cause) };
     }
     let options = Policy { root, ..options.clone() };
@@ -85,7 +85,11 @@ fn from_evidence(
 ) -> Result<Report> {
     let evidence = header.load_evidence(dir, &options.root)?;
     let question = header.question;
-    let facts = check(&evidence, &question.design).or(Err("it lacks a trial that the check needs"));
+    let facts = match stored.stopped {
+        Some(stop) => check_so_far(&evidence, &question.design, stop),
+        None => check(&evidence, &question.design).ok(),
+    };
+    let facts = facts.ok_or("it lacks a trial that the check needs");
     let (facts, policy) = (facts.on_file("use", &dir.evidence())?, options.over(question.policy));
     let ruling = judge(&facts, &policy);
     let mut report = Report::new(stored.run_info(), &facts, &evidence, &ruling);
@@ -97,6 +101,9 @@ fn from_evidence(
         let gate = GateRuling::of(&facts, &ruling);
         report.set_gate(baseline.clone(), &facts, &gate);
     }
+    if let Some(error) = &stored.error {
+        report.set_error(error.clone(), stored.exit_code);
+    }
     Ok(report)
 }
 
@@ -106,6 +113,9 @@ fn from_findings(
     options: Policy,
     stored_policy: Option<Policy>,
 ) -> Result<()> {
+    if report.stopped.is_some() {
+        return refuse(dir.path(), "that check stopped early, and its evidence cannot be read");
+    }
     let earlier = report.ruling();
     let anew = options.expect.map(|_| Policy::default());
     let Some(policy) = stored_policy.or(Policy::implied_by(&earlier, &options.deny)).or(anew)

@@ -6,12 +6,14 @@ use std::time::Instant;
 use clap::{Args, value_parser};
 
 use super::documents::DocumentOptions;
+use super::effort::Parallel;
 use super::output::{self, OutputSettings};
-use super::progress::SweepProgress;
 use super::publish::{self, Publisher};
+use super::sweep_progress::SweepProgress;
 use super::target::TargetArguments;
 use crate::base::{Error, Exit, Result, bail};
-use crate::experiment::{Measure, Ownership, SeedList, Slots, Sweep, Variant, resume_option};
+use crate::exec::Gpus;
+use crate::experiment::{Measure, Ownership, SeedList, Sweep, Variant, resume_option};
 use crate::facts::{PLAIN, SweepFacts};
 use crate::judge::{Limit, Precision, Questions, SweepRuling};
 use crate::report::{RunInfo, StoredRun, SweepReport};
@@ -54,26 +56,14 @@ pub struct Arguments {
     #[arg(long = "variant", value_name = "NAME=ARGS")]
     variants: Vec<VariantOption>,
 
-    /// Run this many trials at once [default: 1, or one for each of --gpus]
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..))]
-    jobs: Option<u16>,
-
-    /// Give each trial one of these GPUs, as CUDA_VISIBLE_DEVICES numbers them
-    #[arg(long, value_name = "0,1", value_delimiter = ',', value_parser = gpu, conflicts_with = "launcher")]
-    gpus: Vec<String>,
-
+    #[command(flatten)]
+    parallel: Parallel,
     #[command(flatten)]
     target: TargetArguments,
     #[command(flatten)]
     output: OutputSettings,
     #[command(flatten)]
     documents: DocumentOptions<true>,
-}
-
-fn gpu(text: &str) -> Result<String, &'static str> {
-    let is_one =
-        text.parse::<u16>().is_ok() || text.starts_with("GPU-") || text.starts_with("MIG-");
-    is_one.then(|| text.to_owned()).ok_or("a GPU is a number or a UUID, such as 0,1")
 }
 
 pub fn run(arguments: &Arguments) -> Result<Exit> {
@@ -106,7 +96,7 @@ fn sweep(arguments: &Arguments) -> Result<(SweepReport, RunDir)> {
         seeds: arguments.seeds.0.clone(),
         repeats: arguments.repeats.max(1 + u32::from(arguments.by_source)),
         by_source: arguments.by_source,
-        slots: Slots::new(arguments.jobs, &arguments.gpus),
+        slots: arguments.parallel.slots(),
     };
     validate(&sweep, arguments)?;
 
@@ -139,12 +129,12 @@ fn validate(sweep: &Sweep, arguments: &Arguments) -> Result<()> {
             let advice = "put {out} or {seed} in `--metrics`, `--score` and `--output`";
             bail!("trials that run at once would read each other's files; {advice}");
         }
-        let device = target.device.as_ref().map(ToString::to_string);
-        if let Some(device) = device.filter(|it| it != "cuda" && !arguments.gpus.is_empty()) {
-            bail!("`--gpus` chooses the device; drop `--device {device}`");
-        }
+        arguments.parallel.validate(target)?;
     }
-    Ok(())
+    let wanted = &arguments.parallel.gpus;
+    // A sweep's trials may use a device that has another driver.
+    let gpus = (!wanted.is_empty()).then(Gpus::here).filter(|gpus| !gpus.is_empty());
+    gpus.map_or(Ok(()), |gpus| gpus.require(wanted))
 }
 
 /// A variant with one of these names takes the place of the target as it is, which has the first.

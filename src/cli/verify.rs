@@ -56,10 +56,9 @@ fn verify(&Arguments { ref gate, tolerance, update }: &Arguments) -> Result<Run>
     probe.design.seeds = seeds;
     let baseline = as_written_today(baseline, &probe.target);
 
-    let purpose = Purpose::Verify { baseline: &baseline, update };
-    gate.examine(&probe, purpose, Some(&baseline), |run, checked| {
-        let mut changes =
-            Changes::after_tests(&baseline, &checked.snapshot, tolerance, &checked.tested);
+    let purpose = Purpose::Verify { baseline: &baseline, update, is_exact: tolerance.is_none() };
+    gate.examine(&probe, purpose, Some(&baseline), |run, snapshot, tested| {
+        let mut changes = Changes::after_tests(&baseline, snapshot, tolerance, tested);
         // The run directory gets the frames that changed, so that a report needs no baseline.
         let earlier = KeptFrames(run.dir.earlier_frames());
         for change in changes.renders.iter_mut().filter(|change| change.drift.is_some()) {

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use super::process::programs::{self, Program};
 use super::written_files::WrittenFiles;
-use super::{disk, scrub};
+use super::{JOB_FILE, disk, interrupted, scrub};
 use crate::base::{Error, OnFile, Result, bail, shown_path};
 use crate::frames::Input;
 use crate::protocol::{Chain, PROTOCOL, Plan};
@@ -23,6 +23,9 @@ use crate::trial::{
 };
 
 const OUTPUT_FILE: &str = "output.safetensors";
+
+/// Shells and launchers exit with this plus the number of the signal that ended their program.
+const FIRST_SIGNAL_CODE: i32 = 128;
 
 /// How much of a log's end an error quotes.
 const TAIL_BYTES: u64 = 4096;
@@ -82,6 +85,9 @@ impl FinishedTrial<'_> {
         programs: Vec<Program>,
         abandoned: &[String],
     ) -> Result<()> {
+        // A scheduler that takes a node away signals the renderer too. That is not its failure, and a
+        // renderer that ends well at a signal may have cut its output short.
+        let ending = if interrupted() { ProcessEnd::Interrupted } else { ending };
         let (spec, folder) = (&self.spec, &self.folder);
         tracing::info!(folder = shown_path(folder), %spec, ?ending, ?took, "rendered");
         disk::check_free(folder)?;
@@ -197,7 +203,27 @@ impl FinishedTrial<'_> {
 
     /// Whether it exited with an error code, as opposed to a crash or a hang.
     pub fn is_error_exit(&self) -> bool {
-        matches!(self.ending, ProcessEnd::Exited(status) if status.code().is_some_and(|code| code != 0))
+        let has_code = |status: ExitStatus| status.code().is_some_and(|code| code != 0);
+        matches!(self.ending, ProcessEnd::Exited(status) if has_code(status))
+            && !self.has_lost_its_job()
+    }
+
+    /// Whether a launcher's job was cancelled or cut off. The launcher then exits with an error that
+    /// is not the renderer's.
+    fn has_lost_its_job(&self) -> bool {
+        let ProcessEnd::Exited(status) = self.ending else { return false };
+        let was_killed = status.code().is_none_or(|code| code > FIRST_SIGNAL_CODE);
+        // The harness reports no end after its renderer's error, and the agent does.
+        let has_agent =
+            !matches!(self.target.renderer, Renderer::TorchScript(_) | Renderer::Rust(_))
+                && self.trace.is_watched();
+        let was_cut_off = has_agent && !self.trace.is_whole();
+        let is_lost = was_killed || was_cut_off || self.has_no_job();
+        self.target.launcher.is_some() && !status.success() && is_lost
+    }
+
+    fn has_no_job(&self) -> bool {
+        self.target.launcher.is_some() && !self.folder.join(JOB_FILE).exists()
     }
 
     /// The files that hold its frames. None for a command that is not expected to have any.
@@ -233,6 +259,11 @@ impl FinishedTrial<'_> {
         self.check_recorder()?;
         match (status.code(), status.signal().map(Signal::try_from)) {
             (Some(0), _) => self.check_command(),
+            _ if self.has_lost_its_job() => Err(Error::Renderer(format!(
+                "with {}, the launcher's job was lost, cancelled or killed ({status}){}",
+                self.spec,
+                self.end_of_log()
+            ))),
             _ if self.end_of_log().contains("No module named 'torch'") => bail!(
                 "the Python that runs {} has no torch; name the renderer's own Python, or activate \
                  its environment{}",
@@ -274,9 +305,13 @@ impl FinishedTrial<'_> {
                 "{program} ({recorder}) speaks protocol {other} and this seedprobe speaks \
                  {PROTOCOL}; upgrade the older of the two"
             ),
+            (None, _) if self.has_failed() && self.has_no_job() => {
+                format!("the launcher never started {program}{log}")
+            }
             (None, _) if self.target.command().is_some() || self.server_log.is_some() => {
                 return Ok(());
             }
+            (None, _) if self.has_lost_its_job() => return Ok(()),
             (None, _) if self.target.launcher.is_some() => format!(
                 "the launcher never started {program}, or did not pass it the environment{log}"
             ),

@@ -1,12 +1,14 @@
-//! Catches Ctrl-C, so that a probe can end its renderer and keep its evidence.
+//! Catches Ctrl-C and the end of `--max-time`, so that a probe can end its renderer and keep its evidence.
 
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 
 static INTERRUPTED: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
+static DEADLINE: OnceLock<Instant> = OnceLock::new();
 
 /// Installs the handlers. Renderers have process groups of their own, which Ctrl-C does not reach.
 pub fn catch_interrupts() -> io::Result<()> {
@@ -25,6 +27,18 @@ fn ignores_hangup() -> bool {
     mask.is_some_and(|mask| mask >> (SIGHUP - 1) & 1 == 1)
 }
 
+/// Has the renders end after `time`, as they do at Ctrl-C.
+pub fn interrupt_after(time: Duration) {
+    if let Some(deadline) = Instant::now().checked_add(time) {
+        DEADLINE.get_or_init(|| deadline);
+    }
+}
+
+/// Whether the renders are to end, for either reason.
 pub fn interrupted() -> bool {
+    was_signalled() || DEADLINE.get().is_some_and(|&deadline| Instant::now() >= deadline)
+}
+
+pub fn was_signalled() -> bool {
     INTERRUPTED.load(Ordering::Relaxed)
 }

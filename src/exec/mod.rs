@@ -6,6 +6,7 @@ mod channel;
 mod disk;
 mod finished_trial;
 mod fresh;
+mod gpus;
 mod interrupt;
 mod machine;
 mod originals;
@@ -22,7 +23,9 @@ use std::time::Duration;
 
 pub use self::finished_trial::FinishedTrial;
 
-pub use self::interrupt::{catch_interrupts, interrupted};
+pub use self::fresh::has_plain_seeds;
+pub use self::gpus::{Gpus, JOB_FILE, models_of_job};
+pub use self::interrupt::{catch_interrupts, interrupt_after, interrupted, was_signalled};
 pub use self::machine::{ask_driver, cpu_name};
 pub use self::originals::{Originals, holds_originals, tell_of_stranded_originals};
 pub use self::output_lock::OutputLock;

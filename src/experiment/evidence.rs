@@ -58,12 +58,7 @@ pub fn drive<T>(
     experiment: impl Fn(&Evidence) -> Step<T>,
 ) -> Result<(T, Evidence)> {
     let mut evidence = Evidence::new(source.reuse());
-    loop {
-        match experiment(&evidence) {
-            Ok(result) => return Ok((result, evidence)),
-            Err(need) => evidence.supply(source, need)?,
-        }
-    }
+    evidence.gather(source, experiment).map(|result| (result, evidence))
 }
 
 /// Measurements, each with the numbers of the two trials that it compares.
@@ -92,6 +87,20 @@ pub struct Evidence {
 impl Evidence {
     pub fn new(reuse: Reuse) -> Self {
         Self { reuse, ..Self::default() }
+    }
+
+    /// The loop of [`drive`], for a caller that has a use for the evidence even after an error.
+    pub fn gather<T>(
+        &mut self,
+        source: &mut impl EvidenceSource,
+        experiment: impl Fn(&Evidence) -> Step<T>,
+    ) -> Result<T> {
+        loop {
+            match experiment(self) {
+                Ok(result) => return Ok(result),
+                Err(need) => self.supply(source, need)?,
+            }
+        }
     }
 
     /// Gets from `source` what an experiment needs.

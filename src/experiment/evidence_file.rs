@@ -13,7 +13,7 @@ use crate::trial::{EVENTS_FILE, RunDir, Trial, read_trace};
 
 /// The version of the experiment. One asks for other trials than the next, so it cannot judge the
 /// evidence of another.
-const EXPERIMENT: u32 = 2;
+pub const EXPERIMENT: u32 = 2;
 
 /// What a check was asked, which its trials alone do not tell.
 #[derive(Serialize, Deserialize)]

@@ -21,6 +21,8 @@ pub struct Compared {
     pub false_claims: Vec<Claim>,
     /// Whether the sides could not share a process, since a later call gave other frames.
     pub went_fresh: bool,
+    /// Why the renders ended before the experiment did, if they did.
+    pub stop: Option<super::Stop>,
 }
 
 /// Why the sides cannot be compared.

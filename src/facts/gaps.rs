@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Stop;
 use crate::base::Seed;
 use crate::trace::Origin;
 use crate::trial::Subject;
@@ -22,6 +23,8 @@ pub struct Gaps {
 /// Evidence that is missing, and without which nothing passes. A `render` is a trial's number.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Doubt {
+    /// The renders ended before the experiment did.
+    Stopped(Stop),
     /// `--locate` was given a command that takes no seed, and that repeats.
     NothingToLocate,
     /// This seed and its `retries` replacements all gave a blank output.
@@ -40,6 +43,8 @@ pub enum Doubt {
     FileMayReplaceNoise,
     /// Later calls differ from the first, and no new process can be had.
     KeepsState,
+    /// Each call changes this, and no process lasted for enough calls to show what that does.
+    TooFewCallsInARow(String),
     /// Only the first call drew some noise, and no new process can be had to test that.
     DrawnInFirstCall,
     /// Noise has no effect, no new process can be had, and the first call left this behind.

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::base::shown_path;
 use crate::frames::FrameSet;
-use crate::protocol::{Chain, Role, Site};
+use crate::protocol::{Chain, Fate, MOST_VALUES_OF_A_CHOICE, Role, Site};
 use crate::trace::{CLOCK, Origin, Source, Trace};
 use crate::trial::Subject;
 
@@ -251,7 +251,10 @@ impl<'b, 'e> Book<'b, 'e> {
         };
         let is_weight =
             draws.random_weights.iter().any(|weights| weights.sources.contains(&source.key));
-        let needs_no_trial = !source.is_noise() && !frames.with_seed.is_empty();
+        let may_be_a_start = source.had(Fate::Bare)
+            && !source.had(Fate::Replaced)
+            && source.fewest > MOST_VALUES_OF_A_CHOICE;
+        let needs_no_trial = !source.is_noise() && !may_be_a_start && !frames.with_seed.is_empty();
         match self.if_harmless_throughout(trace, source, Origin::Fixed) {
             cleared @ (Status::Cleared, _) => cleared,
             _ if is_weight => shown_by(Status::Cleared, &own),

@@ -14,6 +14,7 @@ mod server;
 mod share;
 mod shared_stream;
 mod sweep;
+mod unfinished;
 
 use std::collections::HashMap;
 
@@ -35,6 +36,7 @@ pub use self::{
     share::{LEAST_SHARE, SeedSizes},
     shared_stream::*,
     sweep::*,
+    unfinished::*,
 };
 use crate::base::{Seed, Seeds};
 use crate::frames::{Distance, FrameSet};
@@ -63,6 +65,8 @@ pub struct Facts<'e> {
     pub ledger: Ledger,
     /// By the number of a trial, that of the trial which it was compared with.
     pub comparisons: HashMap<usize, usize>,
+    /// The lines that a check which stopped early was searching among.
+    pub suspects: Vec<Suspect<'e>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, ValueEnum, JsonSchema)]
@@ -90,7 +94,16 @@ impl<'e> Facts<'e> {
             gaps: Gaps::default(),
             ledger: Ledger::default(),
             comparisons: HashMap::new(),
+            suspects: Vec::new(),
         }
+    }
+
+    /// Why the check stopped early, if it did.
+    pub fn stop(&self) -> Option<Stop> {
+        self.gaps.doubts.iter().find_map(|doubt| match doubt {
+            Doubt::Stopped(stop) => Some(*stop),
+            _ => None,
+        })
     }
 
     /// Whether fixed noise outweighs the seed, and this culprit has a part in that. A mark has none,

@@ -74,6 +74,15 @@ impl Listing {
             let label = item.label.clone();
             hash(item).map(|(form, hash, more)| (ListingEntry { hash, form, label }, more))
         })?;
+        Self::of_found(input, found, left_out)
+    }
+
+    /// The same for frames that have been hashed already.
+    pub(super) fn of_found<T>(
+        input: &Input,
+        found: Vec<(ListingEntry, T)>,
+        left_out: super::read::LeftOut,
+    ) -> Result<(Self, Vec<T>)> {
         left_out.files.iter().for_each(|file| tracing::info!(file = ?shown_path(file), "skipped"));
         let settings = settings_among(found.iter().map(|it| &it.0));
         let frames = found.into_iter().zip(&settings).filter(|it| !it.1).map(|it| it.0);

@@ -7,7 +7,7 @@ use strum::IntoStaticStr;
 
 use super::{Changes, Ruling, Verdict};
 use crate::base::Exit;
-use crate::facts::{Doubt, Facts};
+use crate::facts::{Doubt, Facts, Stop};
 use crate::frames::Comparison;
 use crate::trial::Trial;
 
@@ -30,6 +30,11 @@ pub enum Repeatability {
     Steady,
     Varies,
     Unproved(Doubt),
+    /// The renders ended early. By then one may have differed from the baseline, with no tolerance.
+    Stopped {
+        stop: Stop,
+        has_drifted: bool,
+    },
 }
 
 /// What `record` and `verify` know beside the check.
@@ -79,7 +84,8 @@ impl GateRuling {
     /// Judges a `record` or a `verify`. `check` is the ruling on the check alone.
     pub fn of(facts: &GateFacts, check: &Ruling) -> Self {
         let (refused_with, refusal) = refusal(facts, check).unzip();
-        let has_drifted = facts.changes.is_some_and(|it| !it.are_acceptable());
+        let has_drifted = facts.changes.is_some_and(|it| !it.are_acceptable())
+            || matches!(facts.repeatability, Repeatability::Stopped { has_drifted: true, .. });
         let (outcome, exit) = match (refused_with, facts.changes) {
             (None, None) => (GateOutcome::Recorded, Exit::Passed),
             (None, Some(_)) if facts.writes => (GateOutcome::Updated, Exit::Passed),
@@ -102,6 +108,12 @@ fn refusal(facts: &GateFacts, check: &Ruling) -> Option<(Exit, Refusal)> {
     match &facts.repeatability {
         Repeatability::Varies => Some((Exit::Failed, Refusal::Varies)),
         Repeatability::Unproved(why) => Some((Exit::Inconclusive, Refusal::Unproved(why.clone()))),
+        Repeatability::Stopped { .. } if check.exit == Exit::Failed => {
+            Some((Exit::Failed, Refusal::CheckFails))
+        }
+        Repeatability::Stopped { stop, .. } => {
+            Some((Exit::Inconclusive, Refusal::Unproved(Doubt::Stopped(*stop))))
+        }
         Repeatability::Steady if check.exit == Exit::Passed => None,
         Repeatability::Steady if is_known => Some((check.exit, Refusal::CheckFails)),
         Repeatability::Steady => Some((check.exit, Refusal::CheckFailsAnew(check.verdict))),

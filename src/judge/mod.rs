@@ -8,18 +8,20 @@ mod finding;
 mod findings;
 mod flags;
 mod gate;
+mod leads;
 mod policy;
 mod sweep;
 mod verdict;
 
 pub use self::{baseline::*, compare::*, finding::*, findings::*, flags::*, gate::*};
-pub use self::{policy::*, sweep::*, verdict::*};
+pub use self::{leads::*, policy::*, sweep::*, verdict::*};
 use crate::base::Exit;
 use crate::facts::Facts;
 
 /// The result of a check.
 pub fn judge(facts: &Facts, policy: &Policy) -> Ruling {
-    policy.rule(Verdict::of(facts), diagnose(facts))
+    let ruling = policy.rule(Verdict::of(facts), diagnose(facts));
+    if facts.stop().is_some() { policy.after_a_stop(ruling) } else { ruling }
 }
 
 /// The exit code of several results together, which is the worst. None at all is no pass.

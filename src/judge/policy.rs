@@ -153,6 +153,28 @@ impl Policy {
         self.conclude(verdict, [findings, allowed])
     }
 
+    /// The ruling on a check that stopped early. It fails if the whole check is sure to, and it never
+    /// passes: the missing trials could bring any finding.
+    pub fn after_a_stop(&self, ruling: Ruling) -> Ruling {
+        let has_failed = ruling.verdict.exit() == Exit::Failed;
+        // A fault that has no line yet may turn out to be one of these.
+        let may_waive_it = self
+            .allow
+            .iter()
+            .any(|waiver| [Code::CallOrder, Code::FixedNoise].contains(&waiver.code));
+        let stands = |&code: &Code| code != Code::Unfinished || !may_waive_it;
+        let is_sure_to_fail = match self.expect {
+            Some(expected) => has_failed && expected.exit() != Exit::Failed,
+            None => has_failed || errors_of(&ruling.findings).iter().any(stands),
+        };
+        if is_sure_to_fail {
+            return Ruling { exit: Exit::Failed, ..ruling };
+        }
+        let unmet =
+            self.expect.map(|expected| format!("expected {expected}, and the check did not end"));
+        Ruling { exit: Exit::Inconclusive, unmet: Vec::from_iter(unmet), ..ruling }
+    }
+
     /// Applies it to a ruling whose evidence cannot be judged again.
     ///
     /// Its findings are merged, so each may stand for more callers than it lists. A waiver

@@ -13,7 +13,7 @@ use super::terminal;
 use super::text::{Table, footer_with_loads, prefixed, table};
 use crate::base::{Exit, SCHEMA, Seed, counted, listed, shown_path};
 use crate::experiment::Evidence;
-use crate::facts::{Facts, Ledger};
+use crate::facts::{Facts, Ledger, Stop};
 use crate::frames::{Distance, FrameHash, FrameSet};
 use crate::judge::{Changes, Finding, GateFacts, GateRuling, Ruling, Verdict};
 use crate::protocol::Site;
@@ -29,6 +29,12 @@ pub struct Report {
     pub verdict: Verdict,
     pub summary: String,
     pub exit_code: Exit,
+    /// Present if the renders ended before the check did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stop>,
+    /// The error that ended them, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
     pub expected: Option<Verdict>,
     pub unmet: Vec<String>,
     pub seeds: [Seed; 2],
@@ -134,6 +140,8 @@ impl Report {
             verdict,
             summary: verdict_in_words(facts),
             exit_code: exit,
+            stopped: facts.stop(),
+            error: None,
             expected,
             unmet,
             seeds: [facts.seeds.0, facts.seeds.1],
@@ -201,6 +209,12 @@ impl Report {
     pub fn set_gate(&mut self, baseline: String, facts: &GateFacts, ruling: &GateRuling) {
         self.gate = Some(Gate::new(baseline, facts, ruling, self));
         self.exit_code = ruling.exit;
+    }
+
+    /// Adds the error that ended the renders, which then gives the exit code.
+    pub fn set_error(&mut self, error: String, exit: Exit) {
+        self.error = Some(error);
+        self.exit_code = exit;
     }
 
     pub fn name(&self) -> &str {

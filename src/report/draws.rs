@@ -5,10 +5,12 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::progress::lead_in_words;
 use super::text::{BOLD, footer, prefixed, printable, table, times};
 use crate::base::{SCHEMA, Seed, counted, shown_path};
 use crate::facts::SharedStream;
 use crate::frames::FrameHash;
+use crate::judge::{Lead, leads};
 use crate::protocol::{Chain, Id, Role, Site};
 use crate::target::Target;
 use crate::trace::{Platform, WHY_NO_AGENT};
@@ -26,6 +28,9 @@ pub struct DrawReport {
     /// The streams that several outputs draw from in turn.
     #[serde(default)]
     pub shared_streams: Vec<SharedStream>,
+    /// The lines that this one render makes suspect. None of them is proved.
+    #[serde(default)]
+    pub leads: Vec<Lead>,
     pub frames: Vec<FrameHash>,
     /// False if the record is damaged or a generator moved unobserved.
     pub complete: bool,
@@ -119,6 +124,8 @@ impl DrawReport {
             platform: Platform::of(trace),
             streams: streams.sorted_by_key(|stream| !stream.is_setup).collect(),
             shared_streams,
+            // A block is given no seed, and its generators may have been seeded before it.
+            leads: if target.is_block() { Vec::new() } else { leads(trace, trial.spec.seed) },
             frames: trial.hashes(),
             complete: trace.is_complete(),
             unseen: trace.unseen.keys().cloned().chain(unwatched).collect(),
@@ -143,6 +150,8 @@ impl DrawReport {
         }
         parts.extend(groups.values().map(|group| group_for_terminal(group)));
         parts.extend(self.shared_streams.iter().map(shared_for_terminal));
+        let leads = self.leads.iter().map(|lead| printable(&lead_in_words(lead)) + "\n");
+        parts.extend((!self.leads.is_empty()).then(|| leads.collect()));
 
         let calls = self.streams.iter().flat_map(|stream| &stream.calls);
         let setup: u64 = calls.filter(|call| call.role == Role::Setup).map(|call| call.draws).sum();

@@ -46,7 +46,11 @@ impl Gate {
                 let now = if facts.earlier.is_some() { "was replaced, and now " } else { "" };
                 format!("{baseline} {now}holds {frames} for each of seeds {a} and {b}")
             }
-            (Some(why), None) => format!("{baseline} was not written: {why}"),
+            (Some(why), None) if facts.writes => format!("{baseline} was not written: {why}"),
+            (Some(why), None) if ruling.outcome == GateOutcome::Drifted => {
+                format!("the frames differ from {baseline}, and the cause is not known: {why}")
+            }
+            (Some(why), None) => why,
             (None, Some(found)) if facts.writes => format!("{found}; {baseline} is up to date now"),
             (None, Some(found)) => found,
             (Some(why), Some(found)) => {

@@ -1,7 +1,7 @@
 //! Each doubt and each open question in words, with the way to settle it.
 
 use crate::base::{Seed, listed, shell_option};
-use crate::facts::{Doubt, Untested};
+use crate::facts::{Doubt, Stop, Untested};
 use crate::trace::CLOCK;
 
 /// The option that clears a program or a library, as a shell would take it.
@@ -9,8 +9,23 @@ pub fn trust_option(name: &str) -> String {
     shell_option("--trust", name)
 }
 
+/// What ended the renders early.
+pub fn stop_in_words(stop: Stop) -> &'static str {
+    match stop {
+        Stop::MaxRenders => "`--max-renders` stopped the renders",
+        Stop::MaxTime => "`--max-time` stopped the renders",
+        Stop::Interrupt => "the renders were interrupted",
+        Stop::Error => "an error stopped the renders",
+    }
+}
+
 pub fn doubt_in_words(doubt: &Doubt) -> String {
     let words = match doubt {
+        Doubt::Stopped(stop) => &format!("{} before the check was whole", stop_in_words(*stop)),
+        Doubt::TooFewCallsInARow(name) => &format!(
+            "each call changes `{name}`, and no process lasted long enough to show what that does; \
+             check again without stopping it"
+        ),
         Doubt::NothingToLocate => {
             "the output repeats, so there is no op to locate; for a verdict, give the command \
              {seed} or pass `--inject-seed`"

@@ -14,6 +14,7 @@ mod gaps;
 pub mod github;
 mod nodes;
 mod overview;
+pub mod progress;
 mod stored;
 mod streams;
 mod summary;

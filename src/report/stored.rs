@@ -96,6 +96,8 @@ impl StoredRun {
         if !file.is_file() {
             let cause = if path.join("sweep.json").exists() {
                 "that sweep did not finish; run it again with this `--run-dir` to resume it"
+            } else if dir.journal().exists() {
+                "that run did not finish; run it again with this `--run-dir` to resume it"
             } else if dir.trial(1).exists() {
                 "that run did not finish"
             } else {
@@ -112,7 +114,7 @@ impl StoredRun {
                 FolderEntry::Failed(failure) => Ok(Err(failure)),
             };
             probes.into_iter().map(open).collect::<Result<_>>().map(|all| Self::Folder(all, dir))
-        } else if has("error") {
+        } else if has("error") && !has("stopped") {
             Ok(Self::Probe(Err(read_json(&file)?)))
         } else if has("needed") {
             Ok(Self::Flags(read_report(&dir)?))

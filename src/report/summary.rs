@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::check::InjectedSeed;
-use super::gaps::{doubt_in_words, trust_option, untested_in_words};
+use super::gaps::{doubt_in_words, stop_in_words, trust_option, untested_in_words};
 use crate::base::Seeds;
 use crate::facts::{FactorKind, Facts, SeedFault};
 use crate::frames::FrameSet;
@@ -32,7 +32,26 @@ pub fn verdict_in_words(facts: &Facts) -> String {
         }
         _ => "",
     };
-    reason(facts) + caveat
+    match facts.stop() {
+        Some(stop) => format!("{}; {}", proved_so_far(facts), stop_in_words(stop)),
+        None => reason(facts) + caveat,
+    }
+}
+
+/// What the trials have shown, while more are still to come.
+pub fn proved_so_far(facts: &Facts) -> String {
+    let Facts { frames, repeats, seeds, .. } = facts;
+    if Verdict::of(facts) != Verdict::Inconclusive {
+        reason(facts)
+    } else if repeats.outputs > 1 || frames.vary() {
+        format!("seed {} does not repeat", seeds.0)
+    } else if !frames.outweighed.is_empty() {
+        "fixed noise outweighs the seed".to_owned()
+    } else if repeats.outputs == 1 {
+        format!("seed {} has repeated, and that is no pass yet", seeds.0)
+    } else {
+        "nothing is proved yet".to_owned()
+    }
 }
 
 fn reason(facts: &Facts) -> String {

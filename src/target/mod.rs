@@ -216,13 +216,44 @@ impl Target {
         if let Renderer::Command(line) = &self.renderer { Some(line) } else { None }
     }
 
-    /// Whether it is a block of Python that is only traced, and so has no seed and no frames.
+    /// The argument that is likely to set how many steps a render takes.
+    pub fn steps_argument(&self) -> Option<String> {
+        let own = match &self.renderer {
+            Renderer::Command(line) => {
+                let words = Pattern::texts(&line.arguments).into_iter();
+                words.filter(|word| word.starts_with('-') || word.contains('=')).collect()
+            }
+            Renderer::Workflow(workflow) => {
+                workflow.graph.0.values().flat_map(|node| node.inputs.keys()).cloned().collect()
+            }
+            Renderer::Python(Entry { loader: "diffusers", .. }) => {
+                vec!["num_inference_steps".to_owned()]
+            }
+            _ => Vec::new(),
+        };
+        let words = self.args.keys().chain(&own);
+        let names = words.filter_map(|word| word.split('=').next());
+        let is_name = |name: &str| {
+            name.chars().all(|letter| letter.is_alphanumeric() || "-_.".contains(letter))
+        };
+        let mut names = names.filter(|name| is_name(name));
+        names.find(|name| name.to_lowercase().ends_with("steps")).map(str::to_owned)
+    }
+
+    /// Whether two of its renders can run at once without sharing an output, a server or a process.
+    pub fn can_render_at_once(&self) -> bool {
+        self.server.is_none()
+            && !matches!(self.renderer, Renderer::Attached(_))
+            && self.command().is_none_or(CommandLine::keeps_outputs_apart)
+    }
+
     /// Whether seedprobe itself starts a process for a trial, and so can limit what that may change.
     pub fn can_be_confined(&self) -> bool {
         let is_attached = matches!(self.renderer, Renderer::Attached(_));
         self.server.is_none() && self.launcher.is_none() && !is_attached
     }
 
+    /// Whether it is a block of Python that is only traced, and so has no seed and no frames.
     pub fn is_block(&self) -> bool {
         matches!(&self.renderer, Renderer::Attached(name) if name.is_empty())
     }

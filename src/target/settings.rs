@@ -145,12 +145,12 @@ impl Launcher {
         &self.0[0]
     }
 
-    /// The command that runs `program` through the launcher.
-    pub fn command(&self, program: &Path) -> Command {
+    /// The command that runs `program` through the launcher, after a line of shell that is given `file`.
+    pub fn command(&self, prelude: &str, file: &Path, program: &Path) -> Command {
         // This tells a recorder that its parent is the launcher's, and no wrapper that might draw.
-        let script = r#"export SEEDPROBE_PARENT=$PPID; exec "$@""#;
+        let script = format!(r#"{prelude}; export SEEDPROBE_PARENT=$PPID; exec "$@""#);
         let mut command = Command::new(self.program());
-        command.args(&self.0[1..]).args(["sh", "-c", script, "sh"]).arg(program);
+        command.args(&self.0[1..]).args(["sh", "-c", &script]).arg(file).arg(program);
         command
     }
 }

@@ -164,6 +164,7 @@ impl Trace {
             other.packages.append(&mut one.packages);
             one.packages = other.packages;
             one.modules.append(&mut other.modules);
+            one.package_files.append(&mut other.package_files);
         }
         self.environment = Some(one);
     }

@@ -81,7 +81,7 @@ impl Noise {
     }
 }
 
-/// The files of a run that hold such values. They are large, and go when this is dropped.
+/// The files of a run that hold such values. They are large, and are discarded as it ends.
 pub struct NoiseFiles<'a> {
     dir: &'a RunDir,
     /// How many folders of loans there are.
@@ -127,10 +127,8 @@ impl<'a> NoiseFiles<'a> {
     fn kept(&self, trial: usize) -> PathBuf {
         self.dir.trial(trial).join("noise")
     }
-}
 
-impl Drop for NoiseFiles<'_> {
-    fn drop(&mut self) {
+    pub fn discard(self) {
         let kept = self.dir.trials().into_iter().map(|(number, _)| self.kept(number));
         kept.chain([self.dir.loans()]).for_each(|folder| drop(fs::remove_dir_all(folder)));
     }

@@ -1,15 +1,15 @@
 //! The frames that a trial left: their fingerprints, their pictures, and how far they are from
 //! another trial's.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::OsString;
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use crate::base::{OnFile, Result, SCHEMA, Seed, read_json, write_json};
+use crate::base::{OnFile, Result, SCHEMA, Seed, atomic, read_json, relative_to};
 use crate::frames::{
     Distance, Extent, Fingerprint, Frame, FrameHash, FrameKind, FrameSet, Input, Label, Sound,
     differ_only_in_the_seed, draw, hash_zip_members, is_text_file,
@@ -41,11 +41,20 @@ pub fn hash_file(path: &Path) -> std::io::Result<blake3::Hash> {
     Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize())
 }
 
+/// Whether a render made `file` in `folder`. It may instead have moved one of the user's there, or have
+/// left a link to a folder of theirs.
+fn is_own_file(file: &Path, folder: &Path) -> bool {
+    let birth = |path: &Path| path.symlink_metadata().and_then(|found| found.created()).ok();
+    let parent = file.parent().and_then(|parent| parent.canonicalize().ok());
+    let is_moved = birth(file).zip(birth(folder)).is_some_and(|(file, folder)| file < folder);
+    parent.is_some_and(|parent| parent.starts_with(folder)) && !is_moved && !file.is_symlink()
+}
+
 /// What it takes to open an output again.
 #[derive(Deserialize, Serialize)]
 struct Index {
     schema: u32,
-    /// Within the trial's folder.
+    /// From the trial's folder. They are an earlier trial's if that has the same frames.
     files: Vec<Name>,
     judged: Vec<usize>,
     /// None if no value is finite.
@@ -95,15 +104,68 @@ impl Output {
         Ok((Self { input, judged, extent, places: None, undecoded }, found))
     }
 
-    /// Deletes the files, all of which lie in `folder`, the trial's own.
+    /// Deletes the files that a render wrote in `folder`, its trial's own.
     pub fn discard(self, folder: &Path) {
-        for file in self.input.files() {
-            // A renderer may have left a link to a folder of the user's there.
-            let parent = file.parent().and_then(|parent| parent.canonicalize().ok());
-            if parent.is_some_and(|parent| parent.starts_with(folder)) {
-                let _ = std::fs::remove_file(file);
+        for file in self.input.files().filter(|file| is_own_file(file, folder)) {
+            let _ = fs::remove_file(file);
+        }
+    }
+
+    /// Whether the trial in `folder` has an output to open.
+    pub fn is_saved(folder: &Path) -> bool {
+        folder.join(INDEX_FILE).exists()
+    }
+
+    /// Deletes the saved output of the trial in `folder`, if it has one.
+    pub fn free(folder: &Path) {
+        if let Ok(output) = Self::open(folder) {
+            let _ = fs::remove_file(folder.join(INDEX_FILE));
+            output.discard(folder);
+        }
+    }
+
+    /// Has the trial in `folder` refer to the files of the one in `twin`, which has the same frames, and
+    /// deletes its own.
+    pub fn replace_with(folder: &Path, twin: &Path) -> Result<()> {
+        let (own, theirs) = (Self::open(folder)?, Self::open(twin)?);
+        let from_here = Path::new("..").join(twin.file_name().unwrap_or_default());
+        theirs.write_index(folder, |file| from_here.join(relative_to(twin, file)))?;
+        own.discard(folder);
+        Ok(())
+    }
+
+    /// Makes each file of the trial in `folder` a hard link to any in `other` that has the same bytes.
+    pub fn link_equal_files(folder: &Path, other: &Path) -> Result<()> {
+        let (own, theirs) = (Self::open(folder)?, Self::open(other)?);
+        let size = |file: &Path| file.metadata().map(|found| found.len()).ok();
+        let sizes: HashSet<_> = own.input.files().map(size).collect();
+        let candidates = theirs
+            .input
+            .files()
+            .filter(|file| is_own_file(file, other) && sizes.contains(&size(file)));
+        let by_hash: HashMap<_, _> =
+            candidates.filter_map(|file| Some((hash_file(file).ok()?, file))).collect();
+        for file in
+            own.input.files().filter(|file| is_own_file(file, folder) && !by_hash.is_empty())
+        {
+            let twin = hash_file(file).ok().and_then(|hash| by_hash.get(&hash));
+            // Where there are no hard links, both stay.
+            let link = folder.join("link");
+            if twin.is_some_and(|twin| fs::hard_link(twin, &link).is_ok()) {
+                let _ = fs::rename(&link, file);
+                let _ = fs::remove_file(&link);
             }
         }
+        Ok(())
+    }
+
+    pub fn may_have_sound(&self) -> bool {
+        self.input.may_have_sound()
+    }
+
+    /// The size of its files.
+    pub fn bytes(&self) -> u64 {
+        self.input.files().flat_map(Path::metadata).map(|file| file.len()).sum()
     }
 
     pub fn len(&self) -> usize {
@@ -121,11 +183,14 @@ impl Output {
         Ok(read_json::<Index>(&folder.join(INDEX_FILE))?.extent.unwrap_or_default())
     }
 
-    /// Writes the index, and the frames as pictures on one scale of brightness.
+    /// Writes the index by which it is opened again.
     pub fn save(&self, folder: &Path) -> Result<()> {
-        let name = |file: &Path| {
-            let file = file.strip_prefix(folder).unwrap_or(file).as_os_str().to_owned();
-            file.into_string().map_or_else(Name::NotUtf8, Name::Text)
+        self.write_index(folder, |file| relative_to(folder, file).to_owned())
+    }
+
+    fn write_index(&self, folder: &Path, from_folder: impl Fn(&Path) -> PathBuf) -> Result<()> {
+        let name = |file| {
+            from_folder(file).into_os_string().into_string().map_or_else(Name::NotUtf8, Name::Text)
         };
         let index = Index {
             schema: SCHEMA,
@@ -133,8 +198,8 @@ impl Output {
             judged: self.judged.clone(),
             extent: Some(self.extent).filter(|it| it.low.is_finite()),
         };
-        write_json(&folder.join(INDEX_FILE), &index)?;
-        self.save_pictures(&folder.join("frames"))
+        let path = folder.join(INDEX_FILE);
+        atomic::replace(&path, &serde_json::to_vec_pretty(&index).on_file("write", &path)?)
     }
 
     /// Puts its files in one folder for a scoring command, and if wanted its frames as pictures.
@@ -173,11 +238,6 @@ impl Output {
             }
         });
         saved.map(drop)
-    }
-
-    /// The path of a frame's picture in a trial's `folder`. A tensor that is no picture has none.
-    pub fn picture(folder: &Path, frame: usize) -> PathBuf {
-        folder.join(format!("frames/{frame:04}.png"))
     }
 
     /// Opens an output that was saved, wherever the trial's folder lies now.

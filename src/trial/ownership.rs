@@ -14,7 +14,7 @@ use super::run_dir::PLAN_FILE;
 const OWN_FILES: &str = ".gitignore report.json evidence.json snapshot.toml seal.json salt \
     plan.json events.jsonl log.txt output.safetensors stdout stdout.safetensors output.json \
     op.safetensors bash-env turn sweep.json sweep.lock result.json thumbnail.png score.txt \
-    score-log.txt";
+    score-log.txt journal.json trial.json distances.json job.txt";
 /// The folders that lie there, and whose files have no fixed names.
 const OWN_FOLDERS: [&str; 9] = [
     "baseline.frames",
@@ -28,7 +28,7 @@ const OWN_FOLDERS: [&str; 9] = [
     "noise",
 ];
 /// The folders that hold a folder for each trial, request or server.
-const NUMBERED: [&str; 3] = ["trials", "requests", "servers"];
+const NUMBERED: [&str; 4] = ["trials", "unused", "requests", "servers"];
 
 /// A time of change, in seconds and nanoseconds. No program can set it back.
 type Changed = (i64, i64);

@@ -1,7 +1,7 @@
 //! The run directory: all the evidence of one probe.
 
 use std::collections::BTreeSet;
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File, Permissions, TryLockError};
 use std::io::{self, BufReader, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
@@ -15,6 +15,8 @@ use crate::trace::Trace;
 pub const PLAN_FILE: &str = "plan.json";
 pub const EVENTS_FILE: &str = "events.jsonl";
 pub const LOG_FILE: &str = "log.txt";
+
+const JOURNAL_FILE: &str = "journal.json";
 
 /// The folder in which runs are kept, unless `--run-dir` names another.
 pub const DEFAULT_PARENT: &str = ".seedprobe";
@@ -42,10 +44,41 @@ impl RunDir {
     /// Makes a run directory for `work` to fill. If none was `chosen`, it is sealed afterwards so
     /// that it can be pruned one day, and the oldest runs are pruned now.
     pub fn fill<T>(chosen: Option<&Path>, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
-        let dir = Self::create(chosen)?;
-        let result = work(&dir);
+        Self::create(chosen)?.fill_with(chosen, work)
+    }
+
+    /// The same for `work` that can go on in the `chosen` folder, if that has a journal already.
+    pub fn fill_or_resume<T>(
+        chosen: Option<&Path>,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let dir = chosen
+            .filter(|path| can_be_resumed(path))
+            .map_or_else(|| Self::create(chosen), Self::reopen);
+        dir?.fill_with(chosen, work)
+    }
+
+    /// Opens an earlier run to add to it.
+    fn reopen(path: &Path) -> Result<Self> {
+        let first = path.join(retention::FIRST_FILE);
+        // Some file systems lock only a file that is open for writing.
+        let file =
+            File::options().append(true).create(true).open(&first).on_file("open", &first)?;
+        if let Err(TryLockError::WouldBlock) = file.try_lock() {
+            return Err("another seedprobe is running there").on_file("use", path);
+        }
+        close_to_others(path);
+        Ok(Self { _lock: Some(Arc::new(file)), ..Self::open(path)? })
+    }
+
+    fn fill_with<T>(
+        self,
+        chosen: Option<&Path>,
+        work: impl FnOnce(&Self) -> Result<T>,
+    ) -> Result<T> {
+        let result = work(&self);
         if chosen.is_none() {
-            dir.retire();
+            self.retire();
         }
         result
     }
@@ -104,6 +137,30 @@ impl RunDir {
         fs::write(&path, &salt).on_file("write", &path).map(|()| salt)
     }
 
+    /// The file that says what the trials depend on, so that the run can be resumed.
+    pub fn journal(&self) -> PathBuf {
+        self.path.join(JOURNAL_FILE)
+    }
+
+    /// Moves a trial that does not count out of the way of the next with its number. Its log may
+    /// still be wanted, and a renderer may have moved a file of the user's there.
+    pub fn set_aside(&self, number: usize) -> Result<()> {
+        let (folder, parent) = (self.trial(number), self.path.join("unused"));
+        fs::create_dir_all(&parent).on_file("create", &parent)?;
+        let mut places = (1..).map(|count| parent.join(format!("{number:02}-{count}")));
+        let place = places.find(|place| !place.exists()).unwrap_or_default();
+        fs::rename(&folder, place).on_file("move", &folder)
+    }
+
+    /// Removes what said that the run had ended, since it goes on.
+    pub fn forget_its_end(&self) {
+        for file in
+            [self.path.join(retention::SEAL_FILE), self.report(), self.evidence(), self.snapshot()]
+        {
+            let _ = fs::remove_file(file);
+        }
+    }
+
     pub fn loans(&self) -> PathBuf {
         self.path().join("loans")
     }
@@ -140,10 +197,22 @@ fn no_default(cause: io::Error) -> Error {
     ))
 }
 
+/// Whether a run has begun a journal in `path`, or was killed before it could write anything.
+fn can_be_resumed(path: &Path) -> bool {
+    let has_only_its_mark = || {
+        fs::read(path.join(retention::FIRST_FILE)).is_ok_and(|text| text == b"*\n")
+            && path.read_dir().is_ok_and(|entries| entries.count() == 1)
+    };
+    path.join(JOURNAL_FILE).is_file() || has_only_its_mark()
+}
+
 fn empty_folder(path: &Path) -> Result<PathBuf> {
     fs::create_dir_all(path).on_file("create", path)?;
     if path.read_dir().on_file("list", path)?.next().is_some() {
-        bail!("{} is not empty; give `--run-dir` a new folder", shown_path(path));
+        bail!(
+            "{} is not empty, and holds no run that this command can resume; give `--run-dir` a new folder",
+            shown_path(path)
+        );
     }
     Ok(path.to_owned())
 }

@@ -98,7 +98,7 @@ def main() -> None:
             file = f"{name}.safetensors"
             speed(f"hash {file}; b3sum", [*hashing, file], ["b3sum", file], 3 * pairs, goal)
         peer = [*FFMPEG, "-i", "a/%d.png", "-i", "b/%d.png", "-lavfi", "psnr", "-f", "null", "-"]
-        speed("diff PNG; ffmpeg psnr", [*diffing, "a", "b"], peer, pairs, "none")
+        speed("diff PNG; ffmpeg psnr", [*diffing, "a", "b"], peer, pairs, "1")
 
         print(f"\n{'peak memory with frames':34} {FRAMES:9} {10 * FRAMES:9}   ratio")
         memory("hash PNG", [*hashing, "a"], [*hashing, "a-long"])

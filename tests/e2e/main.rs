@@ -23,6 +23,7 @@ mod init;
 mod launchers;
 mod ledger;
 mod locate;
+mod long;
 mod manual;
 mod ordinary_files;
 mod python;

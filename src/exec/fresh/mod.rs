@@ -5,7 +5,8 @@ mod trial_process;
 
 use std::collections::VecDeque;
 
-use self::head_start::{group_size, has_plain_seeds};
+use self::head_start::group_size;
+pub use self::head_start::has_plain_seeds;
 use self::trial_process::TrialProcess;
 use super::Executor;
 use super::finished_trial::FinishedTrial;

@@ -12,6 +12,7 @@ use super::process_tree::{Outlets, ProcessTree, Supervision};
 use crate::base::{Error, OnFile, Result, Seed, bail, shown_path};
 use crate::exec::agent::RENDER_MODULE;
 use crate::exec::finished_trial::{ProcessEnd, log_tail};
+use crate::exec::gpus::{JOB_FILE, JOB_PRELUDE};
 use crate::exec::scrub;
 use crate::exec::written_files::STDOUT_FILE;
 use crate::protocol::Plan;
@@ -19,8 +20,10 @@ use crate::target::{CommandLine, Placeholder, Renderer, Sink, Target};
 use crate::trial::{LOG_FILE, PLAN_FILE, RunDir};
 
 /// A command that runs `program` where the target's renders run, and shows it only `gpu`.
-fn command(target: &Target, program: &Path, gpu: Option<&str>) -> Command {
-    let launched = target.launcher.as_ref().map(|launcher| launcher.command(program));
+fn command(target: &Target, program: &Path, folder: &Path, gpu: Option<&str>) -> Command {
+    let job_file = folder.join(JOB_FILE);
+    let launched =
+        target.launcher.as_ref().map(|launcher| launcher.command(JOB_PRELUDE, &job_file, program));
     let mut command = launched.unwrap_or_else(|| Command::new(program));
     command.current_dir(&target.folder).env_remove("SEEDPROBE_PARENT");
     if target.launcher.is_some() && env::var_os("SLURM_JOB_ID").is_some() {
@@ -70,7 +73,7 @@ pub fn watched(
     python_path: Option<&OsStr>,
     gpu: Option<&str>,
 ) -> Result<Command> {
-    let mut command = command(target, program, gpu);
+    let mut command = command(target, program, folder, gpu);
     command.envs(plan.variables());
     let Some(python_path) = python_path else { return Ok(command) };
     command.env("PYTHONPATH", python_path);
@@ -107,7 +110,7 @@ pub fn watched(
 
 /// The command that sends one request to a server, and keeps what it writes in `folder`.
 pub fn client(target: &Target, seed: Seed, folder: &Path, port: u16) -> Result<Command> {
-    let mut command = command(target, &target.program, None);
+    let mut command = command(target, &target.program, folder, None);
     if let Some(line) = target.command() {
         add_arguments(
             &mut command,
@@ -184,7 +187,7 @@ pub fn run_scorer(
 ) -> Result<PathBuf> {
     const PRINTED: &str = "score.txt";
     let (program, log) = (Path::new(&words[0]), folder.join("score-log.txt"));
-    let mut command = command(target, program, gpu);
+    let mut command = command(target, program, folder, gpu);
     command.args(&words[1..]).stdin(Stdio::null());
     let logs = log_files(&log, Some(PRINTED))?;
     let supervision =

@@ -32,6 +32,8 @@ pub enum Purpose<'b> {
     Verify {
         baseline: &'b Snapshot,
         update: bool,
+        /// Whether any change of a frame fails, as it does without a tolerance.
+        is_exact: bool,
     },
 }
 
@@ -54,14 +56,12 @@ pub fn check_with_renders<'e>(
     let repeat_both = match purpose {
         Purpose::Check => false,
         Purpose::Record => true,
-        Purpose::Verify { baseline, update } => {
+        Purpose::Verify { baseline, update, .. } => {
             drop(Opening::render(evidence, design)?);
-            let mut changed = false;
             for render in &baseline.renders {
-                let (now, _) = Render::of(unreplaced(evidence, render.seed)?, |_| None);
-                changed |= !now.changed_since(render).is_empty();
+                unreplaced(evidence, render.seed)?;
             }
-            changed || update
+            has_drifted(evidence, baseline) || update
         }
     };
     let design = CheckDesign { repeat_both, ..*design };
@@ -107,6 +107,14 @@ pub fn check_with_renders<'e>(
     }
     let repeatability = Repeatability::of(&facts, [plain(a), plain(b)]);
     Ok(CheckWithRenders { facts, renders, tested, repeatability, design })
+}
+
+/// Whether a render so far has other frames than the `baseline` has for its seed.
+pub fn has_drifted(evidence: &Evidence, baseline: &Snapshot) -> bool {
+    baseline.renders.iter().any(|before| {
+        let now = unreplaced(evidence, before.seed).map(|trial| Render::of(trial, |_| None).0);
+        now.is_ok_and(|now| !now.changed_since(before).is_empty())
+    })
 }
 
 /// A render of `seed` in whose call no draw was replaced, which is all that a baseline may keep.

@@ -47,7 +47,7 @@ fn copied_frames(trial: &Trial) -> Option<CacheSigns<'_>> {
 }
 
 /// Whether `trial` draws noise at the line of `source`.
-fn draws_at(trial: &Trial, source: &Source) -> bool {
+pub fn draws_at(trial: &Trial, source: &Source) -> bool {
     trial.trace.noise().any(|own| own.key.chain == source.key.chain)
 }
 

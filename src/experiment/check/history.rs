@@ -18,6 +18,8 @@ use crate::trial::{Reuse, Spec, Trial};
 
 /// How many calls one process makes at least, if each changes something that the renderer keeps.
 const CALLS_IN_A_ROW: u32 = 4;
+/// How many processes get the chance to make them.
+const MOST_PROCESSES: u32 = 3;
 
 /// Looks at the opening. False if the notes then have all that can be known.
 pub fn can_compare_calls<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<bool> {
@@ -55,12 +57,13 @@ fn hides_an_origin(&Opening { survey, low, high }: &Opening) -> bool {
 /// check. It may have been a warm-up, and nothing can tell.
 fn keeps_noise_of_first_call<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<bool> {
     let &Opening { survey, low, high } = opening;
-    let is_skipped = |key| [survey, high].iter().all(|later| later.trace.source(key).is_none());
+    let is_skipped =
+        |source: &Source| [survey, high].iter().all(|later| !cache::draws_at(later, source));
     let has_chance = low
         .trace
         .noise()
         .any(|source| source.altered && source.can_be_picked() && !source.is_key());
-    if !in_calls(&low.trace).any(|source| is_skipped(source.key)) || has_chance {
+    if !in_calls(&low.trace).any(is_skipped) || has_chance {
         return Ok(false);
     }
     let Seeds(a, b) = lab.seeds;
@@ -136,12 +139,18 @@ fn follow_changing_state(lab: &mut Lab, control: &Control, opening: &Opening) ->
     if !lab.passes() {
         return Ok(());
     }
-    for repeat in 2..=CALLS_IN_A_ROW {
-        if !lab.render(control.recipe.repeated(repeat))?.matches(control.reference) {
+    // The count begins again in a new process, as when the check is resumed.
+    for repeat in 2..=CALLS_IN_A_ROW * MOST_PROCESSES {
+        let trial = lab.render(control.recipe.repeated(repeat))?;
+        if !trial.matches(control.reference) {
             return Err(Need::Afresh);
         }
+        if repeat >= CALLS_IN_A_ROW && trial.turn.earlier as u32 + 1 >= CALLS_IN_A_ROW {
+            lab.note(Note::Untested(Untested::LaterCalls(kept.name.clone())));
+            return Ok(());
+        }
     }
-    lab.note(Note::Untested(Untested::LaterCalls(kept.name.clone())));
+    lab.note(Note::Doubt(Doubt::TooFewCallsInARow(kept.name.clone())));
     Ok(())
 }
 

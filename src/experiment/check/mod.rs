@@ -40,7 +40,7 @@ pub use self::opening::Opening;
 use super::evidence::{Evidence, Step};
 use super::probe::CheckDesign;
 use crate::base::{Seed, Seeds};
-use crate::facts::{Doubt, Facts, Note, Untested};
+use crate::facts::{Doubt, Facts, Note, Stop, Untested};
 use crate::judge::Verdict;
 use crate::trace::{Origin, Source};
 use crate::trial::{Level, Reuse, Spec, Trial};
@@ -53,83 +53,128 @@ pub fn check<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Facts<'e>
     Ok(experiment(evidence, design)?.facts())
 }
 
+/// What the evidence establishes if the renders `stop` here. None before the first has ended.
+pub fn check_so_far<'e>(
+    evidence: &'e Evidence,
+    design: &CheckDesign,
+    stop: Stop,
+) -> Option<Facts<'e>> {
+    let mut begun = None;
+    if run_in(&mut begun, evidence, design).is_ok() {
+        begun.iter_mut().for_each(Lab::settle_notes);
+    }
+    let with_survey = || {
+        let survey = evidence.counted().min_by_key(|trial| trial.spec.seed != design.seeds.1)?;
+        Some(Lab::new(evidence, *design, survey, design.seeds))
+    };
+    Some(begun.or_else(with_survey)?.into_facts_at(stop))
+}
+
 /// Whether `base` repeats, and which unseeded draws move it. It says nothing about the seed.
 pub fn repeatability<'e>(evidence: &'e Evidence, base: &Spec, repeats: u32) -> Step<Facts<'e>> {
-    Ok(test_repeats(evidence, base, repeats)?.facts())
+    Ok(test_repeats(&mut None, evidence, base, repeats)?.facts())
 }
 
 fn experiment<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Lab<'e>> {
-    let mut lab = if design.has_seed {
-        test_seeds(evidence, design)?
+    let mut begun = None;
+    run_in(&mut begun, evidence, design)?;
+    Ok(begun.expect("an experiment that has ended has a lab"))
+}
+
+/// Runs the experiment in a lab that it puts in `place`, where the notes outlast a missing trial.
+fn run_in<'e>(
+    place: &mut Option<Lab<'e>>,
+    evidence: &'e Evidence,
+    design: &CheckDesign,
+) -> Step<()> {
+    let lab = if design.has_seed {
+        match Opening::render(evidence, design)? {
+            Ok(opening) => {
+                let lab =
+                    place.insert(Lab::new(evidence, *design, opening.survey, opening.seeds()));
+                test_seeds(lab, &opening)?;
+                lab
+            }
+            Err(blank) => place.insert(blank.into_lab(evidence, design)),
+        }
     } else {
-        let mut lab = test_repeats(evidence, &Spec::plain(Seed::USUAL), design.repeats)?;
+        let lab = test_repeats(place, evidence, &Spec::plain(Seed::USUAL), design.repeats)?;
         lab.note(Note::Doubt(Doubt::NothingToLocate));
         lab
     };
+    lab.settle_notes();
     if design.locate {
-        locate::test(&mut lab)?;
+        locate::test(lab)?;
     }
-    Ok(lab)
+    Ok(())
 }
 
-fn test_repeats<'e>(evidence: &'e Evidence, base: &Spec, count: u32) -> Step<Lab<'e>> {
+fn test_repeats<'l, 'e>(
+    place: &'l mut Option<Lab<'e>>,
+    evidence: &'e Evidence,
+    base: &Spec,
+    count: u32,
+) -> Step<&'l mut Lab<'e>> {
     let specs = Vec::from_iter((0..count.max(2)).map(|repeat| base.repeated(repeat)));
     let repeats = evidence.all(&specs)?;
     let design = CheckDesign { repeats: count, ..CheckDesign::default() };
-    let mut lab = Lab::new(evidence, design, repeats[0], Seeds(base.seed, base.seed));
+    let lab = place.insert(Lab::new(evidence, design, repeats[0], Seeds(base.seed, base.seed)));
     lab.note(Note::Repeats(repeats.clone()));
-    unseeded::settle(&mut lab, &repeats, repeats[0], &Source::may_be_a_choice)?;
+    lab.settle_notes();
+    unseeded::settle(lab, &repeats, repeats[0], &Source::may_be_a_choice)?;
     Ok(lab)
 }
 
 /// The check of a renderer that takes a seed.
-fn test_seeds<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Lab<'e>> {
-    let opening = match Opening::render(evidence, design)? {
-        Ok(opening) => opening,
-        Err(blank) => return Ok(blank.into_lab(evidence, design)),
-    };
-    let mut lab = Lab::new(evidence, *design, opening.survey, opening.seeds());
-    if evidence.reuse() == Reuse::Attached {
+fn test_seeds<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<()> {
+    let design = lab.design;
+    if lab.evidence.reuse() == Reuse::Attached {
         lab.note(Note::Untested(Untested::OtherProcess));
     }
-    if !history::can_compare_calls(&mut lab, &opening)? || cache::has_answered(&mut lab, &opening)?
-    {
-        return Ok(lab);
+    if !history::can_compare_calls(lab, opening)? || cache::has_answered(lab, opening)? {
+        return Ok(());
     }
 
-    let control = test_draws(&mut lab, &opening)?;
-    nodes::test_seeds(&mut lab, &control)?;
-    history::review(&mut lab, &control, &opening)?;
-    files::review(&mut lab, &control);
-    cache::review(&mut lab, &opening);
+    let control = test_draws(lab, opening)?;
+    nodes::test_seeds(lab, &control)?;
+    history::review(lab, &control, opening)?;
+    files::review(lab, &control);
+    cache::review(lab, opening);
+    lab.settle_notes();
 
-    seeds::test(&mut lab)?;
+    seeds::test(lab)?;
+    lab.settle_notes();
     if design.is_server {
-        server::review(&mut lab)?;
+        server::review(lab)?;
     } else if design.can_call_twice && lab.passes() {
-        call_order::test(&mut lab, design.thorough)?;
+        call_order::test(lab, design.thorough)?;
     }
+    lab.settle_notes();
     if design.is_workflow {
-        nodes::test_cache(&mut lab)?;
+        nodes::test_cache(lab)?;
     } else if design.is_server {
         // It is the last to render, since a race may leave the server in any state.
-        concurrent::test(&mut lab, &opening)?;
+        concurrent::test(lab, opening)?;
     }
-    stored_noise::test(&mut lab, &control)?;
-    clock::review(&mut lab);
-    Ok(lab)
+    lab.settle_notes();
+    stored_noise::test(lab, &control)?;
+    clock::review(lab);
+    Ok(())
 }
 
 /// Tests the draws of the repeated seed, and then those of any render that may hide a fault which
 /// that seed does not have. Returns the repeated seed's control.
 fn test_draws<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<Control<'e>> {
     let mut repeats = vec![opening.low, opening.high];
-    for repeat in 2..lab.design.repeats {
-        repeats.push(lab.render(Spec::plain(lab.seeds.0).repeated(repeat))?);
-    }
+    lab.note(Note::Repeats(repeats.clone()));
+    lab.settle_notes();
+    let further = (2..lab.design.repeats).map(|repeat| Spec::plain(lab.seeds.0).repeated(repeat));
+    repeats.extend(lab.evidence.all(&Vec::from_iter(further))?);
     lab.note(Note::Repeats(repeats.clone()));
     let control = unseeded::settle(lab, &repeats, opening.survey, &|_| true)?;
+    lab.settle_notes();
     steady::test(lab, &control, &|_| true)?;
+    lab.settle_notes();
     let mut examined = vec![control.reference];
 
     if survey_needs_a_repeat(lab, &control) {

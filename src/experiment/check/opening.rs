@@ -51,14 +51,15 @@ impl<'e> Opening<'e> {
         design: &CheckDesign,
     ) -> Step<Result<Self, BlankSeed<'e>>> {
         let Seeds(repeated, surveyed) = design.seeds;
-        let [low, high] =
-            [Level::LOW, Level::HIGH].map(|level| spec_at(&plain(repeated), level, None));
+        let low = spec_at(&plain(repeated), Level::LOW, None);
+        let high = spec_at(&Spec::plain(repeated), Level::HIGH, None);
         if evidence.reuse() == Reuse::Attached {
             // There is only one first call, and it must be one of the two that are compared.
             evidence.trial(low.clone())?;
         }
         let survey = survey_spec(evidence, surveyed);
-        let first_trial = evidence.trial_before(&survey, &[low, high])?;
+        let opening = [survey, low, high];
+        let first_trial = evidence.trial_before(&opening[0], &opening)?;
         let Some(survey) = usable_survey(evidence, design)? else {
             return Ok(Err(BlankSeed { seed: surveyed, first_trial }));
         };
@@ -66,6 +67,8 @@ impl<'e> Opening<'e> {
         let first_candidate = if repeated == Seed(0) { Seed::USUAL } else { repeated };
         let zero = (repeated == Seed(0)).then_some(repeated);
         for seed in zero.into_iter().chain(candidates(first_candidate, survey.spec.seed, design)) {
+            let next = spec_at(&Spec::plain(seed), Level::HIGH, Some(survey));
+            evidence.trial_before(&spec_at(&plain(seed), Level::LOW, None), &[next])?;
             let low = first_usable(evidence, &plain(seed), Level::LOW, survey)?;
             if low.is_blank() {
                 continue;

@@ -40,6 +40,10 @@ pub fn pin<'e>(lab: &mut Lab<'e>, plain: &Control<'e>) -> Step<Option<Control<'e
         for repeat in 2..=lab.design.repeats.max(2) {
             repeats.push(lab.render(reference.spec.repeated(repeat))?);
         }
+        // One must be a later call, which the first render of a check that is resumed is not.
+        if lab.evidence.is_warm() && repeats.iter().all(|trial| trial.turn.earlier == 0) {
+            repeats.push(lab.render(reference.spec.repeated(repeats.len() as u32 + 1))?);
+        }
         let loose = loose_sources(lab, &repeats);
         if round == 1 {
             require_no_kept_state(lab, &repeats, &loose)?;
@@ -96,7 +100,9 @@ fn both_seeds<'e>(
         spec.pins.salt = base.pins.salt;
         let reference = lab.render(spec.clone())?;
         if !reference.is_blank() {
-            let other = lab.render(Spec { seed: other.spec.seed, ..spec })?;
+            let repeats = (2..=lab.design.repeats.max(2)).map(|repeat| spec.repeated(repeat));
+            let repeats = Vec::from_iter(repeats);
+            let other = lab.render_before(Spec { seed: other.spec.seed, ..spec }, &repeats)?;
             if !other.is_blank() {
                 return Ok(Some([reference, other]));
             }

@@ -42,7 +42,9 @@ pub fn can_share<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<bool> {
         let own = workers_of(latest);
         let is_second =
             own.is_empty() || earlier.iter().any(|old| !workers_of(old).is_disjoint(&own));
-        if is_second || earlier.len() >= latest.trace.workers.min(MOST_WORKERS) {
+        // A check that was resumed has a new server, whose first request is no second one.
+        let is_resumed = latest.turn.earlier == 0 && earlier.len() < MOST_WORKERS;
+        if !is_resumed && (is_second || earlier.len() >= latest.trace.workers.min(MOST_WORKERS)) {
             break;
         }
         earlier.push(latest);

@@ -130,6 +130,16 @@ impl<'e> SteadyTest<'_, 'e> {
     fn vary_seeded_before_failing(&mut self) -> Step<()> {
         let frames = self.lab.facts().frames;
         let at_stake = frames.ignoring(&(&frames.with_fixed | &frames.with_unseeded));
+        // Noise that is kept from a first call cannot show in a later one which draws it is seeded from.
+        let is_kept = |source: &Source| {
+            source.is_noise() && source.call > 0 && self.lab.evidence.is_drawn_once(source)
+        };
+        let may_hide_its_seed = self.lab.evidence.is_warm()
+            && self.new_sources(Origin::Fixed).any(is_kept)
+            && !self.seeded().is_empty();
+        if !at_stake.is_empty() && may_hide_its_seed {
+            return Err(Need::Afresh);
+        }
         if !at_stake.is_empty() && !self.has_varied_seeded {
             self.vary_seeded(
                 self.new_sources(Origin::Seeded).collect(),
@@ -199,6 +209,7 @@ impl<'e> SteadyTest<'_, 'e> {
             self.measure_share(&variation, outcome)?;
         }
         self.vary_seeded_before_failing()?;
+        self.lab.settle_notes();
         let proofs = minimise(self.lab, &self.control, &variation, &levels, outcomes)?;
         self.lab.notes.extend(proofs.found.into_iter().filter_map(|proof| proof.into_note(None)));
         Ok(())

@@ -97,6 +97,11 @@ pub fn convict<'e>(
             control.vary(lab, &variation, &levels, Until::AllMoved(&control.all_frames()))?;
         let at_low = outcomes.iter().find(|outcome| outcome.level == Level::LOW);
         let at_low = at_low.map(|outcome| outcome.effect.varied);
+        // Memory that moves the same frames would give them another verdict.
+        let has_memory = suspects.keys().any(|key| key.1 == Suspicion::Memory);
+        if !has_memory || low.zip(at_low).is_some_and(|(low, twin)| low.matches(twin)) {
+            lab.settle_notes();
+        }
         let found = minimise(lab, control, &variation, &levels, outcomes)?;
         is_complete &= found.is_complete;
         proofs.extend(found.found);

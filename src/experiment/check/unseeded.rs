@@ -61,6 +61,7 @@ pub fn settle<'e>(
         return Ok(plain);
     };
     note_control(lab, &pinned)?;
+    lab.settle_notes();
     let low = Some(repeats[0])
         .filter(|trial| trial.spec.ends.is_some_and(|ends| !ends.only_while_loading));
     if !convict(lab, &pinned, low, level)? || !pinned.unsteady.is_empty() {

@@ -7,7 +7,7 @@ use super::RETRIES;
 use super::control::Control;
 use super::lab::Lab;
 use super::opening::{LOW_HASH_SEED, OTHER_HASH_SEEDS};
-use crate::experiment::evidence::{Need, Step};
+use crate::experiment::evidence::Step;
 use crate::facts::{
     BETWEEN, Doubt, Effect, Factor, MOST_VALUES_FOR_BETWEEN, Note, Topic, has_reordered_every_set,
 };
@@ -199,8 +199,8 @@ impl<'e> Control<'e> {
                 .retain(|name| seeded.iter().all(|old| !old.moved_files.contains(name)));
         }
         let is_elsewhere = trial.turn.load != self.reference.turn.load;
-        if is_elsewhere && effect.moves_anything() && !lab.are_processes_alike(trial) {
-            return Err(Need::Afresh);
+        if is_elsewhere && effect.moves_anything() {
+            lab.require_alike_processes(trial, self.reference, &self.recipe)?;
         }
         if self.unsteady.is_empty() {
             lab.watch_process(trial, self.reference, &self.recipe);

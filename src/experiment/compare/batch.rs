@@ -8,7 +8,7 @@ use itertools::Itertools;
 use super::cause::Further;
 use super::renders::{Process, Renders, Run, Stop};
 use super::repeats::{Steadiness, repeat_of};
-use super::{CompareDesign, cause, claims, label, require_evidence};
+use super::{CompareDesign, CompareWatcher, cause, claims, explain, label, require_evidence};
 use crate::base::{Error, Result, counted};
 use crate::facts::{Cause, Compared, Item, Obstacle, Pair, Rest, View};
 use crate::frames::Label;
@@ -16,7 +16,12 @@ use crate::trial::Trial;
 
 /// The batch and the last item are each the first call of a process. An item that equals its place
 /// in the batch has thereby repeated, so only one that differs is rendered again.
-pub fn compare(renders: &mut Renders, design: &CompareDesign, found: &mut Compared) -> Run<()> {
+pub fn compare(
+    renders: &mut Renders,
+    design: &CompareDesign,
+    found: &mut Compared,
+    watcher: CompareWatcher,
+) -> Run<()> {
     let (whole, items) = (&design.sides[0], &design.sides[1..]);
     let mut steadiness = Steadiness::default();
     renders.expect(design.sides.iter().cloned().chain([repeat_of(whole)]));
@@ -48,15 +53,16 @@ pub fn compare(renders: &mut Renders, design: &CompareDesign, found: &mut Compar
         } else {
             Further::Mixing
         };
-        let cause = cause::find(renders, pair, &steadiness.unseeded, further)?;
+        let find_cause = || cause::find(renders, pair, &steadiness.unseeded, further);
+        let cause = explain(pair, design, found, watcher, find_cause)?;
         let is_rounding = matches!(&cause, Cause { culprit: None, rest: Rest::Arithmetic(it), .. } if it.mixes != Some(true));
         pair.cause = Some(cause);
         if !(is_small && is_rounding) {
             break;
         }
     }
-    found.false_claims = claims::find_false(renders, &pairs)?;
     found.pairs = pairs;
+    found.false_claims = claims::find_false(renders, &found.pairs)?;
     Ok(())
 }
 

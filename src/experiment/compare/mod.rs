@@ -18,8 +18,8 @@ use std::rc::Rc;
 use self::cause::Further;
 use self::renders::{Process, Renders, Run, Stop};
 use super::evidence::EvidenceSource;
-use crate::base::{Result, Seed, bail, counted};
-use crate::facts::{Compared, Obstacle, Pair, View};
+use crate::base::{Error, Result, Seed, bail, counted};
+use crate::facts::{Cause, Compared, Obstacle, Pair, View};
 use crate::trial::{RunDir, Spec, Trial};
 
 pub struct CompareDesign {
@@ -38,18 +38,25 @@ impl CompareDesign {
     }
 }
 
+/// Is told of two sides that are sure to fail, before the search for the cause.
+pub type CompareWatcher<'w> = &'w dyn Fn(&Pair);
+
+/// What the renders showed, and the error that ended them early if one did.
 pub fn compare(
     source: &mut dyn EvidenceSource,
     dir: &RunDir,
     design: &CompareDesign,
-) -> Result<Compared> {
+    watcher: CompareWatcher,
+) -> Result<(Compared, Option<Error>)> {
     let mut renders = Renders::new(source, dir, design.shares_load);
     loop {
         let mut found = Compared::default();
+        let mut ended_by = None;
         let experiment = if design.is_batch { batch::compare } else { compare_sides };
-        match experiment(&mut renders, design, &mut found) {
+        match experiment(&mut renders, design, &mut found, watcher) {
             Ok(()) => {}
             Err(Stop::Obstacle(obstacle)) => found.obstacle = Some(obstacle),
+            Err(Stop::Error(error)) if renders.has_failed => ended_by = Some(error),
             Err(Stop::Error(error)) => return Err(error),
             Err(Stop::Afresh) => continue,
         }
@@ -58,15 +65,43 @@ pub fn compare(
         }
         let (went_fresh, trials) =
             (renders.evidence.went_fresh, renders.evidence.trials().to_vec());
-        return Ok(Compared { went_fresh, trials, ..found });
+        return Ok((Compared { went_fresh, trials, ..found }, ended_by));
     }
+}
+
+/// Explains a `pair` that differs. If no tolerance can cover it, it is among the `found` meanwhile, so
+/// that a comparison which stops in the search still fails.
+fn explain(
+    pair: &Pair,
+    design: &CompareDesign,
+    found: &mut Compared,
+    watcher: CompareWatcher,
+    find_cause: impl FnOnce() -> Run<Cause>,
+) -> Run<Cause> {
+    if pair.contrast.is_within(design.tolerance) {
+        return find_cause();
+    }
+    watcher(pair);
+    let Pair { reference, other, item, contrast, .. } = pair;
+    let (reference, other, contrast) = (reference.clone(), other.clone(), contrast.clone());
+    found.pairs.push(Pair { reference, other, item: *item, contrast, cause: None });
+    let cause = find_cause();
+    if !matches!(cause, Err(Stop::Error(_))) {
+        found.pairs.pop();
+    }
+    cause
 }
 
 /// Compares each later side with the first.
 ///
 /// Every side is once the first call of a process. A renderer that builds its model at its first
 /// call, with that call's arguments, would otherwise make all sides look alike.
-fn compare_sides(renders: &mut Renders, design: &CompareDesign, found: &mut Compared) -> Run<()> {
+fn compare_sides(
+    renders: &mut Renders,
+    design: &CompareDesign,
+    found: &mut Compared,
+    watcher: CompareWatcher,
+) -> Run<()> {
     let (first, others) = (&design.sides[0], &design.sides[1..]);
     let mut steadiness = repeats::Steadiness::default();
     if design.shares_load {
@@ -92,7 +127,8 @@ fn compare_sides(renders: &mut Renders, design: &CompareDesign, found: &mut Comp
         require_evidence(&pair)?;
         if !pair.contrast.changed.is_empty() {
             let further = if design.locate { Further::FirstOp } else { Further::Nothing };
-            pair.cause = Some(cause::find(renders, &pair, &steadiness.unseeded, further)?);
+            let find_cause = || cause::find(renders, &pair, &steadiness.unseeded, further);
+            pair.cause = Some(explain(&pair, design, found, watcher, find_cause)?);
         }
         found.pairs.push(pair);
     }

@@ -37,6 +37,8 @@ pub struct Renders<'a> {
     pub evidence: Evidence,
     dir: &'a RunDir,
     shares_load: bool,
+    /// Whether it was a render that gave the latest error.
+    pub has_failed: bool,
     /// Those that are likely to be next, whose processes may start early.
     expected: VecDeque<Spec>,
 }
@@ -44,7 +46,15 @@ pub struct Renders<'a> {
 impl<'a> Renders<'a> {
     pub fn new(source: &'a mut dyn EvidenceSource, dir: &'a RunDir, shares_load: bool) -> Self {
         let (evidence, noise) = (Evidence::new(source.reuse()), NoiseFiles::new(dir));
-        Self { source, noise, evidence, dir, shares_load, expected: VecDeque::new() }
+        Self {
+            source,
+            noise,
+            evidence,
+            dir,
+            shares_load,
+            has_failed: false,
+            expected: VecDeque::new(),
+        }
     }
 
     pub fn expect(&mut self, specs: impl IntoIterator<Item = Spec>) {
@@ -69,7 +79,9 @@ impl<'a> Renders<'a> {
             self.expected.clear();
         }
         let later = self.expected.iter().cloned().collect();
-        self.evidence.supply(self.source, Need::Render(Box::new(spec.clone()), later))?;
+        let supplied =
+            self.evidence.supply(self.source, Need::Render(Box::new(spec.clone()), later));
+        supplied.inspect_err(|_| self.has_failed = true)?;
         match self.evidence.trials().last() {
             Some(trial) if !trial.frames.is_empty() || spec.may_fail => Ok(trial.clone()),
             _ => bail!(

@@ -1,19 +1,15 @@
 //! What a sweep's trials depend on, so that it never mixes those of two different probes.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
 use super::Sweep;
 use crate::base::shown_path;
-use crate::exec::FileStamp;
+use crate::experiment::input_file::{InputFile, digest, files_of, is_code, named_in};
 use crate::facts::TrialRecord;
-use crate::target::{Pattern, Renderer, Target};
-use crate::trial::hash_file;
-
-/// A larger file is known by its size and its time, since hashing it would hold up every start.
-const MOST_BYTES_TO_HASH: u64 = 1 << 28;
+use crate::target::Pattern;
 
 const MEASURE: &str = "`--metrics` or `--score`";
 
@@ -26,17 +22,6 @@ pub struct Inputs {
     settings: Digests,
     variants: Digests,
     files: BTreeMap<String, InputFile>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct InputFile {
-    digest: Option<String>,
-    /// A program, a model or a configuration, which no trial is expected to write.
-    is_code: bool,
-    /// Only the scoring command names it.
-    is_scorers: bool,
-    #[serde(skip)]
-    stamp: Option<FileStamp>,
 }
 
 impl Inputs {
@@ -98,7 +83,7 @@ impl Inputs {
         let mut outputs = Vec::new();
         for (name, file) in &mut self.files {
             let path = Path::new(name);
-            if FileStamp::of(path).ok() != file.stamp && file.has_changed(path) {
+            if file.was_touched(path) && file.has_changed(path) {
                 if file.is_code {
                     return Err(shown_path(path));
                 }
@@ -110,66 +95,12 @@ impl Inputs {
     }
 }
 
-impl InputFile {
-    fn of(path: &Path, is_code: bool) -> Self {
-        let read = || {
-            let about = path.metadata()?;
-            if about.len() > MOST_BYTES_TO_HASH {
-                return Ok(digest(&format!("{} {:?}", about.len(), about.modified()?)));
-            }
-            hash_file(path).map(|hash| hash.to_string())
-        };
-        Self { stamp: FileStamp::of(path).ok(), digest: read().ok(), is_code, is_scorers: false }
-    }
-
-    /// Whether its content differs. A changed file keeps its old stamp, so that each trial that was
-    /// running at the time finds it changed.
-    fn has_changed(&mut self, path: &Path) -> bool {
-        let found = Self::of(path, self.is_code);
-        if found.digest == self.digest {
-            self.stamp = found.stamp;
-        }
-        found.digest != self.digest
-    }
-}
-
-fn digest(text: &str) -> String {
-    blake3::hash(text.as_bytes()).to_string()
-}
-
 /// Adds `now` to `earlier`, or gives the first name that has another digest in each.
 fn merge(earlier: &mut Digests, now: Digests) -> Result<(), String> {
     let changed = now.iter().find(|&(name, now)| earlier.get(name).is_some_and(|it| it != now));
     changed.map_or(Ok(()), |(name, _)| Err(name.clone()))?;
     earlier.extend(now);
     Ok(())
-}
-
-fn is_code(path: &Path) -> bool {
-    let endings = ["py", "sh", "yaml", "yml", "toml", "ini", "cfg"];
-    path.extension().is_some_and(|ending| endings.iter().any(|it| ending == *it))
-}
-
-/// The paths that a word may name: itself, what follows `=`, or its pieces as a line for a shell.
-fn named_in(target: &Target, word: &str) -> Vec<PathBuf> {
-    let pieces = word.split(|letter: char| letter.is_whitespace() || "=;&|'\"".contains(letter));
-    let parts = [word].into_iter().chain(word.split_once('=').map(|it| it.1)).chain(pieces);
-    parts.map(|part| target.folder.join(part)).collect()
-}
-
-/// The paths that may be inputs, each with whether it is code or a model.
-fn files_of(target: &Target) -> Vec<(PathBuf, bool)> {
-    let program = Some(target.program.clone()).filter(|it| it.is_absolute());
-    let (program, model, words) = match &target.renderer {
-        // Rebuilding or upgrading seedprobe's own worker is no change to the probe.
-        Renderer::TorchScript(model) => (None, Some(model.clone()), Vec::new()),
-        Renderer::Python(entry) => (program, entry.file.clone(), Vec::new()),
-        Renderer::Command(line) => (program, None, Pattern::texts(&line.arguments)),
-        _ => (program, None, Vec::new()),
-    };
-    let named = words.iter().chain(target.args.values()).flat_map(|word| named_in(target, word));
-    let named = named.map(|path| (path.clone(), is_code(&path)));
-    program.into_iter().chain(model).map(|path| (path, true)).chain(named).collect()
 }
 
 #[cfg(test)]

@@ -17,7 +17,8 @@ use itertools::Itertools;
 use self::journal::Journal;
 pub use self::journal::resume_option;
 pub use self::measure::{Measure, Ownership};
-pub use self::pool::{Slots, Watcher};
+pub use self::pool::Watcher;
+use super::slots::Slots;
 use crate::base::{Result, Seed};
 use crate::exec::{Originals, OutputLock, interrupted};
 use crate::facts::{SweepResults, TrialKey};
@@ -45,6 +46,7 @@ pub struct Sweep {
 }
 
 /// One trial to run.
+#[derive(Clone)]
 struct Job {
     key: TrialKey,
     variant: usize,
@@ -63,19 +65,30 @@ impl Sweep {
         let _lock = OutputLock::take(&targets, self.measure.file.as_ref(), journal.dir())?;
         let _originals = Originals::keep(&targets, self.measure.file.as_ref(), journal.dir())?;
         let mut jobs = self.jobs_by_seed();
-        let mut resumed = pool::run(self, &jobs, journal, watcher)?;
-
+        let mut resumed = 0;
         let (mut sources, mut obstacle) = (Vec::new(), None);
-        if self.by_source && !interrupted() {
-            match sources::plan(self, journal)? {
-                Ok((found, more)) => {
-                    resumed += pool::run(self, &more, journal, watcher)?;
-                    sources = found;
-                    jobs.extend(more);
+        let mut pending = self.jobs_by_seed();
+        if self.by_source {
+            // The watched trials tell the sources, and so what the sweep will cost.
+            pending.sort_by_key(|job| !job.spec.watched);
+            let watched = pending.iter().filter(|job| job.spec.watched).count();
+            let first = watched.next_multiple_of(self.slots.len()).min(pending.len());
+            let first = Vec::from_iter(pending.drain(..first));
+            watcher.forecast(jobs.len(), self.seeds.len(), sources::MOST_SOURCES, first.len());
+            resumed += pool::run(self, &first, journal, watcher)?;
+            if !interrupted() {
+                match sources::plan(self, journal)? {
+                    Ok((found, more)) => {
+                        sources = found;
+                        jobs.extend(more.iter().cloned());
+                        pending.extend(more);
+                    }
+                    Err(cause) => obstacle = Some(cause),
                 }
-                Err(cause) => obstacle = Some(cause),
             }
+            watcher.found_sources(sources.len(), jobs.len());
         }
+        resumed += pool::run(self, &pending, journal, watcher)?;
         let trials = jobs.into_iter().map(|job| (job.key.clone(), journal.take(&job.key)));
         Ok(SweepResults { trials: trials.collect(), sources, obstacle, resumed })
     }

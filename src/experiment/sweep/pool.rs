@@ -12,23 +12,13 @@ use crate::exec::{CLOCK_TICK, ExecOptions, Executor, executor_for, interrupted};
 use crate::facts::TrialRecord;
 use crate::trial::RunDir;
 
-/// The places for trials that run at once, each with the GPU that it is given.
-pub struct Slots(Vec<Option<String>>);
-
-impl Slots {
-    /// By default one job for each GPU. More jobs than GPUs share them.
-    pub fn new(jobs: Option<u16>, gpus: &[String]) -> Self {
-        let count = jobs.map_or(gpus.len().max(1), usize::from);
-        Self((0..count).map(|slot| gpus.get(slot % gpus.len().max(1)).cloned()).collect())
-    }
-
-    pub fn len(&self) -> usize {
-        self.0.len()
-    }
-}
-
 /// Is told how the sweep is getting on.
 pub trait Watcher: Sync {
+    /// Announces `trials`, and `each` more for every source. There are up to `most` of those, and the
+    /// `first` trials will show them.
+    fn forecast(&self, trials: usize, each: usize, most: usize, first: usize);
+    /// Announces how many sources there are, and how many trials that makes in all.
+    fn found_sources(&self, sources: usize, trials: usize);
     /// Announces `pending` more trials to run, and `finished` more that the journal had already.
     fn planned(&self, pending: usize, finished: usize);
     fn ended(&self, record: &TrialRecord);
@@ -46,7 +36,7 @@ pub(super) fn run(
     watcher.planned(pending.len(), resumed);
     // Making an executor writes the agent's files, so all are made before any trial reads them.
     let mut slots = Vec::new();
-    for gpu in sweep.slots.0.iter().take(pending.len()).map(Option::as_deref) {
+    for gpu in sweep.slots.gpus().take(pending.len()) {
         let options = ExecOptions { is_long_job: true, gpu, ..ExecOptions::default() };
         let executors = sweep.variants.iter().map(|it| executor_for(&it.target, dir, options));
         slots.push((gpu, executors.collect::<Result<_>>()?));

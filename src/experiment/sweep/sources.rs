@@ -12,7 +12,7 @@ use crate::trace::{Origin, Origins, Source, Trace};
 use crate::trial::{Spec, Subject, read_trace};
 
 /// Each source costs as many trials as there are seeds.
-const MOST_SOURCES: usize = 10;
+pub const MOST_SOURCES: usize = 10;
 const SHUFFLES: [&str; 4] = ["randperm", "shuffle", "permut", "sample"];
 
 type Planned = Result<(Vec<SourceSummary>, Vec<Job>), SourceObstacle>;

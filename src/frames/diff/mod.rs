@@ -1,7 +1,7 @@
 //! Compares two sets of frames: which frame answers to which, and how each pair differs.
 //!
-//! Both sides are hashed first. Only the pairs whose hashes differ are decoded a second time and
-//! measured, so no side is ever held in memory.
+//! Both sides are hashed together, and pictures that differ at one place are measured then. Any other pair
+//! that differs is decoded a second time, so no side is ever held in memory.
 
 mod align;
 mod heatmaps;
@@ -119,7 +119,13 @@ impl Comparison {
         let unequal =
             |&(a, b): &(usize, usize)| self.a.entries()[a].hash != self.b.entries()[b].hash;
         let is_sound = |it: &Mismatch| it.a.is_some_and(|a| self.a.entries()[a].form.is_sound());
-        let measurable = found.iter_mut().filter(|it| it.change != Change::Shape || is_sound(it));
+        for mismatch in found.iter_mut().filter(|it| it.change != Change::Shape && maps.is_none()) {
+            let pair = mismatch.a.zip(mismatch.b);
+            mismatch.difference =
+                pair.and_then(|(a, b)| self.a.difference_to(a, self.b.entries()[b].hash));
+        }
+        let measurable = found.iter_mut().filter(|it| it.difference.is_none());
+        let measurable = measurable.filter(|it| it.change != Change::Shape || is_sound(it));
         let (pairs, mut measurable): (Vec<_>, Vec<_>) =
             measurable.filter_map(|it| Some((it.a.zip(it.b).filter(unequal)?, it))).unzip();
         let differences = one.map_pairs(other, &pairs, |pair, a, b| {
@@ -136,9 +142,11 @@ impl Comparison {
         })?;
         for (mismatch, (difference, sound)) in measurable.iter_mut().zip(differences) {
             (mismatch.difference, mismatch.sound) = (difference, sound);
+        }
+        for mismatch in &mut found {
             let is_within = |(it, most): (Difference, f64)| it.is_within(most);
             if mismatch.change == Change::Values
-                && difference.zip(self.tolerance).is_some_and(is_within)
+                && mismatch.difference.zip(self.tolerance).is_some_and(is_within)
             {
                 mismatch.change = Change::Tolerated;
             }

@@ -19,6 +19,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, mpsc};
 
+use itertools::Itertools;
 use rayon::prelude::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -83,6 +84,24 @@ impl Input {
         each: impl Fn(usize, Item) -> Result<T> + Sync,
     ) -> Result<(Vec<T>, LeftOut)> {
         self.stream(|items| in_parallel(items, each))
+    }
+
+    /// Calls `each` with the frames that have one number in this input and in the other, in parallel.
+    pub fn map_side_by_side<T: Send>(
+        &self,
+        other: &Self,
+        each: impl Fn([Option<Item>; 2]) -> Result<T> + Sync,
+    ) -> Result<(Vec<T>, [LeftOut; 2])> {
+        let both = |ours: Items, theirs: Items| {
+            let items = ours.zip_longest(theirs).map(|pair| {
+                let (ours, theirs) = pair.left_and_right();
+                Ok([ours.transpose()?, theirs.transpose()?])
+            });
+            in_parallel(items, |_, pair| each(pair))
+        };
+        let ((results, theirs), ours) =
+            self.stream(|ours| other.stream(|theirs| both(ours, theirs)))?;
+        Ok((results, [ours, theirs]))
     }
 
     /// Calls `each` with the given pairs of a frame of this input and a frame of the other. The

@@ -37,6 +37,7 @@ mod generator;
 mod loaded;
 mod locator;
 mod noise_files;
+mod output_file;
 mod protocol;
 mod recorder;
 mod renderer;

@@ -14,6 +14,7 @@ use crate::chain::Language;
 use crate::channel::Channel;
 use crate::error::{Refusal, Result, refuse};
 use crate::loaded::Loaded;
+use crate::output_file;
 use crate::protocol::{self, Event, Events, Kept, OUTPUT_FILE, Plan, RECORDER};
 use crate::recorder::Recorder;
 use crate::session::{Session, seed_defaults, with_recorder};
@@ -136,20 +137,14 @@ fn make_calls(model: &mut dyn Model, plan: &Plan, session: Session, events: &Eve
     if output.is_empty() {
         return refuse("the renderer returned no tensor; return an image, a video or a list");
     }
-    let named: Vec<_> = output.iter().enumerate().map(|(i, it)| (i.to_string(), it)).collect();
-    Tensor::write_safetensors(&named, events.folder.join(OUTPUT_FILE))?;
+    output_file::write(&output, &events.folder.join(OUTPUT_FILE))?;
     events.end(seconds);
     Ok(())
 }
 
 fn on_cpu(tensor: &Tensor) -> Result<Tensor> {
-    use Kind::{BFloat16, Bool, Double, Float, Half, Int, Int8, Int16, Int64, Uint8};
-    match tensor.f_kind() {
-        Ok(Uint8 | Int8 | Int16 | Int | Int64 | Half | BFloat16 | Float | Double | Bool) => {
-            Ok(tensor.f_detach()?.f_to_device(Device::Cpu)?.f_contiguous()?)
-        }
-        _ => refuse("the renderer returned a type that is no picture; convert it with `.float()`"),
-    }
+    output_file::type_name(tensor)?;
+    Ok(tensor.f_detach()?.f_to_device(Device::Cpu)?)
 }
 
 /// Lets `seedprobe check -- PROGRAM --seed {seed} --out {out}` watch this program's draws.

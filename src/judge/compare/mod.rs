@@ -79,12 +79,14 @@ pub fn judge_comparison(facts: &Compared, tolerance: Option<f64>) -> CompareRuli
         Some(Obstacle::Varies(_) | Obstacle::FailsLater(_)) => CompareOutcome::Unrepeatable,
         _ if differing().any(|pair| !is_tolerated(pair, tolerance)) => CompareOutcome::Differs,
         Some(_) => CompareOutcome::Inconclusive,
+        None if facts.stop.is_some() => CompareOutcome::Inconclusive,
         None if is_mislabelled => CompareOutcome::Mislabelled,
         None if differing().next().is_some() => CompareOutcome::Tolerated,
         None => CompareOutcome::Same,
     };
     let drift = match outcome {
         CompareOutcome::Unrepeatable | CompareOutcome::Inconclusive => Some(Drift::Unknown),
+        _ if facts.stop.is_some() => differing().filter_map(drift_of).max(),
         _ => explained().filter_map(|(pair, _)| drift_of(pair)).max(),
     };
     CompareRuling { outcome, drift, findings }

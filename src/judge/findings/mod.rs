@@ -62,16 +62,23 @@ codes! {
     RandomWeights in random_weights,
     ClockSeed in clock_seed,
     UninitialisedMemory in uninitialised_memory,
+    Unfinished in unfinished,
 }
 
 named!(Code, "finding");
 
 /// Every finding that the facts give, before any is waived or merged.
 pub fn diagnose(facts: &Facts) -> Vec<Finding> {
-    if !facts.has_seed() {
-        let rules = [&kernel_nondeterminism::RULE, &uninitialised_memory::RULE];
+    let mut findings: Vec<_> = if facts.has_seed() {
+        Code::all().flat_map(|code| (code.rule().find)(facts)).collect()
+    } else {
+        let rules = [&kernel_nondeterminism::RULE, &uninitialised_memory::RULE, &unfinished::RULE];
         let others = rules.into_iter().flat_map(|rule| (rule.find)(facts));
-        return unseeded_draw::without_any_seed(facts).into_iter().chain(others).collect();
+        unseeded_draw::without_any_seed(facts).into_iter().chain(others).collect()
+    };
+    if facts.stop().is_some() {
+        // A warning rests on what the trials did not show, and the missing ones might have.
+        findings.retain(|found| found.level == Level::Error || found.code == Code::Unfinished);
     }
-    Code::all().flat_map(|code| (code.rule().find)(facts)).collect()
+    findings
 }

@@ -241,6 +241,9 @@ pub struct Environment {
     /// The user's own files that it imported.
     #[serde(skip_serializing)]
     pub modules: Vec<PathBuf>,
+    /// The file that describes each installed package that it imported.
+    #[serde(skip_serializing)]
+    pub package_files: Vec<PathBuf>,
     /// Whether it reports the plan's `noted_ops`.
     #[serde(skip_serializing)]
     pub notes_ops: bool,

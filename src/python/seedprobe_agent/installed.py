@@ -5,7 +5,7 @@ import functools
 import os
 import sys
 from types import FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from .hooks import NativeStandIn, unrecorded
 
@@ -97,33 +97,54 @@ def installed_with(file: str) -> set[str]:
     if not os.path.isabs(file) or is_standard(file):
         return set()
     folder, module = top_module(file)
-    return next((tops for _, _, tops in _packages_in(folder) if module in tops), set())
+    return next((it.top_modules for it in _packages_in(folder) if module in it.top_modules), set())
+
+
+class _Package(NamedTuple):
+    name: str
+    version: str
+    top_modules: set[str]
+    # Its `.dist-info` folder.
+    info: str
 
 
 def packages() -> dict[str, str]:
     """The version of each imported package. One that pip did not install gives its own."""
-    modules = loaded_modules()
-    public = {name for name in modules if "." not in name and not name.startswith("_")}
-    used = [it for folder in sys.path for it in _packages_in(folder) if it[2] & public]
-    found = {name: version for name, version, _ in reversed(used)}
-    for name in public.difference(*(tops for _, _, tops in used)):
-        own, file = modules[name].get("__version__"), modules[name].get("__file__")
+    modules, used = loaded_modules(), _imported_packages()
+    found = {package.name: package.version for package in reversed(used)}
+    for name in _public_modules().difference(*(package.top_modules for package in used)):
+        variables = modules.get(name, {})
+        own, file = variables.get("__version__"), variables.get("__file__")
         if isinstance(own, str) and isinstance(file, str) and not is_standard(file):
             found.setdefault(name, own)
     return found
 
 
+def package_files() -> list[str]:
+    """For each imported package, a file that changes or goes when the package is upgraded."""
+    return [os.path.abspath(os.path.join(it.info, "METADATA")) for it in _imported_packages()]
+
+
+def _public_modules() -> set[str]:
+    return {name for name in list(sys.modules) if "." not in name and not name.startswith("_")}
+
+
+def _imported_packages() -> list[_Package]:
+    public = _public_modules()
+    return [it for folder in sys.path for it in _packages_in(folder) if it.top_modules & public]
+
+
 @functools.cache
 @unrecorded
-def _packages_in(folder: str) -> list[tuple[str, str, set[str]]]:
-    """The name, the version and the top-level modules of each package that is installed in a
-    folder. `importlib.metadata` takes far longer over this."""
+def _packages_in(folder: str) -> list[_Package]:
+    """The packages that are installed in a folder. `importlib.metadata` takes far longer."""
     found = []
     with contextlib.suppress(OSError, TypeError):
         for entry in sorted(it for it in os.listdir(folder or ".") if it.endswith(".dist-info")):
             name, _, version = entry.removesuffix(".dist-info").rpartition("-")
-            tops = {name.lower(), *_modules_of(os.path.join(folder, entry))}
-            found.append((name.lower().replace("_", "-"), version, tops))
+            info = os.path.join(folder, entry)
+            tops = {name.lower(), *_modules_of(info)}
+            found.append(_Package(name.lower().replace("_", "-"), version, tops, info))
     return found
 
 

@@ -106,6 +106,7 @@ class Process:
             child=not self.is_root,
             notes_ops=self.notes_ops,
             modules=_users_modules() if describe else [],
+            package_files=installed.package_files() if describe else [],
             settings=settings.described(torch, on_gpu) if describe else {},
             packages=installed.packages() if describe and (self.is_root or self.has_drawn) else {},
         )

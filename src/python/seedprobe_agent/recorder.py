@@ -345,7 +345,7 @@ class Recorder:
         chain: str,
         op: str,
         values: int,
-        noise: Callable[[], bytes | None] = lambda: None,
+        noise: Callable[[], bytes | memoryview | None] = lambda: None,
         device: str = "cpu",
     ) -> Redraw | None:
         """Records a draw that began in the last known state, and says how to replace it, if at all.
@@ -419,7 +419,7 @@ def _is_concurrent() -> bool:
     return False
 
 
-def _hashes(role: str, data: bytes | None) -> dict[str, str]:
+def _hashes(role: str, data: bytes | memoryview | None) -> dict[str, str]:
     """The fields of a draw's event that stand for its values."""
     if data is None:
         return {}
@@ -430,5 +430,5 @@ def _hashes(role: str, data: bytes | None) -> dict[str, str]:
     return {"noise": _hash(data), "head": _hash(head)}
 
 
-def _hash(data: bytes) -> str:
+def _hash(data: bytes | memoryview) -> str:
     return hashlib.sha256(data).hexdigest()[:16]

@@ -15,6 +15,9 @@ TYPES = {"bool": "BOOL", "bfloat16": "BF16", "float8_e4m3fn": "F8_E4M3", "float8
 TYPES |= {"float8_e8m0fnu": "F8_E8M0"}
 _NUMBERS = {"int": "I", "uint": "U", "float": "F"}
 TYPES |= {f"{it}{bits}": f"{_NUMBERS[it]}{bits}" for it in _NUMBERS for bits in (8, 16, 32, 64)}
+# The type of each of Pillow's modes that has more than 8 bits, and the size of a value.
+_WIDE_MODES = {"F": ("float32", 4), "I": ("int32", 4), "I;16": ("uint16", 2)}
+_MOST_BYTES_AT_ONCE = 1 << 22
 
 
 class Stored(NamedTuple):
@@ -25,9 +28,19 @@ class Stored(NamedTuple):
     data: bytes
 
 
+class _Unread(NamedTuple):
+    """A tensor whose bytes are yet to be copied, a part at a time."""
+
+    dtype: str
+    shape: list[int]
+    size: int
+    parts: Iterable[bytes]
+
+
 def save(result: object, path: str, it_is: str = "the renderer returned") -> None:
-    """Saves the frames in whatever a renderer returned."""
-    tensors = list(tensors_of(result))
+    """Saves the frames in whatever a renderer returned. A video may fill the memory, so it is never
+    copied whole."""
+    tensors = list(_unread_tensors_of(result))
     if not tensors:
         kinds = "tensors, arrays or Pillow images"
         raise RefusalError(
@@ -36,17 +49,28 @@ def save(result: object, path: str, it_is: str = "the renderer returned") -> Non
     if dtype := next((it.dtype for it in tensors if it.dtype not in TYPES), None):
         raise RefusalError(f"{it_is} values of type {dtype}; convert them to float")
     with open(path, "wb") as file:
-        file.writelines(encode(tensors))
+        file.write(_header(tensors))
+        for tensor in tensors:
+            file.writelines(tensor.parts)
 
 
 def encode(tensors: Sequence[Stored]) -> list[bytes]:
-    """The parts of a file in which the tensors are named by their places."""
+    """The parts of a file of these tensors."""
+    return [_header([*map(_as_unread, tensors)]), *(it.data for it in tensors)]
+
+
+def _as_unread(tensor: Stored) -> _Unread:
+    return _Unread(tensor.dtype, tensor.shape, len(tensor.data), [tensor.data])
+
+
+def _header(tensors: Sequence[_Unread]) -> bytes:
+    """The beginning of a file in which the tensors are named by their places."""
     header, end = {}, 0
-    for index, (dtype, shape, data) in enumerate(tensors):
-        start, end = end, end + len(data)
+    for index, (dtype, shape, size, _) in enumerate(tensors):
+        start, end = end, end + size
         header[index] = {"dtype": TYPES[dtype], "shape": shape, "data_offsets": [start, end]}
     text = json.dumps(header).encode()
-    return [len(text).to_bytes(8, "little"), text, *(it.data for it in tensors)]
+    return len(text).to_bytes(8, "little") + text
 
 
 def decode(file: bytes) -> Stored:
@@ -63,26 +87,64 @@ def is_a(value: object, module: str, kind: str) -> bool:
 
 def tensors_of(value: Any) -> Iterator[Stored]:
     """Each tensor, array or picture in a value."""
-    if is_a(value, "torch", "Tensor"):
-        from .taps.tensors import tensor_bytes
+    for dtype, shape, _, parts in _unread_tensors_of(value):
+        yield Stored(dtype, shape, b"".join(parts))
 
-        data = tensor_bytes(value.detach().resolve_neg())
-        yield Stored(str(value.dtype).removeprefix("torch."), list(value.shape), data)
+
+def _unread_tensors_of(value: Any) -> Iterator[_Unread]:
+    if is_a(value, "torch", "Tensor"):
+        dtype, size = str(value.dtype).removeprefix("torch."), value.numel() * value.element_size()
+        yield _Unread(dtype, list(value.shape), size, _parts_of_tensor(value, size))
     elif is_a(value, "numpy", "ndarray") and value.dtype != object:
-        data = value.astype(value.dtype.newbyteorder("<")).tobytes()
-        yield Stored(value.dtype.name, list(value.shape), data)
+        yield _Unread(value.dtype.name, list(value.shape), value.nbytes, _parts_of_array(value))
     elif is_a(value, "array", "array") and value.typecode == "B":
-        yield Stored("uint8", [len(value)], value.tobytes())
+        yield _as_unread(Stored("uint8", [len(value)], value.tobytes()))
     elif is_a(value, "PIL.Image", "Image"):
-        wide = {"F": "float32", "I": "int32", "I;16": "uint16"}
-        if value.mode in wide:
-            yield Stored(wide[value.mode], [value.height, value.width], value.tobytes())
-        else:
-            yield Stored("uint8", [value.height, value.width, 4], value.convert("RGBA").tobytes())
+        yield _unread_picture(value)
     elif isinstance(value, Mapping):
-        yield from tensors_of(list(value.values()))
+        yield from _unread_tensors_of(list(value.values()))
     elif dataclasses.is_dataclass(value):
-        yield from tensors_of([getattr(value, field.name) for field in dataclasses.fields(value)])
-    elif isinstance(value, Iterable) and not isinstance(value, (str, bytes)):
+        fields = dataclasses.fields(value)
+        yield from _unread_tensors_of([getattr(value, field.name) for field in fields])
+    elif isinstance(value, (list, tuple)):
         for item in value:
-            yield from tensors_of(item)
+            yield from _unread_tensors_of(item)
+    elif isinstance(value, Iterable) and not isinstance(value, (str, bytes)):
+        # A generator may fill one buffer again and again, so each item is read as it comes.
+        for item in value:
+            yield from map(_as_unread, tensors_of(item))
+
+
+def _unread_picture(picture: Any) -> _Unread:
+    shape, pixels = [picture.height, picture.width], picture.height * picture.width
+    if picture.mode in _WIDE_MODES:
+        dtype, size = _WIDE_MODES[picture.mode]
+        return _Unread(dtype, shape, pixels * size, (it.tobytes() for it in [picture]))
+    parts = (it.convert("RGBA").tobytes() for it in [picture])
+    return _Unread("uint8", [*shape, 4], pixels * 4, parts)
+
+
+def _parts_of_tensor(tensor: Any, size: int) -> Iterator[bytes]:
+    from .taps.tensors import tensor_bytes
+
+    for part in _slices(tensor.detach(), size):
+        yield tensor_bytes(part.resolve_neg())
+
+
+def _parts_of_array(array: Any) -> Iterator[bytes]:
+    # A subclass such as a matrix may keep its axes when it is indexed.
+    for part in _slices(sys.modules["numpy"].asarray(array), array.nbytes):
+        yield part.astype(part.dtype.newbyteorder("<"), copy=False).tobytes()
+
+
+def _slices(array: Any, size: int) -> Iterator[Any]:
+    """Views of an array or a tensor of `size` bytes, which are small and have its values in order."""
+    if size <= _MOST_BYTES_AT_ONCE:
+        yield array
+    elif (row_size := size // len(array)) > _MOST_BYTES_AT_ONCE:
+        for index in range(len(array)):
+            yield from _slices(array[index], row_size)
+    else:
+        rows = _MOST_BYTES_AT_ONCE // row_size
+        for start in range(0, len(array), rows):
+            yield array[start : start + rows]

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::overview::RunInfo;
 use crate::base::{Exit, SCHEMA, Seed};
 use crate::experiment::{Comparison, settings_and_packages};
-use crate::facts::{Compared, Contrast, Obstacle, Pair, Rest, View, Why};
+use crate::facts::{Compared, Contrast, Obstacle, Pair, Rest, Stop, View, Why};
 use crate::frames::FrameHash;
 use crate::judge::{
     CompareCode, CompareOutcome, Drift, Finding, SettingChange, SettingKind, drift_of,
@@ -30,6 +30,12 @@ pub struct CompareReport {
     drift: Option<Drift>,
     summary: String,
     exit_code: Exit,
+    /// Present if the renders ended before the comparison did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stopped: Option<Stop>,
+    /// The error that ended them, if one did.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
     seed: Seed,
     tolerance: Option<f64>,
     #[serde(flatten)]
@@ -96,6 +102,8 @@ impl CompareReport {
             drift: ruling.drift,
             summary: summary::sentence(facts, ruling.outcome, design.tolerance),
             exit_code: ruling.outcome.exit(),
+            stopped: facts.stop,
+            error: None,
             seed: design.seed(),
             tolerance: design.tolerance,
             platform: Platform::of(&first.trace),
@@ -114,6 +122,12 @@ impl CompareReport {
             run_dir: run.run_dir,
             working_dir: run.working_dir,
         }
+    }
+
+    /// Adds the error that ended the renders, which then gives the exit code.
+    pub fn set_error(&mut self, error: String, exit: Exit) {
+        self.error = Some(error);
+        self.exit_code = exit;
     }
 }
 

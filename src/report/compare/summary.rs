@@ -6,11 +6,21 @@ use crate::base::{figure, listed, shown_path};
 use crate::facts::{Cause, Compared, Obstacle, Pair, Rest, Unproved};
 use crate::frames::FrameSet;
 use crate::judge::{CompareOutcome, Drift, drift_of, is_tolerated, side_names};
+use crate::report::gaps::stop_in_words;
+use crate::report::progress::difference_in_words;
 use crate::report::text::MOST_IN_A_SENTENCE;
 use crate::trace::WHY_NO_AGENT;
 use crate::trial::Trial;
 
 pub fn sentence(facts: &Compared, outcome: CompareOutcome, tolerance: Option<f64>) -> String {
+    if let Some(stop) = facts.stop.filter(|_| facts.obstacle.is_none()) {
+        let differing = facts
+            .pairs
+            .iter()
+            .find(|pair| !pair.contrast.changed.is_empty() && !is_tolerated(pair, tolerance));
+        let found = differing.map_or("nothing is proved yet".to_owned(), difference_in_words);
+        return format!("{found}; {}", stop_in_words(stop));
+    }
     let found = match (&facts.obstacle, &facts.pairs[..]) {
         (Some(obstacle), _) if outcome != CompareOutcome::Differs => {
             return obstacle_in_words(obstacle);

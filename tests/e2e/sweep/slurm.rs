@@ -14,14 +14,18 @@ use crate::scene::Scene;
 
 const LAUNCHER: &str = "--launcher=srun --ntasks=1";
 
-/// It has one CPU, so that a second job waits in its queue.
 struct Cluster {
     home: Scene,
     daemons: Vec<Child>,
 }
 
 impl Cluster {
+    /// With one CPU, so that a second job waits in its queue.
     fn start() -> Self {
+        Self::with_cpus(1)
+    }
+
+    fn with_cpus(cpus: usize) -> Self {
         let mut cluster = Self { home: Scene::new(), daemons: Vec::new() };
         let path = |name: &str| cluster.home.path(name).display().to_string();
         let printed = |words: &[&str]| {
@@ -38,10 +42,12 @@ impl Cluster {
              SlurmdSpoolDir={home}spool SlurmctldPidFile={home}controller.pid \
              SlurmdPidFile={home}node.pid ProctrackType=proctrack/linuxproc TaskPlugin=task/none \
              MpiDefault=none SelectType=select/cons_tres SlurmdParameters=config_overrides \
+             SelectTypeParameters=CR_CPU \
              SchedulerParameters=sched_min_interval=0,sched_interval=1"
         );
-        let nodes =
-            "NodeName=one NodeAddr=127.0.0.1 CPUs=1\nPartitionName=all Nodes=one Default=YES";
+        let nodes = format!(
+            "NodeName=one NodeAddr=127.0.0.1 CPUs={cpus}\nPartitionName=all Nodes=one Default=YES"
+        );
         cluster.home.write("slurm.conf", format!("{}\n{nodes}\n", settings.replace(' ', "\n")));
         cluster.home.write("key", blake3::hash(home.as_bytes()).as_bytes());
         std::fs::set_permissions(path("key"), PermissionsExt::from_mode(0o600)).unwrap();
@@ -131,6 +137,25 @@ fn ctrl_c_cancels_the_job_that_runs_and_the_one_that_waits() {
     assert_eq!(child.wait().unwrap().code(), Some(130));
     wait_until("the queue is empty", || cluster.jobs("pending,running,completing") == 0);
     assert_eq!((cluster.jobs("all"), cluster.jobs("completed")), (2, 0));
+}
+
+#[test]
+fn the_renders_of_a_check_run_as_jobs_at_once() {
+    let (cluster, scene) = (Cluster::with_cpus(3), Scene::slow());
+    let mut check = scene.on_command(&["check", "--jobs=3", LAUNCHER], "sound");
+    let run = scene.run_at_once(3, cluster.joined(&mut check));
+    assert_eq!((run.code, scene.renders(), cluster.jobs("all")), (0, 3, 3), "{run:#?}");
+}
+
+#[test]
+fn a_job_that_is_cancelled_is_no_refusal_of_its_seed_and_costs_only_its_render() {
+    let (cluster, scene) = (Cluster::start(), Scene::slow());
+    let check = || scene.on_command(&["check", "--jobs=3", LAUNCHER], "sound");
+    let child = scene.hanging_in(2, cluster.joined(&mut check()));
+    cluster.ask(&["scancel", "--state=running", "--partition=all"]);
+    Run::from(child.wait_with_output().unwrap()).assert_error(3, &["the launcher's job was lost"]);
+    let run = Run::of(cluster.joined(&mut check()));
+    assert_eq!((run.code, &run.json()["seeds"][0], scene.renders()), (0, &0.into(), 4), "{run:#?}");
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! The tests of `report` that need nothing private.
 
 mod diagnostic;
+mod progress;
 mod schemas;
 mod text;
 

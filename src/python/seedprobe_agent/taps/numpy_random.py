@@ -294,13 +294,16 @@ def _flat(state: Any) -> object:
     return digest_bytes(state.tobytes()) if hasattr(state, "tobytes") else state
 
 
-def _values(drawn: object) -> bytes | None:
+def _values(drawn: object) -> bytes | memoryview | None:
     if type(drawn) is float:
         return _DOUBLE.pack(drawn)
     if not isinstance(drawn, (numpy.ndarray, numpy.generic, int, float)):
         return None
     array = numpy.asarray(drawn)
-    return array.tobytes() if array.dtype.kind in "biuf" else None
+    if array.dtype.kind not in "biuf":
+        return None
+    can_be_viewed = array.size > 1 and array.flags.c_contiguous
+    return memoryview(array.reshape(-1).view("uint8")) if can_be_viewed else array.tobytes()
 
 
 def _can_search(name: str, drawn: Any, options: Any) -> bool:

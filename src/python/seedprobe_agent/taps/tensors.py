@@ -23,6 +23,7 @@ _LIKE_ANOTHER = "to type_as expand_as view_as reshape_as set has_compatible_shal
 _LAYERS = ("linear", "conv", "batch_norm", "group_norm", "instance_norm", "layer_norm")
 _PRODUCTS = ("addmm", "baddbmm", "bmm", "einsum", "embedding", "matmul", "mm")
 _AXES_OF_A_BATCH = 4
+_LEAST_BYTES_IN_PLACE = 1 << 20
 
 
 class Call(NamedTuple):
@@ -107,6 +108,15 @@ def tensor_bytes(tensor: Any) -> bytes:
         tensor = tensor if tensor.is_cpu and tensor.is_contiguous() else tensor.cpu().contiguous()
         length = tensor.numel() * tensor.element_size()
         return bytes((ctypes.c_char * length).from_address(tensor.data_ptr())) if length else b""
+
+
+def bytes_in_place(tensor: Any) -> "bytes | memoryview":
+    """The same without a copy, where none is needed. They last only as long as the tensor."""
+    with torch._C.DisableTorchFunction():
+        length = tensor.numel() * tensor.element_size()
+        if length < _LEAST_BYTES_IN_PLACE or not (tensor.is_cpu and tensor.is_contiguous()):
+            return tensor_bytes(tensor)
+        return memoryview((ctypes.c_char * length).from_address(tensor.data_ptr())).cast("B")
 
 
 def is_capturing() -> bool:

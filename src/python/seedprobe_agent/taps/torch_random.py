@@ -25,7 +25,7 @@ from ..tensor_files import tensors_of
 from ..variation import SetOrder
 from . import tensors
 from .deferred_seedings import DeferredSeedings
-from .tensors import tensor_bytes, tensors_in, torch
+from .tensors import bytes_in_place, tensor_bytes, tensors_in, torch
 from .weights import Weights
 
 # The ops that are tagged as random but cannot draw.
@@ -171,10 +171,10 @@ class TorchRandom(Watcher):
             slot = self._weights.filled_by(drawn, frames)
             chain = self.chains.of(frames, role="weights" if slot else None)
 
-            def noise() -> bytes | None:
+            def noise() -> bytes | memoryview | None:
                 # Only an op that fills its one tensor gives values that no arithmetic went into.
                 is_fill = len(tensors_in(arguments)) == 1 and op._schema.is_mutable
-                return tensor_bytes(drawn) if is_fill else None
+                return bytes_in_place(drawn) if is_fill else None
 
             size = drawn.numel()
             if wanted := recorder.record_draw(tracked, chain, call.name, size, noise, str(device)):

@@ -1,10 +1,8 @@
 //! Single frames at a larger size: sounds with their players, and the pairs that `diff` found to differ.
 
-use std::fs;
-
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use image::{DynamicImage, RgbImage};
+use image::RgbImage;
 use itertools::Itertools;
 use minijinja::{Value, context};
 
@@ -12,7 +10,7 @@ use super::address_within;
 use crate::base::Result;
 use crate::experiment::KeptFrames;
 use crate::frames::{
-    Comparison, Difference, Extent, Frame, FrameHash, FrameKind, Sound, draw, heat_map,
+    Comparison, Difference, Extent, Frame, FrameHash, FrameKind, FrameSet, Sound, draw, heat_map,
 };
 use crate::report::compare::CompareReport;
 use crate::report::stored::Run;
@@ -39,9 +37,10 @@ fn of_frame(label: String, frame: &Frame, from_second: f64) -> Value {
 
 /// The last frame of a render, at `place` among its own, if that is a sound.
 fn of_trial(label: String, dir: &RunDir, trial: usize, place: usize) -> Option<Value> {
-    let picture = Output::picture(&dir.trial(trial), place);
-    let wav = fs::read(picture.with_extension("wav")).ok()?;
-    Some(exhibit(label, image::open(picture).map(DynamicImage::into_rgb8).ok()?, Some(wav)))
+    let output = Output::open(&dir.trial(trial)).ok().filter(Output::may_have_sound)?;
+    let show =
+        |_, frame: &Frame| Ok(frame.form.is_sound().then(|| of_frame(label.clone(), frame, 0.0)));
+    output.map(&FrameSet::from_iter([place]), show).ok()?.pop()?
 }
 
 fn sounds(items: impl Iterator<Item = Value>) -> Value {

@@ -180,9 +180,14 @@ impl<'a> Strip<'a> {
     fn show(&self, dir: &RunDir, columns: &[usize], total: usize, allowance: usize) -> Value {
         let differing: FrameSet = self.differs().filter(|it| columns.contains(it)).collect();
         let maps = self.heat_maps(dir, &differing, allowance).unwrap_or_default();
+        let pictures = self.own_pictures(dir, columns, allowance).unwrap_or_default();
         let cell = |&frame: &usize| {
             let hash = self.hashes.get(frame).map(|hash| format!("{hash:.6}"));
-            let (picture, map) = (self.picture(dir, frame, allowance), maps.get(&frame));
+            let picture = match self.kept.filter(|changed| changed.contains(frame)) {
+                Some(_) => self.kept_picture(dir, frame, allowance),
+                None => self.place_of(frame).and_then(|place| pictures.get(&place).cloned()),
+            };
+            let map = maps.get(&frame);
             context!(frame, hash, differs => differing.contains(frame), picture, map)
         };
         let cells: Vec<_> = columns.par_iter().map(cell).collect();
@@ -209,17 +214,33 @@ impl<'a> Strip<'a> {
         }
     }
 
-    fn picture(&self, dir: &RunDir, frame: usize, allowance: usize) -> Option<String> {
-        let (hash, folder) = (*self.hashes.get(frame)?, dir.trial(self.trial));
-        let picture = if self.kept.is_some_and(|changed| changed.contains(frame)) {
-            let kept = KeptFrames(dir.earlier_frames()).get(hash);
-            let kept = kept.filter(|it| it.form.kind != FrameKind::Tensor)?;
-            draw(&kept, Output::extent(&folder).ok()?)
-        } else {
-            let place = self.places.map_or(Some(frame), |places| places.get(frame).copied())?;
-            image::open(Output::picture(&folder, place)).ok()?.into_rgb8()
-        };
-        address(picture, allowance)
+    /// The place of a frame among those of its trial.
+    fn place_of(&self, frame: usize) -> Option<usize> {
+        self.hashes.get(frame)?;
+        self.places.map_or(Some(frame), |places| places.get(frame).copied())
+    }
+
+    /// The pictures of the frames in these `columns`, by their places. A tensor that is no picture has none.
+    fn own_pictures(
+        &self,
+        dir: &RunDir,
+        columns: &[usize],
+        allowance: usize,
+    ) -> Option<HashMap<usize, String>> {
+        let output = Output::open(&dir.trial(self.trial)).ok()?;
+        let places = columns.iter().filter_map(|&frame| self.place_of(frame)).collect();
+        let pictures = output.map(&places, |place, frame| {
+            let picture = (frame.form.kind != FrameKind::Tensor).then(|| output.draw(frame));
+            Ok(picture.and_then(|picture| Some((place, address(picture, allowance)?))))
+        });
+        Some(pictures.ok()?.into_iter().flatten().collect())
+    }
+
+    /// The picture of a frame as the baseline has it.
+    fn kept_picture(&self, dir: &RunDir, frame: usize, allowance: usize) -> Option<String> {
+        let kept = KeptFrames(dir.earlier_frames()).get(*self.hashes.get(frame)?);
+        let kept = kept.filter(|kept| kept.form.kind != FrameKind::Tensor)?;
+        address(draw(&kept, Output::extent(&dir.trial(self.trial)).ok()?), allowance)
     }
 
     fn heat_maps(

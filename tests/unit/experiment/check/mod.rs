@@ -5,6 +5,7 @@ mod faults;
 mod properties;
 mod server;
 mod simulation;
+mod stopping;
 mod wiring;
 
 use proptest::prelude::*;
