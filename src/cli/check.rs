@@ -108,7 +108,7 @@ fn check_folder(
     match Probe::files_in(folder)
         .and_then(|it| RunDir::fill_or_resume(run_dir, |dir| check_all(&it, dir)))
     {
-        Ok(run) => publisher.finish(&run),
+        Ok(run) => publisher.finish(&run).inspect(|_| run.free_variations()),
         error => publisher.conclude(Some(folder), error),
     }
 }

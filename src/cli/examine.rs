@@ -8,7 +8,7 @@ use std::time::{Instant, SystemTime};
 use super::effort::{self, Effort};
 use super::progress::{Progress, Voice};
 use super::publish;
-use crate::base::{Error, Exit, Result};
+use crate::base::{Error, Result};
 use crate::exec::ExecOptions;
 use crate::experiment::{
     CheckDesign, CheckWithRenders, Evidence, EvidenceSource, Inputs, Journal, Need, Probe, Purpose,
@@ -19,10 +19,7 @@ use crate::facts::Stop;
 use crate::judge::{Repeatability, Ruling, Snapshot, TestedDraws, judge};
 use crate::report::progress::{EARLY_DRIFT, early_answer};
 use crate::report::{Report, Run, RunInfo};
-use crate::trial::{Output, RunDir};
-
-/// A pass keeps an output with replaced values only up to this size, for the pictures of its page.
-const MOST_BYTES_OF_A_VARIATION: u64 = 4 << 20;
+use crate::trial::RunDir;
 
 /// A check that is to be made.
 pub struct Examination<'a> {
@@ -101,7 +98,6 @@ impl Examination<'_> {
             }
             write_snapshot(snapshot, &dir.snapshot())?;
         }
-        let variations = variations(&evidence);
         save_evidence(dir, self.question(design), evidence)?;
         let mut run = Run { report, dir: dir.clone() };
         conclude(&mut run, checked)?;
@@ -111,8 +107,6 @@ impl Examination<'_> {
             if stop == Stop::Error {
                 run.report.set_error(error.to_string(), error.exit());
             }
-        } else if run.report.exit_code == Exit::Passed && run.report.verdict.passes() {
-            free_large_outputs(dir, &variations);
         }
         Ok(run)
     }
@@ -189,26 +183,5 @@ impl Examination<'_> {
             _ => (None, false),
         };
         Question { design, policy, trust, baseline_verdict, updates_baseline }
-    }
-}
-
-/// The numbers of the trials whose frames no plain render has.
-fn variations(evidence: &Evidence) -> Vec<usize> {
-    let (plain, others): (Vec<_>, Vec<_>) =
-        evidence.trials().iter().partition(|trial| trial.spec.is_plain());
-    let needed: HashSet<_> = plain.iter().map(|trial| trial.hashes()).collect();
-    others
-        .iter()
-        .filter(|trial| !needed.contains(&trial.hashes()))
-        .map(|trial| trial.number)
-        .collect()
-}
-
-/// Deletes the large outputs of these trials. The later ones may refer to the earlier, so they go first.
-fn free_large_outputs(dir: &RunDir, numbers: &[usize]) {
-    for folder in numbers.iter().rev().map(|&number| dir.trial(number)) {
-        if Output::open(&folder).is_ok_and(|output| output.bytes() > MOST_BYTES_OF_A_VARIATION) {
-            Output::free(&folder);
-        }
     }
 }

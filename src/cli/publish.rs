@@ -68,7 +68,7 @@ impl<'a> Publisher<'a> {
         match result {
             Err(error @ Error::Interrupted(_)) => Err(error),
             Err(error) => self.publish(&StoredRun::Probe(Err(Failure::new(probe, &error)))),
-            Ok(run) => self.publish(&run),
+            Ok(run) => self.publish(&run).inspect(|_| run.free_variations()),
         }
     }
 

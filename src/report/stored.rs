@@ -1,5 +1,6 @@
 //! Results as a run directory holds them, from which any format can be made later.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
@@ -12,8 +13,13 @@ use super::draws::DrawReport;
 use super::flags::FlagsReport;
 use super::overview::{Case, Failure};
 use super::sweep::SweepReport;
-use crate::base::{OnFile, Result, SCHEMA, Seed, read_json, relative_to, shown_path, write_report};
+use crate::base::{
+    Exit, OnFile, Result, SCHEMA, Seed, read_json, relative_to, shown_path, write_report,
+};
 use crate::trial::{Output, RunDir};
+
+/// A pass keeps an output with replaced values only up to this size, for the pictures of a later page.
+const MOST_BYTES_OF_A_VARIATION: u64 = 4 << 20;
 
 /// What became of one probe.
 pub type ProbeResult = Result<Box<Run>, Failure>;
@@ -65,9 +71,40 @@ impl Run {
         let number = self.plain_trial(seed).ok_or(format!("it has no render with seed {seed}"));
         Output::open(&self.dir.trial(number.on_file("use", self.dir.path())?))
     }
+
+    /// Deletes each large output of a pass that no plain render has.
+    fn free_variations(&self) {
+        let Report { trials, verdict, exit_code, .. } = &self.report;
+        if *exit_code != Exit::Passed || !verdict.passes() {
+            return;
+        }
+        let plain: HashSet<_> =
+            trials.iter().filter(|row| row.plain).map(|row| &row.frames).collect();
+        // A later trial may refer to the files of an earlier one, so it goes first.
+        for (place, _) in
+            trials.iter().enumerate().rev().filter(|(_, row)| !plain.contains(&row.frames))
+        {
+            let folder = self.dir.trial(place + 1);
+            if Output::open(&folder).is_ok_and(|output| output.bytes() > MOST_BYTES_OF_A_VARIATION)
+            {
+                Output::free(&folder);
+            }
+        }
+    }
 }
 
 impl StoredRun {
+    /// Leaves each pass with one output for each seed, once its documents have been made.
+    pub fn free_variations(&self) {
+        let (results, dir) = match self {
+            Self::Probe(one @ Ok(run)) => (std::slice::from_ref(one), &run.dir),
+            Self::Folder(all, dir) => (&all[..], dir),
+            _ => return,
+        };
+        results.iter().flatten().for_each(|run| run.free_variations());
+        dir.renew_seal();
+    }
+
     /// One for each probe. A trace has none, as it has no verdict.
     pub fn cases(&self) -> Vec<Case<'_>> {
         match self {

@@ -90,6 +90,13 @@ impl RunDir {
         self.path.parent().into_iter().for_each(retention::prune);
     }
 
+    /// Seals it anew after a change of seedprobe's own, if it has a seal.
+    pub fn renew_seal(&self) {
+        if self.path.join(retention::SEAL_FILE).exists() {
+            let _ = retention::seal(&self.path);
+        }
+    }
+
     /// Each folder in the default place.
     pub fn all_in_default() -> Vec<PathBuf> {
         retention::folders_in(Path::new(DEFAULT_PARENT))

@@ -85,11 +85,14 @@ fn json_has_the_fields_that_release_checks_read_and_the_run_directory_has_the_ev
     let kept: Value =
         serde_json::from_slice(&fs::read(run.evidence("report.json")).unwrap()).unwrap();
     assert_eq!(kept, report);
-    let picture = |path| image::open(run.evidence(path)).unwrap().into_rgb8();
-    let first = picture("trials/01/frames/0000.png");
-    assert!(first[(16, 16)][0] > 200 && first[(1, 1)][0] < 50, "a red disc on a dark field");
-    assert_eq!(picture("trials/01/frames/0007.png"), picture("trials/02/frames/0007.png"));
-    assert_ne!(picture("trials/01/frames/0007.png"), picture("trials/04/frames/0007.png"));
+    let hashes = |trial: &str| {
+        let file = run.evidence(&format!("trials/{trial}/output.safetensors"));
+        Run::of(seedprobe(&["hash", "--json"]).arg(file)).json()["frames"].take()
+    };
+    assert_eq!(
+        [hashes("01"), hashes("04")],
+        [0, 3].map(|it| report["trials"][it]["frames"].clone())
+    );
 }
 
 #[test]

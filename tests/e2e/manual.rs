@@ -7,8 +7,8 @@ use std::fs;
 use std::path::Path;
 
 use crate::driver::manual::{
-    assert_answers, assert_lines_answer, assert_transcript, bash, blocks, is_slow, needs_comfyui,
-    workshop,
+    assert_answers, assert_answers_in, assert_lines_answer, assert_transcript, bash, blocks,
+    is_slow, needs_comfyui, workshop,
 };
 use crate::run::ROOT;
 
@@ -37,6 +37,15 @@ pages! {
     reports: "docs/reports.md",
 }
 
+const LONG_RENDERS: &str = "docs/long.md";
+
+#[test]
+fn long_renders() {
+    let scene = workshop();
+    scene.executable("bin/nvidia-smi", "#!/bin/sh\nfor n in 0 1 2; do echo $n, GPU-$n, H100; done");
+    assert_answers_in(&scene, LONG_RENDERS, |_| true);
+}
+
 #[test]
 fn every_page_with_commands_is_run_and_every_link_leads_somewhere() {
     let installer = fs::read_to_string(format!("{ROOT}/tests/install.sh")).unwrap();
@@ -44,7 +53,7 @@ fn every_page_with_commands_is_run_and_every_link_leads_somewhere() {
     let manual =
         names.map(|name| format!("docs/{}", name.display())).filter(|it| it.ends_with(".md"));
     for page in manual.chain(["README.md", "sample_models/README.md"].map(String::from)) {
-        let is_run = PAGES.contains(&&*page) || installer.contains(&page);
+        let is_run = PAGES.contains(&&*page) || page == LONG_RENDERS || installer.contains(&page);
         assert!(is_run || blocks(&page, "sh").is_empty(), "no test runs {page}");
 
         let path = Path::new(ROOT).join(&page);

@@ -57,8 +57,9 @@ fn hides_an_origin(&Opening { survey, low, high }: &Opening) -> bool {
 /// check. It may have been a warm-up, and nothing can tell.
 fn keeps_noise_of_first_call<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<bool> {
     let &Opening { survey, low, high } = opening;
-    let is_skipped =
-        |source: &Source| [survey, high].iter().all(|later| !cache::draws_at(later, source));
+    let is_skipped = |source: &Source| {
+        [survey, high].iter().all(|later| later.trace.source(source.key).is_none())
+    };
     let has_chance = low
         .trace
         .noise()
@@ -69,8 +70,11 @@ fn keeps_noise_of_first_call<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> St
     let Seeds(a, b) = lab.seeds;
     let origins = origins_of(lab.evidence, &[low, high], survey);
     lab.note(Note::CallOrder(describe(low, high, vec![a, b], &origins)));
-    // If the seed has no effect, the kept noise is a cache whose key lacks the seed.
-    let is_open = !low.matches(survey);
+    // A line that goes on drawing from a kept generator can still be tested. If the seed has no effect,
+    // the kept noise is a cache whose key lacks the seed.
+    let is_never_drawn_again =
+        |source: &Source| [survey, high].iter().all(|later| !cache::draws_at(later, source));
+    let is_open = in_calls(&low.trace).any(is_never_drawn_again) && !low.matches(survey);
     if is_open {
         note_only_the_seeds(lab, opening, Doubt::DrawnInFirstCall)?;
     }

@@ -68,3 +68,7 @@ fn write_values(tensor: &Tensor, file: &mut impl Write) -> Result<()> {
     };
     parts.iter().try_for_each(|part| write_values(part, file))
 }
+
+#[cfg(test)]
+#[path = "../../../tests/harness/unit/output_file.rs"]
+mod tests;

@@ -138,7 +138,7 @@ def _parts_of_array(array: Any) -> Iterator[bytes]:
 
 
 def _slices(array: Any, size: int) -> Iterator[Any]:
-    """Views of an array or a tensor of `size` bytes, which are small and have its values in order."""
+    """Small views of an array or a tensor of `size` bytes, which have its values in order."""
     if size <= _MOST_BYTES_AT_ONCE:
         yield array
     elif (row_size := size // len(array)) > _MOST_BYTES_AT_ONCE:

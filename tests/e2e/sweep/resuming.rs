@@ -126,3 +126,13 @@ fn the_option_that_resumes_it_can_be_pasted_into_a_shell() {
         assert_eq!((run.code, &*scene.read("started")), (0, "123456"), "{run:#?}");
     }
 }
+
+#[test]
+fn a_sweep_by_source_says_what_it_will_cost_before_it_estimates_its_time() {
+    let scene = Scene::slow();
+    let run = Run::of(&mut scene.on_command(&["sweep", "--seeds=1..5", "--by-source"], "sound"));
+    let lines = Vec::from_iter(run.stderr.lines().skip(1));
+    assert!(lines[0].starts_with("this takes 7 trials, and 5 more for each source"), "{run:#?}");
+    assert_eq!((lines[1], scene.renders()), ("1 source of randomness, so 12 trials in all", 12));
+    assert!(lines[2..].iter().all(|line| line.contains("of 12 trials done")), "{run:#?}");
+}
