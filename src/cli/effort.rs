@@ -122,6 +122,10 @@ pub fn tell_of_stop(stop: Stop, error: &Error, target: &Target, dir: &RunDir) {
     if matches!(stop, Stop::Error | Stop::Interrupt) {
         output::complain(error);
     }
+    tell_how_to_go_on(target, dir);
+}
+
+pub fn tell_how_to_go_on(target: &Target, dir: &RunDir) {
     if can_resume(target) {
         output::say(&format!("to go on, run the same command with `{}`", resume_option(dir)));
     }

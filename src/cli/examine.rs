@@ -88,7 +88,11 @@ impl Examination<'_> {
             Ok(judged) => (judged, None),
             Err(error) => match self.judge_so_far(&evidence, &error, run_info()) {
                 Some(judged) => (judged, Some(error)),
-                None => return Err(error),
+                None if evidence.trials().is_empty() => return Err(error),
+                None => {
+                    effort::tell_how_to_go_on(target, dir);
+                    return Err(error);
+                }
             },
         };
         if let Some(snapshot) = &mut checked.snapshot {

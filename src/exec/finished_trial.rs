@@ -212,14 +212,19 @@ impl FinishedTrial<'_> {
     /// is not the renderer's.
     fn has_lost_its_job(&self) -> bool {
         let ProcessEnd::Exited(status) = self.ending else { return false };
-        let was_killed = status.code().is_none_or(|code| code > FIRST_SIGNAL_CODE);
         // The harness reports no end after its renderer's error, and the agent does.
         let has_agent =
             !matches!(self.target.renderer, Renderer::TorchScript(_) | Renderer::Rust(_))
                 && self.trace.is_watched();
         let was_cut_off = has_agent && !self.trace.is_whole();
-        let is_lost = was_killed || was_cut_off || self.has_no_job();
+        let is_lost = self.was_killed() || was_cut_off || self.has_no_job();
         self.target.launcher.is_some() && !status.success() && is_lost
+    }
+
+    fn was_killed(&self) -> bool {
+        let is_of_a_signal =
+            |status: ExitStatus| status.code().is_none_or(|code| code > FIRST_SIGNAL_CODE);
+        matches!(self.ending, ProcessEnd::Exited(status) if is_of_a_signal(status))
     }
 
     fn has_no_job(&self) -> bool {
@@ -305,8 +310,8 @@ impl FinishedTrial<'_> {
                 "{program} ({recorder}) speaks protocol {other} and this seedprobe speaks \
                  {PROTOCOL}; upgrade the older of the two"
             ),
-            (None, _) if self.has_failed() && self.has_no_job() => {
-                format!("the launcher never started {program}{log}")
+            (None, _) if self.has_no_job() && !self.was_killed() => {
+                format!("the launcher never started {program}, or did not wait for it{log}")
             }
             (None, _) if self.target.command().is_some() || self.server_log.is_some() => {
                 return Ok(());

@@ -92,12 +92,14 @@ impl Gpus {
             && env::var("CUDA_DEVICE_ORDER").as_deref() != Ok("PCI_BUS_ID");
         let has_numbers = wanted.iter().any(|name| name.parse::<u16>().is_ok());
         let is_ambiguous = has_two_orders && has_numbers && !wanted.iter().all_equal();
-        if !models.into_iter().all_equal() || is_ambiguous {
+        let (rule, all) = ("renders can be compared only on one model of GPU", self.listed());
+        if is_ambiguous {
             bail!(
-                "renders can be compared only on one model of GPU, and this machine has {}; give \
-                 `--gpus` those of one model, by UUID or with CUDA_DEVICE_ORDER=PCI_BUS_ID",
-                self.listed()
+                "{rule}. This machine has {all}, which CUDA may number in another order; name them \
+                 by UUID, or set CUDA_DEVICE_ORDER=PCI_BUS_ID"
             );
+        } else if !models.into_iter().all_equal() {
+            bail!("{rule}, and this machine has {all}; give `--gpus` those of one model");
         }
         Ok(())
     }

@@ -1,12 +1,15 @@
 //! The files that a run's trials depend on, so that one which is resumed never mixes two probes.
 
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use crate::base::base_name;
 use crate::exec::FileStamp;
 use crate::target::{Pattern, Renderer, Target};
-use crate::trial::hash_file;
+use crate::trial::{DEFAULT_PARENT, hash_file};
 
 /// A larger file is known by its size and its time, since hashing it would hold up every start.
 const MOST_BYTES_TO_HASH: u64 = 1 << 28;
@@ -18,6 +21,9 @@ pub struct InputFile {
     pub is_code: bool,
     /// Only a sweep's scoring command names it.
     pub is_scorers: bool,
+    /// False for a folder, and for a file that was missing.
+    #[serde(default)]
+    pub was_a_file: bool,
     /// Whether it is known by its size and its time, however small it is.
     #[serde(default)]
     is_known_by_time: bool,
@@ -38,18 +44,28 @@ impl InputFile {
     fn read(path: &Path, is_code: bool, is_known_by_time: bool) -> Self {
         let read = || {
             let about = path.metadata()?;
+            if about.is_dir() {
+                return listing_of(path).map(|listing| digest(&listing));
+            }
             if is_known_by_time || about.len() > MOST_BYTES_TO_HASH {
                 return Ok(digest(&format!("{} {:?}", about.len(), about.modified()?)));
             }
             hash_file(path).map(|hash| hash.to_string())
         };
         let stamp = FileStamp::of(path).ok();
-        Self { stamp, digest: read().ok(), is_code, is_scorers: false, is_known_by_time }
+        Self {
+            stamp,
+            digest: read().ok(),
+            is_code,
+            is_scorers: false,
+            was_a_file: path.is_file(),
+            is_known_by_time,
+        }
     }
 
     /// Whether it may have changed since it was last read, which is quick to tell.
     pub fn was_touched(&self, path: &Path) -> bool {
-        FileStamp::of(path).ok() != self.stamp
+        FileStamp::of(path).ok() != self.stamp || path.is_dir()
     }
 
     /// Whether its content differs. A changed file keeps its old stamp, so that each trial that was
@@ -61,6 +77,27 @@ impl InputFile {
         }
         found.digest != self.digest
     }
+}
+
+/// The names in a folder, with the size and the time of each file.
+fn listing_of(folder: &Path) -> std::io::Result<String> {
+    let entries = folder.read_dir()?.flatten().filter(|entry| !is_side_effect(&entry.path()));
+    let lines = entries.map(|entry| {
+        let file = entry.metadata().ok().filter(Metadata::is_file);
+        format!(
+            "{:?} {:?}\n",
+            entry.file_name(),
+            file.map(|file| (file.len(), file.modified().ok()))
+        )
+    });
+    Ok(lines.sorted().collect())
+}
+
+/// Whether a file or a folder is one that running any probe may add to.
+pub fn is_side_effect(path: &Path) -> bool {
+    let name = base_name(path);
+    [DEFAULT_PARENT, "__pycache__", ".git", "nohup.out"].contains(&&*name)
+        || name.starts_with("slurm-")
 }
 
 /// What stands for a text in a journal. The text itself may hold a token.

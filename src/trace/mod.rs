@@ -139,6 +139,10 @@ pub struct Trace {
     pub noted_ops: BTreeSet<String>,
     /// The files that Python opened to write.
     pub written: BTreeSet<PathBuf>,
+    /// The files that Python opened to add to their ends, as to a log.
+    pub appended: BTreeSet<PathBuf>,
+    /// The folders that it listed, the databases that it opened, and the files that it found missing.
+    pub consulted: BTreeSet<PathBuf>,
     /// The old and the new path of each file that Python renamed.
     pub renamed: Vec<(PathBuf, PathBuf)>,
     /// Why the recorder would not run the plan.

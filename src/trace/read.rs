@@ -51,6 +51,8 @@ impl Trace {
             Event::Ran { op } => drop(self.noted_ops.insert(op)),
             Event::Rank { process, rank } => drop(self.ranks.insert(process, rank)),
             Event::Read(read) => self.reads.push(read),
+            Event::Consulted { path } => drop(self.consulted.insert(path)),
+            Event::Appended { path } => drop(self.appended.insert(path)),
             Event::Optional { path } => drop(self.optional_files.insert(path)),
             Event::Missed { path } => self.missed_files.push((path, self.draws.len() as u64)),
             Event::Withheld { path } => self.withheld.extend(path),

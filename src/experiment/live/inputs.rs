@@ -11,7 +11,7 @@ use serde_json::json;
 use crate::base::shown_path;
 use crate::experiment::evidence_file::EXPERIMENT;
 use crate::experiment::input_file::{InputFile, digest, files_of, is_code, named_in};
-use crate::experiment::probe::{Comparison, Probe};
+use crate::experiment::probe::{CheckDesign, Comparison, Probe};
 use crate::target::{Pattern, Target, on_path};
 use crate::trace::Trace;
 
@@ -57,6 +57,8 @@ pub struct Inputs {
     settings: Digests,
     variables: Digests,
     files: BTreeMap<String, InputFile>,
+    /// Whether a render has finished.
+    has_learnt: bool,
     /// The words of the command, in which a variable may be named.
     #[serde(skip)]
     command: String,
@@ -65,7 +67,8 @@ pub struct Inputs {
 impl Inputs {
     /// The budget, the policy, the launcher and the time limit are not among them, and may change.
     pub fn of_check(probe: &Probe) -> Self {
-        Self::of(&[&probe.target], &json!(probe.design))
+        let design = CheckDesign { can_hide_files: false, ..probe.design };
+        Self::of(&[&probe.target], &json!(design))
     }
 
     pub fn of_comparison(Comparison { targets, design, .. }: &Comparison) -> Self {
@@ -89,41 +92,64 @@ impl Inputs {
             settings: settings.map(|(name, value)| (name.to_owned(), value)).into(),
             variables: variables.collect(),
             files: BTreeMap::new(),
+            has_learnt: false,
             command,
         };
         for (path, is_code) in targets.iter().flat_map(|target| named_files(target)) {
-            inputs.add(&path, is_code);
+            if path.exists() {
+                inputs.add(&path, is_code);
+            }
         }
         inputs
     }
 
     fn add(&mut self, path: &Path, is_code: bool) {
-        let Some((name, found)) = path.to_str().zip(path.metadata().ok()) else { return };
-        if found.is_file() && !self.files.contains_key(name) {
-            let read =
-                if found.len() > MOST_BYTES_TO_HASH { InputFile::by_time } else { InputFile::of };
+        let Some(name) = path.to_str().filter(|name| !self.files.contains_key(*name)) else {
+            return;
+        };
+        let found = path.metadata().ok();
+        if found.as_ref().is_none_or(|found| found.is_file() || found.is_dir()) {
+            let is_large = found.is_some_and(|found| found.len() > MOST_BYTES_TO_HASH);
+            let read = if is_large { InputFile::by_time } else { InputFile::of };
             self.files.insert(name.to_owned(), read(path, is_code));
         }
     }
 
     /// Adds the files that a render used, if they are from before the run `began`, and forgets those
-    /// that the renders turn out to write.
-    pub fn learn(&mut self, trace: &Trace, began: SystemTime) {
-        self.files.retain(|name, file| {
+    /// that the renders turn out to write. The error names one that something else has changed.
+    pub fn learn(&mut self, trace: &Trace, began: SystemTime) -> Result<(), String> {
+        let mut outputs = Vec::new();
+        for (name, file) in &mut self.files {
             let path = Path::new(name);
-            let may_be_written = !file.is_code || trace.written.contains(path);
-            !(may_be_written && file.was_touched(path) && file.has_changed(path))
-        });
+            if !file.was_touched(path) || !file.has_changed(path) {
+                continue;
+            }
+            let renamed = trace.renamed.iter().map(|(_, new)| new);
+            let mut written = trace.written.iter().chain(&trace.appended).chain(renamed);
+            // No recorder sees native code or a shell write, but they do so from the first render on.
+            let may_be_output =
+                !file.is_code && (!self.has_learnt || !file.was_a_file || !path.is_file());
+            if !may_be_output && !written.any(|own| own == path) {
+                return Err(in_words(path));
+            }
+            outputs.push(name.clone());
+        }
+        self.files.retain(|name, _| !outputs.contains(name));
+        self.has_learnt = true;
+
         let code = trace
             .environment
             .iter()
             .flat_map(|found| found.modules.iter().chain(&found.package_files));
-        let data = trace.reads.iter().map(|read| (&read.path, false));
-        for (path, is_code) in code.map(|path| (path, true)).chain(data) {
-            if path.metadata().and_then(|found| found.modified()).is_ok_and(|time| time < began) {
+        let data = trace.reads.iter().map(|read| &read.path).chain(&trace.consulted);
+        for (path, is_code) in code.map(|path| (path, true)).chain(data.map(|path| (path, false))) {
+            let is_old =
+                path.metadata().and_then(|found| found.modified()).map(|time| time < began);
+            if is_old.unwrap_or(trace.consulted.contains(path) && !trace.written.contains(path)) {
                 self.add(path, is_code);
             }
         }
+        Ok(())
     }
 
     /// The first of them that is not the same `now`.
@@ -148,8 +174,9 @@ impl Inputs {
     fn may_read_variable(&self, name: &str, command: &str) -> bool {
         let is_among = |beginnings: &[&str]| beginnings.iter().any(|start| name.starts_with(start));
         let names_it = |text: &str| {
-            text.split(|letter: char| !letter.is_alphanumeric() && letter != '_')
-                .any(|word| word == name)
+            text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| {
+                word == name || (word.len() > 2 && word.ends_with('_') && name.starts_with(word))
+            })
         };
         let mut code = self.files.keys().map(Path::new).filter(|path| is_code(path));
         if is_among(&VARIABLES_OF_A_PLACE) {
@@ -171,6 +198,16 @@ fn named_files(target: &Target) -> Vec<(PathBuf, bool)> {
         files
             .extend(named_in(target, &word).into_iter().map(|path| (path.clone(), is_code(&path))));
     }
+    // A shell's script may run others, and no recorder sees it read them.
+    let scripts =
+        files.iter().filter(|(path, _)| path.extension().is_some_and(|ending| ending == "sh"));
+    let texts = Vec::from_iter(scripts.flat_map(|(path, _)| fs::read_to_string(path)));
+    let named = texts.iter().flat_map(|text| named_in(target, text)).filter(|path| is_code(path));
+    files.extend(named.map(|path| (path, true)));
+    // An empty word names the renderer's folder, which holds much else than its inputs.
+    files.retain(|(path, _)| {
+        path.canonicalize().is_ok_and(|whole| !target.folder.starts_with(whole))
+    });
     files
 }
 

@@ -103,7 +103,12 @@ impl Journal {
     /// Stores a finished render, after what it depends on.
     pub(super) fn add(&self, rendered: &Rendered) -> Result<()> {
         let mut head = self.head.lock().unwrap_or_else(PoisonError::into_inner);
-        head.inputs.learn(&rendered.trial.trace, self.began);
+        if let Err(what) = head.inputs.learn(&rendered.trial.trace, self.began) {
+            bail!(
+                "{what} was changed while the renders ran, so they cannot be compared; undo that to \
+                 resume, or start again in a new run directory"
+            );
+        }
         save_head(&self.dir, &head)?;
 
         let number = rendered.trial.number;

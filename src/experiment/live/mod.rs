@@ -7,6 +7,7 @@ mod inputs;
 mod journal;
 mod outputs;
 mod render;
+mod shared_files;
 mod together;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -17,6 +18,7 @@ pub use self::inputs::Inputs;
 pub use self::journal::Journal;
 use self::outputs::Outputs;
 use self::render::{Rendered, Shared, Slot};
+use self::shared_files::SharedFiles;
 use super::evidence::EvidenceSource;
 use super::slots::Slots;
 use crate::base::{Error, OnFile, Result, Seed, bail, base_name, counted};
@@ -40,6 +42,7 @@ pub struct Means<'a> {
 pub struct LiveRun<'a> {
     /// The first makes each render that is made alone.
     slots: Vec<Slot<'a>>,
+    target: &'a Target,
     dir: &'a RunDir,
     journal: Option<&'a Journal>,
     /// How many more renders it may make.
@@ -80,6 +83,7 @@ impl<'a> LiveRun<'a> {
         let began = means.journal.map_or_else(SystemTime::now, |journal| journal.began);
         let mut run = Self {
             slots,
+            target,
             dir,
             journal: means.journal,
             renders_left: means.most_renders.unwrap_or(usize::MAX),
@@ -188,8 +192,8 @@ impl<'a> LiveRun<'a> {
     }
 
     fn make_together(&mut self, lanes: &[together::Lane]) -> Result<()> {
-        let results =
-            together::render(&mut self.slots, lanes, &self.shared, self.dir, self.journal);
+        let files = SharedFiles::watch(&self.target.folder, self.dir);
+        let results = together::render(&mut self.slots, lanes, &self.shared, &files, self.journal);
         self.renders_left -= results.len();
         self.others_ended = Some(Instant::now());
         // The last lane's process is the one that later calls belong in.
@@ -197,7 +201,7 @@ impl<'a> LiveRun<'a> {
         self.slots[1..].iter_mut().for_each(|slot| slot.executor.restart());
         self.next_in_process = results.last().map(|(number, _)| number + 1);
 
-        if let Some(cause) = together::clash(&results, self.dir) {
+        if let Some(cause) = together::clash(&results, &files, self.target.launcher.is_none()) {
             tracing::warn!("{cause}, so they are made again, and take turns");
             self.slots.truncate(1);
             return results.into_iter().try_for_each(|(number, _)| self.give_up(number));
@@ -221,9 +225,7 @@ impl<'a> LiveRun<'a> {
             );
             return self.give_up(number);
         }
-        if together::fixed_paths(&rendered.trial, self.dir).next().is_some() {
-            self.journal.map_or(Ok(()), |journal| journal.add(&rendered))?;
-        }
+        self.journal.map_or(Ok(()), |journal| journal.add(&rendered))?;
         self.ready.insert(number, rendered);
         Ok(())
     }

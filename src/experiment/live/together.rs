@@ -1,7 +1,5 @@
 //! Makes several renders at once, and tells whether each is what it would have been alone.
 
-use std::collections::HashSet;
-use std::path::PathBuf;
 use std::thread;
 use std::time::{Duration, Instant, SystemTime};
 
@@ -9,10 +7,11 @@ use itertools::Itertools;
 
 use super::journal::Journal;
 use super::render::{Rendered, Shared, Slot};
-use crate::base::{Result, shown_path};
+use super::shared_files::SharedFiles;
+use crate::base::{Error, Result, shown_path};
 use crate::exec::{CLOCK_TICK, has_plain_seeds, interrupted};
 use crate::experiment::loads::DrawnOnce;
-use crate::trial::{Reuse, RunDir, Spec, Trial};
+use crate::trial::{Reuse, Spec, Trial};
 
 /// How long after another render of its seed a repeat starts. See [`may_share_a_second`].
 const STAGGER: Duration = Duration::from_millis(1500);
@@ -52,7 +51,7 @@ pub fn render(
     slots: &mut [Slot],
     lanes: &[Lane],
     shared: &Shared,
-    dir: &RunDir,
+    files: &SharedFiles,
     journal: Option<&Journal>,
 ) -> Vec<(usize, Result<Rendered>)> {
     let run_lane = |slot: &mut Slot, place: usize| {
@@ -63,8 +62,7 @@ pub fn render(
         );
         let results = lanes[place].iter().map(|&(number, spec)| {
             let stored = slot.render(shared, number, spec, &[]).and_then(|rendered| {
-                let journal =
-                    journal.filter(|_| fixed_paths(&rendered.trial, dir).next().is_none());
+                let journal = journal.filter(|_| files.is_apart(&rendered.trial));
                 journal.map_or(Ok(()), |journal| journal.add(&rendered)).map(|()| rendered)
             });
             (number, stored)
@@ -86,26 +84,24 @@ fn sleep_unless_interrupted(time: Duration) {
     }
 }
 
-/// The files outside the run directory that a render was seen to write.
-pub fn fixed_paths<'t>(trial: &'t Trial, dir: &'t RunDir) -> impl Iterator<Item = &'t PathBuf> {
-    let renamed = trial.trace.renamed.iter().map(|(_, new)| new);
-    let written = trial.trace.written.iter().chain(renamed);
-    written.filter(|path| !path.starts_with(dir.path()) && !path.starts_with("/dev"))
-}
-
-/// Why renders that ran at once may have disturbed each other, if they may have.
-pub fn clash(results: &[(usize, Result<Rendered>)], dir: &RunDir) -> Option<String> {
+/// Why renders that ran at once may have disturbed each other, if they may have. Those on one machine
+/// share more than files, such as its memory and its ports.
+pub fn clash(
+    results: &[(usize, Result<Rendered>)],
+    files: &SharedFiles,
+    share_a_machine: bool,
+) -> Option<String> {
     let finished = results.iter().filter_map(|(_, result)| result.as_ref().ok());
     let trials = finished.map(|rendered| &rendered.trial).collect_vec();
-    // One that failed may have found another's file half written, or gone.
-    let has_failure =
-        trials.len() < results.len() || trials.iter().any(|trial| trial.frames.is_empty());
-    let paths = trials.iter().flat_map(|trial| HashSet::<_>::from_iter(fixed_paths(trial, dir)));
-    let counts = paths.counts();
-    let shared =
-        counts.into_iter().filter(|&(_, count)| count > 1 || (has_failure && !interrupted()));
-    if let Some((path, _)) = shared.min() {
-        return Some(format!("the renders write to {}", shown_path(path)));
+    if let Some(path) = files.first(&trials) {
+        return Some(format!("the renders seem to share {}", shown_path(&path)));
+    }
+    let has_failed = |(_, result): &(usize, Result<Rendered>)| match result {
+        Ok(rendered) => rendered.trial.frames.is_empty(),
+        Err(error) => matches!(error, Error::Renderer(_)),
+    };
+    if share_a_machine && results.iter().any(has_failed) {
+        return Some("a render failed beside the others".to_owned());
     }
     let may_have_clashed = |[one, other]: [&&Trial; 2]| {
         one.spec.original() == other.spec.original()

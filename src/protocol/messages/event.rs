@@ -335,6 +335,14 @@ pub enum Event {
     Allocated {
         chain: Id,
     },
+    /// It listed this folder, opened this database, or found this file missing.
+    Consulted {
+        path: PathBuf,
+    },
+    /// It opened this file to add to its end.
+    Appended {
+        path: PathBuf,
+    },
     /// It opened a file of this name to write it.
     Wrote {
         name: String,

@@ -41,9 +41,17 @@ class OptionalFiles(Watcher):
         if not isinstance(path, int) and is_programs_question():
             self._remember(path, kwargs.get("dir_fd"))
 
+    @unrecorded
+    def missed(self, path: Any) -> None:
+        """Notes a file that the program has found not to be there."""
+        if self.plan.describe and is_programs_question():
+            self.session.watchers[OutsideInputs].consults(path)
+
     def _lists(self, folder: Any) -> None:
         if is_programs_question():
-            self._remember(os.curdir if folder is None else folder)
+            folder = os.curdir if folder is None else folder
+            self._remember(folder)
+            self.session.watchers[OutsideInputs].consults(folder)
 
     def _remember(self, path: Any, dir_fd: int | None = None) -> None:
         if len(self._asked) < _MOST_REMEMBERED and (identity := _identity(path, dir_fd)):
@@ -63,7 +71,12 @@ class OptionalFiles(Watcher):
 @uncompiled
 def _ask(real: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Runs `os.stat`, `os.lstat` or `os.access`."""
-    result = real(*args, **kwargs)
+    try:
+        result = real(*args, **kwargs)
+    except FileNotFoundError:
+        if watcher := OptionalFiles.active():
+            watcher.missed(args[0] if args else kwargs["path"])
+        raise
     is_file = result if isinstance(result, bool) else not stat.S_ISDIR(result.st_mode)
     if is_file and (watcher := OptionalFiles.active()):
         watcher.found(args, kwargs)

@@ -12,6 +12,7 @@ from .protocol import UNTRACED_VARIABLE
 from .session import Watcher
 
 _MOST_FILES = 10_000
+_MOST_CONSULTED = 1000
 _SYSTEM = ("/proc/", "/sys/", "/dev/", "/etc/", "/usr/", "/lib", os.path.dirname(os.__file__))
 _CODE = (".py", ".pyc", ".so")
 # The callers that only fetch a model's files, find the other ranks or a free port, or ask their own
@@ -26,6 +27,7 @@ _HARMLESS_CLIENTS = """
 class OutsideInputs(Watcher):
     def start(self) -> None:
         self._files: set[str] = set()
+        self._consulted: set[str] = set()
         self._writes = 0
         # Is told of each opening of a file of data.
         self.opened: Callable[[str], None] = lambda _: None
@@ -41,6 +43,7 @@ class OutsideInputs(Watcher):
             if self.process.is_root and not self.session.is_attached:
                 self._report_wrappers()
         on_audit("open", self._opens)
+        on_audit("sqlite3.connect", self.consults)
         on_audit("os.rename", self._renames)
         on_audit("os.symlink", lambda _, link, *__: self._opens(link, None, os.O_WRONLY))
         on_audit("os.link os.symlink", self._reads)
@@ -60,8 +63,13 @@ class OutsideInputs(Watcher):
     def _opens(self, path: object, _: object, flags: int) -> None:
         if not isinstance(path, (str, bytes, os.PathLike)):
             return
+        if flags & os.O_APPEND and self._writes < _MOST_FILES:
+            self._writes += 1
+            self.events.emit("appended", path=os.path.abspath(os.fsdecode(path)))
         if not flags & (os.O_WRONLY | os.O_TRUNC):
             self._reads(path)
+            if self.plan.describe and not flags & os.O_CREAT and _is_missing_data(path):
+                self.consults(path)
         elif self._writes < _MOST_FILES and not is_librarys_work():
             self._writes += 1
             file = os.path.abspath(os.fsdecode(path))
@@ -88,6 +96,18 @@ class OutsideInputs(Watcher):
             self.recorder.read_file(path)
             self.events.emit("read", path=path, chain=self.chains.here("open"))
             self.opened(path)
+
+    def consults(self, name: Any) -> None:
+        """Reports a folder that is listed, a database, or a file that is missing. A run is resumed
+        only while they are as they were."""
+        if not self.plan.describe or not isinstance(name, (str, bytes, os.PathLike)):
+            return
+        path = os.path.abspath(os.fsdecode(name))
+        is_new = path not in self._consulted and len(self._consulted) < _MOST_CONSULTED
+        if is_new and not path.startswith(self._ignored) and not installed.is_library(path):
+            self._consulted.add(path)
+            if not is_librarys_work():
+                self.events.emit("consulted", path=path)
 
     def _connects(self, *_: object) -> None:
         callers = (f"{chains.module_of(it)}.{it.f_code.co_name}" for it in chains.callers())
@@ -121,6 +141,10 @@ class OutsideInputs(Watcher):
                     pid = int(stat.read().rpartition(b")")[2].split()[1])
         except OSError:
             self.events.unseen("the program that started Python")
+
+
+def _is_missing_data(path: Any) -> bool:
+    return not os.fsdecode(path).endswith(_CODE) and not os.path.lexists(path)
 
 
 def is_librarys_work() -> bool:

@@ -10,10 +10,12 @@ use crate::scene::Scene;
 impl Scene {
     /// Runs `command`, whose first renders end only once `count` have begun.
     pub fn run_at_once(&self, count: usize, command: &mut Command) -> Run {
-        (1..=count).for_each(|render| self.write(format!("wait-{render}"), ""));
+        (1..=count).for_each(|render| self.write(format!("__pycache__/wait-{render}"), ""));
         let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
         wait_until("they have all begun", || self.renders() >= count);
-        self.write("all-began", "");
+        (1..=count).for_each(|render| {
+            std::fs::remove_file(self.path(format!("__pycache__/wait-{render}"))).unwrap()
+        });
         child.wait_with_output().unwrap().into()
     }
 
@@ -82,19 +84,33 @@ fn renders_that_write_to_a_fixed_path_take_turns() {
     let run = scene.check(&["--jobs=3", "--output=out.txt"], &words);
     assert!(run.stderr.contains("take turns") && run.code != 3, "{run:#?}");
 
-    // No recorder sees this one's file.
-    let words =
-        ["sh", "-c", "seq $0 7 99999 > scratch; sleep 1; md5sum < scratch; : > scratch", "{seed}"];
+    // The renders of the other seed would agree on this one's file, and the second would fail on its folder.
+    for script in [
+        "echo $0 > seed; sleep 2; md5sum < seed",
+        "mkdir work && sleep 2 && rmdir work && echo $0 | md5sum",
+    ] {
+        let run = scene.check(&["--jobs=3", "--stdout"], &["sh", "-c", script, "{seed}"]);
+        assert!(run.stderr.contains("take turns") && run.code == 0, "{run:#?}");
+    }
+
+    // No recorder sees this one's file, and it lies elsewhere.
+    let elsewhere = Scene::new();
+    let file = elsewhere.path("scratch").display().to_string();
+    let words = ["sh", "-c", "seq $0 7 99999 > $1; sleep 1; md5sum < $1; : > $1", "{seed}", &file];
     assert_eq!(scene.check(&["--jobs=3", "--stdout"], &words).json()["verdict"], "seed-sensitive");
 }
 
 #[test]
 fn a_seed_from_the_clock_is_not_hidden_by_renders_that_read_it_together() {
     let scene = Scene::new();
-    let script = "touch began.$$; until [ $(ls began.* | wc -l) -ge 3 ]; do sleep 0.05; done; \
+    let meeting = Scene::new();
+    let script = "cd $1; touch began.$$; until [ $(ls began.* | wc -l) -ge 3 ]; do sleep 0.05; done; \
         [ -e time ] || date +%s > time; echo $0 $(cat time) | md5sum; \
         [ $(ls began.* | wc -l) -le 3 ] || date +%s";
-    let run = scene.check(&["--jobs=3", "--stdout"], &["sh", "-c", script, "{seed}"]);
+    let run = scene.check(
+        &["--jobs=3", "--stdout"],
+        &["sh", "-c", script, "{seed}", &meeting.path(".").display().to_string()],
+    );
     assert!(run.stderr.contains("may have read the same time"), "{run:#?}");
     assert_eq!(run.code, 1);
 }

@@ -65,7 +65,7 @@ fn a_bound_fails_a_proved_fault_with_its_suspects_and_passes_nothing() {
 #[test]
 fn the_time_bound_ends_a_render_that_is_under_way() {
     let scene = Scene::slow();
-    scene.write("hang-1", "");
+    scene.write("__pycache__/hang-1", "");
     let run = Run::of(&mut scene.on_command(&["check", "--max-time=1"], "sound"));
     run.assert_error(4, &["`--max-time` ran out before any render"]);
 
@@ -78,7 +78,7 @@ fn the_time_bound_ends_a_render_that_is_under_way() {
 #[test]
 fn a_late_error_keeps_what_was_proved_and_the_check_goes_on_after_it() {
     let scene = Scene::slow();
-    scene.write("fail-7", "");
+    scene.write("__pycache__/fail-7", "");
     let run = Run::of(&mut scene.on_command(&["check"], "leaky"));
     run.assert_error(3, &["was killed by SIGKILL"]);
     let report = run.json();

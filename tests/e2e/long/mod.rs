@@ -42,9 +42,11 @@ impl Scene {
 
     /// Starts `command`, and returns once this render of the scene's hangs.
     pub fn hanging_in(&self, render: usize, command: &mut Command) -> Child {
-        self.write(format!("hang-{render}"), "");
+        self.write(format!("__pycache__/hang-{render}"), "");
         let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        wait_until("the render hangs", || self.path(format!("hanging-{render}")).exists());
+        wait_until("the render hangs", || {
+            self.path(format!("__pycache__/hanging-{render}")).exists()
+        });
         child
     }
 

@@ -1,10 +1,10 @@
 //! Runs that are killed, and go on in the same run directory.
 
-use std::process::Command;
+use std::process::{Command, Stdio};
 
 use super::steady_part;
 use crate::programs::python;
-use crate::run::Run;
+use crate::run::{Run, wait_until};
 use crate::scene::Scene;
 
 /// Kills the run in each of its renders in turn, and gives the whole run and each resumed one.
@@ -142,4 +142,46 @@ fn a_folder_of_probes_resumes_each() {
     scene.kill_in(5, &mut check());
     let run = Run::of(&mut check());
     assert_eq!((run.code, run.stdout.lines().count(), scene.renders()), (0, 2, 7), "{run:#?}");
+}
+
+#[test]
+fn it_refuses_once_there_is_something_where_the_renders_found_nothing() {
+    let scene = Scene::slow();
+    scene.write("extras/first", "");
+    let check = || scene.on_command(&["check"], "with_extras");
+    assert_eq!(Run::of(&mut check()).code, 0);
+    for (file, named) in
+        [("extras/second", "extras"), ("local.cfg", "local.cfg"), ("over.txt", "over.txt")]
+    {
+        scene.write(file, "");
+        Run::of(&mut check()).assert_error(2, &[&format!("{named} has changed")]);
+        std::fs::remove_file(scene.path(file)).unwrap();
+    }
+    Run::of(check().env("EXTRA_GRAIN", "1")).assert_error(2, &["the variable EXTRA_GRAIN"]);
+    assert_eq!((Run::of(&mut check()).code, scene.renders()), (0, 3));
+
+    scene.write("run.sh", ". ./common.sh; echo $S | md5sum");
+    scene.write("common.sh", "S=7");
+    let check = || scene.check(&["--stdout", "--run-dir=shell"], &["sh", "run.sh", "{seed}"]);
+    assert_eq!(check().code, 4);
+    scene.write("common.sh", "S=8");
+    check().assert_error(2, &["common.sh has changed"]);
+}
+
+#[test]
+fn an_edit_while_the_renders_run_ends_the_check() {
+    for (render, file, old, new) in [(1, "slow.py", "600", "601"), (2, "prompt.txt", "cat", "dog")]
+    {
+        let scene = Scene::slow();
+        scene.write("prompt.txt", "a cat");
+        let signal = format!("__pycache__/wait-{render}");
+        scene.write(&signal, "");
+        let mut check = scene.on_command(&["check"], "with_a_prompt");
+        let child = check.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        wait_until("the render has begun", || scene.renders() == render);
+        scene.replace(file, old, new);
+        std::fs::remove_file(scene.path(signal)).unwrap();
+        let run = Run::from(child.wait_with_output().unwrap());
+        run.assert_error(2, &[&format!("{file} was changed while the renders ran")]);
+    }
 }
