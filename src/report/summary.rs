@@ -47,6 +47,11 @@ pub fn proved_so_far(facts: &Facts) -> String {
         format!("seed {} does not repeat", seeds.0)
     } else if !frames.outweighed.is_empty() {
         "fixed noise outweighs the seed".to_owned()
+    } else if frames.between_seeds.is_empty()
+        && !facts.draws.references.is_empty()
+        && facts.has_seed()
+    {
+        format!("seeds {} and {} agree, and it is not yet known why", seeds.0, seeds.1)
     } else if repeats.outputs == 1 {
         format!("seed {} has repeated, and that is no pass yet", seeds.0)
     } else {

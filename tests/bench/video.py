@@ -35,7 +35,7 @@ Command = Sequence[str | Path]
 def check(*words: str) -> tuple[int, int]:
     """The number of renders of a check that passes, and the bytes of its run directory."""
     with tempfile.TemporaryDirectory(dir=".") as folder:
-        command = [PROGRAM, "check", "--json", "--run-dir", folder, *words]
+        command: Command = [PROGRAM, "check", "--json", "--run-dir", folder, *words]
         report = json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
         files = {it.stat().st_ino: it.stat().st_size for it in Path(folder).rglob("*")}
         return len(report["trials"]), sum(files.values())

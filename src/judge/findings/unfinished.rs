@@ -68,8 +68,8 @@ fn with_suspects(mut finding: Finding, facts: &Facts) -> Finding {
         };
         finding = finding.see(suspect.chain, label);
     }
-    // Once the repeats agree, a lead about an unseeded draw has been overtaken.
-    if facts.suspects.is_empty() && facts.repeats.renders == 0 {
+    // The leads of the first render have been overtaken once the seed is seen to move the frames.
+    if facts.suspects.is_empty() && facts.frames.with_seed.is_empty() {
         for lead in leads(&facts.first.trace, facts.first.spec.seed) {
             finding = finding.see_site(lead.site.as_ref(), format!("suspected: {}", lead.message));
         }

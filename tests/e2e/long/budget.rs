@@ -50,6 +50,7 @@ fn a_bound_fails_a_proved_fault_with_its_suspects_and_passes_nothing() {
     let scene = Scene::slow();
     let run = Run::of(&mut scene.on_command(&["check", "--max-renders=3"], "overwritten"));
     assert_eq!((run.code, &run.json()["verdict"]), (4, &"inconclusive".into()));
+    assert!(suspects(&run).contains(&"numpy.random.seed(7)".to_owned()));
     let scene = Scene::slow();
     let run = Run::of(&mut scene.on_command(&["check", "--max-renders=4"], "overwritten"));
     assert_eq!(

@@ -197,7 +197,7 @@ class NumpyRandom(Watcher):
         size = len(drawn) if name in ("shuffle", "bytes") else getattr(drawn, "size", 1)
         size = size if isinstance(size, int) else 1
 
-        def noise() -> bytes | None:
+        def noise() -> bytes | memoryview | None:
             given = [it for it in (*args, *kwargs.values()) if it is not kwargs.get("out")]
             has_arrays = any(isinstance(it, numpy.ndarray) and it.ndim for it in given)
             return None if name == "shuffle" or has_arrays else _values(drawn)
