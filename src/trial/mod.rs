@@ -95,6 +95,13 @@ impl Trial {
         self.paired().map(|frame| frame.content).collect()
     }
 
+    /// The same in an order that no file's name decides.
+    pub fn sorted_contents(&self) -> Vec<FrameHash> {
+        let mut contents = self.contents();
+        contents.sort_by_key(|hash| *hash.0.as_bytes());
+        contents
+    }
+
     /// The frames that have no finite value.
     pub fn non_finite_frames(&self) -> FrameSet {
         self.paired().enumerate().filter(|(_, frame)| frame.non_finite).map(|it| it.0).collect()

@@ -10,7 +10,7 @@ mod render;
 mod shared_files;
 mod together;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Mutex;
 use std::time::{Instant, SystemTime};
 
@@ -23,7 +23,7 @@ use super::evidence::EvidenceSource;
 use super::slots::Slots;
 use crate::base::{Error, OnFile, Result, Seed, bail, base_name, counted};
 use crate::exec::{CLOCK_TICK, ExecOptions, Gpus, Originals, OutputLock, executor_for};
-use crate::frames::{Difference, Distance, FrameSet, Input};
+use crate::frames::{Difference, Distance, FrameHash, FrameSet, Input};
 use crate::protocol::Environment;
 use crate::target::{Target, has_gpu};
 use crate::trace::{Divergence, Origin};
@@ -58,6 +58,8 @@ pub struct LiveRun<'a> {
     next_in_process: Option<usize>,
     /// When the latest render ended that the first slot did not make itself.
     others_ended: Option<Instant>,
+    /// The frames of each render that was made beside others, unwatched and with no twin among them.
+    unwatched_together: HashMap<Spec, (usize, Vec<FrameHash>)>,
     /// The number of the first trial that had a GPU, and the model of that.
     first_gpu: Option<(usize, String)>,
     outputs: Outputs<'a>,
@@ -93,6 +95,7 @@ impl<'a> LiveRun<'a> {
             ready,
             failed: BTreeMap::new(),
             next_in_process: None,
+            unwatched_together: HashMap::new(),
             first_gpu: None,
             outputs: Outputs::new(dir),
             frame_order: FrameOrder::default(),
@@ -218,7 +221,13 @@ impl<'a> LiveRun<'a> {
 
     /// Keeps a render that was made beside others, unless the clock makes it no true repeat.
     fn accept(&mut self, rendered: Rendered) -> Result<()> {
-        let number = rendered.trial.number;
+        let (trial, number) = (&rendered.trial, rendered.trial.number);
+        // Two that agree vouch for each other. Had they differed, that would have been a clash.
+        let has_twin = self.unwatched_together.remove(&trial.spec.original()).is_some();
+        if !has_twin && !trial.trace.is_complete() {
+            self.unwatched_together
+                .insert(trial.spec.original(), (number, trial.sorted_contents()));
+        }
         if self.ready.values().any(|earlier| together::may_share_a_second(&rendered, earlier)) {
             tracing::warn!(
                 "render {number} may have read the same time as another, so it is made again"
@@ -228,6 +237,22 @@ impl<'a> LiveRun<'a> {
         self.journal.map_or(Ok(()), |journal| journal.add(&rendered))?;
         self.ready.insert(number, rendered);
         Ok(())
+    }
+
+    /// Fails if `trial` repeats a render that others may have disturbed unseen, and differs from it. That
+    /// would otherwise pass for a fault of the renderer's.
+    fn require_undisturbed(&self, trial: &Trial) -> Result<()> {
+        let has_own_values = trial.trace.sources.iter().all(|source| !source.altered);
+        match self.unwatched_together.get(&trial.spec.original()) {
+            Some((number, contents)) if has_own_values && *contents != trial.sorted_contents() => {
+                bail!(
+                    "render {} does not repeat render {number}, which ran beside others and may have \
+                 shared a file with them; check it in a new run directory, one render at a time",
+                    trial.number
+                )
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Sets aside a render that will not count.
@@ -302,6 +327,7 @@ impl EvidenceSource for LiveRun<'_> {
             self.make(&spec, later)?;
         };
         self.require_same_gpu(&rendered)?;
+        self.require_undisturbed(&rendered.trial)?;
         self.count += 1;
         self.loads += rendered.loads;
         let mut trial = Trial { spec, ..rendered.trial };

@@ -92,12 +92,22 @@ fn renders_that_write_to_a_fixed_path_take_turns() {
         let run = scene.check(&["--jobs=3", "--stdout"], &["sh", "-c", script, "{seed}"]);
         assert!(run.stderr.contains("take turns") && run.code == 0, "{run:#?}");
     }
+}
 
-    // No recorder sees this one's file, and it lies elsewhere.
-    let elsewhere = Scene::new();
-    let file = elsewhere.path("scratch").display().to_string();
-    let words = ["sh", "-c", "seq $0 7 99999 > $1; sleep 1; md5sum < $1; : > $1", "{seed}", &file];
-    assert_eq!(scene.check(&["--jobs=3", "--stdout"], &words).json()["verdict"], "seed-sensitive");
+#[test]
+fn a_render_that_others_may_have_disturbed_unseen_is_never_blamed() {
+    let (scene, elsewhere) = (Scene::new(), Scene::new());
+    // The first render of this seed gives other frames, as if a neighbour had spoilt its scratch file.
+    let script = "echo $0 | md5sum; [ $0 != $2 ] || ! mkdir $1 2> /dev/null || echo spoilt";
+    let check = |seed: &str| {
+        let mark = elsewhere.path(seed).display().to_string();
+        scene.check(&["--jobs=3", "--stdout"], &["sh", "-c", script, "{seed}", &mark, seed])
+    };
+    let repeated = check("0");
+    assert!(repeated.stderr.contains("take turns") && repeated.code == 0, "{repeated:#?}");
+    let surveyed = check("5681");
+    surveyed.assert_error(2, &["may have shared a file", "one render at a time"]);
+    assert_eq!(surveyed.json()["verdict"], "inconclusive");
 }
 
 #[test]
