@@ -9,7 +9,7 @@ use super::evidence::Evidence;
 use super::probe::CheckDesign;
 use crate::base::{OnFile, Result, SCHEMA, read_json, secrets};
 use crate::judge::{Policy, Verdict};
-use crate::trial::{EVENTS_FILE, RunDir, Trial, read_trace};
+use crate::trial::{EVENTS_FILE, RunDir, read_trace};
 
 /// The version of the experiment. One asks for other trials than the next, so it cannot judge the
 /// evidence of another.
@@ -46,12 +46,8 @@ struct EvidenceFile {
     event_bytes: Vec<u64>,
 }
 
-fn event_bytes(dir: &RunDir, trial: &Trial) -> u64 {
-    dir.trial(trial.number).join(EVENTS_FILE).metadata().map_or(0, |file| file.len())
-}
-
 pub fn save_evidence(dir: &RunDir, question: Question, evidence: Evidence) -> Result<()> {
-    let event_bytes = evidence.trials().iter().map(|trial| event_bytes(dir, trial)).collect();
+    let event_bytes = evidence.trials().iter().map(|trial| dir.event_bytes(trial.number)).collect();
     let header = EvidenceHeader { schema: SCHEMA, experiment: Some(EXPERIMENT), question };
     let file = EvidenceFile { header, evidence, event_bytes };
     let path = dir.evidence();
@@ -76,7 +72,7 @@ impl EvidenceHeader {
         let mut sizes = sizes.into_iter();
         evidence.restored(|trial| {
             let folder = dir.trial(trial.number);
-            if sizes.next() != Some(event_bytes(dir, &trial)) {
+            if sizes.next() != Some(dir.event_bytes(trial.number)) {
                 let events = folder.join(EVENTS_FILE);
                 return Err("it is missing, or has changed").on_file("use", &events);
             }

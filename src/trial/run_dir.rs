@@ -121,6 +121,11 @@ impl RunDir {
         self.path.join(format!("trials/{number:02}"))
     }
 
+    /// The size of a trial's events, or 0 without any. It shows whether they were cut since.
+    pub fn event_bytes(&self, number: usize) -> u64 {
+        self.trial(number).join(EVENTS_FILE).metadata().map_or(0, |file| file.len())
+    }
+
     /// The folder of the server that is started for trial `number`, as the `start`th of its executor.
     pub fn server(&self, number: usize, start: usize) -> PathBuf {
         self.path.join(format!("servers/{start}-at-trial-{number:02}"))

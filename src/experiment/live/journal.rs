@@ -10,7 +10,7 @@ use super::inputs::Inputs;
 use super::render::Rendered;
 use crate::base::{OnFile, Result, SCHEMA, atomic, bail, read_json, secrets, shown_path};
 use crate::exec::stop_leftovers;
-use crate::trial::{EVENTS_FILE, Output, RunDir, read_trace};
+use crate::trial::{Output, RunDir, read_trace};
 
 const RECORD_FILE: &str = "trial.json";
 
@@ -89,15 +89,11 @@ impl Journal {
         let record = read_json::<Record<Rendered>>(&folder.join(RECORD_FILE)).ok()?;
         let Record { event_bytes, mut rendered, .. } = record;
         let mut trace =
-            read_trace(&folder).ok().filter(|_| event_bytes == self.event_bytes(number))?;
+            read_trace(&folder).ok().filter(|_| event_bytes == self.dir.event_bytes(number))?;
         trace.trust(trust);
         rendered.trial = rendered.trial.with_trace(trace);
         let has_lost_frames = Output::is_saved(&folder) && Output::open(&folder).is_err();
         Some(rendered).filter(|rendered| rendered.trial.is_consistent() && !has_lost_frames)
-    }
-
-    fn event_bytes(&self, number: usize) -> u64 {
-        self.dir.trial(number).join(EVENTS_FILE).metadata().map_or(0, |file| file.len())
     }
 
     /// Stores a finished render, after what it depends on.
@@ -113,7 +109,7 @@ impl Journal {
 
         let number = rendered.trial.number;
         let path = self.dir.trial(number).join(RECORD_FILE);
-        let record = Record { schema: SCHEMA, event_bytes: self.event_bytes(number), rendered };
+        let record = Record { schema: SCHEMA, event_bytes: self.dir.event_bytes(number), rendered };
         let json = serde_json::to_string(&record).on_file("write", &path)?;
         atomic::replace(&path, secrets::hide_in_json(&json).as_bytes())
     }
