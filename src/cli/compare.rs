@@ -10,7 +10,7 @@ use super::output::{self, OutputSettings};
 use super::progress::{Progress, Voice};
 use super::publish::{self, Publisher};
 use super::target::TargetArguments;
-use crate::base::{Exit, Result};
+use crate::base::{Exit, Result, bail, shown_path};
 use crate::exec::ExecOptions;
 use crate::experiment::{CompareSettings, Comparison, Inputs, Journal, Means, compare};
 use crate::facts::{Pair, Stop};
@@ -44,28 +44,31 @@ fn render_sides(arguments: &Arguments) -> Result<StoredRun> {
     for side in &comparison.targets {
         arguments.effort.parallel.validate(side)?;
     }
-    let can_resume = effort::can_resume(&comparison.targets[0]);
-    let work = |dir: &RunDir| {
-        let journal = can_resume
-            .then(|| Journal::open(dir, "a comparison", Inputs::of_comparison(&comparison)));
-        let journal = journal.transpose()?;
+    let (run_dir, first) = (arguments.output.run_dir.as_deref(), &comparison.targets[0]);
+    let inputs = || Inputs::of_comparison(&comparison);
+    effort::fill_or_resume(run_dir, first, "a comparison", inputs, |dir, journal| {
         // One that has ended has discarded the noise that it would take to go through it again.
         if let Ok(StoredRun::Compare(report, dir)) = StoredRun::open(dir.path())
             && report.stopped.is_none()
         {
+            if journal.is_some_and(Journal::may_miss_a_change) {
+                bail!(
+                    "the comparison in {} has ended, and its inputs may have changed unseen since \
+                     then; give `--run-dir` a new folder",
+                    shown_path(dir.path())
+                );
+            }
             output::say("this comparison has ended already, so nothing is rendered");
             return Ok(StoredRun::Compare(report, dir));
         }
-        let means = arguments.effort.means(journal.as_ref(), &slots);
+        let means = arguments.effort.means(journal, &slots);
         let report = report_on(&comparison, dir, means).map_err(effort::as_failure);
         publish::store(dir, comparison.file.as_deref(), report.as_ref())?;
-        if !can_resume || report.as_ref().is_ok_and(|report| report.stopped.is_none()) {
+        if journal.is_none() || report.as_ref().is_ok_and(|report| report.stopped.is_none()) {
             NoiseFiles::new(dir).discard();
         }
         Ok(StoredRun::Compare(Box::new(report?), dir.clone()))
-    };
-    let run_dir = arguments.output.run_dir.as_deref();
-    if can_resume { RunDir::fill_or_resume(run_dir, work) } else { RunDir::fill(run_dir, work) }
+    })
 }
 
 fn report_on(comparison: &Comparison, dir: &RunDir, means: Means) -> Result<CompareReport> {
@@ -75,8 +78,11 @@ fn report_on(comparison: &Comparison, dir: &RunDir, means: Means) -> Result<Comp
     let mut source = Progress::with_means(&sides[0], dir, options, means, voice.clone())?;
     let tell = |pair: &Pair| voice.say(&early_difference(pair));
     let (mut facts, error) = compare(&mut source, dir, &comparison.design, &tell)?;
+    let run_info = || RunInfo::new(comparison.file.as_deref(), &sides[0], dir, started);
+    let passes = || CompareReport::new(run_info(), comparison, &facts).exit_code == Exit::Passed;
+    let error = error.or_else(|| passes().then(|| source.confirm_resumed())?.err());
     drop(source);
-    let run = RunInfo::new(comparison.file.as_deref(), &sides[0], dir, started);
+    let run = run_info();
     let Some(error) = error else { return Ok(CompareReport::new(run, comparison, &facts)) };
 
     let Some(stop) = effort::stop_for(&error, facts.trials.len()) else { return Err(error) };

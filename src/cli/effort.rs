@@ -1,5 +1,6 @@
 //! The options that bound a probe's renders or run them at once, and what is said when they stop early.
 
+use std::path::Path;
 use std::time::Duration;
 
 use clap::{Args, value_parser};
@@ -7,7 +8,7 @@ use clap::{Args, value_parser};
 use super::output;
 use crate::base::{Error, Result, bail};
 use crate::exec::{Gpus, interrupt_after, was_signalled};
-use crate::experiment::{Journal, Means, Slots, resume_option};
+use crate::experiment::{Inputs, Journal, Means, Slots, resume_option};
 use crate::facts::Stop;
 use crate::target::{Renderer, Target, Timeout};
 use crate::trial::RunDir;
@@ -91,8 +92,22 @@ impl Effort {
 }
 
 /// Whether a run of `target` can be resumed. Nothing can tell if a function in another process has changed.
-pub fn can_resume(target: &Target) -> bool {
+fn can_resume(target: &Target) -> bool {
     !matches!(target.renderer, Renderer::Attached(_))
+}
+
+/// Has `work` fill the `chosen` run directory or a new one, with a journal if `target` can be resumed.
+pub fn fill_or_resume<T>(
+    chosen: Option<&Path>,
+    target: &Target,
+    kind: &str,
+    inputs: impl FnOnce() -> Inputs,
+    work: impl FnOnce(&RunDir, Option<&Journal>) -> Result<T>,
+) -> Result<T> {
+    if !can_resume(target) {
+        return RunDir::fill(chosen, |dir| work(dir, None));
+    }
+    RunDir::fill_or_resume(chosen, |dir| work(dir, Some(&Journal::open(dir, kind, inputs())?)))
 }
 
 /// What `error` stops the renders for, if the `finished` ones are worth a report. An error before they

@@ -50,20 +50,16 @@ impl Examination<'_> {
         run_dir: Option<&Path>,
         conclude: impl FnOnce(&mut Run, Checked) -> Result<()>,
     ) -> Result<Run> {
-        let can_resume = effort::can_resume(&self.probe.target);
-        let work = |dir: &RunDir| {
-            let journal =
-                can_resume.then(|| Journal::open(dir, self.kind(), Inputs::of_check(self.probe)));
-            let journal = journal.transpose()?;
-            let result = self.run_in(dir, journal.as_ref(), conclude).map_err(effort::as_failure);
+        let inputs = || Inputs::of_check(self.probe);
+        effort::fill_or_resume(run_dir, &self.probe.target, self.kind(), inputs, |dir, journal| {
+            let result = self.run_in(dir, journal, conclude).map_err(effort::as_failure);
             publish::store(
                 dir,
                 self.probe.file.as_deref(),
                 result.as_ref().map(|run| &run.report),
             )?;
             result
-        };
-        if can_resume { RunDir::fill_or_resume(run_dir, work) } else { RunDir::fill(run_dir, work) }
+        })
     }
 
     fn kind(&self) -> &'static str {
@@ -143,6 +139,12 @@ impl Examination<'_> {
             let report = Report::new(run_info(), &facts, evidence, &ruling);
             let snapshot = Some(take_snapshot(target, ruling.verdict, &facts.first.trace, renders));
             Ok((report, design, Checked { ruling, repeatability, snapshot, tested }))
+        });
+        let found = found.and_then(|judged| {
+            if judged.2.ruling.verdict.passes() {
+                source.confirm_resumed()?;
+            }
+            Ok(judged)
         });
         Ok((evidence, found))
     }

@@ -86,6 +86,10 @@ impl<'a> Progress<'a> {
         Ok(Self { run, target, voice, questions, seconds: Vec::new(), is_check, resuming })
     }
 
+    pub fn confirm_resumed(&mut self) -> Result<()> {
+        self.run.confirm_resumed()
+    }
+
     /// Which renders are about to be made, what for, and about how long is left.
     fn message(&self, spec: &Spec, later: &[Spec], (renders, slots): (usize, usize)) -> String {
         let (name, number) = (&self.voice.name, self.seconds.len() + 1);

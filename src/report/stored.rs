@@ -72,24 +72,20 @@ impl Run {
         Output::open(&self.dir.trial(number.on_file("use", self.dir.path())?))
     }
 
-    /// Deletes each large output of a pass that no plain render has.
-    fn free_variations(&self) {
+    /// The folders of a pass's trials whose output is large, and that no plain render has. A later trial
+    /// may refer to the files of an earlier one, so it comes first.
+    fn large_variations(&self) -> Vec<PathBuf> {
         let Report { trials, verdict, exit_code, .. } = &self.report;
         if *exit_code != Exit::Passed || !verdict.passes() {
-            return;
+            return Vec::new();
         }
         let plain: HashSet<_> =
             trials.iter().filter(|row| row.plain).map(|row| &row.frames).collect();
-        // A later trial may refer to the files of an earlier one, so it goes first.
-        for (place, _) in
-            trials.iter().enumerate().rev().filter(|(_, row)| !plain.contains(&row.frames))
-        {
-            let folder = self.dir.trial(place + 1);
-            if Output::open(&folder).is_ok_and(|output| output.bytes() > MOST_BYTES_OF_A_VARIATION)
-            {
-                Output::free(&folder);
-            }
-        }
+        let varied = trials.iter().enumerate().filter(|(_, row)| !plain.contains(&row.frames));
+        let is_large = |folder: &PathBuf| {
+            Output::open(folder).is_ok_and(|output| output.bytes() > MOST_BYTES_OF_A_VARIATION)
+        };
+        varied.rev().map(|(place, _)| self.dir.trial(place + 1)).filter(is_large).collect()
     }
 }
 
@@ -101,8 +97,11 @@ impl StoredRun {
             Self::Folder(all, dir) => (&all[..], dir),
             _ => return,
         };
-        results.iter().flatten().for_each(|run| run.free_variations());
-        dir.renew_seal();
+        let folders =
+            Vec::from_iter(results.iter().flatten().flat_map(|run| run.large_variations()));
+        if !folders.is_empty() {
+            dir.change_under_seal(|| folders.iter().for_each(|folder| Output::free(folder)));
+        }
     }
 
     /// One for each probe. A trace has none, as it has no verdict.

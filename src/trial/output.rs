@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::ownership::was_made_in;
 use crate::base::{OnFile, Result, SCHEMA, Seed, atomic, read_json, relative_to};
 use crate::frames::{
     Distance, Extent, Fingerprint, Frame, FrameHash, FrameKind, FrameSet, Input, Label, Sound,
@@ -39,15 +40,6 @@ pub struct Undecoded {
 
 pub fn hash_file(path: &Path) -> std::io::Result<blake3::Hash> {
     Ok(blake3::Hasher::new().update_reader(File::open(path)?)?.finalize())
-}
-
-/// Whether a render made `file` in `folder`. It may instead have moved one of the user's there, or have
-/// left a link to a folder of theirs.
-fn is_own_file(file: &Path, folder: &Path) -> bool {
-    let birth = |path: &Path| path.symlink_metadata().and_then(|found| found.created()).ok();
-    let parent = file.parent().and_then(|parent| parent.canonicalize().ok());
-    let is_moved = birth(file).zip(birth(folder)).is_some_and(|(file, folder)| file < folder);
-    parent.is_some_and(|parent| parent.starts_with(folder)) && !is_moved && !file.is_symlink()
 }
 
 /// What it takes to open an output again.
@@ -106,7 +98,7 @@ impl Output {
 
     /// Deletes the files that a render wrote in `folder`, its trial's own.
     pub fn discard(self, folder: &Path) {
-        for file in self.input.files().filter(|file| is_own_file(file, folder)) {
+        for file in self.input.files().filter(|file| was_made_in(file, folder)) {
             let _ = fs::remove_file(file);
         }
     }
@@ -142,11 +134,11 @@ impl Output {
         let candidates = theirs
             .input
             .files()
-            .filter(|file| is_own_file(file, other) && sizes.contains(&size(file)));
+            .filter(|file| was_made_in(file, other) && sizes.contains(&size(file)));
         let by_hash: HashMap<_, _> =
             candidates.filter_map(|file| Some((hash_file(file).ok()?, file))).collect();
         for file in
-            own.input.files().filter(|file| is_own_file(file, folder) && !by_hash.is_empty())
+            own.input.files().filter(|file| was_made_in(file, folder) && !by_hash.is_empty())
         {
             let twin = hash_file(file).ok().and_then(|hash| by_hash.get(&hash));
             // Where there are no hard links, both stay.

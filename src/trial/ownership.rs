@@ -75,7 +75,7 @@ impl RunFiles {
     }
 
     fn sorted(run: &Path, end: End) -> Self {
-        let born = birth(run);
+        let born = beginning(run);
         let paths = entries_of(run).filter(|entry| !entry.file_type().is_dir());
         let (own, foreign) =
             paths.map(DirEntry::into_path).partition(|path| is_own(path, run, born, end));
@@ -91,10 +91,8 @@ fn is_own(path: &Path, run: &Path, born: Option<SystemTime>, end: End) -> bool {
     let Ok(found) = path.symlink_metadata() else { return false };
     let has_own_name = has_own_name(path, run);
     let folder = own_folder_of(path, run);
-    // A file that is older than the run was moved there, as a renderer may move one to `{out}`. A
-    // baseline's frames are hard links.
-    let is_older = birth(path).zip(born).is_some_and(|(file, run)| file < run);
-    let is_moved = is_older && folder != Some("baseline.frames");
+    // A baseline's frames are hard links.
+    let is_moved = is_older(&found, born) && folder != Some("baseline.frames");
     let is_in_time = match end {
         End::Now => true,
         End::Sealed(sealed) => changed(&found) <= sealed,
@@ -140,6 +138,26 @@ fn changed(found: &Metadata) -> Changed {
     (found.ctime(), found.ctime_nsec())
 }
 
-fn birth(path: &Path) -> Option<SystemTime> {
-    path.symlink_metadata().and_then(|found| found.created()).ok()
+/// Whether a render made `file` in `folder`, its trial's own. It may instead have moved one of the
+/// user's there, or have left a link to a folder of theirs.
+pub fn was_made_in(file: &Path, folder: &Path) -> bool {
+    let parent = file.parent().and_then(|parent| parent.canonicalize().ok());
+    let is_new = |found: Metadata| !found.is_symlink() && !is_older(&found, beginning(folder));
+    parent.is_some_and(|parent| parent.starts_with(folder))
+        && file.symlink_metadata().is_ok_and(is_new)
+}
+
+/// Whether a file is from before its folder `began`, and so was moved there. A move from another file
+/// system makes a new file, and keeps only the time of its last change.
+fn is_older(found: &Metadata, began: Option<SystemTime>) -> bool {
+    let earliest = found.created().into_iter().chain(found.modified()).min();
+    earliest.zip(began).is_none_or(|(file, folder)| file < folder)
+}
+
+/// When a run's or a trial's folder was made. Where the file system does not say, it is when the run
+/// wrote its first file.
+fn beginning(folder: &Path) -> Option<SystemTime> {
+    let mut first_files = folder.ancestors().flat_map(|own| own.join(FIRST_FILE).metadata());
+    let born = folder.symlink_metadata().and_then(|found| found.created());
+    born.ok().or_else(|| first_files.next()?.modified().ok())
 }

@@ -60,6 +60,12 @@ pub fn seal(run: &Path) -> Result<()> {
     write_json(&run.join(SEAL_FILE), &Seal::of(run).on_file("list", run)?)
 }
 
+/// Whether a run matches its seal. None if it has none.
+pub fn is_intact(run: &Path) -> Option<bool> {
+    let seal = read_json::<Seal>(&run.join(SEAL_FILE)).ok()?;
+    Some(Seal::of(run).is_ok_and(|now| now == seal))
+}
+
 /// The folders in `parent`, in the order of their names. Links are not followed.
 pub fn folders_in(parent: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(parent).into_iter().flatten().flatten();
@@ -89,10 +95,8 @@ impl Standing {
         } else if [FIRST_FILE, SWEEP_LOCK].into_iter().any(is_locked) {
             return Self::Running;
         }
-        let is_untouched = match read_json::<Seal>(&run.join(SEAL_FILE)) {
-            Ok(seal) => Seal::of(run).is_ok_and(|now| now == seal),
-            Err(_) => is_timestamped(run) && RunFiles::afterwards(run).foreign.is_empty(),
-        };
+        let is_untouched = is_intact(run)
+            .unwrap_or_else(|| is_timestamped(run) && RunFiles::afterwards(run).foreign.is_empty());
         if is_untouched { Self::Disposable } else { Self::Touched }
     }
 }

@@ -90,9 +90,11 @@ impl RunDir {
         self.path.parent().into_iter().for_each(retention::prune);
     }
 
-    /// Seals it anew after a change of seedprobe's own, if it has a seal.
-    pub fn renew_seal(&self) {
-        if self.path.join(retention::SEAL_FILE).exists() {
+    /// Makes a `change` of seedprobe's own, and renews the seal unless someone else has broken it.
+    pub fn change_under_seal(&self, change: impl FnOnce()) {
+        let was_intact = retention::is_intact(&self.path) == Some(true);
+        change();
+        if was_intact {
             let _ = retention::seal(&self.path);
         }
     }

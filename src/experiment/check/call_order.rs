@@ -90,10 +90,11 @@ fn replay(lab: &mut Lab) -> Step<()> {
             && !sources.any(|source| may_persist(trace, source))
             && origins.noise(trace, Origin::Unseeded).is_empty()
     };
-    let is_exact = history.iter().chain([&warm]).all(is_alike);
-    // Nothing was set back for a server's trial, so it is evidence by itself. The calls that were made
-    // again may also have gone to other workers.
-    let stands = lab.design.is_server && (!is_exact || warm.trace.workers > 1);
+    // Nor are they if they may have gone to other workers.
+    let has_one_worker = history.iter().chain([&warm, &trial]).all(|own| own.trace.workers <= 1);
+    let is_exact = has_one_worker && history.iter().chain([&warm]).all(is_alike);
+    // Nothing was set back for a server's trial, so it is evidence by itself.
+    let stands = lab.design.is_server && !is_exact;
     let trial = if stands && trial.matches(fresh) { warm } else { trial };
     let found = describe(fresh, trial, after, &origins);
     if is_exact && !trial.matches(warm) && (found.frames.is_empty() || found.noise.is_none()) {

@@ -10,7 +10,9 @@ use serde_json::json;
 
 use crate::base::shown_path;
 use crate::experiment::evidence_file::EXPERIMENT;
-use crate::experiment::input_file::{InputFile, digest, files_of, is_code, named_in};
+use crate::experiment::input_file::{
+    InputFile, digest, files_of, is_code, is_side_effect, named_in,
+};
 use crate::experiment::probe::{CheckDesign, Comparison, Probe};
 use crate::target::{Pattern, Target, on_path};
 use crate::trace::Trace;
@@ -59,6 +61,10 @@ pub struct Inputs {
     files: BTreeMap<String, InputFile>,
     /// Whether a render has finished.
     has_learnt: bool,
+    /// Whether the renders may depend on more: on what a program read unseen, or on a file that changed
+    /// while they ran.
+    #[serde(default)]
+    pub is_partial: bool,
     /// The words of the command, in which a variable may be named.
     #[serde(skip)]
     command: String,
@@ -93,12 +99,11 @@ impl Inputs {
             variables: variables.collect(),
             files: BTreeMap::new(),
             has_learnt: false,
+            is_partial: false,
             command,
         };
         for (path, is_code) in targets.iter().flat_map(|target| named_files(target)) {
-            if path.exists() {
-                inputs.add(&path, is_code);
-            }
+            inputs.add(&path, is_code);
         }
         inputs
     }
@@ -115,23 +120,26 @@ impl Inputs {
         }
     }
 
-    /// Adds the files that a render used, if they are from before the run `began`, and forgets those
+    /// Adds the files that a render used, if they are from before the `run` `began`, and forgets those
     /// that the renders turn out to write. The error names one that something else has changed.
-    pub fn learn(&mut self, trace: &Trace, began: SystemTime) -> Result<(), String> {
+    pub fn learn(&mut self, trace: &Trace, run: &Path, began: SystemTime) -> Result<(), String> {
+        let renamed = trace.renamed.iter().map(|(_, new)| new);
+        let written = Vec::from_iter(trace.written.iter().chain(&trace.appended).chain(renamed));
+        let explains = |path: &Path| written.iter().any(|own| own.starts_with(path));
+        self.is_partial |= !trace.is_complete() || !trace.trusted.is_empty();
         let mut outputs = Vec::new();
         for (name, file) in &mut self.files {
             let path = Path::new(name);
             if !file.was_touched(path) || !file.has_changed(path) {
                 continue;
             }
-            let renamed = trace.renamed.iter().map(|(_, new)| new);
-            let mut written = trace.written.iter().chain(&trace.appended).chain(renamed);
             // No recorder sees native code or a shell write, but they do so from the first render on.
             let may_be_output =
                 !file.is_code && (!self.has_learnt || !file.was_a_file || !path.is_file());
-            if !may_be_output && !written.any(|own| own == path) {
+            if !may_be_output && !explains(path) {
                 return Err(in_words(path));
             }
+            self.is_partial |= path.is_dir() || !explains(path);
             outputs.push(name.clone());
         }
         self.files.retain(|name, _| !outputs.contains(name));
@@ -147,6 +155,9 @@ impl Inputs {
                 path.metadata().and_then(|found| found.modified()).map(|time| time < began);
             if is_old.unwrap_or(trace.consulted.contains(path) && !trace.written.contains(path)) {
                 self.add(path, is_code);
+            } else if path.to_str().is_none_or(|name| !self.files.contains_key(name)) {
+                self.is_partial |=
+                    !explains(path) && !path.starts_with(run) && !is_side_effect(path);
             }
         }
         Ok(())

@@ -68,6 +68,11 @@ impl Journal {
         Ok(Self { dir: dir.clone(), began: head.began, head: Mutex::new(head) })
     }
 
+    /// Whether an input may have changed that it does not know of.
+    pub fn may_miss_a_change(&self) -> bool {
+        self.head.lock().unwrap_or_else(PoisonError::into_inner).inputs.is_partial
+    }
+
     /// The finished renders, by their numbers. Any other is ended if it still runs, and set aside.
     pub(super) fn finished(&self, trust: &[String]) -> Result<BTreeMap<usize, Rendered>> {
         let mut finished = BTreeMap::new();
@@ -99,7 +104,7 @@ impl Journal {
     /// Stores a finished render, after what it depends on.
     pub(super) fn add(&self, rendered: &Rendered) -> Result<()> {
         let mut head = self.head.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Err(what) = head.inputs.learn(&rendered.trial.trace, self.began) {
+        if let Err(what) = head.inputs.learn(&rendered.trial.trace, self.dir.path(), self.began) {
             bail!(
                 "{what} was changed while the renders ran, so they cannot be compared; undo that to \
                  resume, or start again in a new run directory"

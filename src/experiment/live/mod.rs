@@ -52,7 +52,9 @@ pub struct LiveRun<'a> {
     loads: usize,
     /// The renders that have been made and not yet asked for, by their numbers.
     ready: BTreeMap<usize, Rendered>,
-    /// The same for those that failed beside another.
+    /// The spec and the frames of each side's first trial, if that is from before the run was resumed.
+    resumed: Vec<(Spec, Vec<FrameHash>)>,
+    /// The renders that failed beside another, and have not been asked for.
     failed: BTreeMap<usize, (Spec, Error)>,
     /// The number of the trial that may follow in the first slot's process.
     next_in_process: Option<usize>,
@@ -76,8 +78,8 @@ impl<'a> LiveRun<'a> {
         options: ExecOptions<'a>,
         means: Means<'a>,
     ) -> Result<Self> {
-        let ready = means.journal.map(|journal| journal.finished(&target.trust));
-        let ready = ready.transpose()?.unwrap_or_default();
+        let finished = means.journal.map(|journal| journal.finished(&target.trust));
+        let finished = finished.transpose()?.unwrap_or_default();
         let targets = Vec::from_iter([target].into_iter().chain(options.sides));
         let slots = slots_for(&targets, dir, options, means.slots)?;
         let _lock = OutputLock::take(&targets, None, dir)?;
@@ -91,8 +93,9 @@ impl<'a> LiveRun<'a> {
             renders_left: means.most_renders.unwrap_or(usize::MAX),
             count: 0,
             loads: 0,
-            others_ended: (!ready.is_empty()).then(Instant::now),
-            ready,
+            others_ended: (!finished.is_empty()).then(Instant::now),
+            ready: BTreeMap::new(),
+            resumed: Vec::new(),
             failed: BTreeMap::new(),
             next_in_process: None,
             unwatched_together: HashMap::new(),
@@ -102,6 +105,14 @@ impl<'a> LiveRun<'a> {
             shared: Shared { is_long_job: options.is_long_job, began, originals },
             _lock,
         };
+        for (number, mut rendered) in finished {
+            rendered.is_resumed = true;
+            if rendered.had_company {
+                run.accept(rendered)?;
+            } else {
+                run.ready.insert(number, rendered);
+            }
+        }
         run.give_up_a_lone_survey()?;
         Ok(run)
     }
@@ -169,12 +180,7 @@ impl<'a> LiveRun<'a> {
         } else if self.ready.contains_key(&number) {
             self.give_up_from(number)?;
         }
-        if self.renders_left == 0 {
-            return Err(Error::Bound(format!(
-                "{} were all that `--max-renders` allows",
-                counted(self.count, "render")
-            )));
-        }
+        self.require_a_render_left()?;
         if self.next_in_process != Some(number) {
             self.slots[0].executor.restart();
         }
@@ -222,11 +228,16 @@ impl<'a> LiveRun<'a> {
     /// Keeps a render that was made beside others, unless the clock makes it no true repeat.
     fn accept(&mut self, rendered: Rendered) -> Result<()> {
         let (trial, number) = (&rendered.trial, rendered.trial.number);
-        // Two that agree vouch for each other. Had they differed, that would have been a clash.
-        let has_twin = self.unwatched_together.remove(&trial.spec.original()).is_some();
-        if !has_twin && !trial.trace.is_complete() {
-            self.unwatched_together
-                .insert(trial.spec.original(), (number, trial.sorted_contents()));
+        let (original, contents) = (trial.spec.original(), trial.sorted_contents());
+        match self.unwatched_together.remove(&original) {
+            // Two that agree vouch for each other. Others are of a run that was killed before it could tell.
+            Some((twin, other)) if other != contents && self.ready.contains_key(&twin) => {
+                return self.give_up(twin).and_then(|()| self.give_up(number));
+            }
+            None if !trial.trace.is_complete() => {
+                self.unwatched_together.insert(original, (number, contents));
+            }
+            _ => {}
         }
         if self.ready.values().any(|earlier| together::may_share_a_second(&rendered, earlier)) {
             tracing::warn!(
@@ -234,9 +245,42 @@ impl<'a> LiveRun<'a> {
             );
             return self.give_up(number);
         }
-        self.journal.map_or(Ok(()), |journal| journal.add(&rendered))?;
+        let journal = self.journal.filter(|_| !rendered.is_resumed);
+        journal.map_or(Ok(()), |journal| journal.add(&rendered))?;
         self.ready.insert(number, rendered);
         Ok(())
+    }
+
+    /// Before a pass that rests on resumed renders, repeats the first of them if an input may have
+    /// changed unseen since then.
+    pub fn confirm_resumed(&mut self) -> Result<()> {
+        let is_unsure = self.journal.is_some_and(Journal::may_miss_a_change);
+        for (spec, contents) in std::mem::take(&mut self.resumed).into_iter().filter(|_| is_unsure)
+        {
+            let number = self.count + 1;
+            self.give_up_from(number)?;
+            self.require_a_render_left()?;
+            self.renders_left -= 1;
+            self.slots[0].executor.restart();
+            let again = self.slots[0].render(&self.shared, number, &spec, &[])?;
+            self.give_up(number)?;
+            if again.trial.sorted_contents() != contents {
+                bail!(
+                    "seed {} no longer gives the frames that it gave before the run was resumed, so an \
+                     input has changed unseen; undo that, or give `--run-dir` a new folder",
+                    spec.seed
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn require_a_render_left(&self) -> Result<()> {
+        if self.renders_left > 0 {
+            return Ok(());
+        }
+        let renders = counted(self.count, "render");
+        Err(Error::Bound(format!("{renders} were all that `--max-renders` allows")))
     }
 
     /// Fails if `trial` repeats a render that others may have disturbed unseen, and differs from it. That
@@ -328,6 +372,11 @@ impl EvidenceSource for LiveRun<'_> {
         };
         self.require_same_gpu(&rendered)?;
         self.require_undisturbed(&rendered.trial)?;
+        let is_first = self.resumed.iter().all(|(first, _)| first.side != spec.side);
+        if rendered.is_resumed && is_first && !rendered.trial.is_blank() {
+            let spec = Spec { keeps_noise: false, ..spec.clone() };
+            self.resumed.push((spec, rendered.trial.sorted_contents()));
+        }
         self.count += 1;
         self.loads += rendered.loads;
         let mut trial = Trial { spec, ..rendered.trial };

@@ -26,6 +26,12 @@ pub struct Rendered {
     pub ended: SystemTime,
     /// The model of the GPUs that it may have run on.
     pub gpu: Option<String>,
+    /// Whether others ran at the same time.
+    #[serde(default)]
+    pub had_company: bool,
+    /// Whether it is from before the run was resumed.
+    #[serde(skip)]
+    pub is_resumed: bool,
 }
 
 impl Rendered {
@@ -85,7 +91,17 @@ impl<'a> Slot<'a> {
         let is_on_cpu = finished.target.device.as_ref().is_some_and(|device| device.is_cpu());
         let gpu = models_of_job(&finished.folder).or(self.gpu.clone()).filter(|_| !is_on_cpu);
         let trial = read(finished, shared, number, is_attached)?;
-        Ok(Rendered { trial, spec_digest: digest_of(spec), loads, began, ended, gpu })
+        let spec_digest = digest_of(spec);
+        Ok(Rendered {
+            trial,
+            spec_digest,
+            loads,
+            began,
+            ended,
+            gpu,
+            had_company: false,
+            is_resumed: false,
+        })
     }
 }
 

@@ -61,7 +61,8 @@ pub fn render(
             STAGGER * lanes[..place].iter().filter(has_the_seed).count() as u32,
         );
         let results = lanes[place].iter().map(|&(number, spec)| {
-            let stored = slot.render(shared, number, spec, &[]).and_then(|rendered| {
+            let stored = slot.render(shared, number, spec, &[]).and_then(|mut rendered| {
+                rendered.had_company = true;
                 let journal = journal.filter(|_| files.is_apart(&rendered.trial));
                 journal.map_or(Ok(()), |journal| journal.add(&rendered)).map(|()| rendered)
             });

@@ -29,7 +29,7 @@ pub struct CompareReport {
     /// Null if the frames are the same.
     drift: Option<Drift>,
     summary: String,
-    exit_code: Exit,
+    pub exit_code: Exit,
     /// Present if the renders ended before the comparison did.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub stopped: Option<Stop>,

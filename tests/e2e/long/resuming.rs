@@ -185,3 +185,38 @@ fn an_edit_while_the_renders_run_ends_the_check() {
         run.assert_error(2, &[&format!("{file} was changed while the renders ran")]);
     }
 }
+
+#[test]
+fn a_resumed_pass_is_confirmed_by_a_render_where_an_input_may_have_changed_unseen() {
+    let scene = Scene::new();
+    scene.write("settings", "1");
+    let script = "e=tings; read scale < set$e; echo >> renders.log; echo $(($0 * scale)) | md5sum";
+    let command = ["sh", "-c", script, "{seed}"];
+    let check = || scene.check(&["--stdout", "--run-dir=run"], &command);
+    let first = check();
+    assert_eq!((first.code, check().code, scene.renders()), (0, 0, first.renders() + 1));
+    let options = ["compare", "--json", "--stdout", "--run-dir=sides", "--vary=unused=1,2"];
+    let compare = || Run::of(&mut scene.probing(&options, &[&command[..], &["{unused}"]].concat()));
+    assert_eq!(compare().code, 0);
+
+    scene.write("settings", "0");
+    let stale = check();
+    stale.assert_error(2, &["an input has changed unseen"]);
+    assert_eq!(stale.json()["verdict"], "inconclusive");
+    compare().assert_error(2, &["has ended", "new folder"]);
+}
+
+#[test]
+fn so_is_one_whose_listed_folder_changed_while_it_ran() {
+    let scene = Scene::slow();
+    scene.write("extras/first", "");
+    scene.write("__pycache__/wait-2", "");
+    let check = || scene.on_command(&["check"], "with_extras");
+    let child = check().stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    wait_until("the render has begun", || scene.renders() == 2);
+    std::fs::rename(scene.path("extras/first"), scene.path("extras/renamed")).unwrap();
+    std::fs::remove_file(scene.path("__pycache__/wait-2")).unwrap();
+    assert_eq!(Run::from(child.wait_with_output().unwrap()).code, 0);
+    scene.write("extras/second", "");
+    Run::of(&mut check()).assert_error(2, &["an input has changed unseen"]);
+}

@@ -44,9 +44,14 @@ fn a_frame_that_the_seeds_share_is_stored_once() {
 
 #[test]
 fn a_file_that_a_render_moved_to_its_output_is_never_deleted_as_a_duplicate() {
-    let scene = Scene::new();
-    scene.frames("queue", [1; 8]);
-    let script = "mv queue/$(ls queue | head -1) $1/0.png";
-    let run = scene.check(&["--run-dir=run"], &["sh", "-c", script, "{seed}", "{out}"]);
-    assert_eq!(stored(&scene, "png"), run.renders());
+    // The second is what `mv` does between two file systems.
+    for moving in ["mv $f $1/0.png", "cp -p $f $1/0.png; rm $f"] {
+        let scene = Scene::new();
+        scene.frames("queue", [1; 8]);
+        let script = format!("f=queue/$(ls queue | head -1); {moving}");
+        let run = scene.check(&["--run-dir=run"], &["sh", "-c", &script, "{seed}", "{out}"]);
+        assert_eq!(stored(&scene, "png"), run.renders());
+        scene.run(&["clean", "run"]);
+        assert_eq!(stored(&scene, "png"), run.renders());
+    }
 }

@@ -47,7 +47,9 @@ fn check_route(server: &str, route: &str, options: &[&str]) -> Run {
 }
 
 fn finding(run: &Run, code: &str) -> Value {
-    run.json()["findings"].as_array().unwrap().iter().find(|it| it["code"] == code).unwrap().clone()
+    let report = run.json();
+    let found = report["findings"].as_array().unwrap().iter().find(|it| it["code"] == code);
+    found.unwrap_or_else(|| panic!("no {code} in {report:#}")).clone()
 }
 
 /// A module with a test for each row: a verdict, the most starts where that is promised, the findings.

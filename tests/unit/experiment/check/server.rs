@@ -40,6 +40,12 @@ struct Workers {
     keeps_state: bool,
     /// Whether requests that one worker has at once give other frames.
     races: bool,
+    /// Whether a request's frames have the count of its worker's requests in them.
+    counts: bool,
+    /// The worker of each request of all starts, if they do not take turns.
+    choices: Vec<usize>,
+    /// The workers that have had a request since this start.
+    served: Vec<Id>,
     loads: usize,
     /// Of this start, and of all.
     requests: usize,
@@ -58,13 +64,16 @@ impl EvidenceSource for Workers {
         for (place, seed) in
             spec.after.iter().chain([&spec.seed]).chain(&spec.concurrent_seeds).enumerate()
         {
-            let (id, worker) = (place as u64 + 1, Id((self.requests % self.count) as u64));
+            let choice = self.choices.pop().unwrap_or(self.requests);
+            let (id, worker) = (place as u64 + 1, Id((choice % self.count) as u64));
+            let count = self.served.iter().filter(|&&own| self.counts && own == worker).count();
+            self.served.push(worker);
             let state = json!({"state": Id(seed.0), "process": worker});
             events.extend((place <= spec.after.len()).then(|| json!({"event": "call"})));
             events.extend([with(seeded_at(id, 1), state.clone()), with(draw(id, 2), state)]);
             let is_off =
                 (self.keeps_state && self.requests >= self.count) || (self.races && has_overlap);
-            let frame = fingerprint((seed.0 % 251) as u8 ^ u8::from(is_off));
+            let frame = fingerprint((seed.0 % 251) as u8 ^ u8::from(is_off) ^ count as u8);
             frames.extend((place >= spec.after.len()).then_some(frame));
             self.requests += 1;
         }
@@ -82,6 +91,7 @@ impl EvidenceSource for Workers {
 
     fn restart(&mut self) {
         (self.requests, self.earlier) = (0, 0);
+        self.served.clear();
     }
 
     fn distances(&mut self, _: usize, _: usize) -> Result<Vec<Distance>> {
@@ -104,6 +114,16 @@ fn state_is_found_though_each_early_request_has_a_worker_to_itself() {
         let answer =
             as_server(&mut Workers { count, keeps_state: true, ..Workers::default() }, None);
         assert_eq!(answer.errors, [Code::CallOrder], "{count}: {:?}", answer.trials);
+    }
+}
+
+#[test]
+fn a_count_of_requests_is_never_taken_for_a_race_whichever_workers_get_them() {
+    for bits in 0..1 << 11 {
+        let choices = Vec::from_iter((0..11).map(|place| bits >> place & 1));
+        let mut workers = Workers { count: 2, counts: true, choices, ..Workers::default() };
+        let answer = as_server(&mut workers, None);
+        assert_eq!(answer.errors, [Code::CallOrder], "{bits:b}: {:?}", answer.trials);
     }
 }
 
