@@ -5,6 +5,10 @@ MIDDLE := target/middle-python
 # The agent reads Python's insides, so its tests and the package's also run in these releases.
 NEWER := target/python-3.13 target/python-3.14
 EXPORTED := sample_models/exported
+STAND_IN := target/stand-in
+FOR_STAND_IN := stand-in models ffmpeg target/extras/.ready
+# TESTS may name some of them, as parts of their names.
+GPU_TESTS = $(VENV)/bin/python -B tests/gpu target/debug $(TESTS)
 SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
 	sample_models/weights.safetensors
 
@@ -14,9 +18,9 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests often sleep until the clock ticks, so two more run than there are cores.
 THREADS := --test-threads=$$(($$(nproc) + 2))
 
-.PHONY: demo cli dist test test-unit test-verdicts test-newer-pythons test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
+.PHONY: demo cli dist test test-stand-in test-unit test-verdicts test-newer-pythons test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
 	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-video bench-watching \
-	bench-sweep audit ffmpeg chromium slurmctld curl b3sum
+	bench-sweep audit stand-in ffmpeg chromium slurmctld curl b3sum
 
 # torch downloads while the compiler works. The sample has a fault, so its check exits with 1.
 demo:
@@ -38,11 +42,15 @@ test-dist: dist
 
 # Downloads wait on the network, so they run beside the compiler.
 test:
-	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium slurmctld curl
+	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium slurmctld curl $(FOR_STAND_IN)
 
 	cargo test --locked -- $(THREADS)
 	$(VENV)/bin/pytest --quiet tests/agent
 	$(VENV)/bin/pytest --quiet tests/api
+	$(MAKE) --no-print-directory test-stand-in
+
+test-stand-in: test-binaries $(FOR_STAND_IN)
+	LD_PRELOAD=$(CURDIR)/$(STAND_IN)/libcuda.so.1 TRITON_LIBCUDA_PATH=$(CURDIR)/$(STAND_IN) $(GPU_TESTS)
 
 test-unit: $(VENV)/.ready
 	cargo test --locked --workspace --bin seedprobe
@@ -90,10 +98,8 @@ ifdef BINARIES
 gpu-test:
 	$(PYTHON) tests/gpu $(BINARIES)
 else
-gpu-test: models
-	cargo build --locked
-	$(VENV)/bin/python tests/gpu target/debug $(if $(REHEARSE),--rehearse)
-	target/debug/seedprobe check probes --device $(if $(REHEARSE),cpu,cuda)
+gpu-test: test-binaries models target/extras/.ready
+	$(GPU_TESTS)
 endif
 
 # `cargo fmt` does not find a module that a macro declares, nor `--all-targets` the corpus.
@@ -168,6 +174,22 @@ target/fixtures/frames/.ready: $(VENV)/.ready $(wildcard tests/fixtures/frames/*
 	$(VENV)/bin/python tests/fixtures/frames $(@D)
 	touch $@
 
+stand-in: $(STAND_IN)/libcuda.so.1 $(STAND_IN)/libkernels.so
+
+# NVIDIA's wheels lack the compiler's headers, which Triton has.
+STAND_IN_FLAGS := -std=c++20 -O1 -fPIC -DNDEBUG -Wall -Werror $(addprefix -isystem $(VENV)/libtorch/, \
+	include ../nvidia/cu13/include ../triton/backends/nvidia/include)
+
+$(STAND_IN)/%.o: tests/gpu/stand_in/%.cpp $(wildcard tests/gpu/stand_in/*.h) $(VENV)/.ready
+	@mkdir -p $(@D)
+	$(CXX) $(STAND_IN_FLAGS) -c $< -o $@
+
+$(STAND_IN)/libcuda.so.1: $(addprefix $(STAND_IN)/,memory.o runtime.o driver.o)
+	$(CXX) -shared -Wl,-soname,$(@F) $^ -o $@
+
+$(STAND_IN)/libkernels.so: $(addprefix $(STAND_IN)/,kernels.o random.o)
+	$(CXX) -shared $^ -L $(VENV)/libtorch/lib -ltorch_cuda -ltorch_cpu -lc10_cuda -lc10 -o $@
+
 # The oldest torch that the agent supports, in the oldest Python at hand that it has a wheel for.
 $(OLDEST)/.ready: tests/fixtures/python/oldest.txt | $(VENV)/.ready
 	PATH="$$PATH:$$(ls -d ~/.pyenv/versions/3.9*/bin 2>/dev/null | head -1)"; \
@@ -197,10 +219,9 @@ target/dist-python/.ready:
 target/conda/bin/conda:
 	micromamba create --yes --quiet --override-channels --channel conda-forge --prefix $(CURDIR)/target/conda conda
 
-# diffusers loads in another way where it finds these, so only some tests have them on their path.
-target/extras/.ready: | $(VENV)/.ready
-	$(VENV)/bin/uv pip install --quiet --python $(VENV) --target $(@D) --no-deps \
-		accelerate peft psutil soundfile cffi pycparser
+# diffusers and transformers load in another way where they find these, so only some tests have them on their path.
+target/extras/.ready: tests/fixtures/python/extras.txt | $(VENV)/.ready
+	$(VENV)/bin/uv pip install --quiet --python $(VENV) --target $(@D) --no-deps -r $<
 	touch $@
 
 target/comfyui/.ready: $(wildcard tests/fixtures/comfyui/*) | $(VENV)/.ready

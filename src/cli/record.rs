@@ -35,8 +35,9 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         // Only a baseline that this release can read is replaced: anything else would be lost.
         let is_taken = file.metadata().is_ok_and(|it| it.len() > 0 || !it.is_file());
         let replaced = is_taken.then(|| read_snapshot(file)).transpose()?;
-        arguments
-            .examine(&arguments.load()?, Purpose::Record, replaced.as_ref(), |_, _, _| Ok(None))
+        let mut probe = arguments.load()?;
+        probe.policy.records = true;
+        arguments.examine(&probe, Purpose::Record, replaced.as_ref(), |_, _, _| Ok(None))
     })
 }
 

@@ -293,9 +293,13 @@ impl FinishedTrial<'_> {
         let wanted = self.target.device.as_ref().map(ToString::to_string);
         let found = self.trace.environment.as_ref().filter(|it| it.torch.is_some());
         match wanted.zip(found.map(|it| &it.device)) {
-            Some((wanted, found)) if !found.starts_with(&wanted) => bail!(
-                "{name} ran on {found}, not on {wanted}; pass it {{device}}, or drop `--device`"
-            ),
+            Some((wanted, found))
+                if *found != wanted && !found.starts_with(&format!("{wanted}:")) =>
+            {
+                bail!(
+                    "{name} ran on {found}, not on {wanted}; pass it {{device}}, or drop `--device`"
+                )
+            }
             _ => Ok(()),
         }
     }

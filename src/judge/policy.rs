@@ -87,6 +87,11 @@ pub struct Policy {
     /// Make a finding an error; may be repeated
     #[arg(long, value_name = "CODE")]
     pub deny: Vec<Code>,
+    /// Whether the check is that of `record`, whose baseline may be verified on another machine.
+    #[arg(skip)]
+    #[serde(default)]
+    pub records: bool,
+
     /// The folder that the findings' relative paths start from.
     #[arg(skip)]
     #[serde(skip)]
@@ -130,6 +135,7 @@ impl Policy {
             foreseen: if same_answer { fallback.foreseen } else { Vec::new() },
             allow: [fallback.allow, self.allow].concat(),
             deny: [fallback.deny, self.deny].concat(),
+            records: self.records || fallback.records,
             root: self.root,
         }
     }
@@ -146,11 +152,18 @@ impl Policy {
     }
 
     /// Applies the waivers, the denials and the expectation.
-    pub fn rule(&self, verdict: Verdict, findings: Vec<Finding>) -> Ruling {
+    pub fn rule(&self, verdict: Verdict, mut findings: Vec<Finding>) -> Ruling {
+        findings.retain(|finding| finding.code != Code::DeviceRng || self.needs_portable_noise());
         // Waivers go first, or one for a single caller would cover all that share its line.
         let (allowed, findings) =
             findings.into_iter().partition(|it| self.waives(it, &it.called_from));
         self.conclude(verdict, [findings, allowed])
+    }
+
+    /// Whether it matters that another GPU gives other noise. That is true of nearly every renderer.
+    fn needs_portable_noise(&self) -> bool {
+        let mut named = self.deny.iter().chain(self.findings.iter().flatten());
+        self.records || named.any(|&code| code == Code::DeviceRng)
     }
 
     /// The ruling on a check that stopped early. It fails if the whole check is sure to, and it never

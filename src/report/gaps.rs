@@ -2,7 +2,7 @@
 
 use crate::base::{Seed, listed, shell_option};
 use crate::facts::{Doubt, Stop, Untested};
-use crate::trace::CLOCK;
+use crate::trace::{CLOCK, CUDA_GRAPH};
 
 /// The option that clears a program or a library, as a shell would take it.
 pub fn trust_option(name: &str) -> String {
@@ -93,6 +93,11 @@ pub fn doubt_in_words(doubt: &Doubt) -> String {
             "the frames hold no noise, but {} may, and is not decoded; if it is no part of the \
              result, leave it out with `--exclude`",
             files.join(" and ")
+        ),
+        Doubt::ChoiceInGraph(line) => &format!(
+            "a CUDA graph replays the small draw at {line}, so its rare values cannot be tried; \
+             check the renderer without the graph, or pass `{}` if no value changes the frames",
+            trust_option(CUDA_GRAPH)
         ),
         Doubt::AbandonedProcess { render, name } => &format!(
             "{name} was still running long after render {render} had ended, and may have had \

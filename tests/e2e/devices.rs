@@ -1,4 +1,4 @@
-//! CUDA by default, and what happens without it.
+//! What happens without CUDA, which is the default. `tests/gpu` has what happens with it.
 
 use std::fs;
 
@@ -37,17 +37,4 @@ fn help_does_not_load_libtorch() {
     };
     assert!(loaded(&built("seedprobe-tch")).contains("libtorch"));
     assert!(!loaded(SEEDPROBE).contains("libtorch"));
-}
-
-#[test]
-#[ignore = "needs a CUDA GPU"]
-fn every_probe_gets_its_answer_on_cuda() {
-    let run =
-        Run::with_evidence(&mut seedprobe(&["check", "probes", "--json", "--device", "cuda"]));
-    for line in run.stdout.lines() {
-        let report: serde_json::Value = serde_json::from_str(line).unwrap();
-        assert!(report["device"] == "cuda:0" || report["torch"].is_null(), "{line}");
-        assert_eq!(report["exit_code"], 0, "{line}");
-    }
-    assert!(run.stdout.contains("device-rng"));
 }

@@ -6,7 +6,7 @@ pub const RULE: Rule = Rule {
     summary: "noise comes from a CUDA generator",
     explanation: "A CUDA generator gives other numbers than a CPU generator with the same seed, \
         and which value lands where can depend on the GPU's size. The same seed may therefore give \
-        other frames on another GPU model.\n\n\
+        other frames on another GPU model. Only `record` says so, unless the finding is denied.\n\n\
         To make the noise portable, draw it from a CPU generator and move it to the GPU.",
     find,
 };

@@ -410,6 +410,11 @@ pub enum Event {
     },
     Timed(TimedSeeding),
     Optimiser {},
+    /// A small unseeded draw in a CUDA graph got other values, but could not be sent to the ends of its range.
+    #[serde(rename = "graph_choice")]
+    GraphChoice {
+        chain: Id,
+    },
     /// A process that was still running when its time was up.
     Abandoned {
         name: String,

@@ -101,9 +101,7 @@ class Chains:
             helpers = _count_helpers(own) if own and own[0] is frames[0] else 0
             sites = [*self.exported_sites]
             sites += (site_of(frame, at < helpers) for at, frame in enumerate(own))
-            # A DataLoader always draws a seed for its workers. If they use it, they draw noise.
-            is_loader = bool(frames) and module_of(frames[0]) == "torch.utils.data.dataloader"
-            is_own_business = role == "setup" or is_loader or is_compiling(frames)
+            is_own_business = role == "setup" or _is_for_a_library(frames) or is_compiling(frames)
             at_import = not is_own_business and is_importing(frames)
             role = "setup" if is_own_business or at_import else role or "noise"
             api = api or _api(frames, sites)
@@ -120,6 +118,13 @@ class Chains:
 
     def _described(self, node: tuple[str, ...]) -> dict[str, Any]:
         return {"node": self._nodes.get(node[0])} if node else {}
+
+    def adopt(self, fields: dict[str, Any]) -> str:
+        """The id of a chain that an earlier session may have reported, with these fields."""
+        if fields["id"] not in self.reported:
+            self.report(fields)
+        self.roles[fields["id"]] = fields["role"]
+        return str(fields["id"])
 
     def report(self, fields: dict[str, Any]) -> None:
         self.reported[fields["id"]] = fields
@@ -225,6 +230,16 @@ def is_compiling(frames: list[FrameType]) -> bool:
     # The compiler's own import is an import like any other.
     running = (module_of(it) for it in frames if it.f_code.co_name != "<module>")
     return bool(is_tracing) or "torch._dynamo.convert_frame" in running
+
+
+def _is_for_a_library(frames: list[FrameType]) -> bool:
+    """Whether a draw is a DataLoader's seed for its workers, or the input on which diffusers tries
+    xformers. Each is made whatever the program renders."""
+    module, function = (module_of(frames[0]), frames[0].f_code.co_name) if frames else ("", "")
+    tries_xformers = function == "set_use_memory_efficient_attention_xformers"
+    return module == "torch.utils.data.dataloader" or (
+        module.startswith("diffusers.") and tries_xformers
+    )
 
 
 def _count_helpers(frames: list[FrameType]) -> int:

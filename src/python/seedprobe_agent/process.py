@@ -7,6 +7,7 @@ import itertools
 import os
 import sys
 import time
+from typing import Any
 
 from . import installed, settings
 from .hooks import unrecorded
@@ -30,6 +31,8 @@ class Process:
         self.name = next(filter(self.claim, (digest(place, it) for it in itertools.count())))
         # Why the renderer does not run on CUDA.
         self.fallback = plan.fallback
+        # The GPU that a library other than torch has run on.
+        self.other_gpu: int | None = None
         self.has_drawn = False
         self.notes_ops = False
         self._is_loading = not (plan.server and plan.requests)
@@ -97,11 +100,12 @@ class Process:
         self.report_rank()
         torch, describe = sys.modules.get("torch"), self._plan.describe
         on_gpu = bool(torch and torch.cuda.is_initialized())
+        gpu = self._busiest_gpu(torch.cuda) if torch and on_gpu else self.other_gpu
         self._events.emit(
             "environment",
             torch=torch and str(torch.__version__),
-            device=f"cuda:{torch.cuda.current_device()}" if torch and on_gpu else "cpu",
-            fallback=None if on_gpu else self.fallback,
+            device="cpu" if gpu is None else f"cuda:{gpu}",
+            fallback=self.fallback if gpu is None else None,
             threads=torch.get_num_threads() if torch else 0,
             child=not self.is_root,
             notes_ops=self.notes_ops,
@@ -113,6 +117,23 @@ class Process:
         if self.is_root:
             seconds = time.perf_counter() - self.started
             self._events.emit("end", seconds=seconds, lines=self._events.lines)
+
+    def _busiest_gpu(self, cuda: Any) -> int:
+        """The GPU that the plan names if it has held any tensor, and otherwise the one that has held
+        most. The current device need not have any."""
+        held = {index: _bytes_held(cuda, index) for index in range(cuda.device_count())}
+        used = [index for index in held if held[index]]
+        named = (index for index in used if self._plan.device == f"cuda:{index}")
+        otherwise = cuda.current_device() if self.other_gpu is None else self.other_gpu
+        return next(named, max(used, key=held.__getitem__, default=otherwise))
+
+
+def _bytes_held(cuda: Any, index: int) -> int:
+    """The most that torch's allocator has had on a GPU. A program's own allocator does not say."""
+    with contextlib.suppress(RuntimeError, KeyError):
+        counts = cuda.memory_stats_as_nested_dict(index)["reserved_bytes"]["all"]
+        return int(max(counts["peak"], counts["allocated"]))
+    return 0
 
 
 def rank() -> int | None:

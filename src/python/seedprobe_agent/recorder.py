@@ -52,7 +52,13 @@ class Seeding(NamedTuple):
     chain: str | None = None
 
 
-# The state of a generator that the program has let go of.
+class Foreseen(NamedTuple):
+    """How a draw is replaced, where that must be known before the draw is made."""
+
+    redraw: Redraw | None
+
+
+# The state of a generator that the program has let go of, or that this process cannot read.
 GONE = "0" * 16
 UNSEEDED = Seeding(None)
 # A seeding that the program made where no hook runs.
@@ -327,6 +333,10 @@ class Recorder:
             tracked = self.catch_up(generator)
             tracked.saved[tracked.state] = (tracked.stream, tracked.seeding, tracked.entropy)
 
+    def has_saved(self, key: object, state: str) -> bool:
+        """Whether the program has saved this state of a generator."""
+        return self.knows(key) and state in self._tracked[key].saved
+
     def restore(self, generator: Generator, set_state: Callable[[], object]) -> object:
         """Sets a generator's state. A saved one resumes its stream; another begins one."""
         self.before_seeding(generator)
@@ -339,6 +349,11 @@ class Recorder:
             self.begin_stream(generator, self.seeding_here())
         return result
 
+    def foresee(self, tracked: Tracked, chain: str, op: str, values: int) -> Foreseen:
+        """Says how to replace a draw that is yet to be made. Its `record_draw` must be given this."""
+        source = Source(tracked.stream, chain, tracked.entropy)
+        return Foreseen(self.replacements.redraw(source, op, tracked.state, values))
+
     def record_draw(
         self,
         tracked: Tracked,
@@ -347,6 +362,7 @@ class Recorder:
         values: int,
         noise: Callable[[], bytes | memoryview | None] = lambda: None,
         device: str = "cpu",
+        foreseen: Foreseen | None = None,
     ) -> Redraw | None:
         """Records a draw that began in the last known state, and says how to replace it, if at all.
 
@@ -370,7 +386,9 @@ class Recorder:
             process.has_drawn |= role == "noise"
         (process.note_work if role == "noise" else process.note_loading)()
         source = Source(tracked.stream, chain, tracked.entropy)
-        redraw = self.replacements.redraw(source, op, before, values)
+        redraw = (
+            foreseen.redraw if foreseen else self.replacements.redraw(source, op, before, values)
+        )
         self.latest_draws[thread] = str(redraw.seed) if redraw else before
         draw = {"stream": tracked.stream, "chain": chain, "op": op, "values": values}
         draw |= {"device": device, "altered": redraw is not None}

@@ -254,7 +254,9 @@ class Watcher:
 
     def intercept(self, owner: object, name: str, method: Function, *fixed: object) -> None:
         """Replaces a function or a method by its stand-in."""
-        self.session.patch(owner, name, self.stand_in(getattr(owner, name), method, *fixed))
+        self.session.patch(
+            owner, name, self.stand_in(_hashable(getattr(owner, name)), method, *fixed)
+        )
 
     @classmethod
     @functools.cache
@@ -278,11 +280,16 @@ class Watcher:
     def before_call(self, owner: object, name: str, method: Function, *fixed: object) -> None:
         """Has `method` precede each call of a function or a method, if the library has that."""
         if real := getattr(owner, name, None):
-            self.session.patch(owner, name, self.preceded(real, name, method, *fixed))
+            self.session.patch(owner, name, self.preceded(_hashable(real), name, method, *fixed))
 
     def before_method(self, module: str, kind: str, name: str, method: Function) -> None:
         """Does `before_call` for a class's method, once its module is loaded."""
         self.session.after_import(module, lambda it: self.before_call(vars(it)[kind], name, method))
+
+
+def _hashable(function: Any) -> Any:
+    """A function itself, or the one inside a method that pybind11 has made."""
+    return function.__func__ if type(function).__name__ == "instancemethod" else function
 
 
 def set_attribute(owner: object, name: str, value: object) -> None:

@@ -26,7 +26,7 @@ const UTILITIES: &str = "[ arch basename cat chmod cmp cp cut date df dirname du
     setsid sha256sum sleep stat stdbuf sync tail tar taskset tee test time timeout touch tput tr \
     true uname uniq unzip wc which whoami xargs zip \
     git git-lfs nvidia-smi \
-    as c++ cc cc1 cc1plus clang clang++ collect2 g++ gcc ld ld.bfd ld.gold ninja nvcc objdump ptxas";
+    as c++ cc cc1 cc1plus clang clang++ collect2 g++ gcc ld ld.bfd ld.gold ninja nvcc objdump";
 
 /// Shells, whose commands are each traced by themselves. bash's `$RANDOM` is a draw that is set aside.
 const SHELLS: [&str; 3] = ["sh", "dash", "bash"];
@@ -52,14 +52,18 @@ enum KnownProgram {
     Ffmpeg,
     /// It only chooses an environment, and runs a program in it.
     Launcher,
+    /// It compiles code or plays a file, and so has no part in any frame.
+    Bystander,
 }
 
-const MARKS: [(&str, KnownProgram); 5] = [
+const MARKS: [(&str, KnownProgram); 7] = [
     ("Hyper fast Audio and Video encoder", KnownProgram::Ffmpeg),
     ("Universal media converter", KnownProgram::Ffmpeg),
     ("Simple multimedia streams analyzer", KnownProgram::Ffmpeg),
     ("An extremely fast Python package manager", KnownProgram::Launcher),
     ("Remove *.mamba_trash files from all environments", KnownProgram::Launcher),
+    ("Ptx optimizing assembler", KnownProgram::Bystander),
+    ("Simple media player", KnownProgram::Bystander),
 ];
 
 /// One program, as it started. Its arguments may hold secrets, and are never stored.
@@ -176,16 +180,17 @@ impl Program {
                     options.all(|it| it.chars().all(|it| "fknrtuV,.0123456789".contains(it)));
                 if is_plain { Ok(Vec::new()) } else { Err(unknown()) }
             }
-            (_, None) => Err(unknown()),
-            (_, Some(arguments)) => match self.known_by_content() {
-                Some(KnownProgram::Launcher) => Ok(Vec::new()),
-                Some(KnownProgram::Ffmpeg) => {
+            _ => match (self.known_by_content(), arguments) {
+                (Some(KnownProgram::Bystander), _) | (Some(KnownProgram::Launcher), Some(_)) => {
+                    Ok(Vec::new())
+                }
+                (Some(KnownProgram::Ffmpeg), Some(arguments)) => {
                     ffmpeg::inputs(arguments).map_err(|part| format!("{name} with {part}"))
                 }
-                None if name.starts_with("python") => {
+                (None, Some(_)) if name.starts_with("python") => {
                     Err(format!("a {name} that the agent did not start in"))
                 }
-                None => Err(unknown()),
+                _ => Err(unknown()),
             },
         }
     }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 from typing import Any
 
@@ -27,6 +28,10 @@ def load_pipeline(source: str, texts: dict[str, str], device: str) -> Any:
         if lora:
             _add_lora(pipeline, lora)
         # Without a GPU, everything is on the CPU already.
+        if offload and is_modular(pipeline):
+            raise RefusalError(
+                "a ModularPipeline takes no `offload`; load it yourself, with `--call`"
+            )
         if offload and device != "cpu":
             getattr(pipeline, _OFFLOADS[offload])(device=device)
         elif "device_map" not in options:
@@ -54,8 +59,28 @@ def _read(source: str, options: dict[str, Any]) -> Any:
         advice = "name it, as in `--arg pipeline=StableDiffusionXLPipeline`"
         raise RefusalError(f"a single file does not say which pipeline it is for; {advice}")
     method = "from_single_file" if is_one_file else "from_pretrained"
-    kind = _class_named(options.pop("pipeline", "DiffusionPipeline"), "pipeline", method)
-    return getattr(kind, method)(source, **options)
+    name = options.pop("pipeline", None) or _usual_class(source, options.get("revision"))
+    kind = _class_named(name, "pipeline", method)
+    if not is_modular(kind):
+        return getattr(kind, method)(source, **options)
+    pipeline = kind.from_pretrained(source, revision=options.pop("revision", None))
+    pipeline.load_components(**options)
+    return pipeline
+
+
+def is_modular(pipeline: Any) -> bool:
+    return hasattr(pipeline, "load_components")
+
+
+def _usual_class(source: str, revision: str | None) -> str:
+    """The name of the class that loads a model, which is modular if it has only that kind of index."""
+    import diffusers
+
+    for name in ("DiffusionPipeline", "ModularPipeline"):
+        with contextlib.suppress(OSError, AttributeError):
+            index = getattr(diffusers, name).load_config(source, revision=revision)
+            return "ModularPipeline" if "_blocks_class_name" in index else name
+    return "DiffusionPipeline"
 
 
 def _class_named(name: str, what: str, method: str) -> Any:

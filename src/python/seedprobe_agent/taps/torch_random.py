@@ -11,7 +11,6 @@ from __future__ import annotations
 import functools
 import hashlib
 import inspect
-import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -19,13 +18,16 @@ from .. import chains
 from ..hooks import Function, dynamo
 from ..picks import Redraw
 from ..protocol import MOST_VALUES_OF_A_CHOICE, digest_bytes
-from ..recorder import UNSEEDED, UNSEEN_SEEDING, Generator, Tracked
+from ..recorder import UNSEEDED, Generator, Tracked
 from ..session import Watcher
 from ..tensor_files import tensors_of
 from ..variation import SetOrder
 from . import tensors
+from .cuda_graphs import CudaGraphs
 from .deferred_seedings import DeferredSeedings
+from .philox import RESERVATION, THREADS_OF_A_KERNEL, Move, Reservations, record_moves
 from .tensors import bytes_in_place, tensor_bytes, tensors_in, torch
+from .torch_generators import Philox, default_of, is_default, ready_to_draw, view_of
 from .weights import Weights
 
 # The ops that are tagged as random but cannot draw.
@@ -35,6 +37,8 @@ _ELEMENTWISE = """
     _philox_normal_ _philox_randint_ _philox_uniform_ _standard_gamma bernoulli bernoulli_ binomial
     cauchy_ exponential_ geometric_ log_normal_ normal normal_ poisson random_ uniform_
 """
+# The arguments that keep an op from drawing if they are zero or false.
+_DROPOUT_SWITCHES = ("dropout", "dropout_p", "train", "training")
 # The ops that draw whole numbers, even into a tensor of floats.
 _WHOLE_NUMBERS = ("_philox_randint_", "random_")
 
@@ -47,17 +51,20 @@ class TorchRandom(Watcher):
             return self.events.unseen("a torch older than 2.1")
         self._deferred = DeferredSeedings()
         self._weights, tap = Weights(self.session), TorchRandom
+        self._graphs, self._reservations = CudaGraphs(self.session), Reservations(self.session)
         methods: dict[str, Function] = {"manual_seed": tap._seed, "seed": tap._seed}
-        methods |= {"get_state": tap._get_state, "set_offset": tap._set_offset}
-        methods |= {"set_state": tap._set_state, "graphsafe_set_state": tap._set_state}
+        methods |= {"get_state": tap._get_state, "set_state": tap._set_state}
+        methods |= {"initial_seed": tap._get_seed, "graphsafe_set_state": tap._restore}
+        methods |= {"get_offset": tap._get_offset, "set_offset": tap._set_offset}
+        methods |= {"philox_state": tap._reserve}
         for name in methods.keys() & vars(torch.Generator).keys():
             self.intercept(torch.Generator, name, tap._unless_capturing, methods[name])
         for module in (torch.cuda, torch.cuda.random):
             for name in ("manual_seed", "manual_seed_all"):
-                self.intercept(module, name, tap._unless_capturing, tap._seed_cuda)
+                self.intercept(module, name, tap._seed_cuda)
         self.session.after_import("torch._dynamo.eval_frame", self._hide_from_dynamo)
         self._register_kernels()
-        self.recorder.meet_global(_generator(torch.default_generator))
+        self.recorder.meet_global(view_of(torch.default_generator))
 
     def _register_kernels(self) -> None:
         library = torch.library.Library("aten", "IMPL")
@@ -94,20 +101,31 @@ class TorchRandom(Watcher):
         if sets := SetOrder.active():
             sets.stop()
 
-    def _unless_capturing(self, method: Function, real: Function, /, *args: Any, **kw: Any) -> Any:
-        return real(*args, **kw) if is_in_graph(self) else method(self, real, *args, **kw)
+    def _unless_capturing(
+        self, method: Function, real: Function, own: Any, /, *args: Any, **kwargs: Any
+    ) -> Any:
+        """While a graph is captured, some releases of torch raise if a GPU's generator is read or
+        made, and others give its offset in the graph."""
+        if not _is_on_gpu(own) or not tensors.is_capturing():
+            return method(self, real, own, *args, **kwargs)
+        result = real(own, *args, **kwargs)
+        if method is TorchRandom._reserve:
+            self._graphs.note_draw(own, RESERVATION, _reserved_values(*args, **kwargs))
+        elif method is TorchRandom._restore:
+            self._graphs.note_unwatched("a CUDA graph that switches between generators")
+        return result
 
     def _seed(self, real: Function, own: Any, /, *args: Any, **kwargs: Any) -> Any:
-        generator, cuda = _generator(own), torch.cuda
+        generator, cuda = view_of(own), torch.cuda
         self.recorder.before_seeding(generator)
         result = real(own, *args, **kwargs)
         seed, due = own.initial_seed(), None
         # While torch works through its queue, CUDA does not yet count as started.
-        if own.device.type == "cuda" and _is_default(own) and not cuda.is_initialized():
+        if own.device.type == "cuda" and is_default(own) and not cuda.is_initialized():
             due = self._deferred.due(generator.key, seed, own.device.index == cuda.current_device())
         if due is not None:
             for seeding in due:
-                state = digest_bytes(struct.pack("<Qq", seeding.seed or 0, 0))
+                state = Philox(seeding.seed or 0, 0).digest()
                 self.recorder.begin_stream(generator, seeding, state=state)
         else:
             seeding = self.recorder.seeding_here(seed, given=args[0] if args else None)
@@ -116,6 +134,9 @@ class TorchRandom(Watcher):
 
     def _seed_cuda(self, real: Function, /, seed: int) -> None:
         cuda, recorder = torch.cuda, self.recorder
+        if tensors.is_capturing():
+            real(seed)
+            return
         chosen = cuda.default_generators if cuda.is_initialized() else ()
         if not cuda.is_initialized():
             seeding = recorder.seeding_here(int(seed) % (1 << 64))
@@ -123,23 +144,49 @@ class TorchRandom(Watcher):
         elif not real.__name__.endswith("_all"):
             chosen = [chosen[cuda.current_device()]]
         for own in chosen:
-            recorder.before_seeding(_generator(own))
+            recorder.before_seeding(view_of(own))
         real(seed)
         for own in chosen:
-            recorder.begin_stream(_generator(own), recorder.seeding_here(own.initial_seed()))
+            recorder.begin_stream(view_of(own), recorder.seeding_here(own.initial_seed()))
 
     def _get_state(self, real: Function, own: Any) -> Any:
-        self.recorder.state_saved(_generator(own))
-        return real(own)
+        generator = view_of(own)
+        if is_default(own):
+            # Otherwise a state that is put back would pass for a seeding.
+            self.recorder.meet_global(generator)
+        self.recorder.state_saved(generator)
+        return self._reservations.shown_state(own).as_tensor() if _is_on_gpu(own) else real(own)
 
-    def _set_state(self, real: Function, own: Any, /, *args: Any, **kwargs: Any) -> Any:
-        return self.recorder.restore(_generator(own), lambda: real(own, *args, **kwargs))
+    def _get_seed(self, real: Function, own: Any) -> Any:
+        return self._reservations.shown_state(own).seed if _is_on_gpu(own) else real(own)
+
+    def _get_offset(self, real: Function, own: Any) -> Any:
+        return self._reservations.shown_state(own).offset if _is_on_gpu(own) else real(own)
+
+    def _set_state(self, real: Function, own: Any, new_state: Any) -> Any:
+        if _is_on_gpu(own) and Philox.fits(new_state):
+            wanted = self._reservations.real_state(Philox.of(new_state))
+            if self._reservations.reserve(own, wanted):
+                return own
+            new_state = wanted.as_tensor()
+        return self._restore(real, own, new_state)
 
     def _set_offset(self, real: Function, own: Any, offset: int) -> Any:
-        # Code that moves the offset forward has reserved numbers, for a kernel of its own to draw.
-        if offset > own.get_offset():
-            self.events.unseen("a kernel that a Philox offset was reserved for", "philox")
-        return self._set_state(real, own, offset)
+        if _is_on_gpu(own) and isinstance(offset, int):
+            wanted = self._reservations.state_at(own, offset)
+            if self._reservations.reserve(own, wanted):
+                return own
+            offset = wanted.offset
+        return self._restore(real, own, offset)
+
+    def _restore(self, real: Function, own: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return self.recorder.restore(view_of(own), lambda: real(own, *args, **kwargs))
+
+    def _reserve(self, real: Function, own: Any, /, *args: Any, **kwargs: Any) -> Any:
+        if not _is_on_gpu(own):
+            return real(own, *args, **kwargs)
+        move = Move(own, self.chains.here(), RESERVATION, _reserved_values(*args, **kwargs))
+        return record_moves(self, [move], lambda: real(own, *args, **kwargs))[0]
 
     def _draw(self, op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         recorder, arguments = self.recorder, [*args, *kwargs.values()]
@@ -148,18 +195,11 @@ class TorchRandom(Watcher):
             if not self._can_watch(device):
                 return run(keys, *args, **kwargs)
             own = next((it for it in arguments if isinstance(it, torch.Generator)), None)
-            own = own or _default_of(device)
-            generator = _generator(own)
-            recorder.reorder_threads(generator.key)
-            recorder.before_draw(generator)
-            before = generator.state()
-            if not recorder.knows(generator.key):
-                # One that was unpickled or cloned got its state where no hook runs.
-                is_default = _is_default(own)
-                is_new = is_default or generator.fresh_seed() is not None
-                seeding = UNSEEDED if is_new else UNSEEN_SEEDING
-                recorder.begin_stream(generator, seeding, self.chains.here(), entropy=is_default)
-            tracked = recorder.catch_up(generator, state=before)
+            own = own or default_of(device)
+            if device.type == "cuda" and tensors.is_capturing():
+                return self._capture(own, _Call(op, functools.partial(run, keys), args, kwargs))
+            tracked = ready_to_draw(self, own)
+            generator, before = tracked.generator, tracked.state
             call = _Call(op, functools.partial(run, keys), args, kwargs)
             if call.overwrites and recorder.replacements.may_cover(tracked.entropy):
                 call.save_overwritten()
@@ -193,6 +233,13 @@ class TorchRandom(Watcher):
                 self._weights.drew_tensor((tracked.stream, chain), tensors_in(result)[0])
             return result
 
+    def _capture(self, own: Any, call: _Call) -> Any:
+        """Runs an op that draws only when the graph that is being captured is replayed."""
+        result = call.run()
+        if not call.is_switched_off():
+            self._graphs.note_draw(own, call.name, tensors_in(result)[0].numel())
+        return result
+
     def _draw_by_key(self, op: Any, run: Function, keys: Any, /, *args: Any, **kwargs: Any) -> Any:
         """Records a stateless op, which takes `(self, key, ...)`. The key is its state."""
         recorder, key = self.recorder, args[1]
@@ -202,6 +249,9 @@ class TorchRandom(Watcher):
                 call.save_overwritten()
             result = call.run()
             if not self._can_watch(key.device):
+                return result
+            if key.is_cuda and tensors.is_capturing():
+                self._graphs.note_unwatched("a CUDA graph that draws from a stateless key")
                 return result
             words, chain, device = tensor_bytes(key), self.chains.here(), str(key.device)
             name, noise = f"torch stateless key ({device})", functools.partial(tensor_bytes, result)
@@ -225,53 +275,17 @@ class TorchRandom(Watcher):
             result.copy_(lent.view(result.shape))
 
     def _can_watch(self, device: Any) -> bool:
-        if device.type == "cuda":
-            return not is_in_graph(self)
-        if device.type not in ("cpu", "meta"):
+        if device.type not in ("cpu", "cuda", "meta"):
             self.events.unseen(f"torch's {device.type} backend", device.type)
-        return bool(device.type == "cpu")
+        return device.type in ("cpu", "cuda")
 
 
-def is_in_graph(watcher: Watcher) -> bool:
-    """Whether a CUDA graph is being captured, which is then reported. Meanwhile, some releases of
-    torch raise if a GPU's generator is read or made, and others give its offset in the graph."""
-    if is_capturing := tensors.is_capturing():
-        watcher.events.unseen("a CUDA graph", "cuda-graph")
-    return is_capturing
+def _is_on_gpu(own: Any) -> bool:
+    return bool(own.device.type == "cuda" and torch.cuda.is_initialized())
 
 
-def _default_of(device: Any) -> Any:
-    if device.type == "cuda" and torch.cuda.default_generators:
-        return torch.cuda.default_generators[device.index or 0]
-    return torch.default_generator if device.type == "cpu" else None
-
-
-def _is_default(generator: Any) -> bool:
-    return bool(getattr(_default_of(generator.device), "_cdata", None) == generator._cdata)
-
-
-def _generator(generator: Any) -> Generator:
-    """The recorder's view of a generator. Its key is native, as each op gets a new wrapper."""
-    name = f"torch {'default' if _is_default(generator) else 'generator'} ({generator.device})"
-
-    def fresh_seed() -> int | None:
-        twin = type(generator)(generator.device).manual_seed(generator.initial_seed())
-        return generator.initial_seed() if _state(twin) == _state(generator) else None
-
-    def save() -> Function:
-        state = generator.get_state()
-        return lambda: generator.set_state(state)
-
-    key = ("torch", generator._cdata)
-    return Generator(
-        key, name, lambda: _state(generator), fresh_seed, save, lambda: generator.seed()
-    )
-
-
-def _state(generator: Any) -> str:
-    state = tensor_bytes(generator.get_state())
-    # The CPU's state begins with all 64 bits of the seed, of which only 32 have any effect.
-    return digest_bytes(state[8:] if generator.device.type == "cpu" else state)
+def _reserved_values(increment: int) -> int:
+    return increment * THREADS_OF_A_KERNEL
 
 
 @functools.cache
@@ -331,6 +345,12 @@ class _Call:
                 is_given = place < len(self.args)
                 value = self.args[place] if is_given else self._kwargs.get(argument.name)
                 self._overwritten += [(it, it.clone()) for it in tensors_in(value)]
+
+    def is_switched_off(self) -> bool:
+        """Whether its arguments turn its dropout off, so that it cannot draw."""
+        given = dict(zip((it.name for it in self._schema.arguments), self.args)) | self._kwargs
+        switches = (it for it in self._schema.arguments if it.name in _DROPOUT_SWITCHES)
+        return any(given.get(it.name, it.default_value) == 0 for it in switches)
 
     def run(self) -> Any:
         return self._run(*self.args, **self._kwargs)

@@ -1,4 +1,5 @@
-"""Libraries that are reported only where they may draw: Triton, ONNX Runtime, OpenCV, Pillow."""
+"""Libraries that are reported only where they may draw: Triton, ONNX Runtime, OpenCV, Pillow, PyAV
+and SentencePiece."""
 
 import sys
 from typing import Any
@@ -12,6 +13,18 @@ _TRITON_LAUNCHES = (
     ("triton.runtime.interpreter", "InterpretedFunction", "run"),
     ("triton.compiler.compiler", "CompiledKernel", "__getitem__"),
 )
+# ONNX Runtime's providers that run on NVIDIA's GPUs.
+_GPU_PROVIDERS = (
+    "CUDAExecutionProvider",
+    "TensorrtExecutionProvider",
+    "NvTensorRTRTXExecutionProvider",
+)
+# The filters with which PyAV converts frames. Any other may make noise.
+_CONVERSIONS = "abuffer abuffersink aformat aresample buffer buffersink crop format fps pad scale"
+# The methods in which SentencePiece splits a text, and may sample among the ways to.
+_TOKENISERS = ("Encode", "encode", "Tokenize", "tokenize", "ParallelEncode", "parallel_encode")
+_SAMPLERS = ("SampleEncodeAndScore", "sample_encode_and_score")
+_SAMPLING = ("SentencePiece's sampling", "sentencepiece")
 _OPENCV = ("OpenCV's generator", "cv2")
 
 
@@ -26,6 +39,9 @@ class KnownLibraries(Watcher):
         self.session.after_import("onnxruntime", self._watch_onnx)
         self.session.after_import("cv2", self._watch_opencv)
         self.session.after_import("PIL.Image", self._watch_pillow)
+        self.session.after_import("av", self._watch_pyav)
+        self.before_method("av.filter.graph", "Graph", "add", KnownLibraries._adds_filter)
+        self.session.after_import("sentencepiece", self._watch_sentencepiece)
 
     def _report(self, what: str, name: str, /, *_: object, **__: object) -> None:
         self.events.unseen(what, name)
@@ -55,6 +71,9 @@ class KnownLibraries(Watcher):
     def _runs_graph(self, graph: Any, /, *_: object, **__: object) -> None:
         if doubt := getattr(graph, "_seedprobe_doubt", "an ONNX graph"):
             self.events.unseen(doubt, "onnxruntime")
+        if provider := next((it for it in graph.get_providers() if it in _GPU_PROVIDERS), None):
+            options = graph.get_provider_options().get(provider, {})
+            self.process.other_gpu = int(options.get("device_id", 0))
 
     def _watch_opencv(self, cv2: Any) -> None:
         if hasattr(cv2, "setRNGSeed"):
@@ -82,3 +101,40 @@ class KnownLibraries(Watcher):
         # These are all of its functions that draw, and they use the C library's generator.
         for owner, name in ((image, "effect_noise"), (image.Image, "effect_spread")):
             self.before_call(owner, name, KnownLibraries._report, f"Pillow's {name}", "PIL")
+
+    def _watch_pyav(self, av: Any) -> None:
+        self.before_call(av, "open", KnownLibraries._opens_media)
+
+    def _opens_media(
+        self,
+        /,
+        file: object = None,
+        mode: object = None,
+        format: object = None,
+        *_: object,
+        **__: object,
+    ) -> None:
+        if format == "lavfi":
+            self.events.unseen("PyAV with the format lavfi", "av")
+
+    def _adds_filter(self, graph: Any, /, filter: Any, *_: object, **__: object) -> None:
+        if (name := getattr(filter, "name", filter)) not in _CONVERSIONS.split():
+            self.events.unseen(f"PyAV with the filter {name}", "av")
+
+    def _watch_sentencepiece(self, library: Any) -> None:
+        for name in _TOKENISERS:
+            self.before_call(library.SentencePieceProcessor, name, KnownLibraries._splits_text)
+        for name in _SAMPLERS:
+            self.before_call(
+                library.SentencePieceProcessor, name, KnownLibraries._report, *_SAMPLING
+            )
+
+    def _splits_text(self, processor: Any, /, *args: object, **kwargs: object) -> None:
+        # Its options may also be given by their places, which differ between releases.
+        switches = (
+            getattr(processor, "_enable_sampling", None),
+            kwargs.get("enable_sampling"),
+            *args[2:],
+        )
+        if any(switch is True for switch in switches):
+            self.events.unseen(*_SAMPLING)

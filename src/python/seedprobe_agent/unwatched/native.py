@@ -26,13 +26,13 @@ from ..session import Watcher
 
 # The packages whose native code has no generator, or only one that is watched or reported.
 _HARMLESS = """
-    OpenEXR PIL _brotli aiohttp blake3 charset_normalizer contourpy coverage cuda/bindings
+    OpenEXR PIL _brotli aiohttp av blake3 charset_normalizer contourpy coverage cuda/bindings
     cuda/pathfinder cv2 debugpy decord frozenlist functorch google/_upb google/protobuf greenlet
     h5py hf_transfer hf_xet httptools kiwisolver lmdb lxml markupsafe matplotlib meteorjson
     ml_dtypes msgpack multidict numpy onnx onnxruntime optree orjson pandas propcache psutil
-    pydantic_core pynvml regex rpds safetensors scipy simplejson skimage sklearn soundfile soxr
-    sqlalchemy threadpoolctl tokenizers tomli torch torchaudio torchvision tornado triton ujson
-    uvloop watchfiles websockets wrapt xxhash yaml yarl zmq zstandard
+    pydantic_core pynvml regex rpds safetensors scipy sentencepiece simplejson skimage sklearn
+    soundfile soxr sqlalchemy threadpoolctl tokenizers tomli torch torchaudio torchcodec torchvision
+    tornado triton ujson uvloop watchfiles websockets wrapt xxhash yaml yarl zmq zstandard
 """
 # The C library's generators, and its functions that could find one out of sight.
 _C_GENERATORS = re.compile(r"rand|entropy|strfry|^dlv?sym$", re.IGNORECASE)
@@ -102,7 +102,7 @@ class NativeCode(Watcher):
         for name in sorted(self._functions):
             self._report_function(name)
         for name, file in installed.module_files().items():
-            if file.endswith(".so") and not _is_inductors_file(file):
+            if file.endswith(".so") and not _is_compilers_file(file):
                 self._imports_module(name, file)
         self._settle()
 
@@ -151,12 +151,12 @@ class NativeCode(Watcher):
 
     def _imports_module(self, name: str, native_file: str | None, *_: object) -> None:
         file = native_file and os.path.abspath(native_file)
-        if file and not _is_harmless(file) and not _is_inductor_loading():
+        if file and not _is_harmless(file) and not _is_compiler_loading():
             self._new.append((_package_of(file, name.split(".")[0]), file))
 
     def _opens_library(self, name: Any) -> None:
         path, caller = os.fsdecode(name or ""), _unknown_caller()
-        if caller and not _is_c_library(path) and not _is_inductors_file(path):
+        if caller and not _is_c_library(path) and not _is_compilers_file(path):
             package = _package_of(caller, os.path.basename(path))
             self._opened.add((package, path))
             if self._imports:
@@ -253,14 +253,17 @@ def _package_of(file: str, otherwise: str) -> str:
     return _FRONTS.get(top, top)
 
 
-def _is_inductor_loading() -> bool:
-    """Whether inductor is loading a kernel, whose random numbers come from a draw that is seen."""
+def _is_compiler_loading() -> bool:
+    """Whether inductor is loading a kernel, whose random numbers come from a draw that is seen, or
+    Triton the code that launches its kernels, each of which is judged by itself."""
     frames = (it for it in chains.callers() if not installed.is_pythons(it.f_code.co_filename))
-    return next(map(chains.module_of, frames), "").startswith("torch._inductor.")
+    return next(map(chains.module_of, frames), "").startswith(("torch._inductor.", "triton."))
 
 
-def _is_inductors_file(path: str) -> bool:
-    return (os.environ.get("TORCHINDUCTOR_CACHE_DIR") or "/torchinductor_") in path
+def _is_compilers_file(path: str) -> bool:
+    """Whether a file lies in the cache of either."""
+    inductors = os.environ.get("TORCHINDUCTOR_CACHE_DIR") or "/torchinductor_"
+    return inductors in path or (os.environ.get("TRITON_CACHE_DIR") or "/.triton/cache/") in path
 
 
 def _users_of_cffi() -> set[str]:

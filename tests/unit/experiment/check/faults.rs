@@ -248,12 +248,12 @@ impl<F: FnMut(&mut Trial)> EvidenceSource for Tampered<'_, F> {
 }
 
 #[test]
-fn noise_from_a_gpu_is_noted_and_passes() {
+fn noise_from_a_gpu_passes_with_no_finding() {
     let (wiring, on_gpu) =
         (sound(), |trial: &mut Trial| trial.trace.sources[1].device = "cuda:0".to_owned());
     let answer =
         probe(&mut Tampered(Simulator::new(&wiring, 0, Reuse::Fresh), on_gpu), usual_design());
-    assert_eq!((answer.codes, answer.exit), (vec![Code::DeviceRng], Exit::Passed));
+    assert_eq!((answer.codes, answer.exit), (vec![], Exit::Passed));
 }
 
 #[test]

@@ -2,9 +2,7 @@
 
 import torch
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-
 
 def render(seed):
     torch.manual_seed(seed)
-    return torch.randn(1000, device=DEVICE).mul(30).byte().tolist()
+    return torch.randn(1000, device="cuda").mul(30).byte().tolist()

@@ -1,0 +1,148 @@
+"""Draws that show only as a move of a CUDA generator's offset: a graph's replay, and the numbers
+that a kernel reserves for itself."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from .. import chains
+from ..protocol import MOST_VALUES_OF_A_CHOICE
+from ..recorder import Foreseen, Tracked
+from ..session import Watcher
+from .torch_generators import Philox, ready_to_draw, view_of
+
+RESERVATION = "Philox offset"
+# A reservation counts the values of one thread, and a kernel has at least a block of those.
+THREADS_OF_A_KERNEL = 2 * MOST_VALUES_OF_A_CHOICE
+# The functions that move an offset. Only code that names one can reserve numbers by it.
+_SETTERS = {"set_offset", "set_state", "set_rng_state", "_set_rng_state_offset"}
+# An offset must stay a multiple of four, and should fit the 32 bits that some kernels give it.
+_OFFSET_STEP, _MOST_STEPS = 4, 1 << 16
+
+
+class Move(NamedTuple):
+    """A draw that may be about to happen."""
+
+    own: Any
+    chain: str
+    op: str
+    values: int
+
+
+class _Prepared(NamedTuple):
+    move: Move
+    tracked: Tracked
+    before: Philox
+    foreseen: Foreseen
+
+
+def record_moves(
+    watcher: Watcher, moves: list[Move], action: Callable[[], Any]
+) -> tuple[Any, list[Tracked | None]]:
+    """Runs `action` once, and records a draw from each generator that it moved. One that is to give
+    other values has another seed meanwhile.
+
+    Returns the result, and for each move its generator if that gave other values.
+    """
+    prepared = [_prepare(watcher, move) for move in moves]
+    try:
+        result = action()
+    finally:
+        for move, _, before, foreseen in prepared:
+            if foreseen.redraw:
+                offset = before.offset + move.own.get_offset()
+                move.own.set_state(before._replace(offset=offset).as_tensor())
+    replaced: list[Tracked | None] = []
+    for (own, chain, op, values), tracked, before, foreseen in prepared:
+        has_moved, device = Philox.of(own.get_state()) != before, str(own.device)
+        if has_moved:
+            watcher.recorder.record_draw(
+                tracked, chain, op, values, device=device, foreseen=foreseen
+            )
+        replaced.append(tracked if has_moved and foreseen.redraw else None)
+    return result, replaced
+
+
+def _prepare(watcher: Watcher, move: Move) -> _Prepared:
+    tracked, before = ready_to_draw(watcher, move.own), Philox.of(move.own.get_state())
+    foreseen = watcher.recorder.foresee(tracked, move.chain, move.op, move.values)
+    if foreseen.redraw:
+        move.own.manual_seed(foreseen.redraw.seed % (1 << 63))
+    return _Prepared(move, tracked, before, foreseen)
+
+
+class _Reading(NamedTuple):
+    """A generator's state as code that may go on to reserve numbers has read it."""
+
+    real: Philox
+    shown: Philox
+    tracked: Tracked
+    chain: str
+    foreseen: Foreseen
+
+
+class Reservations(Watcher):
+    """Watches code that reads a seed and an offset for its kernel, and then moves the offset on.
+
+    It has its values before the move shows that it drew. So to get others, it is shown another
+    state, and what it sets is translated back.
+    """
+
+    def start(self) -> None:
+        # By generator, its latest reading, and by the seed that was shown, each replaced one.
+        self._latest: dict[int, _Reading] = {}
+        self._by_shown_seed: dict[int, _Reading] = {}
+
+    def shown_state(self, own: Any) -> Philox:
+        """The state that the program is told a CUDA generator has."""
+        real = Philox.of(own.get_state())
+        frames = chains.callers()
+        caller = next((frame for frame in frames if not chains.is_machinery(frame)), None)
+        if not caller or _SETTERS.isdisjoint(caller.f_code.co_names) or chains.is_setup(frames):
+            self._latest.pop(own._cdata, None)
+            return real
+        tracked, reading = ready_to_draw(self, own), self._latest.get(own._cdata)
+        if reading is None or reading.real != real:
+            chain = self.chains.here()
+            foreseen = self.recorder.foresee(tracked, chain, RESERVATION, THREADS_OF_A_KERNEL)
+            reading = _Reading(real, real, tracked, chain, foreseen)
+            if foreseen.redraw:
+                seed = foreseen.redraw.seed % (1 << 63)
+                offset = real.offset + _OFFSET_STEP * (1 + seed % _MOST_STEPS)
+                reading = self._by_shown_seed[seed] = reading._replace(shown=Philox(seed, offset))
+            self._latest[own._cdata] = reading
+        return reading.shown
+
+    def real_state(self, given: Philox) -> Philox:
+        """The state that the program means by one that it sets."""
+        if (reading := self._by_shown_seed.get(given.seed)) is None:
+            return given
+        return Philox(reading.real.seed, given.offset - reading.shown.offset + reading.real.offset)
+
+    def state_at(self, own: Any, offset: int) -> Philox:
+        """The same for an offset that it sets."""
+        now, reading = Philox.of(own.get_state()), self._latest.get(own._cdata)
+        is_of_reading = reading and reading.real.seed == now.seed and offset >= reading.shown.offset
+        shift = reading.shown.offset - reading.real.offset if reading and is_of_reading else 0
+        return Philox(now.seed, offset - shift)
+
+    def reserve(self, own: Any, wanted: Philox) -> bool:
+        """Sets a state and records a draw, if that moves on from the state that was just read."""
+        now, reading = Philox.of(own.get_state()), self._latest.get(own._cdata)
+        if wanted.seed != now.seed or wanted.offset <= now.offset:
+            return False
+        if self.recorder.has_saved(view_of(own).key, wanted.digest()):
+            return False
+        # The kernel may have got its state in a way that is not seen, and then cannot be varied.
+        self.events.unseen("a kernel that a Philox offset was reserved for", "philox")
+        if reading is None or reading.real != now:
+            return False
+        own.set_state(wanted.as_tensor())
+        values = (wanted.offset - now.offset) * THREADS_OF_A_KERNEL
+        _, _, tracked, chain, foreseen = self._latest.pop(own._cdata)
+        device = str(own.device)
+        self.recorder.record_draw(
+            tracked, chain, RESERVATION, values, device=device, foreseen=foreseen
+        )
+        return True
