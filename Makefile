@@ -6,7 +6,7 @@ MIDDLE := target/middle-python
 NEWER := target/python-3.13 target/python-3.14
 EXPORTED := sample_models/exported
 STAND_IN := target/stand-in
-FOR_STAND_IN := stand-in models ffmpeg target/extras/.ready
+FOR_STAND_IN := stand-in models target/extras/.ready
 # TESTS may name some of them, as parts of their names.
 GPU_TESTS = $(VENV)/bin/python -B tests/gpu target/debug $(TESTS)
 SAMPLE_SOURCES := $(wildcard sample_models/*.py sample_models/renderers/*.py) \
@@ -68,8 +68,7 @@ test-verdicts: test-binaries fixtures
 	cargo test --locked --test corpus -- $(THREADS) odd_renderers:: torch::newest:: weights::eager:: samples::
 
 test-corpus:
-	$(MAKE) --jobs --no-print-directory test-binaries fixtures $(MIDDLE)/.ready target/extras/.ready \
-		target/conda/bin/conda
+	$(MAKE) --jobs --no-print-directory test-binaries fixtures $(MIDDLE)/.ready target/conda/bin/conda
 	cargo test --locked --test corpus -- $(THREADS)
 
 # COMFYUI names a checkout of ComfyUI, which gets a Python and a checkpoint under `target/`.
@@ -141,7 +140,7 @@ venv: $(VENV)/.ready
 
 models: $(EXPORTED)/.samples $(EXPORTED)/.ddpm
 
-fixtures: models target/fixtures/.ready target/fixtures/frames/.ready $(OLDEST)/.ready
+fixtures: models target/extras/.ready target/fixtures/.ready target/fixtures/frames/.ready $(OLDEST)/.ready
 
 ffmpeg chromium slurmctld curl b3sum:
 	@tests/provide.sh $@

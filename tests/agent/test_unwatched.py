@@ -113,6 +113,25 @@ def test_an_onnx_graph_is_doubted_for_an_operator_that_may_draw_however_deep_it_
     assert onnx_graph.doubt(b"\x07") == "an ONNX graph that cannot be read"
 
 
+@pytest.mark.parametrize(
+    ("provider", "device"), [("CPUExecutionProvider", "cpu"), ("CUDAExecutionProvider", "cuda:1")]
+)
+def test_the_device_is_the_one_that_onnx_runtime_ran_on(new_trial, provider, device):
+    # Its CUDA provider needs a card, so the session only says that it has one.
+    value = helper.make_tensor_value_info("x", 1, [1])
+    graph = helper.make_graph([], "graph", [value], [value])
+    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)])
+    code = f"""
+import onnxruntime
+class Session(onnxruntime.InferenceSession):
+    get_providers = lambda self: [{provider!r}]
+    get_provider_options = lambda self: {{{provider!r}: {{"device_id": "1"}}}}
+Session({model.SerializeToString()!r}).run(None, {{"x": [1.0]}})
+"""
+    [environment] = new_trial().run("-c", code).events("environment")
+    assert environment["device"] == device
+
+
 def test_opencv_counts_only_if_its_generator_moved(record, monkeypatch):
     bits = np.random.PCG64(0)
 

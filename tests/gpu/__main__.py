@@ -1,4 +1,4 @@
-"""The CUDA tests. They need built binaries, a Python with torch, and a card or the stand-in for one.
+"""The CUDA tests. They need built binaries, a Python with torch, and a card or its stand-in.
 
     python tests/gpu FOLDER_OF_BINARIES [PART_OF_A_NAME...]
 

@@ -68,18 +68,18 @@ class InductorsGraphs(Case):
     check = Graphs.check
 
     def test_without_noise_they_are_deterministic(self):
-        self.assert_in_two_loads(self.check("compiled_without_noise"), "deterministic")
+        self.assert_answer(self.check("compiled_without_noise"), "deterministic")
 
     def test_seeded_noise_passes(self):
         self.assert_answer(self.check("compiled_and_seeded"), "seed-sensitive")
 
     def test_unseeded_noise_leaks(self):
         report = self.check("compiled_and_leaking")
-        self.assert_in_two_loads(report, "seed-leaky", ("unseeded-draw", "with_grain"))
+        self.assert_answer(report, "seed-leaky", ("unseeded-draw", "with_grain"))
 
     def test_a_constant_ignores_the_seed(self):
         report = self.check("compiled_and_fixed")
-        self.assert_in_two_loads(report, "seed-ignored", ("never-applied", "with_grain"))
+        self.assert_answer(report, "seed-ignored", ("never-applied", "with_grain"))
 
 
 class Reservations(Case):

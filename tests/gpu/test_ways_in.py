@@ -27,6 +27,7 @@ class Package(Case):
     def test_a_graph_that_was_captured_before_the_check_has_its_leak_found(self):
         sys.path[:0] = [str(ROOT / "src/python"), str(PROGRAMS)]
         import graphs
+
         import seedprobe
 
         graphs.kept_graph("cuda")

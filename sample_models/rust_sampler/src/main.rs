@@ -19,6 +19,8 @@ struct Sampler {
 impl Renderer for Sampler {
     fn load(setup: &Setup) -> Result<Self> {
         let model: String = setup.arg("model")?.ok_or("pass `--arg model=FILE`")?;
+        // On a GPU, the JIT fuses ops after the first calls, and later renders would differ from the first.
+        tch::jit::set_tensor_expr_fuser_enabled(false);
         let networks = CModule::load_on_device(model, setup.device())?;
         Ok(Self { networks, leak: setup.arg("leak")?.unwrap_or(false) })
     }

@@ -23,8 +23,7 @@ from .hooks import this_thread, unrecorded
 from .local_variables import local_variable
 from .protocol import digest
 from .session import Watcher
-from .taps.tensors import tensor_bytes, torch
-from .taps.torch_random import is_in_graph
+from .taps.tensors import is_capturing, tensor_bytes, torch
 
 # One op in a file of `ops/`: the digests of its name, its inputs and its outputs.
 _RECORD = struct.Struct("<3Q")
@@ -143,7 +142,9 @@ class _Mode(_Base):  # type: ignore[misc]
             return NotImplemented
         is_recorded = isinstance(op, torch._ops.OpOverload) and op.namespace not in _IGNORED
         recorder = OpRecorder.active() if is_recorded and not this_thread.is_in_agent else None
-        if not recorder or is_in_graph(recorder):
+        if recorder and is_capturing():
+            recorder.events.emit_once("untested", message="the ops inside a CUDA graph")
+        if not recorder or is_capturing():
             return op(*args, **(kwargs or {}))
         with torch._C.DisableTorchFunction():
             return recorder.run(op, args, kwargs or {})

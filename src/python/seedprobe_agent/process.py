@@ -119,8 +119,8 @@ class Process:
             self._events.emit("end", seconds=seconds, lines=self._events.lines)
 
     def _busiest_gpu(self, cuda: Any) -> int:
-        """The GPU that the plan names if it has held any tensor, and otherwise the one that has held
-        most. The current device need not have any."""
+        """The GPU that the plan names if it has held any tensor, and otherwise the one that has
+        held most. The current device need not have any."""
         held = {index: _bytes_held(cuda, index) for index in range(cuda.device_count())}
         used = [index for index in held if held[index]]
         named = (index for index in used if self._plan.device == f"cuda:{index}")

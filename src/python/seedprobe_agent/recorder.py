@@ -350,7 +350,7 @@ class Recorder:
         return result
 
     def foresee(self, tracked: Tracked, chain: str, op: str, values: int) -> Foreseen:
-        """Says how to replace a draw that is yet to be made. Its `record_draw` must be given this."""
+        """Says how to replace a draw that is yet to be made. `record_draw` must be given this."""
         source = Source(tracked.stream, chain, tracked.entropy)
         return Foreseen(self.replacements.redraw(source, op, tracked.state, values))
 

@@ -4,6 +4,7 @@ mod bad_input;
 mod calling;
 mod faults;
 mod head_start;
+mod media_libraries;
 mod numpy;
 mod outputs;
 mod torch;

@@ -72,6 +72,14 @@ def modular_flux():
     return pipeline
 
 
+def latent_diffusion():
+    """It draws on the CPU, and so refuses a GPU's generator."""
+    sizes = {"block_out_channels": (8,), "norm_num_groups": 4}
+    blocks = {"down_block_types": ("DownBlock2D",), "up_block_types": ("UpBlock2D",)}
+    unet = diffusers.UNet2DModel(sample_size=16, **blocks, **sizes)
+    return diffusers.LDMPipeline(diffusers.VQModel(**sizes), unet, diffusers.DDIMScheduler())
+
+
 def wan():
     transformer = diffusers.WanTransformer3DModel(
         num_attention_heads=2, attention_head_dim=16, text_dim=16, ffn_dim=16, num_layers=1

@@ -1,5 +1,5 @@
-// The part of CUDA's driver that torch and Triton call. Triton's kernels are compiled and loaded, and
-// a launch does nothing.
+// The part of CUDA's driver that torch and Triton call. Triton's kernels are compiled and loaded,
+// and a launch does nothing.
 
 #include <cuda.h>
 #include <cuda_runtime_api.h>
@@ -47,7 +47,9 @@ CUresult cuCtxGetDevice(CUdevice* device) { return give(device, stand_in::curren
 CUresult cuDevicePrimaryCtxRetain(CUcontext* context, CUdevice) { return give_handle(context); }
 CUresult cuModuleLoad(CUmodule* module, const char*) { return give_handle(module); }
 CUresult cuModuleLoadData(CUmodule* module, const void*) { return give_handle(module); }
-CUresult cuModuleGetFunction(CUfunction* kernel, CUmodule, const char*) { return give_handle(kernel); }
+CUresult cuModuleGetFunction(CUfunction* kernel, CUmodule, const char*) {
+  return give_handle(kernel);
+}
 
 CUresult cuDevicePrimaryCtxGetState(CUdevice, unsigned* flags, int* is_active) {
   *flags = 0;

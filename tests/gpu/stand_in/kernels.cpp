@@ -22,15 +22,22 @@ using c10::IValue;
 
 // The ops that launch no kernel, and so work as they are.
 const std::set<std::string> KEPT{
-    "aten::_efficientzerotensor", "aten::_fused_sdp_choice", "aten::_local_scalar_dense",
-    "aten::empty",                "aten::empty_strided",     "aten::is_pinned",
-    "aten::is_set_to",            "aten::record_stream",     "aten::resize_",
+    "aten::_efficientzerotensor",
+    "aten::_fused_sdp_choice",
+    "aten::_local_scalar_dense",
+    "aten::empty",
+    "aten::empty_strided",
+    "aten::is_pinned",
+    "aten::is_set_to",
+    "aten::record_stream",
+    "aten::resize_",
     "aten::set_",
 };
 
 // The ops that reach their CUDA code through a kernel for all devices.
-const std::set<std::string> COMPOSITES{
-    "aten::_fused_rms_norm", "aten::convolution", "aten::convolution_backward", "aten::copy_"};
+const std::set<std::string> COMPOSITES{"aten::_convolution", "aten::_fused_rms_norm",
+                                       "aten::convolution", "aten::convolution_backward",
+                                       "aten::copy_"};
 
 // The ops whose tensors may lie on several devices.
 const std::set<std::string> ACROSS_DEVICES{"aten::bernoulli_", "aten::copy_"};
@@ -48,9 +55,12 @@ at::Tensor host_view(const at::Tensor& tensor) {
   if (!tensor.defined() || !tensor.is_cuda()) return tensor;
   const c10::Storage& memory = tensor.storage();
   c10::Storage storage(c10::Storage::use_byte_size_t(), memory.nbytes(),
-                       c10::DataPtr(on_host(memory.data()), at::kCPU), c10::GetCPUAllocator(), true);
-  auto view = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), DispatchKey::CPU, tensor.dtype());
-  view.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides(), tensor.storage_offset());
+                       c10::DataPtr(on_host(memory.data()), at::kCPU), c10::GetCPUAllocator(),
+                       true);
+  auto view = at::detail::make_tensor<c10::TensorImpl>(std::move(storage), DispatchKey::CPU,
+                                                       tensor.dtype());
+  view.unsafeGetTensorImpl()->set_sizes_and_strides(tensor.sizes(), tensor.strides(),
+                                                    tensor.storage_offset());
   view._set_conj(tensor.is_conj());
   view._set_neg(tensor.is_neg());
   return view;
@@ -58,7 +68,8 @@ at::Tensor host_view(const at::Tensor& tensor) {
 
 template <typename Change>
 IValue with_tensors(const IValue& value, const Change& change) {
-  if (value.isTensor()) return value.toTensor().defined() ? change(value.toTensor()) : value.toTensor();
+  if (value.isTensor())
+    return value.toTensor().defined() ? change(value.toTensor()) : value.toTensor();
   if (!value.isList()) return value;
   c10::impl::GenericList list(value.toList().elementType());
   for (const IValue& item : value.toListRef()) list.push_back(with_tensors(item, change));
@@ -117,7 +128,8 @@ void copy_each(const Stack& to, const Stack& from) {
     if (target.numel() != source.numel() || source.data_ptr() != on_host(target.data_ptr()) ||
         target.sizes() != source.sizes() || target.strides() != source.strides()) {
       const at::Tensor values = source.clone();
-      host_view(target.sizes() == source.sizes() ? target : target.resize_(source.sizes())).copy_(values);
+      host_view(target.sizes() == source.sizes() ? target : target.resize_(source.sizes()))
+          .copy_(values);
     }
   }
 }
@@ -129,7 +141,9 @@ Stack results_for(const c10::FunctionSchema& schema, const Stack& arguments, con
   Stack results;
   for (size_t place = 0; place < computed.size(); ++place) {
     const c10::AliasInfo* alias = schema.returns()[place].alias_info();
-    const auto is_same = [&](const c10::Argument& it) { return it.alias_info() && *it.alias_info() == *alias; };
+    const auto is_same = [&](const c10::Argument& it) {
+      return it.alias_info() && *it.alias_info() == *alias;
+    };
     const auto& named = schema.arguments();
     results.push_back(alias ? arguments[std::ranges::find_if(named, is_same) - named.begin()]
                             : with_tensors(computed[place], make));
@@ -137,7 +151,8 @@ Stack results_for(const c10::FunctionSchema& schema, const Stack& arguments, con
   return results;
 }
 
-// A captured op runs at once, since later ones need its shapes. On a card it would write nothing yet.
+// A captured op runs at once, since later ones need its shapes. On a card it would write nothing
+// yet.
 void restore_after_capture(const Stack& values) {
   for (const at::Tensor& tensor : tensors_in(values)) {
     if (tensor.is_cuda()) {
@@ -150,13 +165,16 @@ void restore_after_capture(const Stack& values) {
 }
 
 void plain_kernel(const c10::OperatorHandle& op, Stack* stack) {
-  for (IValue& result : launch(op, take_arguments(op, *stack), on_cpu(op))) stack->push_back(std::move(result));
+  for (IValue& result : launch(op, take_arguments(op, *stack), on_cpu(op)))
+    stack->push_back(std::move(result));
 }
 
 bool is_replaced(const c10::OperatorHandle& op) {
   if (!op.hasSchema() || !op.schema().name().starts_with("aten::")) return false;
   const c10::FunctionSchema& schema = op.schema();
-  const auto is_view = [](const c10::Argument& it) { return it.alias_info() && !it.alias_info()->isWrite(); };
+  const auto is_view = [](const c10::Argument& it) {
+    return it.alias_info() && !it.alias_info()->isWrite();
+  };
   if (KEPT.contains(schema.name()) || std::ranges::any_of(schema.returns(), is_view)) return false;
   return op.hasKernelForDispatchKey(DispatchKey::CUDA) ||
          (COMPOSITES.contains(schema.name()) && schema.overload_name().empty());
@@ -169,7 +187,8 @@ const struct Replacement : c10::WarningHandler {
 
   Replacement() {
     const c10::WarningUtils::WarningHandlerGuard silence(this);
-    auto& library = *new torch::Library(torch::Library::IMPL, "aten", DispatchKey::CUDA, __FILE__, __LINE__);
+    auto& library =
+        *new torch::Library(torch::Library::IMPL, "aten", DispatchKey::CUDA, __FILE__, __LINE__);
     auto& dispatcher = c10::Dispatcher::singleton();
     for (const c10::OperatorName& name : dispatcher.getAllOpNames()) {
       const auto op = dispatcher.findOp(name);
@@ -195,12 +214,14 @@ Stack take_arguments(const c10::OperatorHandle& op, Stack& stack) {
   return torch::jit::pop(stack, op.schema().arguments().size());
 }
 
-Stack launch(const c10::OperatorHandle& op, const Stack& arguments, Compute compute, Stack results) {
+Stack launch(const c10::OperatorHandle& op, const Stack& arguments, Compute compute,
+             Stack results) {
   const c10::FunctionSchema& schema = op.schema();
   const InsideKernel inside;
   const c10::Device device = device_for(schema, arguments);
   const c10::cuda::CUDAGuard chosen(device);
-  const bool is_captured = c10::cuda::currentStreamCaptureStatusMayInitCtx() != c10::cuda::CaptureStatus::None;
+  const bool is_captured =
+      c10::cuda::currentStreamCaptureStatusMayInitCtx() != c10::cuda::CaptureStatus::None;
   const Stack targets = written(schema, arguments), inputs = host_views(arguments);
   TORCH_CHECK(!is_captured || std::ranges::all_of(tensors_in(targets), &at::Tensor::is_cuda),
               "Cannot copy from CUDA to the CPU during CUDA graph capture");

@@ -20,7 +20,8 @@ Stack take_arguments(const c10::OperatorHandle& op, Stack& stack);
 
 // Runs `compute` on the memory of the arguments, and again at each replay if a graph is being
 // captured. Returns the `results`, which are made on the device unless they are given.
-Stack launch(const c10::OperatorHandle& op, const Stack& arguments, Compute compute, Stack results = {});
+Stack launch(const c10::OperatorHandle& op, const Stack& arguments, Compute compute,
+             Stack results = {});
 
 // The kernel for an op that draws. None if the stand-in has no values for it.
 std::optional<torch::CppFunction> random_kernel(const c10::OperatorHandle& op);

@@ -1,5 +1,5 @@
-// The devices' memory. As on a card, the host faults if it touches a device's address: the bytes lie
-// at a fixed distance from there.
+// The devices' memory. As on a card, the host faults if it touches a device's address: the bytes
+// lie at a fixed distance from there.
 
 #include <sys/mman.h>
 
@@ -38,7 +38,8 @@ Memory& memory() {
 }  // namespace
 
 int device_of(const void* pointer) {
-  const size_t offset = reinterpret_cast<size_t>(pointer) - reinterpret_cast<size_t>(memory().addresses);
+  const size_t offset =
+      reinterpret_cast<size_t>(pointer) - reinterpret_cast<size_t>(memory().addresses);
   return offset < ALL_BYTES ? static_cast<int>(offset / BYTES_OF_A_DEVICE) : -1;
 }
 

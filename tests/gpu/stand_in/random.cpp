@@ -1,5 +1,6 @@
-// The kernels of the ops that draw. torch's own CUDA code runs first, and moves the Philox offset. The
-// values then come from a CPU generator, whose seed is a hash of the Philox state before the op.
+// The kernels of the ops that draw. torch's own CUDA code runs first, and moves the Philox offset.
+// The values then come from a CPU generator, whose seed is a hash of the Philox state before the
+// op.
 
 #include <ATen/CPUGeneratorImpl.h>
 #include <ATen/TensorOperators.h>
@@ -63,7 +64,9 @@ void drop_out(const c10::OperatorHandle&, Stack& stack, const at::Generator& gen
 void attend(const c10::OperatorHandle& op, Stack& stack, const at::Generator& generator) {
   const at::Tensor query = stack[0].toTensor().to(at::kFloat);
   const auto for_each_head = [&](const IValue& value) {
-    return value.toTensor().to(at::kFloat).repeat_interleave(query.size(1) / value.toTensor().size(1), 1);
+    return value.toTensor()
+        .to(at::kFloat)
+        .repeat_interleave(query.size(1) / value.toTensor().size(1), 1);
   };
   const IValue scale = argument(op, stack, "scale"), bias = argument(op, stack, "attn_bias");
   at::Tensor scores = query.matmul(for_each_head(stack[1]).transpose(-1, -2));
@@ -87,14 +90,18 @@ class RandomKernel : public c10::OperatorKernel {
     const at::PhiloxCudaState state = state_before(op, arguments);
     Stack results = arguments;
     real_.callBoxed(op, keys, &results);
-    const auto compute = [op, state, draw = draw_](Stack& own) { draw(op, own, generator_for(state)); };
-    for (IValue& result : launch(op, arguments, compute, results)) stack->push_back(std::move(result));
+    const auto compute = [op, state, draw = draw_](Stack& own) {
+      draw(op, own, generator_for(state));
+    };
+    for (IValue& result : launch(op, arguments, compute, results))
+      stack->push_back(std::move(result));
   }
 
  private:
   static at::PhiloxCudaState state_before(const c10::OperatorHandle& op, const Stack& arguments) {
     const IValue given = argument(op, arguments, "generator");
-    const c10::Device device = std::ranges::find_if(arguments, &IValue::isTensor)->toTensor().device();
+    const c10::Device device =
+        std::ranges::find_if(arguments, &IValue::isTensor)->toTensor().device();
     const auto own = given.isGenerator() ? std::optional(given.toGenerator()) : std::nullopt;
     const at::Generator& shared = at::cuda::detail::getDefaultCUDAGenerator(device.index());
     auto* generator = at::get_generator_or_default<at::CUDAGeneratorImpl>(own, shared);

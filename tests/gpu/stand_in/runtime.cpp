@@ -1,5 +1,5 @@
-// The part of the CUDA runtime that torch calls. All work is done at once, and a launched kernel does
-// nothing. It is preloaded, and so comes before NVIDIA's.
+// The part of the CUDA runtime that torch calls. All work is done at once, and a launched kernel
+// does nothing. It is preloaded, and so comes before NVIDIA's.
 
 #include <cuda_runtime_api.h>
 #include <dlfcn.h>
@@ -7,12 +7,12 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <filesystem>
-#include <array>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -102,7 +102,7 @@ void at_end_of_capture(std::function<void()> action) { graph.at_end.push_back(st
 }  // namespace stand_in
 
 // Defines a function that only reports success, whatever its arguments are.
-#define DOES_NOTHING(name)                             \
+#define DOES_NOTHING(name)                        \
   extern "C" cudaError_t own_##name() asm(#name); \
   cudaError_t own_##name() { return status(); }
 
@@ -212,7 +212,9 @@ cudaError_t cudaFree(void* pointer) {
 }
 
 cudaError_t cudaMallocHost(void** pointer, size_t bytes) { return give(pointer, valloc(bytes)); }
-cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned) { return cudaMallocHost(pointer, bytes); }
+cudaError_t cudaHostAlloc(void** pointer, size_t bytes, unsigned) {
+  return cudaMallocHost(pointer, bytes);
+}
 
 cudaError_t cudaFreeHost(void* pointer) {
   free(pointer);
@@ -229,7 +231,8 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind)
   return status();
 }
 
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t) {
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind,
+                            cudaStream_t) {
   return cudaMemcpy(to, from, bytes, kind);
 }
 
@@ -254,8 +257,8 @@ cudaError_t cudaFuncGetAttributes(cudaFuncAttributes* found, const void*) {
   return give(&found->maxThreadsPerBlock, 1024);
 }
 
-cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void*, int, size_t,
-                                                                   unsigned) {
+cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessorWithFlags(int* blocks, const void*, int,
+                                                                   size_t, unsigned) {
   return give(blocks, 8);
 }
 
@@ -266,8 +269,12 @@ cudaError_t cudaOccupancyMaxActiveBlocksPerMultiprocessor(int* blocks, const voi
 // Streams and events
 
 cudaError_t cudaStreamCreate(cudaStream_t* stream) { return give_handle(stream); }
-cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return give_handle(stream); }
-cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) { return give_handle(stream); }
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) {
+  return give_handle(stream);
+}
+cudaError_t cudaStreamCreateWithPriority(cudaStream_t* stream, unsigned, int) {
+  return give_handle(stream);
+}
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) { return waiting(is_captured(stream)); }
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return give_handle(event); }
 cudaError_t cudaEventElapsedTime(float* time, cudaEvent_t, cudaEvent_t) { return give(time, 1); }
@@ -292,7 +299,8 @@ cudaError_t cudaStreamEndCapture(cudaStream_t, cudaGraph_t* made) {
 }
 
 cudaError_t cudaStreamIsCapturing(cudaStream_t stream, cudaStreamCaptureStatus* found) {
-  return give(found, is_captured(stream) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone);
+  return give(found,
+              is_captured(stream) ? cudaStreamCaptureStatusActive : cudaStreamCaptureStatusNone);
 }
 
 cudaError_t cudaStreamGetCaptureInfo(cudaStream_t stream, cudaStreamCaptureStatus* found,
@@ -308,7 +316,8 @@ cudaError_t cudaGraphGetNodes(cudaGraph_t captured, cudaGraphNode_t*, size_t* co
 }
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t* made, cudaGraph_t captured, unsigned long long) {
-  return give(made, reinterpret_cast<cudaGraphExec_t>(new Steps(*reinterpret_cast<Steps*>(captured))));
+  return give(made,
+              reinterpret_cast<cudaGraphExec_t>(new Steps(*reinterpret_cast<Steps*>(captured))));
 }
 
 cudaError_t cudaGraphInstantiateWithFlags(cudaGraphExec_t* made, cudaGraph_t captured,

@@ -202,3 +202,14 @@ fn an_unmet_expectation_names_what_is_missing_and_what_is_extra() {
     let words = ["expected overwritten, which was not found", "did not expect the error zero-seed"];
     assert_eq!(unmet, words);
 }
+
+#[test]
+fn that_another_gpu_gives_other_noise_is_said_only_for_a_baseline_or_if_asked() {
+    let says_it = |policy: Policy| {
+        !policy.rule(Verdict::SeedSensitive, vec![finding(Code::DeviceRng)]).findings.is_empty()
+    };
+    assert!(!says_it(Policy::default()));
+    assert!(says_it(Policy::default().over(Policy { records: true, ..Policy::default() })));
+    assert!(says_it(denying(Code::DeviceRng)));
+    assert!(says_it(expecting(Verdict::SeedSensitive, Some(&[Code::DeviceRng]))));
+}

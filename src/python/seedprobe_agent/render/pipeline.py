@@ -73,7 +73,7 @@ def is_modular(pipeline: Any) -> bool:
 
 
 def _usual_class(source: str, revision: str | None) -> str:
-    """The name of the class that loads a model, which is modular if it has only that kind of index."""
+    """The name of the class that loads a model, by the kind of index that it was saved with."""
     import diffusers
 
     for name in ("DiffusionPipeline", "ModularPipeline"):

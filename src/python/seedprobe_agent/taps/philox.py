@@ -17,7 +17,9 @@ RESERVATION = "Philox offset"
 THREADS_OF_A_KERNEL = 2 * MOST_VALUES_OF_A_CHOICE
 # The functions that move an offset. Only code that names one can reserve numbers by it.
 _SETTERS = {"set_offset", "set_state", "set_rng_state", "_set_rng_state_offset"}
-# An offset must stay a multiple of four, and should fit the 32 bits that some kernels give it.
+# A seed and an offset should fit the 32 bits that some kernels give them. An offset must stay a
+# multiple of four.
+_SHOWN_SEEDS = 1 << 31
 _OFFSET_STEP, _MOST_STEPS = 4, 1 << 16
 
 
@@ -108,7 +110,7 @@ class Reservations(Watcher):
             foreseen = self.recorder.foresee(tracked, chain, RESERVATION, THREADS_OF_A_KERNEL)
             reading = _Reading(real, real, tracked, chain, foreseen)
             if foreseen.redraw:
-                seed = foreseen.redraw.seed % (1 << 63)
+                seed = foreseen.redraw.seed % _SHOWN_SEEDS
                 offset = real.offset + _OFFSET_STEP * (1 + seed % _MOST_STEPS)
                 reading = self._by_shown_seed[seed] = reading._replace(shown=Philox(seed, offset))
             self._latest[own._cdata] = reading
