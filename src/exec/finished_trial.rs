@@ -19,10 +19,9 @@ use crate::protocol::{Chain, PROTOCOL, Plan};
 use crate::target::{Renderer, Target};
 use crate::trace::{Trace, WHY_NO_AGENT};
 use crate::trial::{
-    DeterminismErrors, EVENTS_FILE, LOG_FILE, LaterFailure, RunDir, Spec, Turn, read_trace,
+    DeterminismErrors, EVENTS_FILE, LOG_FILE, LaterFailure, OUTPUT_FILE, RunDir, Spec, Turn,
+    read_trace,
 };
-
-const OUTPUT_FILE: &str = "output.safetensors";
 
 /// Shells and launchers exit with this plus the number of the signal that ended their program.
 const FIRST_SIGNAL_CODE: i32 = 128;

@@ -193,12 +193,9 @@ impl<'e> Facts<'e> {
         if let Some(name) = trace.abandoned.first() {
             gaps.doubts.push(Doubt::AbandonedProcess { render: *render, name: name.clone() });
         }
-        if let Some(chain) = trace.graph_choices.iter().find_map(|&id| trace.chain(id)) {
-            let doubt =
-                Doubt::ChoiceInGraph(chain.site().map(ToString::to_string).unwrap_or_default());
-            if !gaps.doubts.contains(&doubt) {
-                gaps.doubts.push(doubt);
-            }
+        for (what, name) in trace.untried.clone() {
+            let doubt = Doubt::Untried { what, name };
+            gaps.doubts.extend((!gaps.doubts.contains(&doubt)).then_some(doubt));
         }
         if trace.is_damaged() {
             gaps.doubts.push(Doubt::DamagedRecord { render: *render });

@@ -65,8 +65,8 @@ pub enum Doubt {
     UndecodedMayHoldNoise(Vec<String>),
     /// This program outlived the render, and may still have been writing.
     AbandonedProcess { render: usize, name: String },
-    /// A CUDA graph replays the small draw at this line, whose rare values could not be tried.
-    ChoiceInGraph(String),
+    /// A recorder could not give this noise the values that a pass needs. `--trust` takes `name`.
+    Untried { what: String, name: String },
     /// The events are damaged or cut short.
     DamagedRecord { render: usize },
     /// Of requests that were sent at once, one failed, and no error was seen in the server.

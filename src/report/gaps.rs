@@ -2,7 +2,7 @@
 
 use crate::base::{Seed, listed, shell_option};
 use crate::facts::{Doubt, Stop, Untested};
-use crate::trace::{CLOCK, CUDA_GRAPH};
+use crate::trace::CLOCK;
 
 /// The option that clears a program or a library, as a shell would take it.
 pub fn trust_option(name: &str) -> String {
@@ -94,10 +94,10 @@ pub fn doubt_in_words(doubt: &Doubt) -> String {
              result, leave it out with `--exclude`",
             files.join(" and ")
         ),
-        Doubt::ChoiceInGraph(line) => &format!(
-            "a CUDA graph replays the small draw at {line}, so its rare values cannot be tried; \
-             check the renderer without the graph, or pass `{}` if no value changes the frames",
-            trust_option(CUDA_GRAPH)
+        Doubt::Untried { what, name } => &format!(
+            "{what} could not be tried; check the renderer without that, or pass `{}` if it \
+             changes no frame",
+            trust_option(name)
         ),
         Doubt::AbandonedProcess { render, name } => &format!(
             "{name} was still running long after render {render} had ended, and may have had \

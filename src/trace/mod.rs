@@ -27,8 +27,6 @@ pub const WHY_NO_AGENT: &str = "a Python is watched if it is 3.9 or later, is no
 /// What `--trust` takes for a seed that may come from the clock.
 pub const CLOCK: &str = "clock";
 
-/// What `--trust` takes for whatever is not known of a CUDA graph.
-pub const CUDA_GRAPH: &str = "cuda-graph";
 /// The device of a trial whose recorder named none.
 const UNKNOWN: &str = "unknown";
 
@@ -166,8 +164,8 @@ pub struct Trace {
     pub trusted: BTreeSet<String>,
     /// The programs that were still running, and were killed, when the trial ended.
     pub abandoned: BTreeSet<String>,
-    /// The small draws that CUDA graphs replay, whose rare values cannot be tried.
-    pub graph_choices: BTreeSet<Id>,
+    /// The noise that could not be given the values that a pass needs, with its name for `--trust`.
+    pub untried: BTreeMap<String, String>,
     /// The process and the executable of each recorder.
     pub recorders: Vec<(u32, PathBuf)>,
     /// The executables that the agent saw started, and their names, where the trial is not traced.
@@ -236,10 +234,8 @@ impl Trace {
             |_: &_, name: &mut Option<String>| names.iter().any(|it| Some(it) == name.as_ref());
         self.trusted.extend(self.unseen.extract_if(.., is_trusted).filter_map(|it| it.1));
         self.trusted.extend(self.abandoned.extract_if(.., |name| names.contains(name)));
-        if names.iter().any(|name| name == CUDA_GRAPH) && !self.graph_choices.is_empty() {
-            self.graph_choices.clear();
-            self.trusted.insert(CUDA_GRAPH.to_owned());
-        }
+        self.trusted
+            .extend(self.untried.extract_if(.., |_, name| names.contains(name)).map(|it| it.1));
         self.trusts_clock = names.iter().any(|name| name == CLOCK);
     }
 

@@ -91,7 +91,7 @@ impl Trace {
             }
             Event::Timed(seeding) => self.timed_seedings.push(seeding),
             Event::Renamed { old, new } => self.renamed.push((old, new)),
-            Event::GraphChoice { chain } => drop(self.graph_choices.insert(chain)),
+            Event::Untried { what, name } => drop(self.untried.insert(what, name)),
             Event::Abandoned { name } => drop(self.abandoned.insert(name)),
             Event::Call { .. } => self.calls += 1,
             Event::Chain(chain) => drop(self.chains.insert(chain.id, chain)),

@@ -27,7 +27,8 @@ pub use self::plan::plan_for;
 pub use self::retention::{SWEEP_LOCK, Standing};
 pub use self::reused::Reused;
 pub use self::run_dir::{
-    DEFAULT_PARENT, EVENTS_FILE, LOG_FILE, PLAN_FILE, RunDir, close_to_others, read_trace,
+    DEFAULT_PARENT, EVENTS_FILE, LOG_FILE, OUTPUT_FILE, PLAN_FILE, RunDir, close_to_others,
+    read_trace,
 };
 pub use self::spec::{Ends, Level, Ops, Perturbation, Side, Spec, Subject, calls_with};
 pub use self::turn::{LaterFailure, Reuse, Turn};

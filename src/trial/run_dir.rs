@@ -14,6 +14,7 @@ use crate::trace::Trace;
 /// The files that every trial's folder has.
 pub const PLAN_FILE: &str = "plan.json";
 pub const EVENTS_FILE: &str = "events.jsonl";
+pub const OUTPUT_FILE: &str = "output.safetensors";
 pub const LOG_FILE: &str = "log.txt";
 
 const JOURNAL_FILE: &str = "journal.json";

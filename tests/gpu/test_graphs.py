@@ -54,13 +54,19 @@ class OtherGraphs(Case):
 
     def test_draws_that_cannot_be_told_apart_are_all_named(self):
         report = self.check("leaks_at_two_lines")
-        self.assert_answer(report, "seed-leaky", ("unseeded-draw", GRAIN))
+        self.assert_answer(report, "seed-leaky", ("unseeded-draw", "torch.cuda.graph("))
         self.assertRegex(" ".join(report["not_tested"]), r"graphs.py:\d+ and graphs.py:\d+ matters")
 
-    def test_a_rare_choice_never_passes_untried(self):
-        report = self.check("rarely_flips")
-        self.assertEqual(report["verdict"], "inconclusive")
-        self.assertIn("--trust cuda-graph", report["summary"])
+    def test_what_cannot_be_tried_never_passes(self):
+        for name in (
+            "rarely_flips",
+            "rarely_speckles",
+            "has_a_fixed_choice",
+            "switches_to_a_fixed_generator",
+        ):
+            report = self.check(name)
+            self.assertEqual(report["verdict"], "inconclusive", name)
+            self.assertIn("--trust cuda-graph", str(report))
         self.assertEqual(self.check("rarely_flips", "--trust=cuda-graph")["exit_code"], 0)
 
 
@@ -93,6 +99,9 @@ class Reservations(Case):
 
     def test_moving_the_offset_is_a_draw(self):
         self.assert_watched("by_offset", "get_offset()")
+
+    def test_also_if_a_helper_reads_it(self):
+        self.assert_watched("by_a_helper", "get_offset()")
 
     def test_so_is_moving_it_within_the_state(self):
         self.assert_watched("by_state", "get_state()")

@@ -13,7 +13,7 @@ use crate::experiment::evidence::Step;
 use crate::facts::{Doubt, Factor, Note, Topic, Untested};
 use crate::judge::{Verdict, files_that_leak};
 use crate::trace::Origin;
-use crate::trial::{Level, Trial, Undecoded};
+use crate::trial::{EVENTS_FILE, Level, OUTPUT_FILE, Trial, Undecoded};
 
 /// Finds the unseeded noise in the files of a control whose frames repeat. A file that repeats once
 /// that is pinned is no log with the time in it. Raw bits make the id of a run, which is no noise.
@@ -78,6 +78,7 @@ fn written_aside(trial: &Trial) -> Vec<String> {
     let outputs =
         frames.chain(trial.undecoded.iter().map(|file| &*file.name)).dedup().collect_vec();
     let names = trial.trace.writes.iter().map(|(name, _)| name).unique();
+    let names = names.filter(|name| ![EVENTS_FILE, OUTPUT_FILE].contains(&name.as_str()));
     names.filter(|name| !outputs.iter().any(|output| output.contains(*name))).cloned().collect()
 }
 

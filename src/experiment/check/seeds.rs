@@ -16,7 +16,7 @@ use crate::base::{Seed, Seeds};
 use crate::experiment::evidence::Step;
 use crate::facts::{Doubt, Note, SeedFault, Untested};
 use crate::protocol::{Chain, Id};
-use crate::trace::{Origin, Source, Stream, Trace};
+use crate::trace::{Origin, Source, SourceKey, Stream, Trace};
 use crate::trial::{Level, Spec, Subject, Trial};
 
 /// Pairs of seeds that a clamp or a float makes equal, and that torch's 32 bits keep apart. The
@@ -184,7 +184,12 @@ fn test_zero(lab: &mut Lab, seeded: &[&Source]) -> Step<()> {
     let origins = origins_of(lab.evidence, &[high, low], survey);
     let under_zero = streams_by_line(&high.trace);
     let lost = seeded.iter().find(|source| {
-        let mut streams = under_zero.get(&source.key.chain).into_iter().flatten();
+        let chain = source.key.chain;
+        // A line may also draw before any seeding, as in a warm-up, and then does so under every seed.
+        let is_new = |stream: &&&Stream| {
+            survey.trace.source(SourceKey { stream: stream.id, chain }).is_none()
+        };
+        let mut streams = under_zero.get(&chain).into_iter().flatten().filter(is_new);
         streams.any(|stream| origins.is(stream.id, Origin::Unseeded))
     });
     if lost.is_some() || !low.matches(high) {

@@ -410,10 +410,10 @@ pub enum Event {
     },
     Timed(TimedSeeding),
     Optimiser {},
-    /// A small unseeded draw in a CUDA graph got other values, but could not be sent to the ends of its range.
-    #[serde(rename = "graph_choice")]
-    GraphChoice {
-        chain: Id,
+    /// Noise that could not be given the values that a pass needs, and the name that `--trust` takes.
+    Untried {
+        what: String,
+        name: String,
     },
     /// A process that was still running when its time was up.
     Abandoned {

@@ -91,6 +91,10 @@ class EmptyMemory(Watcher):
         fill = _fill_array if _is_plain_array(buffer) else _fill_tensor
         if fill is _fill_tensor and not _is_plain_tensor(buffer):
             return
+        if fill is _fill_tensor and buffer.is_cuda and _is_capturing(sys.modules["torch"]):
+            # Each replay would fill it again, over whatever the program has put there since.
+            message = "what memory that is taken inside a CUDA graph holds before it is written"
+            return self.events.emit_once("untested", message=message)
         chain = self._chain_from(frame)
         if chain and (not self.plan.memory["only_while_loading"] or self.process.is_loading()):
             fill(buffer, 0 if chain in self._zeroed else self.plan.memory["value"])
@@ -175,8 +179,7 @@ def _is_plain_tensor(tensor: Any) -> bool:
     with torch._C.DisableTorchFunction():
         if tensor.layout != torch.strided or tensor.is_quantized or tensor.is_nested:
             return False
-        is_usable = tensor.is_cpu or (tensor.is_cuda and not _is_capturing(torch))
-        return bool(is_usable and tensor.numel())
+        return bool((tensor.is_cpu or tensor.is_cuda) and tensor.numel())
 
 
 def _is_capturing(torch: Any) -> bool:

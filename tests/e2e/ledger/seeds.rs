@@ -41,3 +41,9 @@ fn thorough_finds_a_seed_of_few_bits_and_a_branch_that_few_seeds_take() {
     check_with("leaks_for_one_seed_in_ten", "--thorough")
         .assert_answer("seed-leaky", &[("unseeded-draw", "picture += ")]);
 }
+
+#[test]
+fn a_line_that_also_draws_before_any_seeding_has_not_lost_seed_zero() {
+    let run = check_with("warms_up_before_seeding", "--thorough");
+    assert!(run.code == 0 && !run.stdout.contains("zero-seed"), "{run:#?}");
+}

@@ -79,6 +79,33 @@ def rarely_flips(seed, device):
     return replayed(step, seeded_noise(seed, device))
 
 
+def rarely_speckles(seed, device):
+    def step(frames):
+        return torch.where(torch.rand_like(frames) < 1e-9, 9, frames)
+
+    return replayed(step, seeded_noise(seed, device))
+
+
+def has_a_fixed_choice(seed, device):
+    torch.manual_seed(3)
+    return replayed(
+        lambda it: torch.where(torch.rand(1, device=device) < 1e-6, -it, it), ramp(device)
+    )
+
+
+def switches_to_a_fixed_generator(seed, device):
+    default, fixed = default_generator(device), torch.Generator(device).manual_seed(3)
+    own = default.graphsafe_get_state()
+
+    def step(frames):
+        default.graphsafe_set_state(fixed)
+        frames = with_grain(frames)
+        default.graphsafe_set_state(own)
+        return frames
+
+    return replayed(step, seeded_noise(seed, device), fixed)
+
+
 @functools.cache
 def kept_graph(device):
     frames = torch.zeros(SHAPE, device=device)
@@ -128,6 +155,16 @@ def default_generator(device):
 
 def by_offset(generator):
     key, offset = generator.initial_seed(), generator.get_offset()
+    generator.set_offset(offset + 8)
+    assert generator.get_offset() == offset + 8
+    return kernel(key, offset, generator.device)
+
+
+def by_a_helper(generator):
+    def read():
+        return generator.initial_seed(), generator.get_offset()
+
+    key, offset = read()
     generator.set_offset(offset + 8)
     return kernel(key, offset, generator.device)
 

@@ -3,11 +3,12 @@ used, and so is one draw from each. The draws of one generator in a graph cannot
 
 from __future__ import annotations
 
+import os
 import weakref
 from typing import Any, ClassVar, NamedTuple
 
 from ..hooks import Function
-from ..protocol import MOST_VALUES_OF_A_CHOICE
+from ..recorder import Tracked
 from ..session import Watcher
 from .philox import Move, record_moves
 from .tensors import torch
@@ -31,7 +32,9 @@ class Capture:
     """What one graph may draw."""
 
     def __init__(self, beginning: dict[str, Any]) -> None:
+        # The fields of the chain that began the capture.
         self.beginning = beginning
+        self.switches_generators = False
         # By its native address: each generator, and its draws. A kernel that is no op may use any.
         self.generators: dict[int, tuple[Any, list[CapturedDraw]]] = {}
         self.draws_of(torch.cuda.default_generators[torch.cuda.current_device()])
@@ -46,6 +49,8 @@ class CudaGraphs(Watcher):
 
     def start(self) -> None:
         self._under_way: Capture | None = None
+        # The GPUs' generators that this session has seen seeded, by their native addresses.
+        self._seeded: dict[int, Any] = {}
         methods: dict[str, Function] = {
             "capture_begin": CudaGraphs._begin,
             "replay": CudaGraphs._replay,
@@ -59,10 +64,18 @@ class CudaGraphs(Watcher):
     def note_draw(self, own: Any, op: str, values: int) -> None:
         """Adds a draw to the graph that is being captured."""
         if self._under_way is None:
-            return self.note_unwatched("a CUDA graph that native code captures")
+            return self.note_unseen("a CUDA graph that native code captures")
         self._under_way.draws_of(own).append(CapturedDraw(self._chain_here(), op, values))
 
-    def note_unwatched(self, what: str) -> None:
+    def note_switch(self) -> None:
+        """Notes that a generator in that graph now draws from another's state."""
+        if self._under_way is not None:
+            self._under_way.switches_generators = True
+
+    def note_seeding(self, own: Any) -> None:
+        self._seeded[own._cdata] = own
+
+    def note_unseen(self, what: str) -> None:
         self.events.unseen(what, _TRUSTED_AS)
 
     def _chain_here(self) -> dict[str, Any]:
@@ -80,33 +93,49 @@ class CudaGraphs(Watcher):
     def _replay(self, real: Function, graph: Any) -> Any:
         if not torch.cuda.is_initialized():
             return real(graph)
-        if (capture := self._captures.get(graph)) is None:
-            # Its own generators, if it has any, are out of reach.
-            self.note_unwatched("a CUDA graph that was captured unwatched")
-            capture = Capture(self._chain_here())
+        capture = self._captures.get(graph) or self._guess()
+        if capture.switches_generators:
+            what = "other values for a CUDA graph that switches between generators"
+            self.events.emit_once("untried", what=what, name=_TRUSTED_AS)
         all_draws = list(capture.generators.values())
         moves = [self._move_for(own, draws, capture) for own, draws in all_draws]
         result, replaced = record_moves(self, moves, lambda: real(graph))
-        for (_, draws), tracked in zip(all_draws, replaced):
+        for move, (_, draws), tracked in zip(moves, all_draws, replaced):
             if tracked:
-                self._report_limits(draws, is_unseeded=tracked.entropy)
+                self._report_limits(move, draws, tracked)
         return result
 
-    def _move_for(self, own: Any, draws: list[CapturedDraw], capture: Capture) -> Move:
-        """The largest of a generator's draws stands for them all."""
-        unknown = CapturedDraw(capture.beginning, "CUDA graph", _UNKNOWN_SIZE)
-        largest = max(draws, key=lambda draw: draw.values, default=unknown)
-        values = sum(draw.values for draw in draws) or largest.values
-        return Move(own, self.chains.adopt(largest.chain), largest.op, values)
+    def _guess(self) -> Capture:
+        """What a graph may draw from, if its capture was not watched."""
+        capture = Capture(self._chain_here())
+        self.note_unseen("a CUDA graph that was captured unwatched")
+        for own in self._seeded.values():
+            capture.draws_of(own)
+        return capture
 
-    def _report_limits(self, draws: list[CapturedDraw], is_unseeded: bool) -> None:
+    def _move_for(self, own: Any, draws: list[CapturedDraw], capture: Capture) -> Move:
+        """A generator's draws as one. If they are at several lines, none is to blame alone,
+        so it has the line of the capture."""
+        values = sum(draw.values for draw in draws) or _UNKNOWN_SIZE
+        if len(_lines_of(draws)) == 1:
+            return Move(own, self.chains.adopt(draws[0].chain), draws[0].op, values)
+        return Move(own, self.chains.adopt(capture.beginning), "CUDA graph", values)
+
+    def _report_limits(self, move: Move, draws: list[CapturedDraw], tracked: Tracked) -> None:
         """Says what other values for a whole replay leave open."""
-        for draw in draws:
-            if is_unseeded and draw.values <= MOST_VALUES_OF_A_CHOICE:
-                self.events.emit_once("graph_choice", chain=self.chains.adopt(draw.chain))
-        innermost = (site for draw in draws for site in draw.chain["sites"][:1])
-        lines = sorted({(site["file"].rpartition("/")[2], site["line"]) for site in innermost})
+        lines = _lines_of(draws)
+        noise = f"the noise at {' and '.join(lines)} in a CUDA graph" if lines else "a CUDA graph"
+        wanted = self.recorder.replacements.values_for(tracked.stream, move.chain, tracked.entropy)
+        if tracked.entropy:
+            self.events.emit_once("untried", what=f"rare values of {noise}", name=_TRUSTED_AS)
+        elif wanted["pick"] != "any":
+            self.note_unseen(f"rare values of {noise}")
         if len(lines) > 1:
-            places = " and ".join(f"{file}:{line}" for file, line in lines)
-            message = f"which of the draws at {places} matters, as one CUDA graph makes them all"
+            message = f"which of the draws at {' and '.join(lines)} matters, as one graph has them"
             self.events.emit_once("untested", message=message)
+
+
+def _lines_of(draws: list[CapturedDraw]) -> list[str]:
+    innermost = (site for draw in draws for site in draw.chain["sites"][:1])
+    places = sorted({(os.path.basename(site["file"]), site["line"]) for site in innermost})
+    return [f"{file}:{line}" for file, line in places]

@@ -4,6 +4,7 @@ that a kernel reserves for itself."""
 from __future__ import annotations
 
 from collections.abc import Callable
+from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
 from .. import chains
@@ -17,6 +18,8 @@ RESERVATION = "Philox offset"
 THREADS_OF_A_KERNEL = 2 * MOST_VALUES_OF_A_CHOICE
 # The functions that move an offset. Only code that names one can reserve numbers by it.
 _SETTERS = {"set_offset", "set_state", "set_rng_state", "_set_rng_state_offset"}
+# How many helpers may lie between that code and the line that reads the state.
+_HELPERS = 1
 # A seed and an offset should fit the 32 bits that some kernels give them. An offset must stay a
 # multiple of four.
 _SHOWN_SEEDS = 1 << 31
@@ -84,6 +87,15 @@ class _Reading(NamedTuple):
     foreseen: Foreseen
 
 
+class _Setting(NamedTuple):
+    """The state that a replaced reservation left, and the instruction that set it."""
+
+    real: Philox
+    shown: Philox
+    code: CodeType
+    instruction: int
+
+
 class Reservations(Watcher):
     """Watches code that reads a seed and an offset for its kernel, and then moves the offset on.
 
@@ -95,13 +107,16 @@ class Reservations(Watcher):
         # By generator, its latest reading, and by the seed that was shown, each replaced one.
         self._latest: dict[int, _Reading] = {}
         self._by_shown_seed: dict[int, _Reading] = {}
+        # By generator, its latest reservation that was replaced.
+        self._settings: dict[int, _Setting] = {}
 
     def shown_state(self, own: Any) -> Philox:
         """The state that the program is told a CUDA generator has."""
         real = Philox.of(own.get_state())
         frames = chains.callers()
-        caller = next((frame for frame in frames if not chains.is_machinery(frame)), None)
-        if not caller or _SETTERS.isdisjoint(caller.f_code.co_names) or chains.is_setup(frames):
+        callers = _programs_frames(frames)[: _HELPERS + 1]
+        may_reserve = any(_SETTERS.intersection(frame.f_code.co_names) for frame in callers)
+        if not may_reserve or chains.is_setup(frames):
             self._latest.pop(own._cdata, None)
             return real
         tracked, reading = ready_to_draw(self, own), self._latest.get(own._cdata)
@@ -109,12 +124,21 @@ class Reservations(Watcher):
             chain = self.chains.here()
             foreseen = self.recorder.foresee(tracked, chain, RESERVATION, THREADS_OF_A_KERNEL)
             reading = _Reading(real, real, tracked, chain, foreseen)
-            if foreseen.redraw:
+            if shown := self._as_it_was_set(own, real, callers[0]):
+                reading = reading._replace(shown=shown)
+            elif foreseen.redraw:
                 seed = foreseen.redraw.seed % _SHOWN_SEEDS
                 offset = real.offset + _OFFSET_STEP * (1 + seed % _MOST_STEPS)
                 reading = self._by_shown_seed[seed] = reading._replace(shown=Philox(seed, offset))
             self._latest[own._cdata] = reading
         return reading.shown
+
+    def _as_it_was_set(self, own: Any, real: Philox, reader: FrameType) -> Philox | None:
+        """The state to show a function that goes on to look at what it has just set."""
+        setting = self._settings.get(own._cdata)
+        if setting is None or (setting.real, setting.code) != (real, reader.f_code):
+            return None
+        return setting.shown if reader.f_lasti > setting.instruction else None
 
     def real_state(self, given: Philox) -> Philox:
         """The state that the program means by one that it sets."""
@@ -142,9 +166,18 @@ class Reservations(Watcher):
             return False
         own.set_state(wanted.as_tensor())
         values = (wanted.offset - now.offset) * THREADS_OF_A_KERNEL
-        _, _, tracked, chain, foreseen = self._latest.pop(own._cdata)
+        _, shown, tracked, chain, foreseen = self._latest.pop(own._cdata)
+        if shown != now and (callers := _programs_frames(chains.callers())):
+            shown = shown._replace(offset=shown.offset + wanted.offset - now.offset)
+            self._settings[own._cdata] = _Setting(
+                wanted, shown, callers[0].f_code, callers[0].f_lasti
+            )
         device = str(own.device)
         self.recorder.record_draw(
             tracked, chain, RESERVATION, values, device=device, foreseen=foreseen
         )
         return True
+
+
+def _programs_frames(frames: list[FrameType]) -> list[FrameType]:
+    return [frame for frame in frames if not chains.is_machinery(frame)]

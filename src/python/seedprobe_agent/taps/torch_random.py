@@ -112,7 +112,7 @@ class TorchRandom(Watcher):
         if method is TorchRandom._reserve:
             self._graphs.note_draw(own, RESERVATION, _reserved_values(*args, **kwargs))
         elif method is TorchRandom._restore:
-            self._graphs.note_unwatched("a CUDA graph that switches between generators")
+            self._graphs.note_switch()
         return result
 
     def _seed(self, real: Function, own: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -120,6 +120,8 @@ class TorchRandom(Watcher):
         self.recorder.before_seeding(generator)
         result = real(own, *args, **kwargs)
         seed, due = own.initial_seed(), None
+        if _is_on_gpu(own):
+            self._graphs.note_seeding(own)
         # While torch works through its queue, CUDA does not yet count as started.
         if own.device.type == "cuda" and is_default(own) and not cuda.is_initialized():
             due = self._deferred.due(generator.key, seed, own.device.index == cuda.current_device())
@@ -251,7 +253,7 @@ class TorchRandom(Watcher):
             if not self._can_watch(key.device):
                 return result
             if key.is_cuda and tensors.is_capturing():
-                self._graphs.note_unwatched("a CUDA graph that draws from a stateless key")
+                self._graphs.note_unseen("a CUDA graph that draws from a stateless key")
                 return result
             words, chain, device = tensor_bytes(key), self.chains.here(), str(key.device)
             name, noise = f"torch stateless key ({device})", functools.partial(tensor_bytes, result)
