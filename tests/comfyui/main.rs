@@ -49,7 +49,7 @@ fn user() -> Scene {
 }
 
 /// Also asserts that the user's folders are left as they were.
-fn probe(scene: &Scene, options: &[&str]) -> Run {
+fn probe(scene: &Scene, options: &[&str], for_comfyui: &[&str]) -> Run {
     let comfyui = std::env::var("COMFYUI").expect("COMFYUI names no folder");
     let python = format!("--python={ROOT}/target/comfyui/python/bin/python");
     let base = scene.path("base").display().to_string();
@@ -60,14 +60,20 @@ fn probe(scene: &Scene, options: &[&str]) -> Run {
         )
     };
     let (before, options) = (files(), [options, &["--comfyui", &comfyui, &python]].concat());
-    let run = Run::of(&mut scene.probing(&options, &["--base-directory", &base]));
+    let run = Run::of(
+        &mut scene.probing(&options, &[&["--base-directory", &base], for_comfyui].concat()),
+    );
     assert_eq!(files(), before);
     run
 }
 
 fn check(scene: &Scene, workflow: &Value) -> Run {
+    check_with(scene, workflow, &[])
+}
+
+fn check_with(scene: &Scene, workflow: &Value, for_comfyui: &[&str]) -> Run {
     scene.write("workflow.json", workflow.to_string());
-    let run = probe(scene, &["check", "--json", "--run-dir=run", "workflow.json"]);
+    let run = probe(scene, &["check", "--json", "--run-dir=run", "workflow.json"], for_comfyui);
     println!("{}", scene.run(&["report", "run"]).stdout);
     run
 }
@@ -111,6 +117,31 @@ fn sound_grain_passes_with_the_cache_off_and_on() {
     let more = "mv base ComfyUI; cp run/trials/01/out/node-7-0.png picture.png";
     assert_eq!(manual::bash(&scene, &format!("{copy}; {more}")).code, 0);
     manual::assert_answers_in(&scene, "docs/servers.md", manual::needs_comfyui);
+}
+
+#[test]
+fn a_seed_that_is_typed_as_one_is_varied() {
+    assert_grain("TypedGrain", "seed-sensitive", &[]);
+}
+
+#[test]
+fn a_saved_lora_on_fp8_weights_is_no_noise_whatever_the_options_for_cache_and_memory() {
+    let (scene, mut nodes) = (user(), workflow("SoundGrain"));
+    symlink(
+        format!("{ROOT}/target/comfyui/lora.safetensors"),
+        scene.path("base/output/loras/mine.safetensors"),
+    )
+    .unwrap();
+    let lora = json!({"model": ["1", 0], "lora_name": "mine.safetensors", "strength_model": 1});
+    nodes["8"] = json!({"class_type": "LoraLoaderModelOnly", "inputs": lora});
+    // A second sampler adds no noise, and is the first to use the LoRA.
+    nodes["9"] = json!({"class_type": "KSamplerAdvanced", "inputs": {"model": ["8", 0],
+        "positive": ["2", 0], "negative": ["2", 0], "latent_image": ["4", 0], "add_noise": "disable",
+        "noise_seed": 0, "steps": 2, "cfg": 1, "sampler_name": "euler", "scheduler": "normal",
+        "start_at_step": 1, "end_at_step": 2, "return_with_leftover_noise": "disable"}});
+    nodes["5"]["inputs"]["samples"] = json!(["9", 0]);
+    let run = check_with(&scene, &nodes, &["--fp8_e4m3fn-unet", "--cache-lru", "9", "--lowvram"]);
+    run.assert_answer("seed-sensitive", &[]);
 }
 
 #[test]

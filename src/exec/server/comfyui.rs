@@ -16,13 +16,17 @@ use walkdir::WalkDir;
 
 use super::client::Request;
 use super::network;
-use crate::base::{OnFile, Result, bail, decode, from_pythons_json, secrets, shown_path};
+use crate::base::{
+    OnFile, Result, bail, decode, from_pythons_json, secrets, shown_path, write_json,
+};
 use crate::exec::finished_trial::{FinishedTrial, ProcessEnd, log_tail};
 use crate::exec::interrupted;
 use crate::protocol::SeedInput;
 use crate::target::{Graph, SeedInputs, Target, Workflow};
 use crate::trial::LOG_FILE;
 
+/// The kinds of model that ComfyUI also looks for below its output folder.
+const SAVED_MODELS: [&str; 5] = ["checkpoints", "clip", "diffusion_models", "loras", "vae"];
 const BETWEEN_LOOKS: Duration = Duration::from_millis(50);
 /// How long one answer of the API may take. A node can hold up its thread.
 const PATIENCE: Duration = Duration::from_secs(600);
@@ -47,7 +51,8 @@ impl ComfyUi {
     ) -> Result<Self> {
         let scratch = tempfile::tempdir_in(folder).on_file("write to", folder)?;
         command.env("SEEDPROBE_COMFYUI", &workflow.comfyui);
-        command.current_dir(&workflow.comfyui).args(&workflow.options);
+        let is_on_cpu = target.device.as_ref().map_or(!target.may_have_gpu(), |it| it.is_cpu());
+        command.current_dir(&workflow.comfyui).args(workflow.options_for(has_cache, is_on_cpu));
         for kind in ["input", "output", "temp", "user"] {
             let own = scratch.path().join(kind);
             fs::create_dir(&own).on_file("create", &own)?;
@@ -56,8 +61,9 @@ impl ComfyUi {
         }
         command.args(["--listen", "127.0.0.1", "--port", &port.to_string()]);
         command.args(["--disable-auto-launch", "--database-url", "sqlite:///:memory:"]);
-        let is_on_cpu = target.device.as_ref().map_or(!target.may_have_gpu(), |it| it.is_cpu());
-        command.args(is_on_cpu.then_some("--cpu")).args((!has_cache).then_some("--cache-none"));
+        let models = scratch.path().join("models.yaml");
+        write_json(&models, &models_below_output(workflow))?;
+        command.arg("--extra-model-paths-config").arg(models);
         if let Some(index) = target.device.as_ref().and_then(|it| it.index()) {
             command.args(["--cuda-device", index]);
         }
@@ -132,8 +138,10 @@ impl ComfyUi {
         json_of(self.http.get(format!("{}/{path}", self.address)).call())
     }
 
+    /// Without a `client_id`, the history leaves out the outputs that came from the cache.
     fn queue(&self, graph: &Graph) -> io::Result<Value> {
-        let body = format!(r#"{{"prompt": {}}}"#, serde_json::to_string(graph)?);
+        let body =
+            format!(r#"{{"client_id": "seedprobe", "prompt": {}}}"#, serde_json::to_string(graph)?);
         let request = self.http.post(format!("{}/prompt", self.address));
         json_of(request.content_type("application/json").send(body))
     }
@@ -162,6 +170,14 @@ impl ComfyUi {
         }
         Ok(count)
     }
+}
+
+/// Shows ComfyUI the models that its nodes have saved to the user's output folder, as it would see them
+/// there. It reads this as YAML, of which JSON is a part.
+fn models_below_output(workflow: &Workflow) -> Value {
+    let output = workflow.users_folder("output");
+    let folder = |kind: &str| (kind.to_owned(), output.join(kind).to_string_lossy().into());
+    json!({"seedprobe": Value::Object(SAVED_MODELS.map(folder).into_iter().collect())})
 }
 
 fn json_of(reply: Result<Response<Body>, ureq::Error>) -> io::Result<Value> {

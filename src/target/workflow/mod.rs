@@ -1,6 +1,7 @@
 //! A ComfyUI workflow: its nodes, and the ComfyUI that runs it.
 
 mod file;
+mod options;
 mod seeds;
 
 use std::path::{Path, PathBuf};
@@ -51,6 +52,11 @@ impl Workflow {
         let comfyui = comfyui.canonicalize().on_file("enter", comfyui)?;
         let (file, options, outputs) = (file.to_owned(), options.to_vec(), [Pattern::out()]);
         Ok(Self { file, graph, comfyui, options, outputs })
+    }
+
+    /// The user's options, with those that a start needs in the place of any that clash.
+    pub fn options_for(&self, has_cache: bool, is_on_cpu: bool) -> Vec<String> {
+        options::options_beside(&self.options, has_cache, is_on_cpu)
     }
 
     /// The Python of an environment in ComfyUI's own folder, if it has one.

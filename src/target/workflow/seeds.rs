@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::Graph;
+use super::{Graph, GraphNode};
 use crate::base::Seed;
 use crate::protocol::SeedInput;
 
@@ -33,7 +33,7 @@ impl SeedInputs {
         let mut found = Self { all: Vec::new(), roots: Vec::new() };
         for (id, node) in &graph.0 {
             for name in node.inputs.keys() {
-                let declared = declaration(classes, &node.class_type, name);
+                let declared = declaration(classes, node, name);
                 if is_seed(name, declared) {
                     found.all.push(Input::new(id, name, declared));
                 }
@@ -66,7 +66,7 @@ impl SeedInputs {
             && !has_own_seed
             && seen.insert(id.clone())
         {
-            let own = Input::new(id, name, declaration(classes, &feeder.class_type, name));
+            let own = Input::new(id, name, declaration(classes, feeder, name));
             let least = own.least.max(input.least);
             let most = own.most.min(input.most).max(least);
             self.add_roots(graph, classes, Input { least, most, ..own }, seen);
@@ -110,19 +110,32 @@ impl Input {
     }
 }
 
-/// An input's type and options.
-fn declaration<'c>(classes: &'c Value, class: &str, name: &str) -> &'c Value {
-    let inputs = &classes[class]["input"];
-    let required = &inputs["required"][name];
-    if required.is_null() { &inputs["optional"][name] } else { required }
+/// An input's type and options. `mode.seed` is the input `seed` of the option that `mode` has chosen.
+fn declaration<'c>(classes: &'c Value, node: &GraphNode, name: &str) -> &'c Value {
+    let declared_in = |inputs: &'c Value, name: &str| match &inputs["required"][name] {
+        Value::Null => &inputs["optional"][name],
+        required => required,
+    };
+    let own = declared_in(&classes[&node.class_type]["input"], name);
+    let Some((outer, inner)) = name.rsplit_once('.').filter(|_| own.is_null()) else { return own };
+    let group = &declaration(classes, node, outer)[1];
+    let mut options = group["options"].as_array().into_iter().flatten();
+    let chosen = options.find(|option| node.inputs.get(outer) == Some(&option["key"]));
+    declared_in(&chosen.unwrap_or(group)["inputs"], inner)
 }
 
-/// Whether an input is a whole number that is called a seed, or that the editor offers to draw anew
-/// for each run. A primitive's `value` has that offer whatever it feeds.
+/// Whether an input is a whole number that is called a seed or typed as one, or that the editor offers
+/// to draw anew for each run. A primitive's `value` has that offer whatever it feeds.
 fn is_seed(name: &str, declared: &Value) -> bool {
-    let name = name.to_lowercase();
+    let name = name.rsplit('.').next().unwrap_or(name).to_lowercase();
     let stem = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_');
     let is_named = stem.ends_with("seed") || ["seed_value", "seed_num"].contains(&stem);
-    let is_offered = declared[1]["control_after_generate"] == true && name != "value";
-    (declared[0] == "INT" || declared[0] == "SEED") && (is_named || is_offered)
+    // The offer is a switch, or the word for what the editor does at first.
+    let control = &declared[1]["control_after_generate"];
+    let is_offered = (control == true || control.is_string()) && name != "value";
+    match declared[0].as_str().unwrap_or_default() {
+        "INT:seed" | "INT:noise_seed" => true,
+        "INT" | "SEED" => is_named || is_offered,
+        _ => false,
+    }
 }

@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::file::parse;
+use super::options::options_beside;
 use super::{Graph, SeedInputs};
 use crate::base::Seed;
 
@@ -24,6 +25,12 @@ fn classes() -> Value {
         "Between": class(json!({"low": int(json!({})), "high": int(json!({}))})),
         "Dice": class(json!({"roll": offered})),
         "Narrow": class(json!({"Seed": int(json!({"min": -1, "max": 999}))})),
+        "Typed": class(json!({"start": ["INT:seed", {}]})),
+        "Worded": class(json!({"roll": int(json!({"control_after_generate": "randomize"}))})),
+        "Modes": class(json!({"mode": ["COMFY_DYNAMICCOMBO_V3", {"options": [
+            {"key": "text", "inputs": {"required": {"seed": ["STRING", {}]}}},
+            {"key": "on", "inputs": {"required": {"seed": int(json!({"max": 99}))}}},
+        ]}]})),
         "Custom": {"input": {
             "required": {"seed_behavior": [["fixed", "random"]], "seed_count": int(json!({})), "use_seed": ["BOOLEAN"]},
             "optional": {"variation_seed": ["INT"], "seed_2": ["INT"]},
@@ -150,4 +157,26 @@ fn a_node_that_makes_the_seed_in_its_own_way_is_left_to_do_so() {
 fn a_seed_is_brought_within_the_inputs_range() {
     let graph = graph(&[("Narrow", json!({"Seed": -1}))]);
     assert_eq!([7, 1234].map(|seed| filled(&graph, seed, None)[0]["Seed"].clone()), [7, 234]);
+}
+
+#[test]
+fn so_is_one_that_is_typed_as_a_seed_or_lies_in_the_chosen_option() {
+    let graph = graph(&[
+        ("Typed", json!({"start": 7})),
+        ("Worded", json!({"roll": 7})),
+        ("Modes", json!({"mode": "on", "mode.seed": 7})),
+        ("Modes", json!({"mode": "text", "mode.seed": "pear"})),
+    ]);
+    assert_eq!(found(&graph), ["1.start", "2.roll", "3.mode.seed"]);
+    assert_eq!(filled(&graph, 0, None)[2]["mode.seed"], 2 * 1009 % 100);
+}
+
+#[test]
+fn the_users_options_for_the_cache_and_the_memory_give_way_only_where_they_clash() {
+    let given =
+        ["--cache-lru", "9", "--lowvram", "--cache-ram", "--fast", "--cache-lru=3", "--cpu"];
+    let given = given.map(String::from);
+    assert_eq!(options_beside(&given, true, false), given);
+    assert_eq!(options_beside(&given, false, true), ["--fast", "--cpu", "--cache-none"]);
+    assert_eq!(options_beside(&["--cache-none".to_owned()], true, false), [""; 0]);
 }

@@ -12,6 +12,7 @@ import functools
 import hashlib
 import inspect
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from .. import chains
@@ -211,7 +212,9 @@ class TorchRandom(Watcher):
                 return result
             drawn, frames = tensors_in(result)[0], chains.callers()
             slot = self._weights.filled_by(drawn, frames)
-            chain = self.chains.of(frames, role="weights" if slot else None)
+            chain = self.chains.of(
+                frames, role="weights" if slot or _rounds_weights(frames) else None
+            )
 
             def noise() -> bytes | memoryview | None:
                 # Only an op that fills its one tensor gives values that no arithmetic went into.
@@ -284,6 +287,11 @@ class TorchRandom(Watcher):
 
 def _is_on_gpu(own: Any) -> bool:
     return bool(own.device.type == "cuda" and torch.cuda.is_initialized())
+
+
+def _rounds_weights(frames: list[FrameType]) -> bool:
+    """Whether ComfyUI is rounding patched weights at random, which it does as a sampler runs."""
+    return bool(frames) and chains.module_of(frames[0]) == "comfy.float"
 
 
 def _reserved_values(increment: int) -> int:
