@@ -91,7 +91,7 @@ class EmptyMemory(Watcher):
         fill = _fill_array if _is_plain_array(buffer) else _fill_tensor
         if fill is _fill_tensor and not _is_plain_tensor(buffer):
             return
-        if fill is _fill_tensor and buffer.is_cuda and _is_capturing(sys.modules["torch"]):
+        if fill is _fill_tensor and _is_in_graph(buffer):
             # Each replay would fill it again, over whatever the program has put there since.
             message = "what memory that is taken inside a CUDA graph holds before it is written"
             return self.events.emit_once("untested", message=message)
@@ -182,8 +182,10 @@ def _is_plain_tensor(tensor: Any) -> bool:
         return bool((tensor.is_cpu or tensor.is_cuda) and tensor.numel())
 
 
-def _is_capturing(torch: Any) -> bool:
-    return bool(torch.cuda.is_current_stream_capturing())
+def _is_in_graph(tensor: Any) -> bool:
+    torch = sys.modules["torch"]
+    with torch._C.DisableTorchFunction():
+        return bool(tensor.is_cuda and torch.cuda.is_current_stream_capturing())
 
 
 def _ends(size: int) -> list[tuple[int, int]]:
