@@ -8,7 +8,7 @@ use std::time::{Instant, SystemTime};
 use super::effort::{self, Effort};
 use super::progress::{Progress, Voice};
 use super::publish;
-use crate::base::{Error, Result};
+use crate::base::{Error, Exit, Result};
 use crate::exec::ExecOptions;
 use crate::experiment::{
     CheckDesign, CheckWithRenders, Evidence, EvidenceSource, Inputs, Journal, Need, Probe, Purpose,
@@ -141,7 +141,8 @@ impl Examination<'_> {
             Ok((report, design, Checked { ruling, repeatability, snapshot, tested }))
         });
         let found = found.and_then(|judged| {
-            if judged.2.ruling.verdict.passes() {
+            let ruling = &judged.2.ruling;
+            if ruling.verdict.passes() || ruling.exit == Exit::Passed {
                 source.confirm_resumed()?;
             }
             Ok(judged)

@@ -100,7 +100,7 @@ impl StoredRun {
         let folders =
             Vec::from_iter(results.iter().flatten().flat_map(|run| run.large_variations()));
         if !folders.is_empty() {
-            dir.change_under_seal(|| folders.iter().for_each(|folder| Output::free(folder)));
+            dir.remove_under_seal(|| folders.iter().for_each(|folder| Output::free(folder)));
         }
     }
 

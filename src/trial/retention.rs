@@ -4,6 +4,7 @@
 //! size and time. Only one that still matches its seal is known to hold nothing of the user's.
 
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
@@ -64,6 +65,16 @@ pub fn seal(run: &Path) -> Result<()> {
 pub fn is_intact(run: &Path) -> Option<bool> {
     let seal = read_json::<Seal>(&run.join(SEAL_FILE)).ok()?;
     Some(Seal::of(run).is_ok_and(|now| now == seal))
+}
+
+/// The path, the size and the time of each file in a run.
+pub fn file_stamps(run: &Path) -> BTreeSet<(PathBuf, u64, i64, i64)> {
+    let files = WalkDir::new(run).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
+    let stamp = |entry: walkdir::DirEntry| {
+        let found = entry.metadata().ok()?;
+        Some((entry.into_path(), found.len(), found.mtime(), found.mtime_nsec()))
+    };
+    files.filter_map(stamp).collect()
 }
 
 /// The folders in `parent`, in the order of their names. Links are not followed.

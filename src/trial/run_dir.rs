@@ -91,11 +91,13 @@ impl RunDir {
         self.path.parent().into_iter().for_each(retention::prune);
     }
 
-    /// Makes a `change` of seedprobe's own, and renews the seal unless someone else has broken it.
-    pub fn change_under_seal(&self, change: impl FnOnce()) {
+    /// Has `remove` delete files of seedprobe's own, and renews the seal unless someone else has changed
+    /// a file, before or meanwhile.
+    pub fn remove_under_seal(&self, remove: impl FnOnce()) {
+        let before = retention::file_stamps(&self.path);
         let was_intact = retention::is_intact(&self.path) == Some(true);
-        change();
-        if was_intact {
+        remove();
+        if was_intact && retention::file_stamps(&self.path).is_subset(&before) {
             let _ = retention::seal(&self.path);
         }
     }

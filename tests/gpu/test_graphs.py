@@ -103,6 +103,13 @@ class Reservations(Case):
     def test_also_if_a_helper_reads_it(self):
         self.assert_watched("by_a_helper", "get_offset()")
 
+    def test_fixed_noise_that_cannot_be_varied_is_no_pass(self):
+        def check(seeding):
+            return self.call("graphs.py:reserves_beside_the_seed", f"--arg=seeding={seeding}")
+
+        self.assert_answer(check("seed"), "seed-sensitive")
+        self.assert_answer(check("constant"), "inconclusive")
+
     def test_so_is_moving_it_within_the_state(self):
         self.assert_watched("by_state", "get_state()")
 

@@ -62,6 +62,9 @@ pub struct LiveRun<'a> {
     others_ended: Option<Instant>,
     /// The frames of each render that was made beside others, unwatched and with no twin among them.
     unwatched_together: HashMap<Spec, (usize, Vec<FrameHash>)>,
+    /// The frames of each of the other renders, and whether a repeat has differed from those.
+    undisturbed: HashMap<Spec, Vec<FrameHash>>,
+    varies_undisturbed: bool,
     /// The number of the first trial that had a GPU, and the model of that.
     first_gpu: Option<(usize, String)>,
     outputs: Outputs<'a>,
@@ -99,6 +102,8 @@ impl<'a> LiveRun<'a> {
             failed: BTreeMap::new(),
             next_in_process: None,
             unwatched_together: HashMap::new(),
+            undisturbed: HashMap::new(),
+            varies_undisturbed: false,
             first_gpu: None,
             outputs: Outputs::new(dir),
             frame_order: FrameOrder::default(),
@@ -284,19 +289,25 @@ impl<'a> LiveRun<'a> {
     }
 
     /// Fails if `trial` repeats a render that others may have disturbed unseen, and differs from it. That
-    /// would otherwise pass for a fault of the renderer's.
-    fn require_undisturbed(&self, trial: &Trial) -> Result<()> {
-        let has_own_values = trial.trace.sources.iter().all(|source| !source.altered);
-        match self.unwatched_together.get(&trial.spec.original()) {
-            Some((number, contents)) if has_own_values && *contents != trial.sorted_contents() => {
-                bail!(
-                    "render {} does not repeat render {number}, which ran beside others and may have \
-                 shared a file with them; check it in a new run directory, one render at a time",
-                    trial.number
-                )
-            }
-            _ => Ok(()),
+    /// would otherwise pass for a fault of the renderer's, unless the renderer is known to vary by itself.
+    fn require_undisturbed(&mut self, trial: &Trial) -> Result<()> {
+        if self.varies_undisturbed || trial.trace.sources.iter().any(|source| source.altered) {
+            return Ok(());
         }
+        let (original, contents) = (trial.spec.original(), trial.sorted_contents());
+        match self.unwatched_together.get(&original) {
+            Some((number, theirs)) if *theirs != contents => bail!(
+                "render {} does not repeat render {number}, which ran beside others and may have \
+                 shared a file with them; check it in a new run directory, one render at a time",
+                trial.number
+            ),
+            Some(_) => {}
+            None => {
+                let first = self.undisturbed.entry(original).or_insert_with(|| contents.clone());
+                self.varies_undisturbed = *first != contents;
+            }
+        }
+        Ok(())
     }
 
     /// Sets aside a render that will not count.

@@ -126,6 +126,17 @@ fn a_seed_from_the_clock_is_not_hidden_by_renders_that_read_it_together() {
 }
 
 #[test]
+fn a_renderer_that_varies_by_itself_is_not_taken_for_one_that_others_disturb() {
+    let (scene, elsewhere) = (Scene::new(), Scene::new());
+    // The three that begin at once are steady. Each later render has its own process id in it.
+    let script = "cd $1; touch began.$$; until [ $(ls began.* | wc -l) -ge 3 ]; do sleep 0.05; done; \
+        echo $0 | md5sum; [ $(ls began.* | wc -l) -le 3 ] || echo $$";
+    let meeting = elsewhere.path(".").display().to_string();
+    let run = scene.check(&["--jobs=3", "--stdout"], &["sh", "-c", script, "{seed}", &meeting]);
+    assert_eq!((run.code, &run.json()["verdict"]), (1, &"nondeterministic".into()), "{run:#?}");
+}
+
+#[test]
 fn gpus_that_are_missing_or_unlike_are_refused_before_any_render() {
     let scene = Scene::slow();
     for (models, cause) in [

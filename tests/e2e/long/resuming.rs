@@ -207,6 +207,18 @@ fn a_resumed_pass_is_confirmed_by_a_render_where_an_input_may_have_changed_unsee
 }
 
 #[test]
+fn so_is_an_expected_verdict_that_is_no_pass() {
+    let scene = Scene::new();
+    scene.write("settings", "0");
+    let script = "e=tings; read scale < set$e; echo $(($0 * scale)) | md5sum";
+    let options = ["--stdout", "--run-dir=run", "--expect=inconclusive"];
+    let check = || scene.check(&options, &["sh", "-c", script, "{seed}"]);
+    assert_eq!(check().code, 0);
+    scene.write("settings", "1");
+    check().assert_error(2, &["an input has changed unseen"]);
+}
+
+#[test]
 fn so_is_one_whose_listed_folder_changed_while_it_ran() {
     let scene = Scene::slow();
     scene.write("extras/first", "");

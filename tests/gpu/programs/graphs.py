@@ -169,6 +169,15 @@ def by_a_helper(generator):
     return kernel(key, offset, generator.device)
 
 
+def by_a_distant_helper(generator):
+    def read():
+        return (lambda: (generator.initial_seed(), generator.get_offset()))()
+
+    key, offset = read()
+    generator.set_offset(offset + 8)
+    return kernel(key, offset, generator.device)
+
+
 def by_state(generator):
     state = generator.get_state()
     key, offset = state.view(torch.int64).tolist()
@@ -188,6 +197,10 @@ def reserves(seed, device, way, seeding):
         torch.manual_seed(seed if seeding == "seed" else 3)
     noise = globals()[way](default_generator(device))
     return noise + seeded_noise(seed, device) / 4 if seeding == "none" else noise
+
+
+def reserves_beside_the_seed(seed, device, seeding):
+    return reserves(seed, device, "by_a_distant_helper", seeding) + seeded_noise(seed, device) / 4
 
 
 def saves_and_restores(seed, device):

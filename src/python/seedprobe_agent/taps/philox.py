@@ -154,7 +154,7 @@ class Reservations(Watcher):
         return Philox(now.seed, offset - shift)
 
     def reserve(self, own: Any, wanted: Philox) -> bool:
-        """Sets a state and records a draw, if that moves on from the state that was just read."""
+        """Sets a state and records a draw, if that moves the offset on."""
         now, reading = Philox.of(own.get_state()), self._latest.get(own._cdata)
         if wanted.seed != now.seed or wanted.offset <= now.offset:
             return False
@@ -163,10 +163,11 @@ class Reservations(Watcher):
         # The kernel may have got its state in a way that is not seen, and then cannot be varied.
         self.events.unseen("a kernel that a Philox offset was reserved for", "philox")
         if reading is None or reading.real != now:
-            return False
+            reading = self._unseen_reading(own, now)
         own.set_state(wanted.as_tensor())
         values = (wanted.offset - now.offset) * THREADS_OF_A_KERNEL
-        _, shown, tracked, chain, foreseen = self._latest.pop(own._cdata)
+        self._latest.pop(own._cdata, None)
+        _, shown, tracked, chain, foreseen = reading
         if shown != now and (callers := _programs_frames(chains.callers())):
             shown = shown._replace(offset=shown.offset + wanted.offset - now.offset)
             self._settings[own._cdata] = _Setting(
@@ -177,6 +178,15 @@ class Reservations(Watcher):
             tracked, chain, RESERVATION, values, device=device, foreseen=foreseen
         )
         return True
+
+    def _unseen_reading(self, own: Any, real: Philox) -> _Reading:
+        """Stands for a reading that was not seen, whose kernel can be given no other values."""
+        tracked, chain = ready_to_draw(self, own), self.chains.here()
+        foreseen = self.recorder.foresee(tracked, chain, RESERVATION, THREADS_OF_A_KERNEL)
+        if foreseen.redraw:
+            what = "other values for a kernel whose reading of the Philox state was not seen"
+            self.events.emit_once("untried", what=what, name="philox")
+        return _Reading(real, real, tracked, chain, foreseen)
 
 
 def _programs_frames(frames: list[FrameType]) -> list[FrameType]:
