@@ -223,11 +223,11 @@ target/extras/.ready: tests/fixtures/python/extras.txt | $(VENV)/.ready
 	$(VENV)/bin/uv pip install --quiet --python $(VENV) --target $(@D) --no-deps -r $<
 	touch $@
 
-target/comfyui/.ready: $(wildcard tests/fixtures/comfyui/*) | $(VENV)/.ready
+target/comfyui/.ready: $(wildcard tests/fixtures/comfyui/*.txt) tests/fixtures/comfyui/checkpoint.py | $(VENV)/.ready
 	@test -f "$(COMFYUI)/main.py" || { echo "name a checkout of ComfyUI: COMFYUI=DIR"; exit 2; }
 	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(@D)/python
 	realpath $(VENV)/lib/python3*/site-packages > $$(echo $(@D)/python/lib/python3*/site-packages)/tests.pth
-	$(VENV)/bin/uv pip install --quiet --python $(@D)/python --compile-bytecode --no-deps torchvision torchaudio
+	$(VENV)/bin/uv pip install --quiet --python $(@D)/python --compile-bytecode --no-deps -r tests/fixtures/comfyui/alone.txt
 	$(VENV)/bin/uv pip install --quiet --python $(@D)/python --compile-bytecode -r tests/fixtures/comfyui/requirements.txt
 	$(@D)/python/bin/python -B tests/fixtures/comfyui/checkpoint.py "$(COMFYUI)" $(@D)/small.safetensors
 	touch $@

@@ -9,12 +9,14 @@ use clap::Args;
 use super::documents::DocumentOptions;
 use super::effort::Effort;
 use super::examine::Examination;
+use super::nodes;
 use super::output::OutputSettings;
 use super::publish::Publisher;
 use super::target::TargetArguments;
 use crate::base::{Error, Exit, Result, bail, shown_path};
 use crate::experiment::{CheckSettings, Inputs, Journal, Probe, Purpose, Slots};
 use crate::report::{Failure, Run, StoredRun};
+use crate::target::CheckedNode;
 use crate::trial::RunDir;
 
 /// `record` and `verify` take these too.
@@ -31,6 +33,19 @@ pub struct Arguments {
     pub output: OutputSettings,
     #[command(flatten)]
     documents: DocumentOptions<false>,
+}
+
+#[derive(Args)]
+#[group(skip)]
+pub struct WithNode {
+    #[command(flatten)]
+    probe: Arguments,
+
+    /// With --comfyui and no workflow: check one class of node, or each node of the pack in this folder.
+    /// --arg sets an input
+    #[arg(long, value_name = "CLASS_OR_FOLDER", requires = "comfyui", conflicts_with = "target")]
+    #[arg(help_heading = "Server")]
+    node: Option<String>,
 }
 
 impl Arguments {
@@ -52,9 +67,26 @@ impl Arguments {
         self.effort.parallel.validate(&probe.target)?;
         Ok(probe)
     }
+
+    /// The probe of one node, whose workflow has the values of `--arg` in it already.
+    pub fn load_node(&self, node: CheckedNode) -> Result<Probe> {
+        let mut settings = self.target.settings().clone();
+        let is_of_node = |name: &String| {
+            let of_class = name.strip_prefix(&node.class).is_some_and(|rest| rest.starts_with('.'));
+            !node.class.is_empty() && (node.pack.is_none() || of_class)
+        };
+        settings.server.seed_input.retain(is_of_node);
+        settings.args.clear();
+        settings.server.node = Some(node);
+        let probe = Probe::load(None, settings, self.check.clone())?;
+        self.effort.parallel.validate(&probe.target).map(|()| probe)
+    }
 }
 
-pub fn run(arguments: &Arguments) -> Result<Exit> {
+pub fn run(WithNode { probe: arguments, node }: &WithNode) -> Result<Exit> {
+    if let Some(chosen) = node {
+        return nodes::run(arguments, chosen);
+    }
     let publisher = arguments.publisher(None)?;
     let (path, run_dir) = (arguments.target.path(), arguments.output.run_dir.as_deref());
     let all_slots = match arguments.effort.begin() {
@@ -67,8 +99,14 @@ pub fn run(arguments: &Arguments) -> Result<Exit> {
         // Probes that run at once have taken the cores and the memory that a head start needs.
         probe.target.head_start &= folder.is_none() || all_slots.len() == 1;
         let (effort, is_in_folder) = (&arguments.effort, folder.is_some());
-        let examination =
-            Examination { probe: &probe, purpose: Purpose::Check, effort, slots, is_in_folder };
+        let examination = Examination {
+            probe: &probe,
+            purpose: Purpose::Check,
+            effort,
+            slots,
+            spares: None,
+            is_in_folder,
+        };
         examination.run(run_dir, |_, _| Ok(()))
     };
     let check_file =

@@ -9,7 +9,7 @@ use super::effort::{self, Effort};
 use super::progress::{Progress, Voice};
 use super::publish;
 use crate::base::{Error, Exit, Result};
-use crate::exec::ExecOptions;
+use crate::exec::{ExecOptions, SpareServers};
 use crate::experiment::{
     CheckDesign, CheckWithRenders, Evidence, EvidenceSource, Inputs, Journal, Need, Probe, Purpose,
     Question, Slots, check_so_far, check_with_renders, has_drifted, input_files, save_evidence,
@@ -27,6 +27,8 @@ pub struct Examination<'a> {
     pub purpose: Purpose<'a>,
     pub effort: &'a Effort,
     pub slots: &'a Slots,
+    /// The servers that it shares with other checks.
+    pub spares: Option<&'a SpareServers>,
     pub is_in_folder: bool,
 }
 
@@ -86,7 +88,10 @@ impl Examination<'_> {
                 Some(judged) => (judged, Some(error)),
                 None if evidence.trials().is_empty() => return Err(error),
                 None => {
-                    effort::tell_how_to_go_on(target, dir);
+                    // A node's own folder cannot be resumed apart from its pack's.
+                    if !self.is_in_folder || self.spares.is_none() {
+                        effort::tell_how_to_go_on(target, dir);
+                    }
                     return Err(error);
                 }
             },
@@ -119,7 +124,8 @@ impl Examination<'_> {
         run_info: &dyn Fn() -> RunInfo,
     ) -> Result<(Evidence, Result<Judged>)> {
         let Probe { target, design, policy, .. } = self.probe;
-        let options = ExecOptions { accepts_warm: true, ..ExecOptions::default() };
+        let options =
+            ExecOptions { accepts_warm: true, spares: self.spares, ..ExecOptions::default() };
         let (means, voice) =
             (self.effort.means(journal, self.slots), Voice::new(target, self.is_in_folder));
         let mut source = Progress::with_means(target, dir, options, means, voice.clone())?;

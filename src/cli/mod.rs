@@ -13,6 +13,7 @@ mod explain;
 mod flags;
 mod hash;
 mod init;
+mod nodes;
 mod output;
 mod progress;
 mod publish;
@@ -64,7 +65,7 @@ enum Command {
     Init(init::Arguments),
     /// Say whether the seed reaches the frames, and which line is to blame if not
     #[command(after_help = example("check -- python infer.py --seed {seed} --out {out}", EXIT_CODES))]
-    Check(check::Arguments),
+    Check(check::WithNode),
     /// Render once, and show which generator each draw came from
     #[command(after_help = example("trace probe.toml --seed 7", ""))]
     Trace(trace::Arguments),

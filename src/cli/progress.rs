@@ -77,7 +77,8 @@ impl<'a> Progress<'a> {
         means: Means<'a>,
         voice: Voice,
     ) -> Result<Self> {
-        let run = LiveRun::new(target, dir, options, means)?;
+        let tell: Option<fn(&str)> = if voice.is_in_folder { None } else { Some(output::say) };
+        let run = LiveRun::new(target, dir, ExecOptions { tell, ..options }, means)?;
         if run.ready() > 0 {
             voice.say(&format!("resuming after {}", counted(run.ready(), "finished render")));
         }

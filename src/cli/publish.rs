@@ -89,6 +89,15 @@ impl<'a> Publisher<'a> {
         self.alert(&case_of(result))
     }
 
+    /// Prints one probe among many as a `row`, which says all that a terminal is to show of it.
+    pub fn print_among_many(&self, result: &ProbeResult, row: &str) -> Result<()> {
+        match result {
+            Ok(run) => output::result(self.json, &run.report, row)?,
+            Err(failure) => output::result(self.json, failure, row)?,
+        }
+        self.annotate(|allowance| allowance.admit(&github::annotations(&case_of(result))))
+    }
+
     /// Tells stderr of a failure, and GitHub of anything that it should annotate.
     fn alert(&self, case: &Case) -> Result<()> {
         if let Err(failure) = case {

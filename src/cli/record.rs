@@ -79,7 +79,8 @@ impl Arguments {
             Ok(())
         };
         let (effort, slots) = (&self.probe.effort, &self.probe.effort.begin()?);
-        let examination = Examination { probe, purpose, effort, slots, is_in_folder: false };
+        let examination =
+            Examination { probe, purpose, effort, slots, spares: None, is_in_folder: false };
         examination.run(self.probe.output.run_dir.as_deref(), conclude)
     }
 

@@ -23,6 +23,10 @@ impl TargetArguments {
         self.target.as_deref()
     }
 
+    pub fn settings(&self) -> &TargetSettings {
+        &self.renderer
+    }
+
     /// The files that a report must not take the place of.
     pub fn inputs(&self) -> Vec<&Path> {
         self.path().into_iter().chain(self.renderer.command.template.as_deref()).collect()

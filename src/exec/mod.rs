@@ -31,6 +31,7 @@ pub use self::originals::{Originals, holds_originals, tell_of_stranded_originals
 pub use self::output_lock::OutputLock;
 pub use self::process::launch::run_scorer;
 pub use self::process::{SCRATCH_FOLDER, stop_leftovers};
+pub use self::server::{SpareServers, log_of_first_start, node_classes};
 use self::warm::WarmExecutor;
 pub use self::written_files::FileStamp;
 use crate::base::Result;
@@ -68,6 +69,10 @@ pub struct ExecOptions<'a> {
     pub gpu: Option<&'a str>,
     /// The target of each side of a comparison. A process is shared by sides until it is restarted.
     pub sides: &'a [Target],
+    /// The servers that are shared with other probes.
+    pub spares: Option<&'a SpareServers>,
+    /// Says a line about the target to the user.
+    pub tell: Option<fn(&str)>,
 }
 
 /// The executor that suits `target`.
@@ -81,7 +86,9 @@ pub fn executor_for<'a>(
     Ok(match target.renderer {
         Renderer::Attached(_) => Box::new(attached::AttachedExecutor::new(setup)?),
         _ if target.server.is_some() => {
-            Box::new(WarmExecutor::new(setup, server::ServerHost::new()?, is_shared))
+            let spares = options.spares.filter(|_| is_shared);
+            let host = server::ServerHost::new(ExecOptions { spares, ..options });
+            Box::new(WarmExecutor::new(setup, host, is_shared))
         }
         _ if is_shared => {
             Box::new(WarmExecutor::new(setup, worker::WorkerHost::default(), is_shared))

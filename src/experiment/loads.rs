@@ -65,7 +65,6 @@ impl DrawnOnce {
             && has_the_ends
             && has_the_hash_seed
             && self.changes_in(first) == self.changes_in(next)
-            && first.has_node_cache == next.has_node_cache
             && !next.needs_new_process
     }
 

@@ -25,7 +25,7 @@ pub use self::baseline::{
     has_drifted, input_files, measure_change, read_snapshot, settings_and_packages, take_snapshot,
     write_snapshot,
 };
-pub use self::check::{check, check_so_far};
+pub use self::check::{check, check_so_far, warm_survey};
 pub use self::compare::compare;
 pub use self::draft::{Draft, OutputPlace, SeedPlace, Seeding, draft};
 pub use self::evidence::{Evidence, EvidenceSource, Need, drive};

@@ -6,7 +6,8 @@ use itertools::Itertools;
 
 use super::share::{SeedSizes, may_be_an_echo};
 use super::{
-    Doubt, DrawTest, Effect, Facts, Ledger, Note, Reference, ShareDistances, Topic, Untested,
+    Doubt, DrawTest, Effect, Facts, Ledger, Note, Reference, ShareDistances, Topic,
+    UnsteadyEncoder, Untested,
 };
 use crate::frames::{Distance, FrameSet};
 use crate::trace::{CLOCK, Origin, reseeded};
@@ -35,6 +36,8 @@ impl<'e> Facts<'e> {
         self.weigh_the_seed(&effects, &shares);
         for trial in trials {
             self.add_gaps_of(trial);
+            let known = self.repeats.unsteady_encoder;
+            self.repeats.unsteady_encoder = known.or_else(|| UnsteadyEncoder::in_trial(trial));
         }
         self.add_doubt_about_ranks();
         self.ledger = Ledger::of(&self, &effects, &shares);

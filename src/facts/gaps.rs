@@ -73,6 +73,8 @@ pub enum Doubt {
     FailedAtOnce { render: usize },
     /// The seeding at one line has a value that nothing explains, after another read the clock.
     SeedMayBeFromClock { seeding: String, reading: String },
+    /// This draw moves the frames, in a node that got the same inputs under both seeds.
+    SeedNotVaried { draw: String, node: String },
     /// `--ranks` was given, and one rank was seen.
     OneRank,
     /// For `flags`: a blank output would repeat under any setting.

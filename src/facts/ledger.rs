@@ -255,6 +255,7 @@ impl<'b, 'e> Book<'b, 'e> {
             && !source.had(Fate::Replaced)
             && source.fewest > MOST_VALUES_OF_A_CHOICE;
         let needs_no_trial = !source.is_noise() && !may_be_a_start && !frames.with_seed.is_empty();
+        let needs_no_trial = needs_no_trial || trace.is_a_constant(source);
         match self.if_harmless_throughout(trace, source, Origin::Fixed) {
             cleared @ (Status::Cleared, _) => cleared,
             _ if is_weight => shown_by(Status::Cleared, &own),

@@ -207,6 +207,26 @@ pub struct RepeatFacts<'e> {
     pub race: Option<RequestRace<'e>>,
     /// How many requests overlapped, and gave the frames that they give alone.
     pub agreed_at_once: Option<usize>,
+    pub unsteady_encoder: Option<UnsteadyEncoder<'e>>,
+}
+
+/// An encoder that was given equal frames in two `trials`, and made different videos of them.
+#[derive(Clone, Copy)]
+pub struct UnsteadyEncoder<'e> {
+    pub codec: &'e str,
+    pub chain: Option<&'e Chain>,
+    pub trials: [usize; 2],
+}
+
+impl<'e> UnsteadyEncoder<'e> {
+    fn in_trial(trial: &'e Trial) -> Option<Self> {
+        trial.encoded.iter().find_map(|video| {
+            let encoding = trial.trace.encodings.get(video.encoding)?;
+            let (chain, trials) =
+                (trial.trace.chain(encoding.chain), [video.repeats?, trial.number]);
+            Some(Self { codec: &encoding.codec, chain, trials })
+        })
+    }
 }
 
 /// Signs that the frames came from an earlier render.
@@ -238,8 +258,8 @@ pub struct CallOrder<'e> {
     pub noise: Option<KeptNoise<'e>>,
     /// The later call's, which says what else has changed in the renderer.
     pub trace: &'e Trace,
-    /// The node that ran again while those before it came from ComfyUI's cache.
-    pub rerun: Option<&'e Node>,
+    /// The id of the node that ran again while those before it came from ComfyUI's cache.
+    pub rerun: Option<&'e str>,
 }
 
 /// A draw that a later call does not make as the first did.

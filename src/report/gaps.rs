@@ -116,6 +116,10 @@ pub fn doubt_in_words(doubt: &Doubt) -> String {
              then change with the date; if it does not, pass `{}`",
             trust_option(CLOCK)
         ),
+        Doubt::SeedNotVaried { draw, node } => &format!(
+            "{draw} the same noise in every render, and no seed of it was varied; name its seed with \
+             `--seed-input {node}.INPUT`, or add a seed input to it"
+        ),
         Doubt::OneRank => {
             "`--ranks` was given, and only one rank was seen; start several, or drop it"
         }
@@ -171,9 +175,9 @@ pub fn untested_in_words(untested: &Untested) -> String {
         Untested::AtOnce { was_asked: true } => "requests at once (fix the findings first)",
         Untested::AtOnce { .. } => "requests at once (pass --concurrent 2)",
         Untested::Overlap => "requests that overlap: sent at once, they still ran one at a time",
-        Untested::NodeCache => "the workflow with ComfyUI's cache on (fix the findings first)",
+        Untested::NodeCache => "nodes that run again from ComfyUI's cache (fix the findings first)",
         Untested::Rerun(node) => {
-            &format!("{node} with ComfyUI's cache on, as it did not draw again")
+            &format!("node {node} from ComfyUI's cache, as it did not draw again")
         }
         Untested::SecondCall => "a second call in one process (use --call)",
         Untested::UnusualSeed(Seed(0)) => "seed 0, which the renderer refused or left blank",

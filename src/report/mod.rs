@@ -12,6 +12,7 @@ mod flags;
 mod formats;
 mod gaps;
 pub mod github;
+pub mod node_rows;
 mod nodes;
 mod overview;
 pub mod progress;

@@ -48,6 +48,15 @@ impl Failure {
         let probe = probe.map(shown_path);
         Self { schema: SCHEMA, probe, error: error.to_string(), exit_code: error.exit() }
     }
+
+    /// The same for a node of a pack. It was given made-up inputs, so its error proves nothing.
+    pub fn of_node(class: &str, error: &Error) -> Self {
+        Self {
+            probe: Some(class.to_owned()),
+            exit_code: Exit::Inconclusive,
+            ..Self::new(None, error)
+        }
+    }
 }
 
 /// Which run a result is of.

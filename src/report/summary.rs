@@ -5,7 +5,7 @@ use itertools::Itertools;
 use super::check::InjectedSeed;
 use super::gaps::{doubt_in_words, stop_in_words, trust_option, untested_in_words};
 use crate::base::Seeds;
-use crate::facts::{FactorKind, Facts, SeedFault};
+use crate::facts::{Doubt, FactorKind, Facts, SeedFault};
 use crate::frames::FrameSet;
 use crate::judge::{Verdict, files_that_ignore_the_seed, files_that_leak, unproved_frames};
 use crate::protocol::{Fate, Role, Seeder};
@@ -21,6 +21,9 @@ pub fn verdict_in_words(facts: &Facts) -> String {
     let caveat = match passes {
         true if repeats.later_failure.is_some() => "; but a later call in one process fails",
         true if repeats.race.is_some() => "; but requests that run at once change each other",
+        true if repeats.call_order.as_ref().is_some_and(|order| order.rerun.is_some()) => {
+            "; but not once a node runs again from ComfyUI's cache"
+        }
         true if repeats.call_order.is_some() && facts.is_server => {
             "; but only in a server's first request"
         }
@@ -65,6 +68,9 @@ fn reason(facts: &Facts) -> String {
     let own = verdict.frames(facts);
     let frames = own.among(facts.frames.count);
     let same = match facts.frames.count {
+        _ if facts.first.trace.has_no_seed_input() => {
+            "no input is a seed, the output repeats".to_owned()
+        }
         _ if !facts.frames.seed_only_echoed.is_empty() => {
             format!("seeds {a} and {b} differ only in what looks like the seed itself, written out")
         }
@@ -91,6 +97,9 @@ fn reason(facts: &Facts) -> String {
             format!("seed {a} repeats, and seed {b} changes {changed}")
         }
         Verdict::Inconclusive => match facts.gaps.doubts.first() {
+            Some(Doubt::BlankOutput { .. }) if facts.first.trace.has_no_seed_input() => {
+                "the output is a flat colour or NaN; give inputs that make a picture".to_owned()
+            }
             Some(doubt) => doubt_in_words(doubt),
             None if !facts.first.trace.is_watched() && !facts.sees_all() => format!(
                 "{same}, and the program cannot be watched, so it may be deterministic or may ignore its seed{}",
@@ -151,6 +160,8 @@ fn ignored(facts: &Facts, ignored: &FrameSet, same: &str) -> String {
         format!("seeds {a} and {b} give the same frames, but there is noise in {files}")
     } else if let Some(node) = facts.node_that_ignores_its_seed(ignored) {
         format!("{node} adds noise to {frames}, and its own seed changes nothing")
+    } else if facts.first.trace.has_no_seed_input() && !facts.frames.with_unseeded.is_empty() {
+        format!("unseeded noise changes {frames} from run to run, and there is no seed input")
     } else if !(ignored & &facts.frames.with_unseeded).is_empty() {
         format!(
             "unseeded noise changes {frames} from run to run, and the seed changes nothing there"

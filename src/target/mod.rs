@@ -30,7 +30,11 @@ pub use self::server::Server;
 use self::server::server_for;
 pub use self::settings::{Device, Launcher, TargetSettings, Timeout, words};
 pub use self::varied::Varied;
-pub use self::workflow::{Graph, SeedInputs, Workflow};
+use self::workflow::WorkflowSource;
+pub use self::workflow::{
+    CHECKED_NODE, CheckedNode, Classes, Graph, GraphNode, InputName, Placement, SeedInputs,
+    Workflow, hidden_seeds, workflows_for,
+};
 use crate::base::{Result, Seed, bail, base_name, secrets, shown_path};
 
 #[derive(Default)]
@@ -79,9 +83,18 @@ impl Target {
     pub fn resolve(folder: PathBuf, model: Option<&Path>, how: TargetSettings) -> Result<Self> {
         let (words, kinds) = (&how.command.command, how.given_kinds(model));
         let served = &how.server;
+        let open = |source, comfyui: &Path| {
+            Workflow::open(source, &folder.join(comfyui), words, &served.seed_input)
+        };
         let renderer = match (&kinds[..], model, how.kinds.given().next()) {
+            ([], ..)
+                if let Some((node, comfyui)) =
+                    served.node.as_ref().zip(served.comfyui.as_ref()) =>
+            {
+                Renderer::Workflow(open(WorkflowSource::Node(node.clone()), comfyui)?)
+            }
             (_, None, _) if served.comfyui.is_some() => {
-                bail!("`--comfyui` needs a workflow; give its file")
+                bail!("`--comfyui` needs a workflow; give its file, or to `check` a `--node`")
             }
             _ if served.serve.is_some() && (kinds != ["a command"] || served.comfyui.is_some()) => {
                 bail!(
@@ -91,9 +104,9 @@ impl Target {
             }
             ([], ..) => bail!("nothing to probe; give a model, a harness, or a command after `--`"),
             ([one, other, ..], ..) => bail!("give {one} or {other}, not both"),
-            (_, Some(file), _) if let Some(comfyui) = &served.comfyui => Renderer::Workflow(
-                Workflow::open(&folder.join(file), &folder.join(comfyui), words)?,
-            ),
+            (_, Some(file), _) if let Some(comfyui) = &served.comfyui => {
+                Renderer::Workflow(open(WorkflowSource::File(folder.join(file)), comfyui)?)
+            }
             (_, Some(model), _) => model_file(&folder.join(model))?,
             (.., Some((kind, value))) => (kind.resolve)(kind.key, value, &folder)?,
             _ if let Some(name) = &how.attached => Renderer::Attached(name.clone()),
@@ -180,6 +193,9 @@ impl Target {
                 ])
             }
             Renderer::Command(line) => line.identity(),
+            Renderer::Workflow(it) if !it.named_seeds.is_empty() => {
+                json!([it.graph, it.comfyui.to_string_lossy(), it.options, it.named_seeds])
+            }
             Renderer::Workflow(it) => json!([it.graph, it.comfyui.to_string_lossy(), it.options]),
             Renderer::TorchScript(model) => json!(model.to_string_lossy()),
             Renderer::Python(entry) => json!({entry.loader: entry.value.to_string_lossy()}),
@@ -214,6 +230,10 @@ impl Target {
 
     pub fn command(&self) -> Option<&CommandLine> {
         if let Renderer::Command(line) = &self.renderer { Some(line) } else { None }
+    }
+
+    pub fn workflow(&self) -> Option<&Workflow> {
+        if let Renderer::Workflow(workflow) = &self.renderer { Some(workflow) } else { None }
     }
 
     /// The argument that is likely to set how many steps a render takes.
@@ -261,8 +281,8 @@ impl Target {
     pub fn name(&self) -> String {
         match &self.renderer {
             Renderer::TorchScript(model)
-            | Renderer::Workflow(Workflow { file: model, .. })
             | Renderer::Python(Entry { loader: "export", value: model, .. }) => shown_path(model),
+            Renderer::Workflow(workflow) => workflow.name(),
             Renderer::Rust(_) | Renderer::SelfTest => shown_path(&self.program),
             Renderer::Python(entry) => entry.value.display().to_string(),
             Renderer::Command(line) => {

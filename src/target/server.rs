@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use ureq::http::Uri;
 
-use super::Renderer;
 use super::command::program_name;
 use super::placeholder::{Pattern, Placeholder};
 use super::settings::{TargetSettings, words};
+use super::{CheckedNode, Renderer};
 use crate::base::{Error, Result, bail, base_name, shown_path};
 
 #[derive(Args, Clone, Debug, Default)]
@@ -27,6 +27,14 @@ pub struct ServerSettings {
     /// `--` are options for ComfyUI
     #[arg(long, value_name = "DIR")]
     pub comfyui: Option<PathBuf>,
+
+    /// Take this input of the workflow for a seed too. NODE is an id, a class or a title; may be repeated
+    #[arg(long, value_name = "NODE.INPUT")]
+    pub seed_input: Vec<String>,
+
+    /// The node that `check --node` has in the place of a workflow.
+    #[arg(skip)]
+    pub node: Option<CheckedNode>,
 }
 
 impl ServerSettings {
@@ -44,8 +52,11 @@ pub fn server_for(
     folder: &Path,
     how: &TargetSettings,
 ) -> Result<Option<Server>> {
-    let ServerSettings { serve, ready, .. } = &how.server;
+    let ServerSettings { serve, ready, comfyui, seed_input, .. } = &how.server;
     let server = match (renderer, serve) {
+        _ if comfyui.is_none() && !seed_input.is_empty() => {
+            bail!("`--seed-input` is for `--comfyui`; drop it")
+        }
         (_, None) if ready.is_some() => bail!("`--ready` is for `--serve`; drop it"),
         (Renderer::Workflow(_), _) if !how.args.is_empty() => {
             bail!("`--arg` is not for a workflow; set the input in the workflow")

@@ -16,8 +16,8 @@ pub use self::origin::{Origin, Origins, reseeded};
 use crate::base::relative_to;
 pub use crate::protocol::Stream;
 use crate::protocol::{
-    Chain, Clock, Environment, Fate, FileRead, Flag, Id, Kept, MOST_VALUES_OF_A_CHOICE, Op, Role,
-    SeedInput, Seeder, SetOrder, TimedSeeding,
+    Chain, Clock, Encoding, Environment, Fate, FileRead, Flag, Id, InputWrite, Kept,
+    MOST_VALUES_OF_A_CHOICE, Node, Op, Role, SeedInput, Seeder, SetOrder, TimedSeeding,
 };
 
 /// What to do about a command in which no recorder started.
@@ -182,6 +182,10 @@ pub struct Trace {
     /// How many Python processes the server has.
     pub workers: usize,
     pub seed_inputs: Vec<SeedInput>,
+    /// The ids of a workflow's nodes that get the same inputs under every seed.
+    pub unvaried_nodes: Vec<String>,
+    pub input_writes: Vec<InputWrite>,
+    pub encodings: Vec<Encoding>,
     pub reads_time: bool,
     /// The lines of the renderer's own that read the clock.
     pub clock_readings: Vec<Id>,
@@ -305,6 +309,24 @@ impl Trace {
             (Some(Seeder::Renderer), _) => "an unknown line".to_owned(),
             (None, _) => "never".to_owned(),
         }
+    }
+
+    /// Whether it is of a workflow that is the same under every seed.
+    pub fn has_no_seed_input(&self) -> bool {
+        self.seed_inputs.is_empty() && !self.unvaried_nodes.is_empty()
+    }
+
+    /// Whether `source`, if it is fixed, is a mere constant. What a library draws as ComfyUI starts
+    /// cannot take the place of a seed that the workflow does not have.
+    pub fn is_a_constant(&self, source: &Source) -> bool {
+        self.has_no_seed_input() && source.at_import && source.call == 0
+    }
+
+    /// The node that `chain` ran in, if that is one of the user's and has no seed input.
+    pub fn node_without_seed<'a>(&self, chain: &'a Chain) -> Option<&'a Node> {
+        let is_users = chain.sites.last().is_some_and(|site| !site.library);
+        let has_seed = |node: &Node| self.seed_inputs.iter().any(|input| input.node == *node);
+        chain.node.as_ref().filter(|node| is_users && !has_seed(node))
     }
 
     /// Whether every draw of the trial is known to be in it.

@@ -83,7 +83,11 @@ impl Trace {
             Event::Raised { chain } => self.raised = Some(chain),
             Event::Workers { count } => self.workers = count,
             Event::Overlap {} => self.has_overlap = true,
-            Event::Seeds { inputs } => self.seed_inputs = inputs,
+            Event::Seeds { inputs, unvaried } => {
+                (self.seed_inputs, self.unvaried_nodes) = (inputs, unvaried);
+            }
+            Event::Overwrote(write) => self.input_writes.push(write),
+            Event::Encoded(encoding) => self.encodings.push(encoding),
             Event::Optimiser {} => self.trains = true,
             Event::Time { chain } => {
                 self.reads_time = true;

@@ -2,6 +2,7 @@
 
 mod determinism_errors;
 mod digest;
+mod encodings;
 mod metrics;
 mod noise;
 mod output;
@@ -18,6 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::determinism_errors::DeterminismErrors;
 pub use self::digest::{OutputDigest, SketchGroup};
+pub use self::encodings::{EncodedVideo, FirstEncodings};
 pub use self::metrics::{Metrics, Reading};
 pub use self::noise::{Noise, NoiseFiles};
 pub use self::output::{Output, Undecoded, hash_file};
@@ -51,6 +53,8 @@ pub struct Trial {
     /// For each frame of the first trial, its place among these. None if they are in one order.
     pub places: Option<Vec<usize>>,
     pub undecoded: Vec<Undecoded>,
+    #[serde(default)]
+    pub encoded: Vec<EncodedVideo>,
     /// How it failed as a later call. It has frames if a new process then made it.
     #[serde(default)]
     pub later_failure: Option<LaterFailure>,

@@ -14,7 +14,7 @@ use super::run_dir::PLAN_FILE;
 const OWN_FILES: &str = ".gitignore report.json evidence.json snapshot.toml seal.json salt \
     plan.json events.jsonl log.txt output.safetensors stdout stdout.safetensors output.json \
     op.safetensors bash-env turn sweep.json sweep.lock result.json thumbnail.png score.txt \
-    score-log.txt journal.json trial.json distances.json job.txt";
+    score-log.txt journal.json trial.json distances.json job.txt seed-inputs.json";
 /// The folders that lie there, and whose files have no fixed names.
 const OWN_FOLDERS: [&str; 9] = [
     "baseline.frames",

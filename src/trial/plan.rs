@@ -80,18 +80,15 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         entropy_salt: String::new(),
         watch_parameters: spec.perturbation.iter().any(|it| it.subject == Subject::Parameters),
         watch_sets: spec.ops.is_none() && spec.hash_seed.is_some(),
-        watch_state: !spec.after.is_empty() && spec.rerun_node.is_none(),
+        watch_state: !spec.after.is_empty()
+            && (spec.rerun_node.is_none() || spec.needs_new_process),
         watch_changes: false,
         stays: false,
         attached: None,
         server: None,
         requests: 0,
         follows_lines: false,
-        nodes: if let Renderer::Workflow(it) = &target.renderer {
-            it.graph.nodes().collect()
-        } else {
-            Vec::new()
-        },
+        nodes: target.workflow().iter().flat_map(|workflow| workflow.graph.nodes()).collect(),
         fallback: (target.device.is_none() && !target.may_have_gpu())
             .then_some("no CUDA device found".into()),
         probe_pid: std::process::id(),

@@ -178,6 +178,11 @@ impl RunDir {
         }
     }
 
+    /// The file of the inputs of a workflow that were seen to be seeds.
+    pub fn seed_inputs(&self) -> PathBuf {
+        self.path.join("seed-inputs.json")
+    }
+
     pub fn loans(&self) -> PathBuf {
         self.path().join("loans")
     }

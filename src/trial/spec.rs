@@ -39,8 +39,7 @@ pub struct Spec {
     pub needs_new_process: bool,
     /// The place of one of a workflow's seeds, which gets another than the rest.
     pub reseeded_input: Option<(usize, Seed)>,
-    pub has_node_cache: bool,
-    /// The node that the last call runs again, though ComfyUI has it in that cache.
+    /// The node that the last call runs again, while those before it come from ComfyUI's cache.
     pub rerun_node: Option<String>,
     pub watched: bool,
     /// The renderer may raise an error without ending the probe.
@@ -268,9 +267,6 @@ impl fmt::Display for Spec {
             write!(f, ", node {node} run again from the cache")?;
         } else if !self.after.is_empty() {
             write!(f, " after {}", calls_with(&self.after))?;
-        }
-        if self.has_node_cache && self.rerun_node.is_none() {
-            f.write_str(", with the node cache on")?;
         }
         if !self.concurrent_seeds.is_empty() {
             write!(f, " beside {}", calls_with(&self.concurrent_seeds))?;

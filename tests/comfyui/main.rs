@@ -4,6 +4,8 @@
 
 #[path = "../driver/mod.rs"]
 mod driver;
+mod nodes;
+mod seeds;
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -32,6 +34,16 @@ fn workflow(grain: &str) -> Value {
     nodes
 }
 
+/// A workflow with no model, in which node 2 is of `class` and works on a picture of the user's.
+fn on_a_picture(class: &str, mut inputs: Value) -> Value {
+    inputs["image"] = json!(["1", 0]);
+    json!({
+        "1": {"class_type": "LoadImage", "inputs": {"image": "photos/0.png"}},
+        "2": {"class_type": class, "inputs": inputs},
+        "3": {"class_type": "SaveImage", "inputs": {"images": ["2", 0], "filename_prefix": "grain"}},
+    })
+}
+
 /// A scene with a user's folders for ComfyUI in `base`.
 fn user() -> Scene {
     let scene = Scene::new();
@@ -42,7 +54,7 @@ fn user() -> Scene {
     .unwrap();
     let checkpoint = scene.path("base/models/checkpoints/small.safetensors");
     symlink(format!("{ROOT}/target/comfyui/small.safetensors"), checkpoint).unwrap();
-    scene.frames("base/input/photos", [0]);
+    scene.frames("base/input/photos", [0, 1]);
     scene.write("base/output/earlier.txt", "");
     scene.write("base/user/default/comfy.settings.json", "{}");
     scene
@@ -78,6 +90,16 @@ fn check_with(scene: &Scene, workflow: &Value, for_comfyui: &[&str]) -> Run {
     run
 }
 
+fn assert_one_finding(run: &Run, verdict: &str, code: &str, line: &str) {
+    let report = run.json();
+    let [finding] = &report["findings"].as_array().unwrap()[..] else { panic!("{report:#}") };
+    assert_eq!(
+        (run.code, &report["verdict"], &finding["code"]),
+        (1, &json!(verdict), &json!(code))
+    );
+    assert!(finding["site"]["text"].as_str().unwrap().contains(line), "{finding:#}");
+}
+
 /// Asserts the answer, that each finding is at the grain node, and whether that node's seed counts.
 fn assert_grain(class: &str, verdict: &str, findings: &[(&str, &str)]) -> Scene {
     let scene = user();
@@ -102,7 +124,7 @@ fn assert_grain(class: &str, verdict: &str, findings: &[(&str, &str)]) -> Scene 
 }
 
 #[test]
-fn sound_grain_passes_with_the_cache_off_and_on() {
+fn sound_grain_passes_also_from_the_cache() {
     let scene = assert_grain("SoundGrain", "seed-sensitive", &[]);
     let report: Value = serde_json::from_str(&scene.read("run/report.json")).unwrap();
     assert!(report["trials"].to_string().contains("node 6 run again"));
@@ -120,8 +142,67 @@ fn sound_grain_passes_with_the_cache_off_and_on() {
 }
 
 #[test]
-fn a_seed_that_is_typed_as_one_is_varied() {
-    assert_grain("TypedGrain", "seed-sensitive", &[]);
+fn one_sampler_takes_five_renders_and_two_starts() {
+    let (scene, mut nodes) = (user(), workflow("Invert"));
+    nodes["6"]["inputs"].as_object_mut().unwrap().remove("seed");
+    let run = check(&scene, &nodes);
+    run.assert_answer("seed-sensitive", &[]);
+    assert!(run.stderr.starts_with("seed inputs: 4.seed (KSampler)\n"), "{run:#?}");
+    assert!(run.json()["trials"].to_string().contains("node 4 run again"));
+    let starts = fs::read_dir(scene.path("run/servers")).unwrap().map(|it| it.unwrap().path());
+    let logs = Vec::from_iter(starts.map(|it| fs::read_to_string(it.join("log.txt")).unwrap()));
+    // Each render but the one from the cache begins with a prompt that empties it.
+    let prompts =
+        logs.iter().flat_map(|log| log.lines()).filter(|line| line.ends_with("got prompt"));
+    assert_eq!((run.renders(), logs.len(), prompts.count()), (5, 2, 9));
+}
+
+#[test]
+fn a_write_into_a_cached_input_is_found_at_its_line() {
+    for (class, line) in [("InPlaceGrain", "image[:, 8:] +="), ("DarkenInPlace", "values *=")] {
+        let run = check(&user(), &workflow(class));
+        assert_one_finding(&run, "seed-sensitive", "call-order", line);
+        let finding = &run.json()["findings"][0];
+        assert_eq!((&finding["node"]["id"], &finding["called_from"]), (&json!("6"), &json!([])));
+    }
+}
+
+#[test]
+fn a_node_with_no_seed_input_has_one_finding_and_is_told_to_add_one() {
+    let run = check(&user(), &workflow("SeedlessGrain"));
+    assert_one_finding(&run, "seed-leaky", "unseeded-draw", "red =");
+    let report = run.json();
+    assert_eq!(report["findings"][0]["related"].to_string().matches("same fix").count(), 3);
+    assert!(
+        report["findings"][0]["help"].to_string().contains("add a seed input to SeedlessGrain")
+    );
+    assert!(!report.to_string().contains("execution.py"), "{report:#}");
+}
+
+#[test]
+fn a_sound_video_passes_whether_or_not_x264_repeats_on_this_processor() {
+    let node = |class: &str, inputs: Value| json!({"class_type": class, "inputs": inputs});
+    let saving =
+        json!({"video": ["3", 0], "filename_prefix": "v", "format": "mp4", "codec": "h264"});
+    let nodes = json!({
+        "1": node("EmptyImage", json!({"width": 64, "height": 64, "batch_size": 24, "color": 0x808080})),
+        "2": node("SoundGrain", json!({"image": ["1", 0], "seed": 1})),
+        "3": node("CreateVideo", json!({"images": ["2", 0], "fps": 12})),
+        "4": node("SaveVideo", saving),
+    });
+    let scene = user();
+    let run = check(&scene, &nodes);
+    assert_eq!((run.code, &run.json()["verdict"], run.renders()), (0, &json!("seed-sensitive"), 5));
+    assert!(scene.read("run/trials/01/events.jsonl").contains(r#""codec": "libx264""#));
+}
+
+#[test]
+fn each_side_of_a_comparison_finds_its_own_picture() {
+    let (scene, nodes) = (user(), on_a_picture("SoundGrain", json!({"seed": 1})));
+    scene.write("workflow.json", nodes.to_string());
+    let options =
+        ["compare", "--json", "--vary=1.image=photos/0.png,photos/1.png", "workflow.json"];
+    assert_eq!(probe(&scene, &options, &[]).code, 1);
 }
 
 #[test]
@@ -156,14 +237,14 @@ fn grain_that_rides_on_the_sampler_ignores_its_seed_and_changes_with_the_cache()
 }
 
 #[test]
-fn state_on_a_nodes_object_shows_with_the_cache_on() {
-    let run = check(&user(), &workflow("SmearingGrain"));
-    let finding = &run.json()["findings"][0];
-    assert_eq!(
-        (run.code, &finding["code"], &finding["node"]["id"]),
-        (1, &json!("call-order"), &json!("6"))
-    );
-    assert!(finding["site"]["text"].as_str().unwrap().contains("self.last ="), "{finding:#}");
+fn state_on_a_nodes_object_shows_after_another_seed_or_after_the_same() {
+    for (class, line) in
+        [("SmearingGrain", "self.last ="), ("KeptGrain", "generator=self.generator")]
+    {
+        let run = check(&user(), &on_a_picture(class, json!({"seed": 1})));
+        assert_one_finding(&run, "seed-sensitive", "call-order", line);
+        assert_eq!(run.json()["findings"][0]["node"]["id"], "2");
+    }
 }
 
 #[test]

@@ -47,6 +47,11 @@ impl Agents {
         self.channels.len()
     }
 
+    /// Has each process put its generators back to what they were after its start-up.
+    pub fn go_back_to_start(&mut self) {
+        self.tell(Path::new("anew"));
+    }
+
     pub fn expect_last_request(&mut self) {
         self.tell(Path::new("last"));
     }

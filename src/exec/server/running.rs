@@ -1,25 +1,25 @@
 //! One run of a server, from its start until it is stopped.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
 use super::agents::Agents;
-use super::client::{self, Request};
-use super::comfyui::ComfyUi;
-use super::network;
+use super::comfyui::{ComfyUi, FoundSeeds, Prompts};
+use super::spares::StartConditions;
 use super::start_up::StartUp;
+use super::{Tried, network};
 use crate::base::{Error, OnFile, Result, bail, shown_path, write_json};
-use crate::exec::finished_trial::{FinishedTrial, ProcessEnd, log_tail};
+use crate::exec::finished_trial::{FinishedTrial, log_tail};
 use crate::exec::process::programs::Program;
-use crate::exec::process::{ProcessTree, Supervision, launch};
+use crate::exec::process::{Confinement, ProcessTree, Supervision, launch};
 use crate::exec::setup::{FIRST_LIMIT, TrialSetup};
 use crate::exec::{disk, interrupted, scrub};
 use crate::protocol::Plan;
-use crate::target::{Renderer, Server};
+use crate::target::{SeedInputs, Server, Workflow};
 use crate::trial::{EVENTS_FILE, LOG_FILE, PLAN_FILE};
 
 const BETWEEN_LOOKS: Duration = Duration::from_millis(100);
@@ -33,9 +33,13 @@ const WAIT_AFTER_A_REQUEST: Duration = Duration::from_secs(1);
 pub struct RunningServer {
     pub tree: ProcessTree,
     pub port: u16,
-    /// Holds its log, and the plan and the events of its start-up.
+    pub agents: Agents,
+    /// Holds the plan and the events of its start-up.
     folder: PathBuf,
-    comfyui: Option<ComfyUi>,
+    pub log: PathBuf,
+    /// None if it was started in a way that suits only its own probe.
+    pub conditions: Option<StartConditions>,
+    pub comfyui: Option<ComfyUi>,
     pub start_up: StartUp,
     /// The programs that ran during the start-up.
     pub programs: Vec<Program>,
@@ -50,7 +54,7 @@ impl RunningServer {
         first: &FinishedTrial,
         plan: &Plan,
         folder: PathBuf,
-        agents: &mut Agents,
+        agents: Agents,
     ) -> Result<Self> {
         let target = first.target;
         let Some(server) = &target.server else { bail!("{} has no server", target.name()) };
@@ -63,37 +67,65 @@ impl RunningServer {
         let port = port_for(server)?;
         let mut command = setup.server_command(target, server, plan, &folder, port)?;
         command.stdin(Stdio::null());
-        let mut comfyui = None;
-        if let Renderer::Workflow(workflow) = &target.renderer {
-            let has_cache = first.spec.has_node_cache;
-            comfyui =
-                Some(ComfyUi::prepare(target, workflow, &folder, port, has_cache, &mut command)?);
-        }
-        let logs = launch::log_files(&folder.join(LOG_FILE), None)?;
-        let tree =
-            ProcessTree::start(command, &folder.join(PLAN_FILE), logs, Supervision::Traced(None));
-        let tree = tree.on_file("start the server", &server.program)?;
-        let (start_up, programs, started) = (StartUp::default(), Vec::new(), Instant::now());
-        let mut running = Self { tree, port, folder, comfyui, start_up, programs, trials: 0 };
+        let workflow = target.workflow();
+        let comfyui = workflow.map(|it| ComfyUi::prepare(target, it, &folder, port, &mut command));
+        let comfyui = comfyui.transpose()?;
+        let supervision = Supervision::Traced(workflow.map(confinement_for).transpose()?.flatten());
+        let log = folder.join(LOG_FILE);
+        let logs = launch::log_files(&log, None)?;
+        let tree = ProcessTree::start(command, &folder.join(PLAN_FILE), logs, supervision);
+        let started = Instant::now();
+        let mut running = Self {
+            tree: tree.on_file("start the server", &server.program)?,
+            conditions: StartConditions::of(&first.spec),
+            start_up: StartUp::default(),
+            programs: Vec::new(),
+            trials: 0,
+            port,
+            agents,
+            folder,
+            log,
+            comfyui,
+        };
 
         running.wait_until_ready(server, first)?;
-        let mut more = Vec::new();
-        if let (Some(comfyui), Renderer::Workflow(it)) = (&mut running.comfyui, &target.renderer) {
-            let inputs = comfyui.find_seeds(it);
-            let inputs = inputs.map_err(|cause| running.failed(&cause))?;
-            more.push(json!({"event": "seeds", "inputs": inputs}));
+        if let Some(Err(cause)) = running.comfyui.as_mut().map(ComfyUi::learn_classes) {
+            return Err(running.failed(&format!("did not list its nodes: {cause}")));
         }
         running.tree.wait_until_idle(started.elapsed().max(LEAST_WAIT_FOR_WORKERS));
-        if !agents.end() {
-            more.push(
-                json!({"event": "unseen", "what": "a process of the server whose agent failed"}),
-            );
-        }
+        let has_lapse = !running.agents.end();
         running.programs = running.tree.take_programs();
         let _ = scrub::events(&running.folder);
         running.start_up = StartUp::read(&running.folder.join(EVENTS_FILE))?;
-        more.iter().for_each(|event| running.start_up.add(event));
+        if has_lapse {
+            let what = "a process of the server whose agent failed";
+            running.start_up.add(&json!({"event": "unseen", "what": what}));
+        }
         Ok(running)
+    }
+
+    /// Readies it for another probe, which keeps its log in `folder`. Its generators go back to what
+    /// they were after its start-up.
+    pub fn begin_anew(&mut self, folder: &Path) -> Result<()> {
+        self.log = folder.join(LOG_FILE);
+        let continued = fs::create_dir_all(folder).and_then(|()| self.tree.log_to(&self.log));
+        self.agents.go_back_to_start();
+        self.comfyui.iter_mut().try_for_each(ComfyUi::begin_anew).on_file("clear", &self.folder)?;
+        self.trials = 0;
+        continued.on_file("create", &self.log)
+    }
+
+    /// What the prompts of `trial` are made from, if it is of a workflow.
+    pub fn prompts_for<'p>(
+        &self,
+        trial: &FinishedTrial<'p>,
+        tried: Tried<'p>,
+    ) -> Option<Prompts<'p>> {
+        let (workflow, comfyui) = trial.target.workflow().zip(self.comfyui.as_ref())?;
+        let found = FoundSeeds::of(trial.dir, &trial.spec).read().unwrap_or_default();
+        let further = [workflow.named_seeds.clone(), found].concat();
+        let seeds = SeedInputs::find(&workflow.graph, &comfyui.classes, &further);
+        Some(Prompts { workflow, seeds, tried })
     }
 
     fn wait_until_ready(&mut self, server: &Server, first: &FinishedTrial) -> Result<()> {
@@ -121,7 +153,7 @@ impl RunningServer {
                 what
             } else {
                 if started.elapsed() > LONG_START && !std::mem::replace(&mut has_said, true) {
-                    let log = shown_path(&self.log());
+                    let log = shown_path(&self.log);
                     tracing::warn!("still waiting for the server: {why} so far; its log is {log}");
                 }
                 continue;
@@ -133,32 +165,12 @@ impl RunningServer {
 
     fn failed(&self, what: &str) -> Error {
         self.tree.flush_log();
-        Error::Renderer(format!("the server {what}{}", log_tail(&self.log())))
-    }
-
-    pub fn log(&self) -> PathBuf {
-        self.folder.join(LOG_FILE)
+        Error::Renderer(format!("the server {what}{}", log_tail(&self.log)))
     }
 
     /// This grows during a trial only if some process has missed its beginning.
     pub fn size_of_own_record(&self) -> u64 {
         self.folder.join(EVENTS_FILE).metadata().map_or(0, |it| it.len())
-    }
-
-    /// Sends `requests` at once, and waits for all of them.
-    pub fn send(
-        &mut self,
-        trial: &FinishedTrial,
-        requests: &[Request],
-        is_last: bool,
-        limit: Option<Duration>,
-    ) -> Result<ProcessEnd> {
-        match (&self.comfyui, &trial.target.renderer) {
-            (Some(comfyui), Renderer::Workflow(workflow)) => {
-                comfyui.run(workflow, trial, &requests[0], is_last, limit)
-            }
-            _ => client::run(trial, requests, self.port, limit),
-        }
     }
 
     pub fn let_request_end(&mut self) {
@@ -170,8 +182,22 @@ impl Drop for RunningServer {
     fn drop(&mut self) {
         self.tree.ask_to_stop();
         self.tree.flush_log();
-        let _ = disk::shorten(&self.log());
+        let _ = disk::shorten(&self.log);
     }
+}
+
+fn confinement_for(workflow: &Workflow) -> Result<Option<Confinement>> {
+    let Some(folder) = workflow.checked_node().and_then(|node| node.confined_to.as_ref()) else {
+        return Ok(None);
+    };
+    if !Confinement::is_available() {
+        bail!(
+            "a pack's nodes are run only where the kernel can keep them from your files, which takes \
+             Landlock and Linux 6.2; give `--node` one class at a time"
+        );
+    }
+    let confinement = Confinement::to_folder(folder, std::slice::from_ref(&workflow.comfyui));
+    confinement.map(Some).on_file("confine ComfyUI to", folder)
 }
 
 fn port_for(server: &Server) -> Result<u16> {

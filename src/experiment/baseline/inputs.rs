@@ -92,7 +92,7 @@ pub fn input_files<'a>(
 ) -> Named {
     let model = match &target.renderer {
         Renderer::TorchScript(file) => Some(file),
-        Renderer::Workflow(workflow) => Some(&workflow.file),
+        Renderer::Workflow(workflow) => workflow.file(),
         Renderer::Python(entry) => entry.file.as_ref().filter(|_| entry.loader == "export"),
         _ => None,
     };

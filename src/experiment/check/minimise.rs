@@ -27,13 +27,14 @@ struct Line {
 }
 
 /// What would have to be edited: the lack of any seeding, one seeding, the weights of one stream, a
-/// model's mode, or one call chain.
+/// model's mode, a workflow's node, or one call chain.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 enum Fix {
     NoSeeding,
     Seeding(Id),
     Weights(Id),
     TrainMode(Id),
+    Node(Id),
     Chain(Id),
 }
 
@@ -125,7 +126,9 @@ fn lines_of(lab: &Lab, control: &Control, variation: &Variation) -> Vec<Line> {
                 let (stream, chain) = (trace.stream_of(source), trace.chain_of(source));
                 let has_no_seed = is_seedless && source.role != Role::Setup;
                 let is_leak = variation.topic == Topic::Draws(Origin::Unseeded);
+                let node = chain.node.as_ref().filter(|_| is_leak && source.role == Role::Noise);
                 let fix = match stream.chain {
+                    _ if let Some(node) = node => Fix::Node(Id::default().with(&node.id)),
                     Some(seeding) if has_no_seed => Fix::Seeding(seeding),
                     None if has_no_seed && stream.by.is_none() => Fix::NoSeeding,
                     _ if source.role == Role::Weights => Fix::Weights(stream.id),

@@ -36,7 +36,7 @@ mod weights;
 
 use self::control::Control;
 use self::lab::Lab;
-pub use self::opening::Opening;
+pub use self::opening::{Opening, warm_survey};
 use super::evidence::{Evidence, Step};
 use super::probe::CheckDesign;
 use crate::base::{Seed, Seeds};
@@ -145,14 +145,12 @@ fn test_seeds<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<()> {
     seeds::test(lab)?;
     lab.settle_notes();
     if design.is_server {
-        server::review(lab)?;
+        server::review(lab, &control)?;
     } else if design.can_call_twice && lab.passes() {
         call_order::test(lab, design.thorough)?;
     }
     lab.settle_notes();
-    if design.is_workflow {
-        nodes::test_cache(lab)?;
-    } else if design.is_server {
+    if design.is_server && !design.is_workflow {
         // It is the last to render, since a race may leave the server in any state.
         concurrent::test(lab, opening)?;
     }

@@ -6,9 +6,10 @@ use super::call_order::in_calls;
 use super::control::Control;
 use super::lab::Lab;
 use super::vary::{Until, Variation, moved_in};
-use crate::base::Seeds;
 use crate::experiment::evidence::Step;
-use crate::facts::{CallOrder, IgnoredSeed, KeptNoise, NodeSeed, Note, Untested};
+use crate::facts::{
+    CallOrder, Doubt, Effect, Factor, IgnoredSeed, KeptNoise, NodeSeed, Note, Topic, Untested,
+};
 use crate::frames::FrameSet;
 use crate::protocol::Node;
 use crate::trace::{Origin, Source, Trace, reseeded};
@@ -18,8 +19,14 @@ use crate::trial::{Spec, Subject};
 pub fn test_seeds<'e>(lab: &mut Lab<'e>, control: &Control<'e>) -> Step<()> {
     let trace = &control.reference.trace;
     for (place, input) in trace.seed_inputs.iter().enumerate() {
+        // The other seed has changed a lone input by itself already.
+        let is_alone =
+            trace.seed_inputs.len() == 1 && !trace.unvaried_nodes.contains(&input.node.id);
         let reseeded_input = Some((place, lab.seeds.1));
-        let trial = lab.render(Spec { reseeded_input, ..control.recipe.clone() })?;
+        let trial = match is_alone {
+            true => control.other,
+            false => lab.render(Spec { reseeded_input, ..control.recipe.clone() })?,
+        };
         let mut frames = control.moved(trial)?;
 
         let is_steady = |source: &&Source| !control.origins.is(source.key.stream, Origin::Unseeded);
@@ -49,32 +56,43 @@ fn moved_by<'e>(lab: &mut Lab<'e>, control: &Control<'e>, sources: &[&Source]) -
     Ok(moved_in(&control.vary(lab, &variation, &levels, Until::AnyMoved)?))
 }
 
-/// Runs the workflow with ComfyUI's cache on, which also keeps each node's object. First the seed comes
-/// after another. Then each node that draws runs again while those before it come from the cache, as
-/// when its user changes only that node.
-pub fn test_cache(lab: &mut Lab) -> Step<()> {
-    let (facts, first, Seeds(other, seed)) = (lab.facts(), lab.survey, lab.seeds);
+/// Runs one node after another again while those before it come from the cache, as when its user edits
+/// only that node.
+pub fn test_cache<'e>(lab: &mut Lab<'e>, control: &Control<'e>) -> Step<()> {
+    let (facts, first) = (lab.facts(), control.reference);
     if facts.frames.vary() || facts.repeats.call_order.is_some() {
         lab.note(Note::Untested(Untested::NodeCache));
         return Ok(());
     }
-    let drawing = in_calls(&first.trace).filter(|source| !facts.draws.is_idle(source));
-    let nodes = drawing.filter_map(|source| first.trace.chain_of(source).node.as_ref());
-    let reruns = [None].into_iter().chain(nodes.unique_by(|node| &node.id).map(Some)).collect_vec();
-    for rerun in reruns {
-        let (after, rerun_node) =
-            (vec![rerun.map_or(other, |_| seed)], rerun.map(|node| node.id.clone()));
-        let spec =
-            Spec { after: after.clone(), has_node_cache: true, rerun_node, ..Spec::plain(seed) };
-        let trial = lab.render(spec)?;
-        let (trace, frames) = (&trial.trace, first.differs_from(trial));
-        let mut again = trace.noise().filter(|source| source.call == trace.calls).collect_vec();
-        again.retain(|source| {
-            !facts.draws.is_idle(source) && rerun.is_none_or(|node| is_of(node, trace, source))
-        });
+    let matters = |source: &&Source| !facts.draws.is_idle(source);
+    let drawing = in_calls(&first.trace).filter(matters);
+    let drawing = drawing.filter_map(|source| first.trace.chain_of(source).node.as_ref());
+    let drawing = drawing.map(|node| &node.id).collect_vec();
+    let writing = lab.survey.trace.input_writes.iter().map(|write| &write.node);
+    // A node may draw where it cannot be watched.
+    let seeded =
+        first.trace.seed_inputs.iter().map(|input| &input.node.id).filter(|_| drawing.is_empty());
+    for id in drawing.iter().copied().chain(writing).chain(seeded).unique() {
+        let (seed, rerun_node) = (first.spec.seed, Some(id.clone()));
+        let spec = Spec { after: vec![seed], rerun_node, ..Spec::plain(seed) };
+        // A new process follows the lines that change its state, which a sound workflow is spared.
+        let followed = Spec { needs_new_process: true, ..spec.clone() };
+        let mut trial = lab.render(if lab.evidence.is_warm() { spec } else { followed.clone() })?;
+        if !first.matches(trial) {
+            trial = Some(lab.render(followed)?).filter(|own| !first.matches(own)).unwrap_or(trial);
+        }
+        let trace = &trial.trace;
+        let is_drawn_again = |source: &&Source| {
+            source.call == trace.calls
+                && trace.chain_of(source).node.as_ref().is_some_and(|node| node.id == *id)
+        };
+        let again = trace.noise().filter(is_drawn_again).filter(matters).collect_vec();
+        let effect = Effect::between(first, trial, Topic::Mixed, vec![Factor::History]);
+        let frames = effect.moved.clone();
+        lab.note(Note::Effect(effect));
         if frames.is_empty() {
-            let skipped = rerun.filter(|_| again.is_empty());
-            lab.notes.extend(skipped.map(|node| Note::Untested(Untested::Rerun(node.to_string()))));
+            let has_skipped = drawing.contains(&id) && again.is_empty();
+            lab.notes.extend(has_skipped.then(|| Note::Untested(Untested::Rerun(id.clone()))));
             continue;
         }
         let persisting = again.iter().find(|source| trace.stream_of(source).call < source.call);
@@ -83,10 +101,43 @@ pub fn test_cache(lab: &mut Lab) -> Step<()> {
             seeding: trace.seeding_of(trace.stream_of(source)),
             is_skipped: false,
         });
+        let (after, rerun) = (vec![seed], Some(&**id));
         lab.note(Note::CallOrder(CallOrder { seed, after, frames, noise, trace, rerun }));
         break;
     }
     Ok(())
+}
+
+/// Those of the fixed `sources` that can be judged. Where noise makes a frame by itself, in a node that
+/// got the same inputs under both seeds, nothing shows that the node ignores a seed.
+pub fn without_unvaried<'e>(
+    lab: &mut Lab<'e>,
+    control: &Control<'e>,
+    sources: Vec<&'e Source>,
+    still: &FrameSet,
+) -> Step<Vec<&'e Source>> {
+    let trace = &control.reference.trace;
+    let node_of = |source: &Source| {
+        trace.chain_of(source).node.as_ref().filter(|node| trace.unvaried_nodes.contains(&node.id))
+    };
+    let (unvaried, others): (Vec<_>, Vec<_>) =
+        sources.iter().copied().partition(|source| node_of(source).is_some());
+    if unvaried.is_empty()
+        || still.is_empty()
+        || (&moved_by(lab, control, &unvaried)? & still).is_empty()
+    {
+        return Ok(sources);
+    }
+    let first =
+        unvaried.iter().find_map(|source| Some((node_of(source)?, trace.chain_of(source).site())));
+    lab.notes.extend(first.map(|(node, site)| {
+        let place = site.map(|site| format!(" at {site}")).unwrap_or_default();
+        Note::Doubt(Doubt::SeedNotVaried {
+            draw: format!("{node} draws{place}"),
+            node: node.id.clone(),
+        })
+    }));
+    Ok(others)
 }
 
 fn is_of(node: &Node, trace: &Trace, source: &Source) -> bool {

@@ -96,10 +96,16 @@ pub fn plain(seed: Seed) -> Spec {
     Spec { may_fail: seed == Seed(0), ..Spec::plain(seed) }
 }
 
-/// A process that stays loaded goes on to the repeat at the low ends, so it loads with those.
-fn survey_spec(evidence: &Evidence, seed: Seed) -> Spec {
-    let ends = evidence.is_warm().then_some(Ends { level: Level::LOW, only_while_loading: true });
+/// The survey of a process that stays loaded. That goes on to the repeat at the low ends, so it loads
+/// with those.
+pub fn warm_survey(seed: Seed) -> Spec {
+    let ends = Some(Ends { level: Level::LOW, only_while_loading: true });
     Spec { ends, hash_seed: Some(LOW_HASH_SEED), ..Spec::plain(seed) }
+}
+
+fn survey_spec(evidence: &Evidence, seed: Seed) -> Spec {
+    let survey = warm_survey(seed);
+    Spec { ends: survey.ends.filter(|_| evidence.is_warm()), ..survey }
 }
 
 /// The survey, with the first seed whose output is not blank.
@@ -113,6 +119,9 @@ fn usable_survey<'e>(evidence: &'e Evidence, design: &CheckDesign) -> Step<Optio
         }
         if !survey.is_blank() {
             return Ok(Some(survey));
+        } else if survey.trace.has_no_seed_input() {
+            // Another seed would give the same prompt.
+            break;
         }
     }
     Ok(None)

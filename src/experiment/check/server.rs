@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use super::cache;
 use super::call_order::{self, in_calls};
+use super::control::Control;
 use super::history::note_only_the_seeds;
 use super::lab::Lab;
 use super::opening::Opening;
+use super::{cache, nodes};
 use crate::experiment::evidence::{Need, Step};
 use crate::facts::{CacheSigns, Doubt, Note};
 use crate::judge::Verdict;
@@ -29,6 +30,9 @@ pub fn can_share<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<bool> {
         }));
         note_only_the_seeds(lab, opening, Doubt::CacheAnswered(low.spec.seed))?;
         return Ok(false);
+    } else if lab.design.is_workflow {
+        // ComfyUI has one worker, and the test of its cache sends a seed twice in a row.
+        return Ok(true);
     }
 
     // Some state shows only when a seed comes twice in a row, and a worker's only in its second request.
@@ -53,7 +57,7 @@ pub fn can_share<'e>(lab: &mut Lab<'e>, opening: &Opening<'e>) -> Step<bool> {
 }
 
 /// Adds what the requests that shared a server showed, where they had to be given up.
-pub fn review(lab: &mut Lab) -> Step<()> {
+pub fn review<'e>(lab: &mut Lab<'e>, control: &Control<'e>) -> Step<()> {
     let evidence = lab.evidence;
     let superseded = evidence.trials().iter().filter(|trial| evidence.is_superseded(trial));
     let mut spared = superseded.filter(|trial| trial.spec.is_plain()).filter_map(|later| {
@@ -66,6 +70,9 @@ pub fn review(lab: &mut Lab) -> Step<()> {
     if !facts.frames.vary() && Verdict::of(&facts) != Verdict::Inconclusive {
         let has_shared = evidence.trials().iter().any(|trial| trial.turn.earlier > 0);
         call_order::test(lab, lab.design.thorough || !has_shared)?;
+    }
+    if lab.design.is_workflow {
+        nodes::test_cache(lab, control)?;
     }
     if lab.passes() && !facts.frames.with_seed.is_empty() {
         cache::try_new_seed(lab)?;

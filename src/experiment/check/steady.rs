@@ -8,7 +8,7 @@ use super::lab::Lab;
 use super::minimise::minimise;
 use super::unseeded::IsNew;
 use super::vary::{Outcome, Until, Variation, moved_in};
-use super::weights;
+use super::{nodes, weights};
 use crate::experiment::evidence::{Need, Step};
 use crate::facts::{Factor, Note, ShareDistances};
 use crate::frames::{Distance, FrameSet};
@@ -30,6 +30,8 @@ pub fn test<'e>(lab: &mut Lab<'e>, control: &Control<'e>, is_new: IsNew) -> Step
     }
     test.vary_seeded_where_needed()?;
     let noise = test.new_sources(Origin::Fixed).filter(|source| source.is_noise()).collect_vec();
+    let still = test.still_frames();
+    let noise = nodes::without_unvaried(test.lab, &test.control, noise, &still)?;
     test.weigh_fixed(&noise)?;
     let set_aside = test.set_aside();
     let noise = weights::noise_among(test.lab, &test.control, &set_aside)?;
@@ -59,7 +61,9 @@ impl<'e> SteadyTest<'_, 'e> {
         let is_draw = |source: &&Source| Factor::of(source) != Factor::HashSeed;
         self.new_sources(Origin::Fixed)
             .filter(is_draw)
-            .filter(|source| !source.is_noise())
+            .filter(|source| {
+                !source.is_noise() && !self.control.reference.trace.is_a_constant(source)
+            })
             .collect()
     }
 

@@ -27,7 +27,7 @@ use crate::frames::{Difference, Distance, FrameHash, FrameSet, Input};
 use crate::protocol::Environment;
 use crate::target::{Target, has_gpu};
 use crate::trace::{Divergence, Origin};
-use crate::trial::{FrameOrder, Output, Reuse, RunDir, Spec, Subject, Trial};
+use crate::trial::{FirstEncodings, FrameOrder, Output, Reuse, RunDir, Spec, Subject, Trial};
 
 /// What a run may use.
 #[derive(Clone, Copy, Default)]
@@ -69,6 +69,7 @@ pub struct LiveRun<'a> {
     first_gpu: Option<(usize, String)>,
     outputs: Outputs<'a>,
     frame_order: FrameOrder,
+    encodings: FirstEncodings,
     /// Its originals are dropped after the slots have ended their processes, and before the lock.
     shared: Shared,
     _lock: OutputLock,
@@ -107,6 +108,7 @@ impl<'a> LiveRun<'a> {
             first_gpu: None,
             outputs: Outputs::new(dir),
             frame_order: FrameOrder::default(),
+            encodings: FirstEncodings::default(),
             shared: Shared { is_long_job: options.is_long_job, began, originals },
             _lock,
         };
@@ -267,7 +269,8 @@ impl<'a> LiveRun<'a> {
             self.require_a_render_left()?;
             self.renders_left -= 1;
             self.slots[0].executor.restart();
-            let again = self.slots[0].render(&self.shared, number, &spec, &[])?;
+            let mut again = self.slots[0].render(&self.shared, number, &spec, &[])?;
+            self.encodings.settle(&mut again.trial);
             self.give_up(number)?;
             if again.trial.sorted_contents() != contents {
                 bail!(
@@ -373,7 +376,7 @@ fn slots_for<'a>(
 
 impl EvidenceSource for LiveRun<'_> {
     fn render(&mut self, spec: Spec, later: &[Spec]) -> Result<Trial> {
-        let rendered = loop {
+        let mut rendered = loop {
             if self.is_ready(&spec)
                 && let Some(rendered) = self.ready.remove(&(self.count + 1))
             {
@@ -382,6 +385,7 @@ impl EvidenceSource for LiveRun<'_> {
             self.make(&spec, later)?;
         };
         self.require_same_gpu(&rendered)?;
+        self.encodings.settle(&mut rendered.trial);
         self.require_undisturbed(&rendered.trial)?;
         let is_first = self.resumed.iter().all(|(first, _)| first.side != spec.side);
         if rendered.is_resumed && is_first && !rendered.trial.is_blank() {

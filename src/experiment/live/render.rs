@@ -12,7 +12,7 @@ use crate::exec::{
 };
 use crate::experiment::input_file::digest;
 use crate::frames::Label;
-use crate::trial::{Output, Reuse, Reused, Spec, Trial};
+use crate::trial::{EncodedVideo, Output, Reuse, Reused, Spec, Trial};
 
 /// A finished render that has yet to take its place among the others.
 #[derive(Serialize, Deserialize)]
@@ -133,9 +133,10 @@ fn read(
 
     let earlier_renders = if number == 1 { started..started } else { shared.began..started };
     let files = Reused::of(&trace, &frames, earlier_renders);
+    let encoded = EncodedVideo::find(&trace, &frames, &labels);
     let seconds = took.as_secs_f64();
     let trial = Trial { number, spec, frames, seconds, ..Trial::default() }.with_trace(trace);
-    let mut trial = Trial { files, later_failure, determinism_errors, turn, ..trial };
+    let mut trial = Trial { files, encoded, later_failure, determinism_errors, turn, ..trial };
     if written.is_some() && trial.spec.concurrent_seeds.is_empty() {
         let named = |label: Label| Label { file: name_of(Path::new(&*label.file)).into(), ..label };
         trial.labels = labels.into_iter().map(named).collect();

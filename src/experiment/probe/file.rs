@@ -36,6 +36,8 @@ macro_rules! declare_keys {
             comfyui: Option<PathBuf>,
             workflow: Option<PathBuf>,
             #[serde(default)]
+            seed_input: Vec<String>,
+            #[serde(default)]
             inject_seed: bool,
             template: Option<PathBuf>,
             output: Option<Globs>,
@@ -119,6 +121,7 @@ impl Keys {
         target.server.serve = target.server.serve.or(self.serve);
         target.server.ready = target.server.ready.or(self.ready);
         target.server.comfyui = target.server.comfyui.map(anchored).or(self.comfyui);
+        target.server.seed_input = [self.seed_input, target.server.seed_input].concat();
         target.command.command = [self.command, target.command.command].concat();
         target.command.inject_seed |= self.inject_seed;
         target.command.template = target.command.template.map(anchored).or(self.template);

@@ -3,8 +3,8 @@
 use super::{Code, Facts, Finding, Level};
 use crate::facts::Culprit;
 use crate::frames::FrameSet;
-use crate::protocol::{Id, Role};
-use crate::trace::{Origin, Stream};
+use crate::protocol::{Chain, Id, Role};
+use crate::trace::{Origin, Stream, Trace};
 
 /// The label of a line that draws for its caller.
 pub const HELPERS_DRAW: &str = "the draw itself";
@@ -38,12 +38,33 @@ pub fn without_seed<'f, 'e>(facts: &'f Facts<'e>) -> Vec<(Blame<'f, 'e>, LostSee
     };
     let all = blames(facts, |frames| facts.frames.ignoring(frames));
     let in_files = in_files(facts).filter(|_| facts.frames.with_seed.is_empty());
-    all.chain(in_files).map(with_cause).collect()
+    all.chain(in_files)
+        .filter(|blame| !has_no_seed_to_lose(blame.culprit))
+        .map(with_cause)
+        .collect()
+}
+
+/// Whether a culprit is unseeded, in a node with no seed input. It is a leak in whatever frame.
+fn has_no_seed_to_lose(culprit: &Culprit) -> bool {
+    culprit.origin == Origin::Unseeded && culprit.trace.node_without_seed(culprit.chain()).is_some()
+}
+
+/// The `usual` advice for a draw, unless its node has no seed that it could be given.
+pub fn help_at(trace: &Trace, draw: &Chain, usual: &str) -> String {
+    trace.node_without_seed(draw).map_or(usual.to_owned(), |node| {
+        format!(
+            "add a seed input to {}, and draw from a generator that is made from it",
+            node.class
+        )
+    })
 }
 
 /// The culprits of one origin in frames that the seed moves too, or that they only mark.
 pub fn beside_seed<'f, 'e>(facts: &'f Facts<'e>, origin: Origin) -> Vec<Blame<'f, 'e>> {
-    let all = blames(facts, |frames| frames - &facts.frames.ignoring(frames));
+    let beside = blames(facts, |frames| frames - &facts.frames.ignoring(frames));
+    let in_seedless_nodes =
+        blames(facts, Clone::clone).filter(|blame| has_no_seed_to_lose(blame.culprit));
+    let all = beside.filter(|blame| !has_no_seed_to_lose(blame.culprit)).chain(in_seedless_nodes);
     let in_files = in_files(facts).filter(|_| !facts.frames.with_seed.is_empty());
     all.chain(in_files).filter(|blame| blame.culprit.origin == origin).collect()
 }
@@ -93,11 +114,16 @@ impl Blame<'_, '_> {
         let helpers = if helpers < sites.len() { helpers } else { 0 };
         let verb =
             if helpers == 0 { "draws from" } else { "passes no generator, so this draws from" };
-        Finding { node: self.culprit.chain().node.clone(), ..self.finding(code, level, message) }
+        let node = self.culprit.chain().node.clone();
+        let of_same_node = self.culprit.same_cause.iter().map(|source| trace.chain_of(source));
+        let of_same_node = of_same_node.filter(|chain| node.is_some() && chain.node == node);
+        let finding = Finding { node: node.clone(), ..self.finding(code, level, message) }
             .at_sites(&sites[helpers..], format!("{verb} {}, {state}", stream.name))
             .see_site(holder, "has a generator, and does not pass it on")
             .see_site(sites[..helpers].first(), HELPERS_DRAW)
-            .see(trace.seeding_of(stream), "its generator is seeded here")
+            .see(trace.seeding_of(stream), "its generator is seeded here");
+        of_same_node
+            .fold(finding, |finding, chain| finding.see(chain, "this draw needs the same fix"))
     }
 
     /// The usual advice, unless the culprit is of a kind that needs other.
@@ -113,7 +139,7 @@ impl Blame<'_, '_> {
                 "these weights are never replaced; seed before the model is built, or is a layer \
                  missing from the checkpoint?"
             }
-            _ => usual,
+            _ => return help_at(self.culprit.trace, self.culprit.chain(), usual),
         };
         advice.to_owned()
     }

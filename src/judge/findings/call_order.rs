@@ -2,9 +2,10 @@
 
 use itertools::Itertools;
 
+use super::blame::help_at;
 use super::{Code, Facts, Finding, Level, Rule};
 use crate::facts::{CallOrder, KeptNoise};
-use crate::protocol::Kept;
+use crate::protocol::{InputWrite, Kept};
 use crate::trial::{LaterFailure, calls_with};
 
 pub const RULE: Rule = Rule {
@@ -12,7 +13,7 @@ pub const RULE: Rule = Rule {
     explanation: "A seed repeats in a fresh process, and gives other frames after an earlier call, \
         as it would in a server. If the draws differ, the renderer keeps a generator or the noise \
         itself. If they are equal, it keeps something else: a cache of steps, a counter, or an \
-        adapter that was fused and not undone. A later call that raises, crashes or hangs has this \
+        adapter that was fused and not undone. A ComfyUI node may also write into an input that is cached. A later call that raises, crashes or hangs has this \
         finding too. It is only a warning where the frames agree and a later call skips a draw.\n\n\
         Seed the generator and draw the noise anew in every call, and put back whatever a call \
         changes.",
@@ -51,25 +52,27 @@ fn of_other_frames(facts: &Facts) -> Option<Finding> {
     let proof = format!("after {calls}, seed {seed} differs from its first call in {changed}");
     let proof = match order.rerun {
         Some(node) => format!(
-            "run again while the nodes before it come from the cache, node {} changes {changed}",
-            node.id
+            "run again while the nodes before it come from the cache, node {node} changes {changed}"
         ),
         None => proof,
     };
-    let finding = Finding { node: order.rerun.cloned(), ..finding };
     Some(match noise {
         Some(noise) if frames.is_empty() => {
             let message =
                 "the frames may depend on noise that is kept from the first call".to_owned();
             let proof = format!("after {calls}, seed {seed} does not draw what its first call did");
-            of_noise(Finding { message, ..finding }.proof(proof), noise)
+            of_noise(Finding { message, ..finding }.proof(proof), order, noise)
         }
-        Some(noise) => of_noise(finding.proof(proof + ", and draws other noise"), noise),
+        Some(noise) => of_noise(finding.proof(proof + ", and draws other noise"), order, noise),
+        None if let Some(write) = guilty_write(order) => {
+            of_write(finding.proof(proof), order, write)
+        }
         None => of_state(finding, &proof, order),
     })
 }
 
-fn of_noise(finding: Finding, &KeptNoise { draw, seeding, is_skipped }: &KeptNoise) -> Finding {
+fn of_noise(finding: Finding, order: &CallOrder, noise: &KeptNoise) -> Finding {
+    let &KeptNoise { draw, seeding, is_skipped } = noise;
     if is_skipped {
         let label = "a later call does not draw this again, so its noise is kept";
         return finding.at(draw, label).help("draw the noise anew in every call");
@@ -77,7 +80,26 @@ fn of_noise(finding: Finding, &KeptNoise { draw, seeding, is_skipped }: &KeptNoi
     finding
         .at(draw, "in a later call, this generator does not start from the same state")
         .see(seeding, "its generator is seeded here")
-        .help("seed the generator anew in every call, from the seed alone")
+        .help(help_at(
+            order.trace,
+            draw,
+            "seed the generator anew in every call, from the seed alone",
+        ))
+}
+
+/// The write into a cached value that explains a node's rerun: its own, or else any if nothing is kept.
+fn guilty_write<'e>(&CallOrder { trace, rerun, .. }: &CallOrder<'e>) -> Option<&'e InputWrite> {
+    let (node, writes) = (rerun?, &trace.input_writes);
+    let any = writes.first().filter(|_| !trace.kept.iter().any(Kept::is_telling));
+    writes.iter().find(|write| write.node == node).or(any)
+}
+
+fn of_write(finding: Finding, order: &CallOrder, write: &InputWrite) -> Finding {
+    let message = "a node writes into its input, which ComfyUI keeps for the next run".to_owned();
+    let chain = write.chain.and_then(|id| order.trace.chain(id));
+    Finding { message, ..finding }
+        .at(chain, format!("changes the cached `{}`", write.input))
+        .help(format!("work on a copy of `{}`, such as a tensor's `clone()`", write.input))
 }
 
 fn of_state(finding: Finding, proof: &str, CallOrder { trace, .. }: &CallOrder) -> Finding {

@@ -27,7 +27,11 @@ fn find(facts: &Facts) -> Vec<Finding> {
             false => (Level::Warning, "this noise is the same for every seed".to_owned()),
         };
         let help = "derive its generator's seed from the caller's";
-        blame.at_draw(Code::FixedNoise, level, &message).help(help)
+        blame.at_draw(Code::FixedNoise, level, &message).help(blame::help_at(
+            blame.culprit.trace,
+            blame.culprit.chain(),
+            help,
+        ))
     });
     found.chain(facts.seed_faults.iter().filter_map(not_random)).collect()
 }

@@ -62,6 +62,7 @@ codes! {
     RandomWeights in random_weights,
     ClockSeed in clock_seed,
     UninitialisedMemory in uninitialised_memory,
+    UnsteadyEncoder in unsteady_encoder,
     Unfinished in unfinished,
 }
 

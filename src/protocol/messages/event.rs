@@ -68,6 +68,25 @@ pub struct SeedInput {
     pub input: String,
 }
 
+/// A change that a node made to a value which it was given, and which ComfyUI's cache holds.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct InputWrite {
+    pub node: String,
+    pub input: String,
+    /// The line that made it, if the plan asked for lines.
+    pub chain: Option<Id>,
+}
+
+/// A video that an encoder wrote, as it was when it was closed.
+#[derive(Clone, Debug, Deserialize, Serialize)]
+pub struct Encoding {
+    pub codec: String,
+    pub bytes: u64,
+    /// A digest of the encoder's settings, and of the frames that it was given.
+    pub given: Id,
+    pub chain: Id,
+}
+
 impl Chain {
     pub fn site(&self) -> Option<&Site> {
         self.sites.first()
@@ -403,7 +422,12 @@ pub enum Event {
     },
     Seeds {
         inputs: Vec<SeedInput>,
+        /// The ids of the nodes that get the same inputs under every seed.
+        #[serde(default)]
+        unvaried: Vec<String>,
     },
+    Overwrote(InputWrite),
+    Encoded(Encoding),
     /// The renderer's own code read the clock.
     Time {
         chain: Option<Id>,

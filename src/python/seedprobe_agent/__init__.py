@@ -52,6 +52,7 @@ def _add_watchers(session: Session) -> None:
     if plan.watch:
         for watcher in (Entropy, NativeCode, KnownLibraries, OutsideInputs, ClockReadings):
             watcher(session)
+        session.after_import("av", lambda _: load(".encoders", "Encoders"))
         session.after_import("random", lambda _: load(".taps.python_random", "PythonRandom"))
         session.after_import("numpy.random", lambda _: load(".taps.numpy_random", "NumpyRandom"))
         session.after_import("torch", lambda _: load(".taps.torch_random", "TorchRandom"))
@@ -63,6 +64,8 @@ def _add_watchers(session: Session) -> None:
             SetOrder(session)
         if plan.memory:
             load(".empty_memory", "EmptyMemory")
+    if plan.nodes and (plan.describe or plan.watch_state) and "execution" in sys.modules:
+        load(".comfyui.input_writes", "InputWrites")
     # It comes after the watchers of files, which must not see those that it hides.
     if plan.hidden_files:
         load(".hiding", "HiddenFiles")

@@ -15,7 +15,7 @@ from collections.abc import Iterator, Sequence
 from types import BuiltinFunctionType, CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
-from .installed import AGENT_FILES, is_library, is_pythons
+from .installed import AGENT_FILES, is_library, is_pythons, runs_nodes
 from .local_variables import local_variable
 from .protocol import EventLog, digest
 
@@ -155,10 +155,12 @@ def module_of(frame: FrameType) -> str:
 
 
 def is_machinery(frame: FrameType) -> bool:
-    """Whether a frame is of torch, numpy or the standard library, which are never to blame."""
+    """Whether a frame is of torch, numpy, the standard library or ComfyUI's loop over its nodes,
+    which are never to blame."""
     file = frame.f_code.co_filename
     package = module_of(frame).partition(".")[0]
-    return is_pythons(file) or package in ("torch", "numpy") or bool(_GENERATED.match(file))
+    is_of_arrays = package in ("torch", "numpy") or bool(_GENERATED.match(file))
+    return is_of_arrays or is_pythons(file) or runs_nodes(file)
 
 
 def is_users(frame: FrameType) -> bool:

@@ -13,6 +13,13 @@ from .hooks import NativeStandIn, unrecorded
 _PACKAGE = os.path.dirname(__file__)
 AGENT_FILES = (_PACKAGE + os.sep, os.path.join(os.path.dirname(_PACKAGE), "sitecustomize.py"))
 STANDARD_FOLDER = os.path.dirname(os.__file__) + os.sep
+_RUNNERS_OF_NODES = (
+    "main.py",
+    "execution.py",
+    "comfy_execution/",
+    "comfy_api/internal/",
+    "comfy_api/latest/_io.py",
+)
 
 
 @functools.cache
@@ -20,6 +27,13 @@ def is_library(file: str) -> bool:
     """Whether pip or its like installed a file, in whatever folder, or it is ComfyUI's own."""
     is_in_packages = "/site-packages/" in file or "/dist-packages/" in file
     return is_in_packages or is_comfyuis(file) or bool(installed_with(file))
+
+
+@functools.cache
+def runs_nodes(file: str) -> bool:
+    """Whether a file is of the part of ComfyUI that calls its nodes."""
+    folder = os.environ.get("SEEDPROBE_COMFYUI", "")
+    return is_comfyuis(file) and os.path.relpath(file, folder).startswith(_RUNNERS_OF_NODES)
 
 
 def is_comfyuis(file: str) -> bool:

@@ -34,9 +34,10 @@ class GeneratorsAsLoaded:
         # An unwatched trial sees no generator, so those that the first met are always set back.
         self._first_met = session.recorder.rewinds = {}
 
-    def restore(self, latest: Session) -> None:
+    def restore(self, latest: Session | None = None) -> None:
         """Makes every generator what it would be after loading in a new process: the seeded ones go
         back to that state, and the unseeded ones get new entropy."""
-        met: dict[object, Function] = (latest.recorder.rewinds or {}) | self._first_met
+        rewinds = latest.recorder.rewinds if latest else None
+        met: dict[object, Function] = (rewinds or {}) | self._first_met
         for action in [*met.values(), global_generators.renew, *self._resets]:
             action()

@@ -39,6 +39,11 @@ def prepare_all_threads() -> None:
     sys.settrace(_on_call)
 
 
+def is_following() -> bool:
+    """Whether there is a follower already. There can be only one."""
+    return _follower is not None
+
+
 @contextlib.contextmanager
 def followed(follower: Function) -> Iterator[None]:
     """Follows this thread, and any that were prepared. `follower` gives a frame's tracer."""

@@ -40,3 +40,19 @@ fn a_filter_and_sampled_tokens_may() {
         assert_eq!([&report["verdict"], &report["untrusted"][0]], ["inconclusive", library]);
     }
 }
+
+fn check_video(way: &str) -> Run {
+    let python = format!("{ROOT}/.venv/bin/python");
+    let command = [&*python, &script("encodes"), way, "{seed}", "{out}"];
+    let scene = Scene::new();
+    Run::of(scene.checking(&[""; 0], &command).env("PYTHONPATH", format!("{ROOT}/target/extras")))
+}
+
+#[test]
+fn an_encoder_that_does_not_repeat_is_named_and_costs_no_search() {
+    let (steady, unsteady) = (check_video("steady"), check_video("unsteady"));
+    steady.assert_answer("seed-sensitive", &[]);
+    unsteady.assert_answer("seed-sensitive", &[("unsteady-encoder", "stream.encode")]);
+    assert_eq!((unsteady.code, unsteady.renders()), (0, steady.renders()));
+    check_video("leaky").assert_answer("seed-leaky", &[("unseeded-draw", "randint")]);
+}

@@ -14,6 +14,8 @@ fn what_is_no_workflow_or_no_comfyui_is_refused_with_the_next_step() {
         (&["--comfyui=.", "missing.json"], "cannot read missing.json"),
         (&["--comfyui=.", "api.json"], "there is no ComfyUI in"),
         (&["--comfyui=."], "`--comfyui` needs a workflow"),
+        (&["--comfyui=.", "--node=Grain"], "there is no ComfyUI in"),
+        (&["--seed-input=1.seed", "--call=a.py:b"], "`--seed-input` is for `--comfyui`"),
         (&["api.json"], "pass `--comfyui DIR`"),
     ] {
         scene.check_target(words).assert_error(2, &[cause]);

@@ -25,7 +25,7 @@ const UTILITIES: &str = "[ arch basename cat chmod cmp cp cut date df dirname du
     md5sum mkdir mktemp mv nice nohup nproc printenv printf pwd readlink realpath rm rmdir sed seq \
     setsid sha256sum sleep stat stdbuf sync tail tar taskset tee test time timeout touch tput tr \
     true uname uniq unzip wc which whoami xargs zip \
-    git git-lfs nvidia-smi \
+    fc-list git git-lfs nvidia-smi \
     as c++ cc cc1 cc1plus clang clang++ collect2 g++ gcc ld ld.bfd ld.gold ninja nvcc objdump";
 
 /// Shells, whose commands are each traced by themselves. bash's `$RANDOM` is a draw that is set aside.

@@ -96,7 +96,7 @@ class Slot:
     def has_changed(self) -> bool:
         value = self.read()
         has_other_values = self.contents is not None and _contents(value) != self.contents
-        return bool(_fingerprint(value) != self.fingerprint or has_other_values)
+        return bool(fingerprint(value) != self.fingerprint or has_other_values)
 
 
 class Snapshot:
@@ -119,7 +119,7 @@ class Snapshot:
             # A hook in place of a function is the agent's change, and not the renderer's.
             if installed.is_stand_in(value):
                 continue
-            slot.fingerprint = _fingerprint(value)
+            slot.fingerprint = fingerprint(value)
             self._slots.setdefault(slot.name, slot)
             if type(value) not in _SCALARS and id(value) not in seen:
                 seen[id(value)] = value
@@ -182,7 +182,8 @@ def _is(value: object, module: str, kind: str) -> bool:
     return issubclass(type(value), getattr(sys.modules.get(module), kind, ()))
 
 
-def _fingerprint(value: Any) -> object:
+def fingerprint(value: Any, samples: int = _SAMPLES) -> object:
+    """What is compared to see whether a value has changed. Of an array, about `samples` count."""
     kind = type(value)
     if kind in _SCALARS:
         # NaN differs from itself.
@@ -193,10 +194,10 @@ def _fingerprint(value: Any) -> object:
         if _is(value, "torch", "Tensor"):
             from ..taps.tensors import tensor_bytes
 
-            sample = value.detach().reshape(-1)[:: value.numel() // _SAMPLES | 1]
+            sample = value.detach().reshape(-1)[:: value.numel() // samples | 1]
             return tuple(value.shape), value.dtype, hash(tensor_bytes(sample))
         if _is(value, "numpy", "ndarray"):
-            return value.shape, hash(value.flat[:: value.size // _SAMPLES | 1].tobytes())
+            return value.shape, hash(value.flat[:: value.size // samples | 1].tobytes())
         if _is(value, "numpy", "generic"):
             return value.tobytes()
         if _is(value, "functools", "_lru_cache_wrapper"):
@@ -210,7 +211,7 @@ def _fingerprint(value: Any) -> object:
 
 def _contents(value: Any) -> object:
     is_small = type(value) is dict and len(value) <= _MOST_ITEMS_COMPARED
-    return [*map(_fingerprint, list(value.values()))] if is_small else None
+    return [*map(fingerprint, list(value.values()))] if is_small else None
 
 
 def _parts(slot: Slot, value: Any) -> Iterator[Slot]:
@@ -313,7 +314,8 @@ def _home(module: str) -> str:
     file = getattr(sys.modules.get(module), "__file__", None) or ""
     if module in sys.builtin_module_names or installed.is_pythons(file):
         return "standard"
-    return "library" if installed.is_library(file) else "user"
+    is_installed = installed.is_library(file) or file.startswith(installed.AGENT_FILES)
+    return "library" if is_installed else "user"
 
 
 def _item(container: Any, key: object) -> Any:

@@ -9,17 +9,20 @@ import sys
 
 from .. import begin, chains, kept, tracing
 from ..channel import Channel
+from ..comfyui import supplies
 from ..hooks import unrecorded
 from ..kept.snapshot import Snapshot
-from ..loaded import Loaded
+from ..loaded import GeneratorsAsLoaded, Loaded
 from ..protocol import Plan, digest
 from ..session import Session
 from .lockstep import Lockstep
 
 # What seedprobe says apart from the path of a plan, which begins a trial.
-_LAST_REQUEST, _END = "last", "end"
+_LAST_REQUEST, _END, _ANEW = "last", "end", "anew"
 # The link beside the socket to the plan of the trial that is under way.
 _PLAN = "plan"
+# Is set where single nodes of ComfyUI's are checked, to the folder of their pack or to nothing.
+_PACK_VARIABLE = "SEEDPROBE_NODE_PACK"
 
 
 class ServerProcess:
@@ -34,6 +37,10 @@ class ServerProcess:
         # The server before the trial's first request, if the plan asks what the requests keep.
         self._at_first: Snapshot | None = None
         self._last_request = contextlib.ExitStack()
+        # What the start-up left, in a server that several probes may use in turn.
+        self._at_start: tuple[Loaded, GeneratorsAsLoaded] | None = None
+        if (pack := os.environ.get(_PACK_VARIABLE)) is not None and session.process.is_root:
+            session.after_import("nodes", lambda nodes: supplies.add_to(session, nodes, pack))
         if session.plan.follows_lines:
             tracing.prepare_all_threads()
         os.register_at_fork(after_in_child=self._become_child)
@@ -79,11 +86,14 @@ class ServerProcess:
     def _carry_out(self, message: str) -> None:
         if Session.active and message == Session.active.plan.path:
             return
-        if message != _LAST_REQUEST:
+        if message == _ANEW and self._at_start:
+            self._known, generators = self._at_start
+            generators.restore()
+        elif message not in (_LAST_REQUEST, _ANEW):
             self._end()
             if message != _END:
                 self._begin(Plan.read(message))
-        elif Session.active and self._at_first:
+        elif message == _LAST_REQUEST and Session.active and self._at_first:
             self._last_request.enter_context(kept.reported(Session.active, self._at_first))
 
     def _begin(self, plan: Plan) -> None:
@@ -114,6 +124,8 @@ class ServerProcess:
         generators = self._known.recorder.generators
         if self._first_met is None:
             self._first_met = {it.generator.key for it in generators}
+            if _PACK_VARIABLE in os.environ:
+                self._at_start = self._known, GeneratorsAsLoaded(session, self._known)
         used = {it.generator.key for it in generators if it.is_global or not it.is_carried}
         lasting = used | self._first_met
         generators[:] = [it for it in generators if it.generator.key in lasting]

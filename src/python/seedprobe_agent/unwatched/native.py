@@ -26,13 +26,14 @@ from ..session import Watcher
 
 # The packages whose native code has no generator, or only one that is watched or reported.
 _HARMLESS = """
-    OpenEXR PIL _brotli aiohttp av blake3 charset_normalizer contourpy coverage cuda/bindings
-    cuda/pathfinder cv2 debugpy decord frozenlist functorch google/_upb google/protobuf greenlet
-    h5py hf_transfer hf_xet httptools kiwisolver lmdb lxml markupsafe matplotlib meteorjson
-    ml_dtypes msgpack multidict numpy onnx onnxruntime optree orjson pandas propcache psutil
-    pydantic_core pynvml regex rpds safetensors scipy sentencepiece simplejson skimage sklearn
-    soundfile soxr sqlalchemy threadpoolctl tokenizers tomli torch torchaudio torchcodec torchvision
-    tornado triton ujson uvloop watchfiles websockets wrapt xxhash yaml yarl zmq zstandard
+    OpenEXR PIL _brotli aiohttp av blake3 charset_normalizer comfy_aimdo comfy_kitchen contourpy
+    coverage cuda/bindings cuda/pathfinder cv2 debugpy decord frozenlist functorch google/_upb
+    google/protobuf greenlet h5py hf_transfer hf_xet httptools kiwisolver lmdb lxml markupsafe
+    matplotlib meteorjson ml_dtypes msgpack multidict numpy onnx onnxruntime optree orjson pandas
+    propcache psutil pydantic_core pynvml regex rpds safetensors scipy sentencepiece simplejson
+    skimage sklearn soundfile soxr sqlalchemy threadpoolctl tokenizers tomli torch torchaudio
+    torchcodec torchvision tornado triton ujson uvloop watchfiles websockets wrapt xxhash yaml yarl
+    zmq zstandard
 """
 # The C library's generators, and its functions that could find one out of sight.
 _C_GENERATORS = re.compile(r"rand|entropy|strfry|^dlv?sym$", re.IGNORECASE)

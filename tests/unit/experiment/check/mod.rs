@@ -7,6 +7,7 @@ mod server;
 mod simulation;
 mod stopping;
 mod wiring;
+mod workflow;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;

@@ -1,10 +1,13 @@
 //! Reading workflows, and finding and filling their seeds.
 
+mod hidden_seeds;
+mod one_node;
+
 use serde_json::{Value, json};
 
 use super::file::parse;
 use super::options::options_beside;
-use super::{Graph, SeedInputs};
+use super::{Classes, Graph, Placement, SeedInputs};
 use crate::base::Seed;
 
 const API: &str = r#"{
@@ -13,11 +16,11 @@ const API: &str = r#"{
     "2": {"class_type": "Loader", "inputs": {"name": "NaN"}, "is_changed": [NaN]}
 }"#;
 
-fn classes() -> Value {
+fn classes() -> Classes {
     let int = |options: Value| json!(["INT", options]);
     let offered = int(json!({"min": 0, "max": u64::MAX, "control_after_generate": true}));
     let class = |required: Value| json!({"input": {"required": required}});
-    json!({
+    Classes(json!({
         "KSampler": class(json!({"seed": offered, "steps": int(json!({}))})),
         "RandomNoise": class(json!({"noise_seed": offered})),
         "PrimitiveInt": class(json!({"value": offered})),
@@ -35,7 +38,9 @@ fn classes() -> Value {
             "required": {"seed_behavior": [["fixed", "random"]], "seed_count": int(json!({})), "use_seed": ["BOOLEAN"]},
             "optional": {"variation_seed": ["INT"], "seed_2": ["INT"]},
         }},
-    })
+        "Grain": class(json!({"image": ["IMAGE"], "variation": int(json!({})), "size": int(json!({"max": 64})),
+            "strength": ["FLOAT", {}], "stock": ["STRING", {}], "iso": [[100, 200]]})),
+    }))
 }
 
 /// A workflow from the class and the inputs of each node, which are numbered from 1.
@@ -47,12 +52,12 @@ fn graph(nodes: &[(&str, Value)]) -> Graph {
 }
 
 fn found(graph: &Graph) -> Vec<String> {
-    let inputs = SeedInputs::find(graph, &classes()).described(graph);
+    let inputs = SeedInputs::find(graph, &classes(), &[]).described(graph);
     inputs.iter().map(|it| format!("{}.{}", it.node.id, it.input)).collect()
 }
 
 fn filled(graph: &Graph, seed: u64, other: Option<(usize, Seed)>) -> Value {
-    let graph = SeedInputs::find(graph, &classes()).fill(graph, Seed(seed), other);
+    let graph = SeedInputs::find(graph, &classes(), &[]).fill(graph, &classes(), Seed(seed), other);
     graph.0.values().map(|node| json!(node.inputs)).collect()
 }
 
@@ -172,11 +177,50 @@ fn so_is_one_that_is_typed_as_a_seed_or_lies_in_the_chosen_option() {
 }
 
 #[test]
-fn the_users_options_for_the_cache_and_the_memory_give_way_only_where_they_clash() {
-    let given =
-        ["--cache-lru", "9", "--lowvram", "--cache-ram", "--fast", "--cache-lru=3", "--cpu"];
-    let given = given.map(String::from);
-    assert_eq!(options_beside(&given, true, false), given);
-    assert_eq!(options_beside(&given, false, true), ["--fast", "--cpu", "--cache-none"]);
-    assert_eq!(options_beside(&["--cache-none".to_owned()], true, false), [""; 0]);
+fn an_input_is_named_by_id_class_or_title_and_then_gets_the_seed_in_its_own_form() {
+    let mut graph =
+        graph(&[("Grain", json!({"stock": "portra", "size": 3})), ("Grain", json!({"size": 3}))]);
+    graph.0.extend(parse(API.as_bytes()).unwrap().0.into_iter().take(1));
+    let called = |name| {
+        graph.inputs_called(name).map(|all| Vec::from_iter(all.iter().map(ToString::to_string)))
+    };
+    assert_eq!(called("Grain.size").unwrap(), ["1.size", "2.size"]);
+    assert_eq!(called("Base é.steps").unwrap(), ["10.steps"]);
+    for (name, cause) in
+        [("1.seed", "that node has size, stock"), ("9.seed", "1 (Grain)"), ("seed", "NODE.INPUT")]
+    {
+        assert!(called(name).unwrap_err().to_string().contains(cause), "{name}");
+    }
+    let named = ["1.stock", "2.size"].map(|name| graph.inputs_called(name).unwrap()).concat();
+    let filled =
+        SeedInputs::find(&graph, &classes(), &named).fill(&graph, &classes(), Seed(7), None);
+    assert_eq!(
+        [filled.value(&named[0]), filled.value(&named[1])],
+        [&json!("7"), &json!((7 + 1009) % 65)]
+    );
+}
+
+#[test]
+fn a_node_is_unvaried_unless_a_seed_is_filled_in_at_it_or_before_it() {
+    let graph = graph(&[
+        ("Between", json!({"low": 1, "high": 9})),
+        ("KSampler", json!({"seed": ["1", 0]})),
+        ("RandomNoise", json!({"noise_seed": 7})),
+        ("Grain", json!({"image": ["3", 0]})),
+        ("Grain", json!({"image": ["4", 0]})),
+    ]);
+    assert_eq!(SeedInputs::find(&graph, &classes(), &[]).unvaried_nodes(&graph), ["1", "2"]);
+}
+
+#[test]
+fn the_users_options_for_the_cache_the_memory_and_the_gpu_give_way_only_where_they_clash() {
+    let beside = |given: &str, placement| {
+        options_beside(&Vec::from_iter(given.split(' ').map(String::from)), placement).join(" ")
+    };
+    let given = "--cache-lru 9 --lowvram --cuda-device 1 --fast --cache-ram=3 --default-device=1";
+    let own = "--lowvram --cuda-device 1 --fast --default-device=1 --cache-classic";
+    assert_eq!(beside(given, Placement::Open), own);
+    assert_eq!(beside(given, Placement::ChosenGpu), "--lowvram --fast --cache-classic");
+    assert_eq!(beside(given, Placement::Cpu), "--fast --cpu --cache-classic");
+    assert_eq!(beside("--cache-none --cpu", Placement::Cpu), "--cpu --cache-none");
 }

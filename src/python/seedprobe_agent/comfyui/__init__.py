@@ -1,0 +1,1 @@
+"""What the agent does only within ComfyUI."""
