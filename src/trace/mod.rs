@@ -182,6 +182,8 @@ pub struct Trace {
     /// How many Python processes the server has.
     pub workers: usize,
     pub seed_inputs: Vec<SeedInput>,
+    /// What the inputs that follow the seed were given.
+    pub seed_values: Vec<String>,
     /// The ids of a workflow's nodes that get the same inputs under every seed.
     pub unvaried_nodes: Vec<String>,
     pub input_writes: Vec<InputWrite>,

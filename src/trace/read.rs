@@ -83,7 +83,8 @@ impl Trace {
             Event::Raised { chain } => self.raised = Some(chain),
             Event::Workers { count } => self.workers = count,
             Event::Overlap {} => self.has_overlap = true,
-            Event::Seeds { inputs, unvaried } => {
+            Event::Seeds { inputs, unvaried, values } => {
+                self.seed_values = values;
                 (self.seed_inputs, self.unvaried_nodes) = (inputs, unvaried);
             }
             Event::Overwrote(write) => self.input_writes.push(write),

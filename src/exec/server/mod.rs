@@ -217,7 +217,9 @@ fn make(
 ) -> Result<ProcessEnd> {
     let events = trial.folder.join(EVENTS_FILE);
     fs::write(&events, server.start_up.events_for(server.trials)).on_file("write", &events)?;
-    trial.append_events(&Vec::from_iter(prompts.map(Prompts::event)))?;
+    if let Some((comfyui, prompts)) = server.comfyui.as_ref().zip(prompts) {
+        trial.append_events(&[comfyui.seeds_event(prompts, trial.spec.seed)])?;
+    }
     let count = server.agents.begin(&trial.folder.join(PLAN_FILE));
     trial.append_events(&[json!({"event": "workers", "count": count})])?;
     let (stray, connections) = (server.size_of_own_record(), network::connections(server.port));

@@ -141,14 +141,16 @@ fn place_of<'e>(trace: &'e Trace, source: &Source) -> &'e Chain {
     trace.seeding_of(trace.stream_of(source)).unwrap_or(trace.chain_of(source))
 }
 
-/// Whether two trials gave the same frames from the same seeded noise, and so not by luck.
+/// Whether two trials gave the same frames from the same seeded noise, and so not by luck. Two seeds
+/// that seedprobe itself made equal, to fit the range of a node's input, are no fault of the node's.
 fn collide(one: &Trial, other: &Trial, seeded: &[&Source]) -> bool {
     let chains: HashSet<Id> = seeded.iter().map(|source| source.key.chain).collect();
     let states = |trial: &Trial| -> Vec<Id> {
         let own = trial.trace.noise().filter(|source| chains.contains(&source.key.chain));
         own.map(|source| source.state).collect()
     };
-    one.matches(other) && states(one) == states(other)
+    let mut given = one.trace.seed_values.iter().zip(&other.trace.seed_values);
+    one.matches(other) && states(one) == states(other) && given.all(|(own, theirs)| own != theirs)
 }
 
 /// The line at which `trial` gives a generator the value that another seed would, and that seed, once a

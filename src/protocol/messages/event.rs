@@ -425,6 +425,9 @@ pub enum Event {
         /// The ids of the nodes that get the same inputs under every seed.
         #[serde(default)]
         unvaried: Vec<String>,
+        /// What each input that follows the seed was given, once that was brought within its range.
+        #[serde(default)]
+        values: Vec<String>,
     },
     Overwrote(InputWrite),
     Encoded(Encoding),

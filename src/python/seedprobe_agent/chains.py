@@ -64,14 +64,15 @@ class Chains:
 
     def here(self, api: str | None = None, own_frames: int = 0) -> str:
         """The id of the chain that is running now. `own_frames` are known to be the agent's."""
-        if self._nodes or self.exported_sites:
+        if self.exported_sites:
             return self.of(callers(), api)
         # Each read of `f_code` runs the audit hook, and a line's number is slow to work out. So a
         # known chain is found with few of the first, and none of the second.
         frame: Any = sys._getframe(own_frames).f_back
         while frame and frame is not boundary and frame.f_globals.get("__package__") in _INNER:
             frame = frame.f_back
-        codes, steps = [], [api]
+        codes: list[CodeType] = []
+        steps: list[object] = [api, running_node() if self._nodes else ()]
         while frame and frame is not boundary:
             codes.append(frame.f_code)
             steps.append(frame.f_lasti)

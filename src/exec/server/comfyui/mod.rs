@@ -54,14 +54,6 @@ pub struct Prompts<'p> {
     pub tried: Option<(&'p InputName, u64)>,
 }
 
-impl Prompts<'_> {
-    /// The event that tells which inputs are seeds.
-    pub fn event(&self) -> Value {
-        let (graph, seeds) = (&self.workflow.graph, &self.seeds);
-        json!({"event": "seeds", "inputs": seeds.described(graph), "unvaried": seeds.unvaried_nodes(graph)})
-    }
-}
-
 impl ComfyUi {
     /// Makes ComfyUI's folders within `folder`, and adds its options to `command`.
     pub fn prepare(
@@ -99,6 +91,14 @@ impl ComfyUi {
     pub fn is_primed_for(&self, prompts: &Prompts, spec: &Spec) -> bool {
         let is_same = |cached: &Cached| cached.graph == self.filled(prompts, spec.seed, None);
         spec.rerun_node.is_some() && self.cached.as_ref().is_some_and(is_same)
+    }
+
+    /// The event that tells which inputs are seeds, and what they get for `seed`.
+    pub fn seeds_event(&self, prompts: &Prompts, seed: Seed) -> Value {
+        let (graph, seeds) = (self.filled(prompts, seed, None), &prompts.seeds);
+        let values = seeds.varied().map(|input| graph.value(input).to_string()).collect_vec();
+        let (inputs, unvaried) = (seeds.described(&graph), seeds.unvaried_nodes(&graph));
+        json!({"event": "seeds", "inputs": inputs, "unvaried": unvaried, "values": values})
     }
 
     pub fn filled(&self, prompts: &Prompts, seed: Seed, other: Option<(usize, Seed)>) -> Graph {

@@ -19,6 +19,8 @@ struct ComfyUi {
     /// Whether the node's generator gets that input, and not a constant.
     uses_seed: bool,
     writes_its_input: bool,
+    /// The least that its seed input takes.
+    least_seed: u64,
     loads: usize,
     trials: usize,
     earlier: usize,
@@ -31,12 +33,14 @@ impl EvidenceSource for ComfyUi {
         let inputs =
             Vec::from_iter(self.has_seed_input.then(|| json!({"node": node, "input": "seed"})));
         let unvaried = Vec::from_iter((!self.has_seed_input).then_some("1"));
-        let seed = if self.uses_seed { spec.seed.0 } else { 3 };
+        let given = spec.seed.0.max(self.least_seed);
+        let seed = if self.uses_seed { given } else { 3 };
         let salt = spec.perturbation.as_ref().map(|change| change.level.salt as u8 + 1);
-        let state = json!({"state": Id(seed), "process": Id(1), "altered": salt.is_some()});
+        let state =
+            json!({"state": Id(seed), "seed": seed, "process": Id(1), "altered": salt.is_some()});
         let mut events =
             Vec::from([1, 2].map(|id| with(invented::chain(id), json!({"node": node}))));
-        events.push(json!({"event": "seeds", "inputs": inputs, "unvaried": unvaried}));
+        events.push(json!({"event": "seeds", "inputs": inputs, "unvaried": unvaried, "values": [given.to_string()]}));
         events.extend([
             json!({"event": "call"}),
             with(seeded_at(1, 1), state.clone()),
@@ -95,4 +99,10 @@ fn constant_noise_is_blamed_only_if_a_seed_of_its_node_was_varied() {
 fn a_write_into_a_cached_input_fails() {
     let answer = check(ComfyUi { writes_its_input: true, ..sound() });
     assert_eq!((answer.verdict, answer.errors), (Verdict::SeedSensitive, vec![Code::CallOrder]));
+}
+
+#[test]
+fn an_input_that_begins_at_one_is_not_said_to_lose_seed_zero() {
+    let answer = check(ComfyUi { least_seed: 1, ..sound() });
+    assert_eq!((answer.verdict, answer.codes), (Verdict::SeedSensitive, vec![]));
 }
