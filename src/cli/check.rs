@@ -71,11 +71,12 @@ impl Arguments {
     /// The probe of one node, whose workflow has the values of `--arg` in it already.
     pub fn load_node(&self, node: CheckedNode) -> Result<Probe> {
         let mut settings = self.target.settings().clone();
-        let is_of_node = |name: &String| {
-            let of_class = name.strip_prefix(&node.class).is_some_and(|rest| rest.starts_with('.'));
-            !node.class.is_empty() && (node.pack.is_none() || of_class)
-        };
-        settings.server.seed_input.retain(is_of_node);
+        // Only a class that was chosen by itself must have every input that is named.
+        let is_alone = node.pack.is_none() && !node.class.is_empty();
+        settings
+            .server
+            .seed_input
+            .retain(|name| is_alone || node.graph.inputs_called(name).is_ok());
         settings.args.clear();
         settings.server.node = Some(node);
         let probe = Probe::load(None, settings, self.check.clone())?;

@@ -10,9 +10,7 @@ use super::check::Arguments;
 use super::examine::Examination;
 use super::output;
 use super::publish::Publisher;
-use crate::base::{
-    Error, Exit, OnFile, Result, Seed, bail, base_name, counted, listed, shown_path,
-};
+use crate::base::{Error, Exit, OnFile, Result, Seed, bail, counted, listed, shown_path};
 use crate::exec::{SpareServers, log_of_first_start, node_classes};
 use crate::experiment::{Inputs, Journal, Purpose, Slots, warm_survey};
 use crate::report::{Failure, Run, StoredRun, node_rows};
@@ -85,7 +83,7 @@ impl NodeChecks<'_> {
         checks.check_first_that_runs(class, &graphs, run_dir)
     }
 
-    /// `given` is the path as the user wrote it, whose name ComfyUI may know the `pack` by.
+    /// `given` is the path of the `pack` as the user wrote it.
     fn check_pack(
         self,
         given: &Path,
@@ -100,20 +98,21 @@ impl NodeChecks<'_> {
         )?;
         dir.forget_its_end();
         let classes = self.classes(dir)?;
-        let names = [given, pack].map(|path| base_name(path).trim_end_matches(".py").to_owned());
+        let target = self.arguments.load_node(self.setting.clone())?.target;
+        let names =
+            target.workflow().map(|workflow| workflow.names_of_pack(pack)).unwrap_or_default();
         let own = classes.of_pack(&names);
         if own.is_empty() {
             return Err(no_nodes_in(given, &names, &log_of_first_start(dir)));
         }
         let width = own.iter().map(|class| class.chars().count()).max().unwrap_or(0);
-        let (is_json, mut results) = (self.arguments.output.json, Vec::new());
-        let print = |row: String| if is_json { Ok(output::tell(&row)) } else { output::show(&row) };
+        let mut results = Vec::new();
         for (class, number) in own.iter().zip(1..) {
             let graphs =
                 match workflows_for(&classes, class, &self.arguments.target.settings().args) {
                     Ok(graphs) => graphs,
                     Err(cause) => {
-                        print(node_rows::skipped(class, &cause, width))?;
+                        self.print(&node_rows::skipped(class, &cause, width))?;
                         continue;
                     }
                 };
@@ -133,13 +132,22 @@ impl NodeChecks<'_> {
                 shown_path(given)
             );
         }
-        if !is_json {
+        if !self.arguments.output.json {
             output::show(&node_rows::details(&results))?;
         }
         let (nodes, starts) = (counted(own.len(), "node"), counted(self.spares.starts(), "start"));
-        print(format!("\n{} of {nodes} checked, in {starts} of ComfyUI", results.len()))?;
+        self.print(&format!("\n{} of {nodes} checked, in {starts} of ComfyUI", results.len()))?;
         StoredRun::save_folder(dir, &results)?;
         Ok(StoredRun::Folder(results, dir.clone()))
+    }
+
+    /// Prints text that has no JSON form, and so goes to stderr under `--json`.
+    fn print(&self, text: &str) -> Result<()> {
+        if !self.arguments.output.json {
+            return output::show(text);
+        }
+        output::tell(&format!("{}\n", text.trim_end()));
+        Ok(())
     }
 
     /// Starts ComfyUI with its files in `dir`, and asks what it has.

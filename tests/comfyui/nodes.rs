@@ -59,3 +59,15 @@ fn a_node_of_a_pack_cannot_delete_a_file_of_the_users() {
     let (code, rows, _) = check_pack("Tidy");
     assert_eq!((code, rows), (4, json!({"MyTidy": 4})));
 }
+
+#[test]
+fn a_pack_that_is_installed_by_a_link_is_found_and_one_that_cannot_be_imported_says_why() {
+    let scene = user();
+    let source = scene.read("base/custom_nodes/grain.py");
+    scene.write("mine/__init__.py", source + "NODE_CLASS_MAPPINGS = {'Mine': Invert}");
+    std::os::unix::fs::symlink(scene.path("mine"), scene.path("base/custom_nodes/Linked")).unwrap();
+    let run = probe(&scene, &["check", "--node=mine"], &[]);
+    assert!(run.code == 0 && run.stdout.starts_with("ok       Mine  deterministic\n"), "{run:#?}");
+    scene.write("broken.py", "import absent_library");
+    probe(&scene, &["check", "--node=broken.py"], &[]).assert_error(2, &["absent_library"]);
+}

@@ -131,12 +131,13 @@ impl RunningServer {
     fn wait_until_ready(&mut self, server: &Server, first: &FinishedTrial) -> Result<()> {
         let (limit, port) = (first.target.timeout.unwrap_or(FIRST_LIMIT), self.port);
         let url = server.ready_url(port);
+        let asked = if self.comfyui.is_some() { "ComfyUI" } else { "the `--ready` URL" };
         let why_not_ready = || match url.as_deref().map(network::status_of) {
             None if network::is_listening(port) => None,
             None => Some(format!("port {port} did not answer")),
             Some(Some(..400)) => None,
-            Some(Some(status)) => Some(format!("the `--ready` URL gave only status {status}")),
-            Some(None) => Some("the `--ready` URL did not answer".to_owned()),
+            Some(Some(status)) => Some(format!("{asked} gave only status {status}")),
+            Some(None) => Some(format!("{asked} did not answer")),
         };
         let (started, mut has_said) = (Instant::now(), false);
         while let Some(why) = why_not_ready() {

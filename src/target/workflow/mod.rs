@@ -16,7 +16,7 @@ pub use self::one_node::{CHECKED_NODE, workflows_for};
 pub use self::options::Placement;
 pub use self::seeds::SeedInputs;
 use super::placeholder::Pattern;
-use crate::base::{OnFile, Result, bail, shown_path};
+use crate::base::{OnFile, Result, bail, base_name, shown_path};
 
 pub struct Workflow {
     pub source: WorkflowSource,
@@ -97,6 +97,16 @@ impl Workflow {
 
     pub fn has_cache(&self) -> bool {
         !options::lacks_cache(&self.options)
+    }
+
+    /// The names that ComfyUI may know the pack at a whole path by: its own, and that of a link to it.
+    pub fn names_of_pack(&self, pack: &Path) -> Vec<String> {
+        let installed =
+            self.users_folder("custom_nodes").read_dir().into_iter().flatten().flatten();
+        let links = installed.map(|entry| entry.path());
+        let paths = links.filter(|link| link.canonicalize().is_ok_and(|whole| whole == pack));
+        let name = |path: PathBuf| base_name(&path).trim_end_matches(".py").to_owned();
+        paths.chain([pack.to_owned()]).map(name).collect()
     }
 
     /// The Python of an environment in ComfyUI's own folder, if it has one.
