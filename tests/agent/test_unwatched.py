@@ -75,6 +75,22 @@ def test_a_native_module_counts_in_the_sessions_in_which_it_runs(new_trial, tmp_
         assert [first.unseen(), second.unseen()] == unseen
 
 
+def test_but_not_for_a_collection_that_is_under_way_as_the_session_ends(new_trial, tmp_path):
+    options = ["-shared", "-fPIC", "-I", sysconfig.get_path("include"), "-o", tmp_path / "grain.so"]
+    subprocess.run(["cc", *options, FIXTURES / "grain.c"], check=True)
+    # The finaliser stands for a type's own code, which a collection runs, and for another thread.
+    code = """import gc, grain, seedprobe_agent
+class Garbage:
+    def __del__(self):
+        grain.next()
+        seedprobe_agent.end()
+garbage = Garbage()
+garbage.itself = garbage
+del garbage
+gc.collect()"""
+    assert new_trial().run("-c", code).unseen() == []
+
+
 def test_pillow_counts_only_where_it_draws(record):
     assert record(lambda: Image.new("L", (2, 2)).rotate(9)).unseen() == []
     assert record(lambda: Image.effect_noise((2, 2), 1)).unseen() == ["PIL"]

@@ -81,6 +81,8 @@ class NativeCode(Watcher):
         self._used: set[str] = set()
         self._reported: set[str] = set()
         self._collections_to_ignore = 0
+        # Whether a collection is under way, during which another thread may look for use.
+        self._is_collecting = False
         self._load, _IMPORTLIB._load_unlocked = _IMPORTLIB._load_unlocked, self._load_module
         session.undo.callback(self._remove_hooks)
         session.on_audit("import", self._imports_module)
@@ -142,10 +144,12 @@ class NativeCode(Watcher):
     @unrecorded
     def _collects(self, phase: str, details: dict[str, int]) -> None:
         """Leaves out a garbage collection, which runs the code of each type that it meets."""
+        self._is_collecting = False
         if self._imports or not (details["generation"] or self._collections_to_ignore):
             return
         if phase == "start":
             self._note_use()
+            self._is_collecting = True
         else:
             self._collections_to_ignore = max(0, self._collections_to_ignore - 1)
             self._scan(_unmap)
@@ -195,7 +199,7 @@ class NativeCode(Watcher):
                 self._watched.setdefault(name, []).extend(ranges)
 
     def _note_use(self) -> None:
-        if not self._imports:
+        if not self._imports and not self._is_collecting:
             self._scan(lambda ranges: any(_page_flags(*it) for it in ranges))
 
     def _scan(self, look: Callable[[Ranges], object]) -> None:
