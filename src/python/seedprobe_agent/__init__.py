@@ -56,6 +56,11 @@ def _add_watchers(session: Session) -> None:
         session.after_import("random", lambda _: load(".taps.python_random", "PythonRandom"))
         session.after_import("numpy.random", lambda _: load(".taps.numpy_random", "NumpyRandom"))
         session.after_import("torch", lambda _: load(".taps.torch_random", "TorchRandom"))
+        session.after_import("jax", lambda _: load(".taps.jax_random", "JaxRandom"))
+        session.after_import("mlx.core", lambda _: load(".taps.mlx_random", "MlxRandom"))
+        session.after_import("onnxruntime", lambda _: load(".taps.onnx_random", "OnnxRandom"))
+        session.after_import("cv2", lambda _: load(".taps.opencv_random", "OpencvRandom"))
+        session.after_import("PIL.Image", lambda _: load(".taps.pillow_noise", "PillowNoise"))
         if plan.describe:
             load(".optional_files", "OptionalFiles")
         if session.is_attached:

@@ -37,6 +37,7 @@ class Site(NamedTuple):
 
 # The files of code that torch generates, which has no module of its own.
 _GENERATED = re.compile(r"<eval_with_key|.*-packages/torch/")
+_LIBRARIES_OF_ARRAYS = ("torch", "numpy", "jax", "jaxlib", "keras", "flax", "mlx", "onnxruntime")
 # The agent's packages that stand between a draw and the program.
 _INNER = (__package__, f"{__package__}.taps")
 
@@ -156,11 +157,11 @@ def module_of(frame: FrameType) -> str:
 
 
 def is_machinery(frame: FrameType) -> bool:
-    """Whether a frame is of torch, numpy, the standard library or ComfyUI's loop over its nodes,
-    which are never to blame."""
+    """Whether a frame is of a library of arrays, the standard library or ComfyUI's loop over its
+    nodes, which are never to blame."""
     file = frame.f_code.co_filename
     package = module_of(frame).partition(".")[0]
-    is_of_arrays = package in ("torch", "numpy") or bool(_GENERATED.match(file))
+    is_of_arrays = package in _LIBRARIES_OF_ARRAYS or bool(_GENERATED.match(file))
     return is_of_arrays or is_pythons(file) or runs_nodes(file)
 
 

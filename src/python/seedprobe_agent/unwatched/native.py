@@ -28,19 +28,19 @@ from ..session import Watcher
 _HARMLESS = """
     OpenEXR PIL _brotli aiohttp av blake3 charset_normalizer comfy_aimdo comfy_kitchen contourpy
     coverage cuda/bindings cuda/pathfinder cv2 debugpy decord frozenlist functorch google/_upb
-    google/protobuf greenlet h5py hf_transfer hf_xet httptools kiwisolver lmdb lxml markupsafe
-    matplotlib meteorjson ml_dtypes msgpack multidict numpy onnx onnxruntime optree orjson pandas
-    propcache psutil pydantic_core pynvml regex rpds safetensors scipy sentencepiece simplejson
-    skimage sklearn soundfile soxr sqlalchemy threadpoolctl tokenizers tomli torch torchaudio
-    torchcodec torchvision tornado triton ujson uvloop watchfiles websockets wrapt xxhash yaml yarl
-    zmq zstandard
+    google/protobuf greenlet h5py hf_transfer hf_xet httptools jaxlib kiwisolver lmdb lxml
+    markupsafe matplotlib meteorjson ml_dtypes mlx msgpack multidict numpy onnx onnxruntime optree
+    orjson pandas propcache psutil pydantic_core pynvml regex rpds safetensors scipy sentencepiece
+    simplejson skimage sklearn soundfile soxr sqlalchemy threadpoolctl tokenizers tomli torch
+    torchaudio torchcodec torchvision tornado triton ujson uvloop watchfiles websockets wrapt xxhash
+    yaml yarl zmq zstandard
 """
 # The C library's generators, and its functions that could find one out of sight.
 _C_GENERATORS = re.compile(r"rand|entropy|strfry|^dlv?sym$", re.IGNORECASE)
 # Its functions that only ask about the process or its memory, and those of Python's own C API.
 _C_SAFE = re.compile("free|getpid|gnu_get_libc_version|madvise|malloc(_trim)?|memcpy|prctl|_?Py.+")
 # The package that people know a library's native half by.
-_FRONTS = {"jaxlib": "jax", "llvmlite": "numba", "cupy_backends": "cupy", "cupyx": "cupy"}
+_FRONTS = {"llvmlite": "numba", "cupy_backends": "cupy", "cupyx": "cupy"}
 # The methods with which a worker hands on a result, or says that one is ready.
 _HAND_OVERS = (
     ("multiprocessing.connection", "Connection", "_send_bytes"),
