@@ -64,7 +64,13 @@ impl<'a> AttachedExecutor<'a> {
         self.channel.request(&trial.folder.join(PLAN_FILE)).map_err(lost)?;
         while !interrupted() {
             if let Some(status) = self.channel.reply().map_err(lost)? {
-                trial.conclude(ProcessEnd::Exited(status), clock.elapsed(), &plan, vec![], &[])?;
+                trial.conclude(
+                    ProcessEnd::Exited(status),
+                    clock.elapsed(),
+                    &plan,
+                    Default::default(),
+                    &[],
+                )?;
                 break;
             }
         }

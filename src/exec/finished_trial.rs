@@ -10,7 +10,7 @@ use std::time::{Duration, SystemTime};
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
-use super::process::programs::{self, Program};
+use super::process::{Activity, programs};
 use super::written_files::WrittenFiles;
 use super::{JOB_FILE, disk, interrupted, scrub};
 use crate::base::{Error, OnFile, Result, bail, shown_path};
@@ -74,14 +74,14 @@ impl ProcessEnd {
 }
 
 impl FinishedTrial<'_> {
-    /// Reads what the render left, and adds what was seen from outside: the `programs` that were
-    /// started, and the names of those that were `abandoned`.
+    /// Reads what the render left, and adds what was seen from outside: the `activity` of its
+    /// programs, and the names of those that were `abandoned`.
     pub(super) fn conclude(
         &mut self,
         ending: ProcessEnd,
         took: Duration,
         plan: &Plan,
-        programs: Vec<Program>,
+        activity: Activity,
         abandoned: &[String],
     ) -> Result<()> {
         // A scheduler that takes a node away signals the renderer too. That is not its failure, and a
@@ -98,7 +98,7 @@ impl FinishedTrial<'_> {
             }
             self.trace = read_trace(folder)?;
             let alters_shell = plan.shell_random().is_some();
-            let mut events = programs::events(programs, &self.trace, folder, alters_shell);
+            let mut events = programs::events(activity, &self.trace, folder, alters_shell);
             events.retain(|_| spec.watched);
             events.extend(abandoned.iter().map(|name| json!({"event": "abandoned", "name": name})));
             self.add_events(&events)?;
@@ -284,9 +284,11 @@ impl FinishedTrial<'_> {
         let Some(line) = self.target.command() else { return Ok(()) };
         let name = &line.name;
         if line.inject_seed && !self.trace.is_watched() {
+            let is_python = self.trace.has_python_without_agent;
+            let advice = if is_python { WHY_NO_AGENT } else { "give the command {seed} instead" };
             bail!(
                 "`--inject-seed` needs a Python that loads seedprobe's agent, and none did in \
-                 {name}; {WHY_NO_AGENT}"
+                 {name}; {advice}"
             );
         }
         let wanted = self.target.device.as_ref().map(ToString::to_string);

@@ -76,12 +76,13 @@ impl Host for WorkerHost {
         let abandoned = (ending.is_success() && !stays)
             .then(|| worker.tree.wait_for_descendants(trial.target.timeout));
         worker.tree.flush_log();
-        let mut programs = Vec::from_iter(worker.program.take());
-        programs.extend(worker.tree.take_programs());
-        worker.program = programs.first().cloned();
+        let mut activity = worker.tree.take_activity();
+        activity.programs.splice(..0, worker.program.take());
+        worker.program = activity.programs.first().cloned();
+        activity.stays = true;
         self.worker = stays.then_some(worker);
 
-        trial.conclude(ending, clock.elapsed(), &plan, programs, &abandoned.unwrap_or_default())?;
+        trial.conclude(ending, clock.elapsed(), &plan, activity, &abandoned.unwrap_or_default())?;
         if let Some(worker) = &mut self.worker {
             if worker.trials == 0 {
                 worker.loading = events_of_loading(&trial)?;

@@ -111,7 +111,8 @@ impl Evidence {
                     source.restart();
                 }
                 let trial = source.render(*spec, &later)?;
-                let cannot_share = self.is_warm() && trial.later_failure.is_some();
+                let is_spoilt = trial.later_failure.is_some() || trial.trace.is_unrewindable;
+                let cannot_share = self.is_warm() && is_spoilt;
                 self.add_trial(Rc::new(trial));
                 if cannot_share {
                     self.start_afresh();

@@ -187,6 +187,7 @@ impl<'e> Facts<'e> {
             return;
         }
         gaps.unseen.extend(trace.unseen.clone());
+        gaps.seen_to_draw.extend(trace.seen_to_draw.iter().cloned());
         gaps.trusted.extend(trace.trusted.iter().cloned());
         gaps.untested.extend(trace.untested.iter().cloned().map(Untested::Recorder));
         if trial.spec.perturbation.is_none() {

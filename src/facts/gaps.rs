@@ -12,12 +12,21 @@ pub struct Gaps {
     /// The programs, servers and native code that could not be watched, each with the name that
     /// `--trust` takes for it. They leave a frame that nothing moves unproved.
     pub unseen: BTreeMap<String, Option<String>>,
+    /// The names of those that were seen to run a generator. Trust in them is never suggested.
+    pub seen_to_draw: BTreeSet<String>,
     /// The names of the unwatched things that were used, and that the user has cleared.
     pub trusted: BTreeSet<String>,
     /// The generators that moved unobserved. They rule out `deterministic`.
     pub blind_spots: BTreeSet<String>,
     pub doubts: Vec<Doubt>,
     pub untested: Vec<Untested>,
+}
+
+impl Gaps {
+    /// The names that the user may be told to trust.
+    pub fn trustable(&self) -> BTreeSet<&String> {
+        self.unseen.values().flatten().filter(|&name| !self.seen_to_draw.contains(name)).collect()
+    }
 }
 
 /// Evidence that is missing, and without which nothing passes. A `render` is a trial's number.

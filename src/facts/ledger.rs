@@ -163,7 +163,7 @@ impl<'b, 'e> Book<'b, 'e> {
         let has_ends = source.can_be_picked() || (source.is_noise() && origin == Origin::Unseeded);
         let is_covered = match Factor::of(source) {
             Factor::HashSeed => has_every_order(trace, &effects),
-            _ => !has_ends || source.is_key() || has_every_point(source, &effects),
+            _ => !has_ends || !source.has_a_range() || has_every_point(source, &effects),
         };
         if is_covered { shown_by(Status::Cleared, &effects) } else { OPEN }
     }

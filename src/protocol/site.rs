@@ -14,6 +14,7 @@ pub struct Site {
     #[serde(serialize_with = "as_shown")]
     #[schemars(with = "String")]
     pub file: String,
+    /// 0 in a native program without debug information. The file is then the program's own.
     pub line: u32,
     /// In bytes, from 1.
     pub column: Option<u32>,
@@ -52,6 +53,9 @@ impl Site {
 impl fmt::Display for Site {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let file = Path::new(self.in_package().unwrap_or(&self.file));
-        write!(f, "{}:{}", shown_path(file), self.line)
+        match self.line {
+            0 => write!(f, "{} in {}", self.function, shown_path(file)),
+            line => write!(f, "{}:{line}", shown_path(file)),
+        }
     }
 }

@@ -286,7 +286,7 @@ impl Report {
 /// The names that `--trust` would take.
 fn untrusted(facts: &Facts) -> Vec<String> {
     let clock = facts.clock_seeds.first().map(|_| CLOCK.to_owned());
-    facts.gaps.unseen.values().flatten().cloned().chain(clock).sorted().dedup().collect()
+    facts.gaps.trustable().into_iter().cloned().chain(clock).sorted().dedup().collect()
 }
 
 fn trial_rows(evidence: &Evidence, facts: &Facts) -> Vec<TrialRow> {

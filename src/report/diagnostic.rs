@@ -45,7 +45,10 @@ fn render(finding: &Diagnostic) -> String {
                 elements.push(line.annotation(mark).into());
             }
             None => {
-                elements.push(Origin::path(path).line(site.line as usize).into());
+                let origin = Origin::path(path);
+                elements.push(
+                    if site.line == 0 { origin } else { origin.line(site.line as usize) }.into(),
+                );
                 remarks.push(("note", format!("{site} {label}")));
             }
         }
@@ -70,11 +73,14 @@ pub fn marks(finding: &Diagnostic) -> Vec<(&Site, &str)> {
 /// What follows the lines, each with its heading.
 pub fn notes(finding: &Diagnostic) -> Vec<(&'static str, String)> {
     let no_line = "the line is unknown; a Rust renderer needs `debug = \"line-tables-only\"`";
+    let no_source =
+        "for the line, build it with `-g`, or in Rust with `debug = \"line-tables-only\"`";
     let (near, far) = finding.called_from.split_at(finding.called_from.len().min(MOST_CALLERS));
     let own = far.iter().find(|it| !it.library).filter(|_| near.iter().all(|it| it.library));
     let callers = near.iter().join(", from ") + &prefixed(", ..., from ", own);
     let notes = [
         ("note", (finding.site.is_none() && finding.label.is_some()).then(|| no_line.to_owned())),
+        ("note", finding.site.iter().any(|site| site.line == 0).then(|| no_source.to_owned())),
         ("in", finding.node.as_ref().map(ToString::to_string)),
         ("called from", (!callers.is_empty()).then_some(callers)),
         ("module", finding.op.as_ref().and_then(|op| op.module.clone())),

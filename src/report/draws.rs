@@ -13,7 +13,7 @@ use crate::frames::FrameHash;
 use crate::judge::{Lead, leads};
 use crate::protocol::{Chain, Id, Role, Site};
 use crate::target::Target;
-use crate::trace::{Platform, WHY_NO_AGENT};
+use crate::trace::Platform;
 use crate::trial::{RunDir, Trial};
 
 /// The result of `trace`.
@@ -115,8 +115,6 @@ impl DrawReport {
                 calls,
             })
         });
-        let unwatched =
-            (!trace.is_watched()).then(|| format!("no recorder started: {WHY_NO_AGENT}"));
         Self {
             schema: SCHEMA,
             target: target.name(),
@@ -128,7 +126,7 @@ impl DrawReport {
             leads: if target.is_block() { Vec::new() } else { leads(trace, trial.spec.seed) },
             frames: trial.hashes(),
             complete: trace.is_complete(),
-            unseen: trace.unseen.keys().cloned().chain(unwatched).collect(),
+            unseen: trace.unseen.keys().cloned().chain(trace.why_unwatched()).collect(),
             loads: Some(dir.trials().len() * trial.turn.load),
             seconds: trial.seconds,
             run_dir: shown_path(dir.path()),
@@ -201,8 +199,10 @@ fn group_for_terminal(group: &[&TracedStream]) -> String {
         *total = (total.0 + call.draws, total.1.saturating_add(call.values));
     }
     let none = if totals.is_empty() { "  no draws\n" } else { "" };
-    let rows =
-        totals.into_iter().map(|((api, at), it)| [it.0.to_string(), it.1.to_string(), api, at]);
+    let rows = totals.into_iter().map(|((api, at), (draws, values))| {
+        let values = if values == 0 { "not counted".to_owned() } else { values.to_string() };
+        [draws.to_string(), values, api, at]
+    });
     let calls = table([">draws", ">values", "call", "at"], rows);
     format!("{BOLD}{name}{BOLD:#}{rank}  seeded at: {seeded}{seeds}\n{calls}{none}")
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use super::check::Report;
 use super::diagnostic::{self, Diagnostic};
 use super::gaps::doubt_in_words;
-use super::text::{Table, likeness, note_lines, paragraphs, psnr, table};
+use super::summary::trust_in_words;
+use super::text::{Table, likeness, note_lines, paragraphs, prefixed, psnr, table};
 use crate::base::{counted, figure, listed};
 use crate::facts::Draws;
 use crate::judge::{
@@ -59,6 +60,8 @@ impl Gate {
                 format!("{found}{link} {why}{left}")
             }
         };
+        let trusted = report.trusted.iter().filter(|_| ruling.refusal.is_none());
+        let reason = reason + &trust_in_words(trusted);
         let (drift, changes) = (facts.changes.and_then(Changes::cause), facts.changes.cloned());
         Self { baseline, outcome: ruling.outcome, reason, drift, changes }
     }
@@ -107,7 +110,8 @@ pub fn diagnostic(changes: &Changes) -> Option<Diagnostic> {
     let DrawChange { seed, before, after, .. } = changes.draw.as_ref()?;
     let size = |it: &Draws| {
         let (draws, values) = (counted(it.draws, "draw"), counted(it.values, "value"));
-        format!("{draws} and {values} from {}, {}", it.generator, it.origin)
+        let values = prefixed(" and ", (it.values > 0).then_some(values));
+        format!("{draws}{values} from {}, {}", it.generator, it.origin)
     };
     let (message, label) = match (before, after) {
         (_, Some(after)) if after.origin == Origin::Unseeded => {

@@ -101,7 +101,9 @@ fn annotation(report: &Overview, finding: &Diagnostic) -> String {
     };
     let mut properties = Vec::new();
     let mut lines = vec![finding.message.clone()];
-    if let Some(site) = finding.user_site.as_ref().or(finding.site.as_ref()) {
+    if let Some(site) = finding.user_site.as_ref().or(finding.site.as_ref())
+        && site.line > 0
+    {
         properties.extend([("file", in_workspace(report, site)), ("line", site.line.to_string())]);
     }
     let marked = finding.site.iter().zip(&finding.label);

@@ -10,7 +10,7 @@ use crate::frames::FrameSet;
 use crate::judge::{Verdict, files_that_ignore_the_seed, files_that_leak, unproved_frames};
 use crate::protocol::{Fate, Role, Seeder};
 use crate::stats;
-use crate::trace::{Source, WHY_NO_AGENT};
+use crate::trace::Source;
 
 /// Why the facts give their verdict, in one sentence.
 pub fn verdict_in_words(facts: &Facts) -> String {
@@ -37,8 +37,15 @@ pub fn verdict_in_words(facts: &Facts) -> String {
     };
     match facts.stop() {
         Some(stop) => format!("{}; {}", proved_so_far(facts), stop_in_words(stop)),
+        None if passes => reason(facts) + caveat + &trust_in_words(&facts.gaps.trusted),
         None => reason(facts) + caveat,
     }
+}
+
+/// The end of the first line of a pass, if that takes the user's word for something.
+pub fn trust_in_words<'n>(trusted: impl IntoIterator<Item = &'n String>) -> String {
+    let names = trusted.into_iter().join(" and ");
+    if names.is_empty() { names } else { format!("; this rests on your trust in {names}") }
 }
 
 /// What the trials have shown, while more are still to come.
@@ -78,6 +85,9 @@ fn reason(facts: &Facts) -> String {
         count => format!("seeds {a} and {b} give the same {count} frames"),
     };
     match verdict {
+        Verdict::Deterministic if !facts.gaps.trusted.is_empty() => {
+            format!("{same}, and no noise that could be watched reaches the output")
+        }
         Verdict::Deterministic if facts.draws.telling_weights().is_some() => {
             format!("{same}, and the only draws that reach the output are random weights")
         }
@@ -101,8 +111,15 @@ fn reason(facts: &Facts) -> String {
                 "the output is a flat colour or NaN; give inputs that make a picture".to_owned()
             }
             Some(doubt) => doubt_in_words(doubt),
+            None if !facts.gaps.seen_to_draw.is_empty() && !unproved_frames(facts).is_empty() => {
+                format!(
+                    "{same}; {} ran a generator that moved nothing, and may have another that cannot be \
+                 watched; see whether other inputs make its noise show",
+                    facts.gaps.seen_to_draw.iter().join(" and ")
+                )
+            }
             None if !facts.first.trace.is_watched() && !facts.sees_all() => format!(
-                "{same}, and the program cannot be watched, so it may be deterministic or may ignore its seed{}",
+                "{same}, and the program cannot be watched in full, so it may be deterministic or may ignore its seed{}",
                 how_to_trust(facts)
             ),
             None if !unproved_frames(facts).is_empty() => format!(
@@ -177,8 +194,7 @@ fn ignored(facts: &Facts, ignored: &FrameSet, same: &str) -> String {
 }
 
 fn how_to_trust(facts: &Facts) -> String {
-    let names = facts.gaps.unseen.values().flatten().sorted().dedup();
-    let options = names.map(|name| trust_option(name)).collect_vec();
+    let options = facts.gaps.trustable().into_iter().map(|name| trust_option(name)).collect_vec();
     match options.len() {
         0 => String::new(),
         1 => format!("; if it adds no noise, pass `{}`", options[0]),
@@ -221,10 +237,11 @@ pub fn could_still_differ(share: f64) -> String {
 /// What the trials left open.
 pub fn not_tested(facts: &Facts) -> Vec<String> {
     let (trace, renders, mut all) = (&facts.first.trace, facts.repeats.renders, Vec::new());
-    if !trace.is_watched() {
-        all.push(format!("any draws, as no recorder started ({WHY_NO_AGENT})"));
+    all.extend(trace.why_unwatched().map(|reason| format!("draws out of sight ({reason})")));
+    for (what, name) in &facts.gaps.unseen {
+        let drew = name.as_ref().is_some_and(|name| facts.gaps.seen_to_draw.contains(name));
+        all.push(format!("any {}draws by {what}", if drew { "other " } else { "" }));
     }
-    all.extend(facts.gaps.unseen.keys().map(|what| format!("any draws by {what}")));
     all.extend(facts.gaps.blind_spots.iter().map(|name| format!("unobserved draws from {name}")));
     if facts.is_injected && trace.ranks.values().any(|&rank| rank > 0) {
         let ranks = "whether ranks draw alike or apart, as `--inject-seed` gave each the same seed";

@@ -49,6 +49,7 @@ pub struct Source {
     /// Whether an installed library drew it as it was imported.
     pub at_import: bool,
     pub draws: u64,
+    /// 0 if the recorder could not count them.
     pub values: u64,
     /// The fewest values in any one draw.
     pub fewest: u64,
@@ -87,6 +88,16 @@ impl Source {
         self.is_raw_bits() && self.fewest >= 16
     }
 
+    pub fn is_counted(&self) -> bool {
+        self.values > 0
+    }
+
+    /// Whether its values have ends to be sent to. For a key, or for all that a generator goes on to
+    /// draw, any other values are as good a test.
+    pub fn has_a_range(&self) -> bool {
+        !self.is_key() && self.is_counted()
+    }
+
     /// Whether it gives bits or bytes with no distribution, as the id of a run is made from.
     pub fn is_raw_bits(&self) -> bool {
         ["urandom", "getrandom", "randbytes", "getrandbits"].contains(&&*self.op)
@@ -109,7 +120,7 @@ impl Source {
 
     /// Whether it draws so few values that they may be a choice, which two runs agree on by luck.
     pub fn may_be_a_choice(&self) -> bool {
-        self.fewest <= MOST_VALUES_OF_A_CHOICE && self.role != Role::Weights
+        (1..=MOST_VALUES_OF_A_CHOICE).contains(&self.fewest) && self.role != Role::Weights
     }
 }
 
@@ -160,6 +171,9 @@ pub struct Trace {
     /// What may have drawn where the recorder cannot see: other programs, servers, native code.
     /// With each is the name that `--trust` takes for it, if there is one.
     pub unseen: BTreeMap<String, Option<String>>,
+    /// The names of those that ran a generator which could be watched.
+    pub seen_to_draw: BTreeSet<String>,
+    pub has_python_without_agent: bool,
     /// The names of those that the user has cleared.
     pub trusted: BTreeSet<String>,
     /// The programs that were still running, and were killed, when the trial ended.
@@ -212,6 +226,8 @@ pub struct Trace {
     pub calls: usize,
     /// What the earlier calls changed in the renderer, if the plan asked.
     pub kept: Vec<Kept>,
+    /// Whether a generator drew that its recorder cannot set back for a later trial.
+    pub is_unrewindable: bool,
     /// The time spent rendering. Only a trace that reached its end has one.
     pub seconds: Option<f64>,
     pub clock: Option<Clock>,
@@ -243,6 +259,15 @@ impl Trace {
         self.trusted
             .extend(self.untried.extract_if(.., |_, name| names.contains(name)).map(|it| it.1));
         self.trusts_clock = names.iter().any(|name| name == CLOCK);
+    }
+
+    /// Why no draw, or only those of native generators, could be watched. None if a recorder ran.
+    pub fn why_unwatched(&self) -> Option<String> {
+        let reason = match self.has_python_without_agent {
+            true => format!("no recorder started: {WHY_NO_AGENT}"),
+            false => "in a native program, only the usual generators can be watched".to_owned(),
+        };
+        (!self.is_watched()).then_some(reason)
     }
 
     pub fn is_damaged(&self) -> bool {

@@ -64,7 +64,11 @@ impl Trace {
                 self.writes.push((name, self.draws.len()));
                 self.written.extend(path);
             }
-            Event::Unseen { what, name } => drop(self.unseen.insert(what, name)),
+            Event::Unseen { what, name, drew, lacks_agent } => {
+                self.seen_to_draw.extend(name.clone().filter(|_| drew));
+                self.has_python_without_agent |= lacks_agent;
+                self.unseen.insert(what, name);
+            }
             Event::Process { pid, program } => self.recorders.push((pid, program)),
             Event::Program { path, name } => self.programs.push((path, name)),
             Event::Parameter { stream, chain, fate } => {
@@ -104,6 +108,7 @@ impl Trace {
             Event::Renewed { stream, state } => {
                 self.streams[*self.stream_index.get(&stream)?].state = state;
             }
+            Event::Unrewindable {} => self.is_unrewindable = true,
             Event::Kept(kept) => self.kept.push(kept),
             Event::Draw(draw) => self.add_draw(draw)?,
             Event::Gap { stream } => self.gaps.push(self.stream(stream)?.id),

@@ -25,6 +25,7 @@ mod ledger;
 mod locate;
 mod long;
 mod manual;
+mod native;
 mod ordinary_files;
 mod python;
 mod recorder;

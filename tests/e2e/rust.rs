@@ -28,6 +28,17 @@ fn draws_on_two_threads_are_all_counted_and_leave_no_gap() {
 }
 
 #[test]
+fn the_rand_crate_is_watched_beside_libtorch() {
+    let sound = Run::check_rust("rand-seeded", &[]);
+    sound.assert_answer("seed-sensitive", &[]);
+    assert_eq!(sound.renders(), 3);
+    Run::check_rust("rand-constant", &[])
+        .assert_answer("seed-ignored", &[("wrong-generator", "seed_from_u64(42)")]);
+    Run::check_rust("rand-unseeded", &[])
+        .assert_answer("seed-leaky", &[("unseeded-draw", "thread_rng()")]);
+}
+
+#[test]
 fn a_tch_program_with_one_more_line_is_watched_as_a_command() {
     let check = |options, case: &str, seed: &str| {
         Scene::new().check(options, &[&*built("examples/watched"), case, seed, "{out}"])

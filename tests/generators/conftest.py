@@ -1,4 +1,4 @@
-"""Gives the tests of JAX, MLX, ONNX Runtime, OpenCV and Pillow the agent's fixtures, and `check`."""
+"""Gives the tests of other libraries than torch and numpy the agent's fixtures, and `check`."""
 
 import json
 import os

@@ -62,10 +62,10 @@ impl<'a> TrialProcess<'a> {
         } else {
             Vec::new()
         };
-        let programs = tree.take_programs();
+        let activity = tree.take_activity();
         drop(tree);
         let took = ready_after.unwrap_or_default() + clock.elapsed();
-        trial.conclude(ending, took, &plan, programs, &abandoned).map(|()| trial)
+        trial.conclude(ending, took, &plan, activity, &abandoned).map(|()| trial)
     }
 
     pub fn is_early(&self) -> bool {

@@ -3,6 +3,8 @@
 mod confinement;
 pub mod launch;
 mod log;
+#[cfg_attr(not(target_arch = "x86_64"), path = "no_native.rs")]
+mod native;
 mod orphan_guard;
 mod process_tree;
 pub mod programs;
@@ -11,3 +13,4 @@ mod tracer;
 
 pub use self::confinement::{Confinement, SCRATCH_FOLDER};
 pub use self::process_tree::{ProcessTree, Supervision, stop_leftovers};
+pub use self::tracer::{Activity, Tapping};

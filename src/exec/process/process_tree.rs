@@ -16,7 +16,7 @@ use super::confinement::Confinement;
 use super::log::Log;
 use super::orphan_guard::OrphanGuard;
 use super::programs::Program;
-use super::tracer::Tracer;
+use super::tracer::{Activity, Tapping, Tracer};
 use crate::exec::finished_trial::ProcessEnd;
 use crate::exec::{disk, interrupted};
 use crate::trial::PLAN_FILE;
@@ -48,8 +48,8 @@ pub enum Supervision {
     Plain,
     /// The same for a launcher, which needs time to cancel its job.
     Launcher,
-    /// Each program that it starts is seen, and it may be confined as well.
-    Traced(Option<Confinement>),
+    /// Each program that it starts is seen. It may be confined as well, and native programs tapped.
+    Traced(Option<Confinement>, Option<Box<Tapping>>),
 }
 
 /// A process and its descendants, none of which outlives this.
@@ -74,9 +74,11 @@ impl ProcessTree {
     ) -> io::Result<Self> {
         command.env(PLAN_VARIABLE, plan).process_group(0).stdout(stdout).stderr(stderr);
         let (tracer, grace) = match supervision {
-            Supervision::Plain => (Tracer::spawn(command, false, None)?, GRACE),
-            Supervision::Launcher => (Tracer::spawn(command, false, None)?, LAUNCHERS_GRACE),
-            Supervision::Traced(confinement) => (Tracer::spawn(command, true, confinement)?, GRACE),
+            Supervision::Plain => (Tracer::spawn(command, false, None, None)?, GRACE),
+            Supervision::Launcher => (Tracer::spawn(command, false, None, None)?, LAUNCHERS_GRACE),
+            Supervision::Traced(confinement, tapping) => {
+                (Tracer::spawn(command, true, confinement, tapping)?, GRACE)
+            }
         };
         let started = Instant::now();
         let mut tree = Self {
@@ -203,9 +205,9 @@ impl ProcessTree {
         })
     }
 
-    /// Each program that has started so far.
-    pub fn take_programs(&self) -> Vec<Program> {
-        std::mem::take(&mut self.tracer.seen().programs)
+    /// What has been seen since the last call.
+    pub fn take_activity(&self) -> Activity {
+        std::mem::take(&mut self.tracer.seen().activity)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Follows a process and its descendants with `ptrace`, to see each program that they really start.
 //!
-//! They stop only to fork, to exec and to take a signal, so a render is not slowed.
+//! They stop to fork, to exec and to take a signal, which does not slow a render. Only a native program
+//! that has [taps](super::native) stops for more.
 
 use std::collections::HashSet;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
@@ -10,9 +11,14 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
 use std::{io, ptr, thread};
 
 use nix::libc::{self, c_int, pid_t};
+use nix::sys::ptrace;
+use nix::unistd::Pid;
+use serde_json::Value;
 
 use super::confinement::Confinement;
+use super::native::NativeTaps;
 use super::programs::Program;
+use crate::protocol::Plan;
 
 /// Tells the agent that it must itself report the programs that it starts.
 const UNTRACED_VARIABLE: &str = "SEEDPROBE_UNTRACED";
@@ -21,14 +27,57 @@ const OPTIONS: c_int = libc::PTRACE_O_TRACEFORK
     | libc::PTRACE_O_TRACEVFORK
     | libc::PTRACE_O_TRACECLONE
     | libc::PTRACE_O_TRACEEXEC
+    | libc::PTRACE_O_TRACESYSGOOD
     | libc::PTRACE_O_EXITKILL;
+
+/// What the taps in native programs need to know.
+pub struct Tapping {
+    pub plan: Plan,
+    /// Whether the first process is a renderer in the harness, which has libtorch watched already.
+    pub is_in_harness: bool,
+}
+
+/// How a stopped thread goes on, and with which signal.
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "nothing is tapped"))]
+pub enum Resume {
+    Run(c_int),
+    ToSystemCall(c_int),
+    Step,
+}
 
 #[derive(Default)]
 pub struct Seen {
-    /// In the order that they started.
-    pub programs: Vec<Program>,
+    pub activity: Activity,
     /// The processes and threads that have not ended.
     pub running: HashSet<pid_t>,
+}
+
+/// What a tree of processes was seen to do.
+#[derive(Clone, Default)]
+pub struct Activity {
+    /// In the order that they started.
+    pub programs: Vec<Program>,
+    /// The events of their native generators.
+    pub draws: Vec<Value>,
+    pub drawers: HashSet<Drawer>,
+    /// Whether the first process stays for more trials. Its taps keep the plan that it began with.
+    pub stays: bool,
+}
+
+/// Whose native generator has run.
+#[derive(Clone, PartialEq, Eq, Hash)]
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "nothing is tapped"))]
+pub enum Drawer {
+    /// That of the program which this process started.
+    Program(pid_t),
+    /// That of an extension of Python's, by the name that `--trust` takes.
+    Package(String),
+}
+
+impl From<Vec<Program>> for Activity {
+    fn from(programs: Vec<Program>) -> Self {
+        Self { programs, ..Self::default() }
+    }
 }
 
 pub struct Tracer {
@@ -45,6 +94,7 @@ impl Tracer {
         mut command: Command,
         wants_tracing: bool,
         confinement: Option<Confinement>,
+        tapping: Option<Box<Tapping>>,
     ) -> io::Result<Self> {
         let seen = Arc::<Mutex<Seen>>::default();
         let (shared, (send_root, root), (send_status, exited)) =
@@ -54,7 +104,7 @@ impl Tracer {
             Ok((root, is_traced)) => {
                 drop(command);
                 let _ = send_root.send(Ok((root, is_traced)));
-                follow(root, is_traced, &shared, &send_status);
+                follow(root, is_traced, tapping, &shared, &send_status);
             }
             Err(error) => drop(send_root.send(Err(error))),
         });
@@ -92,7 +142,16 @@ fn start(
 
 /// Lets each stopped process go on, until none is left. This calls libc, since `nix` cannot pass on
 /// the real-time signals that glibc's threads use.
-fn follow(root: pid_t, is_traced: bool, seen: &Mutex<Seen>, exited: &mpsc::Sender<ExitStatus>) {
+fn follow(
+    root: pid_t,
+    is_traced: bool,
+    tapping: Option<Box<Tapping>>,
+    seen: &Mutex<Seen>,
+    exited: &mpsc::Sender<ExitStatus>,
+) {
+    let may_tap = tapping.is_some();
+    let is_in_harness = tapping.as_ref().is_some_and(|tapping| tapping.is_in_harness);
+    let mut taps = NativeTaps::new(tapping.map(|tapping| tapping.plan).unwrap_or_default());
     loop {
         let mut status = 0;
         // SAFETY: `status` outlives the call.
@@ -105,6 +164,7 @@ fn follow(root: pid_t, is_traced: bool, seen: &Mutex<Seen>, exited: &mpsc::Sende
         let mut seen = seen.lock().unwrap_or_else(PoisonError::into_inner);
         if !libc::WIFSTOPPED(status) || !is_traced {
             seen.running.remove(&pid);
+            taps.ended_task(pid);
             if pid == root {
                 let _ = exited.send(ExitStatus::from_raw(status));
             }
@@ -116,10 +176,28 @@ fn follow(root: pid_t, is_traced: bool, seen: &Mutex<Seen>, exited: &mpsc::Sende
             request(libc::PTRACE_SETOPTIONS as _, pid, OPTIONS);
         }
         if (is_new && pid == root) || event == libc::PTRACE_EVENT_EXEC {
-            seen.programs.push(Program::running_as(pid));
+            let program = Program::running_as(pid);
+            taps.began_program(pid, may_tap && program.is_unknown(), is_in_harness && pid == root);
+            seen.activity.programs.push(program);
+        } else if is_new {
+            taps.began_task(pid);
+        } else if event != 0
+            && let Ok(child) = ptrace::getevent(Pid::from_raw(pid))
+        {
+            // The child's own first stop may come only once its parent has ended.
+            taps.began_task(child as pid_t);
         }
         let signal = if is_new || event != 0 { 0 } else { libc::WSTOPSIG(status) };
-        request(libc::PTRACE_CONT as _, pid, signal);
+        let resume = taps.stopped(pid, signal);
+        if let Some((drawer, events)) = taps.take_events(pid) {
+            seen.activity.draws.extend(events);
+            seen.activity.drawers.insert(drawer);
+        }
+        match resume {
+            Resume::Run(signal) => request(libc::PTRACE_CONT as _, pid, signal),
+            Resume::ToSystemCall(signal) => request(libc::PTRACE_SYSCALL as _, pid, signal),
+            Resume::Step => request(libc::PTRACE_SINGLESTEP as _, pid, 0),
+        };
     }
 }
 

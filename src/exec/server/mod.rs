@@ -128,11 +128,11 @@ impl<'s> ServerHost<'s> {
         }
         let clock = Instant::now();
         let ending = make(&mut server, setup, &mut trial, &plan, prompts.as_ref());
-        let programs = [server.programs.clone(), server.tree.take_programs()].concat();
+        let programs = [server.programs.clone(), server.tree.take_activity().programs].concat();
         server.trials += 1;
         // After a time limit or an interrupt, it may still be at work on the request.
         self.running = matches!(ending, Ok(ProcessEnd::Exited(_)) | Err(_)).then_some(server);
-        trial.conclude(ending?, clock.elapsed(), &plan, programs, &[])?;
+        trial.conclude(ending?, clock.elapsed(), &plan, programs.into(), &[])?;
         if let Some(server) = self.running.as_mut().filter(|server| server.trials == 1) {
             server.conditions.take_if(|conditions| !conditions.are_general(&trial.trace));
         }

@@ -70,7 +70,8 @@ impl RunningServer {
         let workflow = target.workflow();
         let comfyui = workflow.map(|it| ComfyUi::prepare(target, it, &folder, port, &mut command));
         let comfyui = comfyui.transpose()?;
-        let supervision = Supervision::Traced(workflow.map(confinement_for).transpose()?.flatten());
+        let supervision =
+            Supervision::Traced(workflow.map(confinement_for).transpose()?.flatten(), None);
         let log = folder.join(LOG_FILE);
         let logs = launch::log_files(&log, None)?;
         let tree = ProcessTree::start(command, &folder.join(PLAN_FILE), logs, supervision);
@@ -94,7 +95,7 @@ impl RunningServer {
         }
         running.tree.wait_until_idle(started.elapsed().max(LEAST_WAIT_FOR_WORKERS));
         let has_lapse = !running.agents.end();
-        running.programs = running.tree.take_programs();
+        running.programs = running.tree.take_activity().programs;
         let _ = scrub::events(&running.folder);
         running.start_up = StartUp::read(&running.folder.join(EVENTS_FILE))?;
         if has_lapse {

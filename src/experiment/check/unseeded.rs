@@ -108,7 +108,7 @@ fn screen<'e>(
     let is_open = |source: &&Source| {
         let is_wanted = source.is_noise() || source.can_be_picked();
         is_wanted
-            && !source.is_key()
+            && source.has_a_range()
             && (is_new(source) || (source.is_noise() && source.can_be_picked()))
     };
     let mut sources = plain.sources(Origin::Unseeded).filter(is_open).collect_vec();

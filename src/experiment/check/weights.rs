@@ -35,6 +35,11 @@ pub fn noise_among<'e>(
     };
     let mut doubtful = set_aside.iter().copied().filter(may_be_noise).collect_vec();
 
+    if !frames.with_seed.is_empty() {
+        // A generator whose state cannot be read may be the very one that has the seed.
+        doubtful.retain(|source| source.is_counted());
+    }
+
     let mut moved = FrameSet::default();
     if frames.with_seed.is_empty() {
         if open.is_empty() {

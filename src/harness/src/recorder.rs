@@ -222,7 +222,7 @@ impl Recorder {
         let is_weight = self.chains.makes_weights(chain);
         if let Some(Err(error)) = drawn.map(|it| self.noise_files.exchange(&name, is_weight, it)) {
             let what = format!("a draw whose values could not be kept or replaced ({error})");
-            self.events.emit(Event::Unseen { what, name: None });
+            self.events.emit(Event::unseen(what));
         }
     }
 

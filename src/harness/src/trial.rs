@@ -168,7 +168,7 @@ fn watch_until_exit(plan_file: &Path) -> Result<()> {
         .inspect_err(|error| events.emit(Event::Refused { message: error.to_string() }))?;
     let launcher = std::env::var("SEEDPROBE_PARENT").ok().and_then(|pid| pid.parse().ok());
     if std::os::unix::process::parent_id() != launcher.unwrap_or(plan.probe_pid) {
-        events.emit(Event::Unseen { what: "whatever started the tch program".into(), name: None });
+        events.emit(Event::unseen("whatever started the tch program".into()));
     }
     if let Some(&seed) = plan.seeds.last().filter(|_| plan.inject_seed) {
         seed_defaults(seed)?;

@@ -27,6 +27,8 @@ pub fn pairs<'e>(facts: &Facts<'e>, across_processes: bool) -> Vec<(&'e Source, 
     let is_real = |&(earlier, later): &(&Source, &Source)| {
         earlier.key.stream != later.key.stream
             && !is_in_brownian_tree(later)
+            // A native generator is seen as it is seeded, and may be seeded again before it draws.
+            && (later.is_counted() || earlier.key.chain == later.key.chain)
             && across_processes == (process(earlier) != process(later))
             // With different origins, the seed under test just happens to equal some constant.
             && origin(earlier) == origin(later)

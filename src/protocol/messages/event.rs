@@ -332,6 +332,8 @@ pub enum Event {
         stream: Id,
         state: Id,
     },
+    /// A generator drew whose state cannot be set back, so no later trial may share the process.
+    Unrewindable {},
     Kept(Kept),
     Rank {
         process: Id,
@@ -376,6 +378,12 @@ pub enum Event {
         /// What `--trust` calls it, if it can be trusted.
         #[serde(skip_serializing)]
         name: Option<String>,
+        /// Whether it was seen to run a generator, beside whatever cannot be seen.
+        #[serde(default, skip_serializing)]
+        drew: bool,
+        /// Whether it is a Python that the agent did not start in.
+        #[serde(default, skip_serializing)]
+        lacks_agent: bool,
     },
     /// A process that has a recorder in it.
     Process {
@@ -473,4 +481,11 @@ pub enum Event {
         #[serde(default)]
         lines: u64,
     },
+}
+
+#[cfg(harness)]
+impl Event {
+    pub fn unseen(what: String) -> Self {
+        Self::Unseen { what, name: None, drew: false, lacks_agent: false }
+    }
 }

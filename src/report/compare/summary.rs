@@ -8,8 +8,7 @@ use crate::frames::FrameSet;
 use crate::judge::{CompareOutcome, Drift, drift_of, is_tolerated, side_names};
 use crate::report::gaps::stop_in_words;
 use crate::report::progress::difference_in_words;
-use crate::report::text::MOST_IN_A_SENTENCE;
-use crate::trace::WHY_NO_AGENT;
+use crate::report::text::{MOST_IN_A_SENTENCE, prefixed};
 use crate::trial::Trial;
 
 pub fn sentence(facts: &Compared, outcome: CompareOutcome, tolerance: Option<f64>) -> String {
@@ -154,14 +153,19 @@ Obstacle::Undecoded(_) => "if it is no part of the result, leave it out with `--
     }
     for (pair, cause) in facts.pairs.iter().filter_map(|it| Some((it, it.cause.as_ref()?))) {
         let is_arithmetic = drift_of(pair) == Some(Drift::Arithmetic);
+        let trace = &pair.other.trial.trace;
         let note = match &cause.rest {
-            Rest::Unknown(Unproved::Unwatched(_)) if !pair.other.trial.trace.is_watched() => {
-                format!("no draw could be watched; {WHY_NO_AGENT}")
+            Rest::Unknown(Unproved::Unwatched(_)) if let Some(reason) = trace.why_unwatched() => {
+                format!("draws may be out of sight ({reason})")
             }
             Rest::Unknown(Unproved::Unwatched(names)) if !names.is_empty() => {
+                let may_trust =
+                    trace.unseen.values().flatten().any(|name| !trace.seen_to_draw.contains(name));
+                let advice = may_trust.then_some("`--trust` vouches for a program or a library");
                 format!(
-                    "noise may come from {}; `--trust` vouches for a program or a library",
-                    listed(names, MOST_IN_A_SENTENCE)
+                    "noise may come from {}{}",
+                    listed(names, MOST_IN_A_SENTENCE),
+                    prefixed("; ", advice)
                 )
             }
             Rest::Unknown(Unproved::Unwatched(_)) => {

@@ -15,6 +15,7 @@ use itertools::Itertools;
 use memchr::memmem;
 use serde_json::{Value, json};
 
+use super::tracer::{Activity, Drawer};
 use crate::base::base_name;
 use crate::protocol::Id;
 use crate::trace::Trace;
@@ -123,6 +124,18 @@ impl Program {
         self.words.iter().any(|word| STANDING_HELPERS.iter().any(|it| word.contains(it)))
     }
 
+    /// Whether it is native code that nothing is known of, and so worth tapping.
+    pub fn is_unknown(&self) -> bool {
+        let is_utility = self
+            .installed_name()
+            .is_some_and(|name| UTILITIES.split(' ').chain(SHELLS).any(|known| known == name));
+        !is_utility && !self.is_python() && self.known_by_content().is_none()
+    }
+
+    fn is_python(&self) -> bool {
+        self.name().starts_with("python") || base_name(&self.executable).starts_with("python")
+    }
+
     /// Whether a Python with its variables and options would load the agent.
     fn would_load_agent(&self) -> bool {
         let before_code =
@@ -187,7 +200,7 @@ impl Program {
                 (Some(KnownProgram::Ffmpeg), Some(arguments)) => {
                     ffmpeg::inputs(arguments).map_err(|part| format!("{name} with {part}"))
                 }
-                (None, Some(_)) if name.starts_with("python") => {
+                (None, Some(_)) if self.is_python() => {
                     Err(format!("a {name} that the agent did not start in"))
                 }
                 _ => Err(unknown()),
@@ -198,12 +211,9 @@ impl Program {
 
 /// The events for those programs that had no recorder in them. `folder` is the trial's own, and
 /// `alters_shell` says whether bash's `$RANDOM` was given other values.
-pub fn events(
-    mut programs: Vec<Program>,
-    trace: &Trace,
-    folder: &Path,
-    alters_shell: bool,
-) -> Vec<Value> {
+pub fn events(activity: Activity, trace: &Trace, folder: &Path, alters_shell: bool) -> Vec<Value> {
+    let native = native_events(&activity, trace);
+    let Activity { mut programs, drawers, .. } = activity;
     for (executable, name) in trace.programs.iter().cloned() {
         programs.push(Program { executable, words: Vec::from_iter(name), ..Program::default() });
     }
@@ -229,7 +239,13 @@ pub fn events(
     let mut events = Vec::new();
     for program in &programs {
         let found = match program.examine() {
-            Err(what) => vec![json!({"event": "unseen", "what": what, "name": program.name()})],
+            Err(what) => {
+                let drew = program.pid.is_some_and(|pid| drawers.contains(&Drawer::Program(pid)));
+                let lacks_agent = program.is_python();
+                vec![
+                    json!({"event": "unseen", "what": what, "name": program.name(), "drew": drew, "lacks_agent": lacks_agent}),
+                ]
+            }
             Ok(_) if !trace.is_watched() => Vec::new(),
             Ok(files) => {
                 let paths = files.into_iter().map(|file| program.folder.join(file));
@@ -250,6 +266,25 @@ pub fn events(
                 "device": "cpu", "state": id, "altered": alters_shell}),
         ]);
     }
+    [events, native].concat()
+}
+
+/// The events of native generators. An extension that ran one only as it was imported, and was not used
+/// after that, has no part in the frames.
+fn native_events(activity: &Activity, trace: &Trace) -> Vec<Value> {
+    let is_drawer = |name: &str| activity.drawers.contains(&Drawer::Package(name.to_owned()));
+    let used = trace.unseen.iter().filter(|(_, name)| name.as_deref().is_some_and(is_drawer));
+    let mut events =
+        Vec::from_iter(used.map(
+            |(what, name)| json!({"event": "unseen", "what": what, "name": name, "drew": true}),
+        ));
+    if events.is_empty()
+        && activity.drawers.iter().all(|drawer| matches!(drawer, Drawer::Package(_)))
+    {
+        return events;
+    }
+    events.extend(activity.draws.iter().cloned());
+    events.extend(activity.stays.then(|| json!({"event": "unrewindable"})));
     events
 }
 

@@ -23,6 +23,7 @@ from typing import Any, ClassVar
 from .. import chains, installed
 from ..hooks import unrecorded
 from ..session import Watcher
+from .tap_requests import ask_for_taps
 
 # The packages whose native code has no generator, or only one that is watched or reported.
 _HARMLESS = """
@@ -51,9 +52,12 @@ _CFFI = "_cffi_backend"
 _LOADERS = ("ctypes.", "numpy.ctypeslib.", "torch._ops.", "torch._classes.")
 # How many collections of the youngest objects may still meet those that an import made.
 _COLLECTIONS_AFTER_AN_IMPORT = 2
-# An entry of the page map has eight bytes, and its top two bits say that the page is in use.
+# An entry of the page map has eight bytes. Its top two bits say that the page is in use, and the
+# third that it is the file's own.
 _ENTRY = 8
-_UNUSED = bytes(range(1 << 6))
+_KINDS = b"".join(b"-" if top < 0x40 else b"f" if top & 0x20 else b"c" for top in range(256))
+# A library with fewer pages than this for each changed one counts as used.
+_PAGES_FOR_EACH_CHANGED = 64
 
 _IMPORTLIB: Any = _frozen_importlib
 _madvise = ctypes.CDLL(None).madvise
@@ -157,13 +161,16 @@ class NativeCode(Watcher):
     def _imports_module(self, name: str, native_file: str | None, *_: object) -> None:
         file = native_file and os.path.abspath(native_file)
         if file and not _is_harmless(file) and not _is_compiler_loading():
-            self._new.append((_package_of(file, name.split(".")[0]), file))
+            package = _package_of(file, name.split(".")[0])
+            self._new.append((package, file))
+            ask_for_taps(self.plan, package, file)
 
     def _opens_library(self, name: Any) -> None:
         path, caller = os.fsdecode(name or ""), _unknown_caller()
         if caller and not _is_c_library(path) and not _is_compilers_file(path):
             package = _package_of(caller, os.path.basename(path))
             self._opened.add((package, path))
+            ask_for_taps(self.plan, package, path)
             if self._imports:
                 self._new.append((package, path))
             else:
@@ -200,7 +207,7 @@ class NativeCode(Watcher):
 
     def _note_use(self) -> None:
         if not self._imports and not self._is_collecting:
-            self._scan(lambda ranges: any(_page_flags(*it) for it in ranges))
+            self._scan(_has_run)
 
     def _scan(self, look: Callable[[Ranges], object]) -> None:
         """Calls `look` with the code of each watched library. A true result counts it as used."""
@@ -306,18 +313,29 @@ def _code_by_file() -> dict[str, Ranges]:
 
 
 def _unmap(ranges: Ranges) -> None:
-    """Leaves alone any code that was changed in memory, since the change would be lost."""
+    """Leaves alone each page that was changed in memory, as by a tap. The change would be lost."""
     for start, end in ranges:
-        # The third bit from the top says that a page is the file's own.
-        if all(flags & 0x20 for flags in _page_flags(start, end)):
-            _madvise(start, end - start, mmap.MADV_DONTNEED)
+        kinds = _kinds_of_pages(start, end)
+        for unchanged in re.finditer(b"[^c]+", kinds):
+            first, last = (page * mmap.PAGESIZE for page in unchanged.span())
+            _madvise(start + first, last - first, mmap.MADV_DONTNEED)
 
 
-def _page_flags(start: int, end: int) -> bytes:
-    """The top byte of the entry of each page that is in use."""
+def _has_run(ranges: Ranges) -> bool:
+    """A page that was changed cannot show that it ran. No call into a large library stays within a
+    few such pages, but one into a small library may."""
+    for start, end in ranges:
+        kinds = _kinds_of_pages(start, end)
+        if b"f" in kinds or kinds.count(b"c") * _PAGES_FOR_EACH_CHANGED > len(kinds):
+            return True
+    return False
+
+
+def _kinds_of_pages(start: int, end: int) -> bytes:
+    """A letter for each page: `-` if it is not in use, `f` if it is the file's, `c` if changed."""
     first, last = (address // mmap.PAGESIZE * _ENTRY for address in (start, end))
     with open("/proc/self/pagemap", "rb", buffering=0) as page_map:
         entries = os.pread(page_map.fileno(), last - first, first)
     if len(entries) != last - first:
         raise OSError("the page map cannot be read")
-    return entries[_ENTRY - 1 :: _ENTRY].translate(None, _UNUSED)
+    return entries[_ENTRY - 1 :: _ENTRY].translate(_KINDS)
