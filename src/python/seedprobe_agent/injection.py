@@ -21,6 +21,7 @@ _SEEDERS: dict[str, Function] = {
     "random": lambda random, seed: random.seed(seed),
     "numpy.random": lambda random, seed: random.seed(seed % (1 << 32)),
     "torch": lambda torch, seed: torch.manual_seed(seed),
+    "mlx.core": lambda mlx, seed: mlx.random.seed(seed),
 }
 
 
