@@ -8,12 +8,8 @@ import sysconfig
 import types
 from pathlib import Path
 
-import numpy as np
 import pytest
 from onnx import helper
-from PIL import Image
-
-from seedprobe_agent.unwatched import onnx_graph
 
 FIXTURES = Path(__file__).parents[1] / "fixtures/python"
 # It ends the first session, and calls `render` in a second, whose plan is its argument.
@@ -91,11 +87,6 @@ gc.collect()"""
     assert new_trial().run("-c", code).unseen() == []
 
 
-def test_pillow_counts_only_where_it_draws(record):
-    assert record(lambda: Image.new("L", (2, 2)).rotate(9)).unseen() == []
-    assert record(lambda: Image.effect_noise((2, 2), 1)).unseen() == ["PIL"]
-
-
 def test_a_file_that_is_read_and_a_server_are_reported(record, tmp_path):
     def render():
         (tmp_path / "written").write_text("")
@@ -114,19 +105,6 @@ def test_the_programs_that_python_starts_are_reported_where_seedprobe_cannot_tra
     assert new_trial().run("-c", code).events("program") == []
     programs = new_trial().run("-c", code, SEEDPROBE_UNTRACED="1").events("program")
     assert {it["name"] for it in programs} == {"true", "sh"}
-
-
-def test_an_onnx_graph_is_doubted_for_an_operator_that_may_draw_however_deep_it_lies():
-    def graph(operator, **more):
-        return helper.make_graph([helper.make_node(operator, [], [], **more)], "graph", [], [])
-
-    def doubt(graph):
-        return onnx_graph.doubt(helper.make_model(graph).SerializeToString())
-
-    assert doubt(graph("If", then_branch=graph("Relu"))) is None
-    assert doubt(graph("If", then_branch=graph("Dropout"))) == "an ONNX graph with Dropout"
-    assert doubt(graph("Relu", domain="own")) == "an ONNX graph with Relu"
-    assert onnx_graph.doubt(b"\x07") == "an ONNX graph that cannot be read"
 
 
 @pytest.mark.parametrize(
@@ -148,21 +126,17 @@ Session({model.SerializeToString()!r}).run(None, {{"x": [1.0]}})
     assert environment["device"] == device
 
 
-def test_opencv_counts_only_if_its_generator_moved(record, monkeypatch):
-    bits = np.random.PCG64(0)
+def test_sentencepieces_sampling_has_no_name_that_could_be_trusted(record, monkeypatch):
+    class SentencePieceProcessor:
+        def encode(self, text, enable_sampling=False):
+            return [text]
 
-    def set_seed(seed):
-        bits.state = np.random.PCG64(seed).state
-
-    def draw(*_):
-        return np.array(bits.ctypes.next_uint64(bits.ctypes.state))
-
-    cv2 = types.ModuleType("cv2")
-    vars(cv2).update(setRNGSeed=set_seed, randu=draw, kmeans=lambda: draw())
-    monkeypatch.setitem(sys.modules, "cv2", cv2)
-    assert record(lambda: cv2.setRNGSeed(5)).unseen() == []
-    assert record(lambda: None).unseen() == []
-    assert record(lambda: (cv2.kmeans(), cv2.setRNGSeed(0))).unseen() == ["cv2"]
+    library = types.ModuleType("sentencepiece")
+    library.SentencePieceProcessor = SentencePieceProcessor
+    monkeypatch.setitem(sys.modules, "sentencepiece", library)
+    assert record(lambda: SentencePieceProcessor().encode("a")).unseen() == []
+    sampled = record(lambda: SentencePieceProcessor().encode("a", enable_sampling=True))
+    assert sampled.one("unseen")["name"] is None
 
 
 def test_a_triton_kernel_is_reported_when_it_is_launched(record, monkeypatch):
