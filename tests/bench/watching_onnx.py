@@ -14,9 +14,11 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 import cv2
 import numpy
-import onnxruntime
+import onnxruntime  # type: ignore[import-untyped]
 from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper
 from paired import alternate, ratio
@@ -77,8 +79,9 @@ def main() -> None:
     show("a word of that voice", lambda: voice.run(None, word), 2)
     show("an ONNX draw", lambda: small.run(None, {}), SMALL_DRAWS)
     frame, few = numpy.zeros((512, 512, 3), "float32"), numpy.zeros(4)
-    show("OpenCV's grain", lambda: cv2.GaussianBlur(cv2.randn(frame, 0, 1), (9, 9), 0), 4)
-    show("an OpenCV draw", lambda: cv2.randn(few, 0, 1), SMALL_DRAWS)
+    mean, scale = numpy.zeros(1), numpy.ones(1)
+    show("OpenCV's grain", lambda: cv2.GaussianBlur(cv2.randn(frame, mean, scale), (9, 9), 0), 4)
+    show("an OpenCV draw", lambda: cv2.randn(few, mean, scale), SMALL_DRAWS)
     show("Pillow's grain", lambda: Image.effect_noise((512, 512), 40), 4)
     show("a Pillow draw", lambda: Image.effect_noise((2, 2), 40), SMALL_DRAWS)
 

@@ -1,5 +1,6 @@
 """OpenCV's generator is watched in each thread, and whatever else moves it is noticed."""
 
+import os
 import runpy
 import threading
 from pathlib import Path
@@ -7,6 +8,8 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+
+import seedprobe
 
 programs = runpy.run_path(str(Path(__file__).parent / "programs/with_opencv.py"))
 noise, builds_an_index = programs["noise"], programs["builds_an_index"]
@@ -112,3 +115,15 @@ def test_numpys_seed_does_not_reach_it_in_any_call(check):
 
 def test_a_use_that_cannot_be_varied_is_not_cleared_by_trust(check):
     assert check("with_opencv.py", "builds_an_index", "--trust=cv2")["verdict"] == "inconclusive"
+
+
+def test_a_check_in_this_process_leaves_its_generator_as_it_was(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    program = Path(__file__).parents[2] / "target/debug/seedprobe"
+    monkeypatch.setenv("SEEDPROBE_PROGRAM", os.environ.get("SEEDPROBE_PROGRAM", str(program)))
+    cv2.setRNGSeed(99)
+    expected = [noise(), noise()][1]
+    cv2.setRNGSeed(99)
+    noise()
+    assert seedprobe.check(programs["sound"]).verdict == "seed-sensitive"
+    assert (noise() == expected).all()

@@ -9,11 +9,11 @@ from __future__ import annotations
 import functools
 import sys
 import weakref
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ..hooks import Function, this_thread, uncompiled, unrecorded
 from ..picks import Redraw
-from ..recorder import UNSEEDED, Seeding, Tracked
+from ..recorder import Tracked
 from ..session import Watcher
 from . import onnx_graph, onnx_twins
 from .onnx_generators import GLOBAL, NodeGenerator
@@ -65,6 +65,9 @@ _models: weakref.WeakKeyDictionary[Any, Model] = weakref.WeakKeyDictionary()
 
 
 class OnnxRandom(Watcher):
+    # In the user's own process: seedprobe's process for the check that last saw `set_seed`.
+    _seeded_under: ClassVar[int | None] = None
+
     def start(self) -> None:
         self._twins: weakref.WeakKeyDictionary[Any, Twin] = weakref.WeakKeyDictionary()
         self.session.undo.callback(self._twins.clear)
@@ -77,7 +80,10 @@ class OnnxRandom(Watcher):
         self.intercept(wrapper, "_create_inference_session", OnnxRandom._create)
         self.intercept(onnxruntime, "set_seed", OnnxRandom._seed)
         self.session.rebind(library.__name__)
-        if self.session.is_attached:
+        if self.session.is_attached and self._seeded_under == self.plan.probe_pid:
+            # What one call has set must not pass for a seeding in the next.
+            GLOBAL.renew()
+        elif self.session.is_attached:
             GLOBAL.forget()
         self.recorder.before_draw(GLOBAL.generator)
         self.recorder.meet_global(GLOBAL.generator)
@@ -88,9 +94,9 @@ class OnnxRandom(Watcher):
         [seed] = map(int, (*args, *kwargs.values()))
         GLOBAL.note(seed)
         self.recorder.begin_stream(GLOBAL.generator, self.recorder.seeding_here(seed))
-        if self.session.is_attached and self.plan.seeds:
-            # What one call has set must not pass for a seeding in the next.
-            self.session.undo.callback(GLOBAL.renew)
+        if self.session.is_attached and self.recorder.rewinds is not None:
+            OnnxRandom._seeded_under = self.plan.probe_pid
+            self.recorder.rewinds[GLOBAL] = GLOBAL.renew
 
     def _create(self, real: Function, wrapper: Any, /, *args: Any, **kwargs: Any) -> None:
         real(wrapper, *args, **kwargs)
@@ -98,11 +104,13 @@ class OnnxRandom(Watcher):
         model = _models[wrapper._sess] = self._read(Recipe.of(wrapper, disabled), self.plan.path)
         for source in (source for source in model.generators if not source.is_global):
             if source.node.seed is None:
-                seeding = self.recorder.catch_up(GLOBAL.generator).seeding
+                # With one number for both, a second `set_seed` is seen to overwrite the node's.
+                giver = self.recorder.catch_up(GLOBAL.generator)
+                seeding, number = giver.seeding, giver.number
             else:
-                seeding = self.recorder.seeding_here(_whole(source.node.seed))
+                seeding, number = self.recorder.seeding_here(_whole(source.node.seed)), 0
             source.take_seed(seeding, self.chains.reported.get(seeding.chain or ""))
-            self._track(source)
+            self._begin_stream(source, number)
 
     def _meet_wrapper(self, wrapper: Any, /, *_: object, **__: object) -> None:
         """Reads a session that was made unobserved, whose draws then have the line of this run."""
@@ -126,17 +134,14 @@ class OnnxRandom(Watcher):
             return self.recorder.catch_up(GLOBAL.generator)
         if self.recorder.knows(source):
             return self.recorder.catch_up(source.generator())
-        seeding: Seeding = source.seeding
+        return self._begin_stream(source)
+
+    def _begin_stream(self, source: NodeGenerator, number: int = 0) -> Tracked:
         if source.seeding_chain:
             self.chains.adopt(source.seeding_chain)
-        elif seeding.chain:
-            seeding = UNSEEDED
-        # To seed the global generator again is to overwrite the seed of the nodes that follow.
-        is_heir = source.node.seed is None
-        number = self.recorder.catch_up(GLOBAL.generator).number if is_heir else 0
-        place = source.chain["id"]
+        generator, place = source.generator(), source.chain["id"]
         return self.recorder.begin_stream(
-            source.generator(), seeding, place, source.is_entropy, number=number
+            generator, source.seeding, place, source.is_entropy, number=number
         )
 
     @unrecorded
@@ -180,7 +185,7 @@ class OnnxRandom(Watcher):
             if tracked.entropy:
                 self.events.emit_once("untried", what=what, name=_TRUSTED_AS)
             else:
-                self.events.unseen(what, _TRUSTED_AS)
+                self.events.unseen(what)
         return Draw(source, tracked.stream, state, redraw)
 
     def _twin_for(
@@ -277,8 +282,8 @@ def _is_on(node: RandomNode, feed: object) -> bool:
 
 
 def _may_have_rare_values(node: RandomNode, redraw: Redraw) -> bool:
-    """Whether another seed may miss a value that matters. Normal noise of unknown or large size is
-    taken to be used as it is, and not to make a choice."""
+    """Whether another seed may miss a value that matters. Normal noise and masks are taken to make
+    no choice, unless they are known to be small."""
     if redraw.percentile is not None:
         return not node.bounds
-    return "mean" not in node.bounds
+    return "mean" not in node.bounds and node.operator != "Dropout"
