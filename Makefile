@@ -6,6 +6,7 @@ MIDDLE := target/middle-python
 NEWER := target/python-3.13 target/python-3.14
 EXPORTED := sample_models/exported
 STAND_IN := target/stand-in
+GENERATORS := target/generators-python
 FOR_STAND_IN := stand-in models target/extras/.ready
 # TESTS may name some of them, as parts of their names.
 GPU_TESTS = $(VENV)/bin/python -B tests/gpu target/debug $(TESTS)
@@ -18,9 +19,9 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests often sleep until the clock ticks, so two more run than there are cores.
 THREADS := --test-threads=$$(($$(nproc) + 2))
 
-.PHONY: demo cli dist test test-stand-in test-unit test-verdicts test-newer-pythons test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
+.PHONY: demo cli dist test test-generators test-stand-in test-unit test-verdicts test-newer-pythons test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
 	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-video bench-watching \
-	bench-sweep audit stand-in ffmpeg chromium slurmctld curl b3sum
+	bench-generators bench-sweep audit stand-in ffmpeg chromium slurmctld curl b3sum
 
 # torch downloads while the compiler works. The sample has a fault, so its check exits with 1.
 demo:
@@ -42,12 +43,16 @@ test-dist: dist
 
 # Downloads wait on the network, so they run beside the compiler.
 test:
-	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium slurmctld curl $(FOR_STAND_IN)
+	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium slurmctld curl $(FOR_STAND_IN) $(GENERATORS)/.ready
 
 	cargo test --locked -- $(THREADS)
 	$(VENV)/bin/pytest --quiet tests/agent
 	$(VENV)/bin/pytest --quiet tests/api
+	$(MAKE) --no-print-directory test-generators
 	$(MAKE) --no-print-directory test-stand-in
+
+test-generators: test-binaries ffmpeg $(GENERATORS)/.ready
+	$(GENERATORS)/bin/python -m pytest --quiet tests/generators
 
 test-stand-in: test-binaries $(FOR_STAND_IN)
 	LD_PRELOAD=$(CURDIR)/$(STAND_IN)/libcuda.so.1 TRITON_LIBCUDA_PATH=$(CURDIR)/$(STAND_IN) $(GPU_TESTS)
@@ -110,7 +115,7 @@ lint: $(VENV)/.ready
 	$(VENV)/bin/ruff format --check
 	$(VENV)/bin/mypy
 
-bench: bench-warm bench-check bench-scale bench-frames bench-video bench-watching bench-sweep
+bench: bench-warm bench-check bench-scale bench-frames bench-video bench-watching bench-generators bench-sweep
 
 bench-warm: build $(EXPORTED)/.ddpm
 	$(VENV)/bin/python tests/bench/warming.py target/release/seedprobe
@@ -132,6 +137,10 @@ bench-video: build ffmpeg
 
 bench-watching: build $(EXPORTED)/.ddpm
 	$(VENV)/bin/python tests/bench/watching.py target/release/seedprobe-tch $(EXPORTED)/ddpm.pt
+
+bench-generators: cli $(GENERATORS)/.ready
+	for library in jax mlx onnx; do $(GENERATORS)/bin/python tests/bench/watching_$$library.py || exit; done
+	$(GENERATORS)/bin/python tests/bench/watching_native.py target/release/seedprobe
 
 build: $(VENV)/.ready
 	cargo build --locked --release
@@ -230,6 +239,12 @@ target/comfyui/.ready: $(wildcard tests/fixtures/comfyui/*.txt) tests/fixtures/c
 	$(VENV)/bin/uv pip install --quiet --python $(@D)/python --compile-bytecode --no-deps -r tests/fixtures/comfyui/alone.txt
 	$(VENV)/bin/uv pip install --quiet --python $(@D)/python --compile-bytecode -r tests/fixtures/comfyui/requirements.txt
 	$(@D)/python/bin/python -B tests/fixtures/comfyui/checkpoint.py "$(COMFYUI)" $(@D)/small.safetensors
+	touch $@
+
+$(GENERATORS)/.ready: tests/generators/requirements.txt | $(VENV)/.ready
+	$(VENV)/bin/uv venv --quiet --clear --python $(VENV)/bin/python $(@D)
+	realpath $(VENV)/lib/python3*/site-packages > $$(echo $(@D)/lib/python3*/site-packages)/tests.pth
+	$(VENV)/bin/uv pip install --quiet --python $(@D) --compile-bytecode -r $<
 	touch $@
 
 target/audit-python/.ready: tests/audit/requirements.txt | $(VENV)/.ready

@@ -291,7 +291,8 @@ pub struct UninitialisedMemory<'e> {
 #[derive(Clone, Copy)]
 pub enum SeedFault<'e> {
     /// Seed 0 does not repeat, or is the same as the seed that it `becomes`.
-    ZeroSeed { place: Option<&'e Chain>, becomes: Option<Seed> },
+    /// `clock` is the line that reads the clock for that seeding under seed 0 alone.
+    ZeroSeed { place: Option<&'e Chain>, becomes: Option<Seed>, clock: Option<&'e Chain> },
     /// The renderer makes one seed of these two.
     TruncatedSeed { place: Option<&'e Chain>, seeds: Seeds },
     /// Under the `value` that means "random", this draw is the same every time. With no draw, the

@@ -212,8 +212,12 @@ pub fn injected_seed(facts: &Facts) -> Option<InjectedSeed> {
     };
     let sources: Vec<_> = trace.sources.iter().filter(is_injected).collect();
     let sites = &trace.chain_of(sources.first()?).sites;
-    let libraries =
-        [("python", "random.seed"), ("numpy", "numpy.random.seed"), ("torch", "torch.manual_seed")];
+    let libraries = [
+        ("python", "random.seed"),
+        ("numpy", "numpy.random.seed"),
+        ("torch", "torch.manual_seed"),
+        ("mlx", "mlx.core.random.seed"),
+    ];
     let drew = |library| sources.iter().any(|it| trace.stream_of(it).name.starts_with(library));
     let calls = libraries.into_iter().filter(|it| drew(it.0)).map(|it| it.1.to_owned()).collect();
     let before = sites.iter().find(|site| !site.library).or(sites.first()).cloned();

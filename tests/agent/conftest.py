@@ -14,6 +14,8 @@ AGENT = Path(__file__).parents[2] / "src/python"
 # Whatever lies in the agent's folder is embedded in the binary.
 sys.dont_write_bytecode = True
 sys.path.insert(0, str(AGENT))
+# ONNX Runtime would call its makers, from a thread that also draws from the C library's `rand`.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import seedprobe_agent  # noqa: E402
 

@@ -112,12 +112,13 @@ def test_a_generator_that_moves_unobserved_leaves_a_gap(record):
     assert trial.find("stream", trial.one("gap")["stream"])["seed"] == 1
 
 
-def test_a_subclass_with_its_own_algorithm_is_unseen(record):
+def test_a_subclass_with_its_own_algorithm_is_unseen_and_cannot_be_trusted(record):
     class Loaded(random.Random):
         def random(self):
             return 0.5
 
-    assert record(lambda: Loaded(1).uniform(0, 1)).unseen() == ["Loaded"]
+    unseen = record(lambda: Loaded(1).uniform(0, 1)).one("unseen")
+    assert "Loaded" in unseen["what"] and unseen["name"] is None
 
 
 def test_the_standard_librarys_names_are_no_noise(record):

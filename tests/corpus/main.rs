@@ -18,7 +18,6 @@ mod pipelines;
 mod real_model;
 mod samples;
 mod size;
-mod speech;
 mod sweep;
 mod torch;
 mod variants;

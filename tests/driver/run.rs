@@ -49,6 +49,8 @@ pub fn seedprobe(arguments: &[&str]) -> Command {
     command.env_remove("LD_LIBRARY_PATH").env("NO_COLOR", "1").env("RUST_BACKTRACE", "1");
     // numpy's idle threads spin for a tenth of a second in every process.
     command.env_remove("GITHUB_ACTIONS").env("OPENBLAS_NUM_THREADS", "1");
+    // ONNX Runtime would report to its makers.
+    command.env("ORT_DISABLE_TELEMETRY", "1");
     command
 }
 

@@ -373,4 +373,5 @@ def test_a_fault_is_reported_at_its_line(check, name, call, verdict, code, line)
 
 def test_a_seed_of_zero_that_becomes_the_time_is_found(check):
     checked = check("with_mlx.py", "zero_means_the_time")
-    assert checked.code == 1 and "zero-seed" in [it["code"] for it in checked["findings"]]
+    assert (checked.code, checked["verdict"]) == (1, "seed-sensitive")
+    assert ["seed or int(time.time())" in line for line in checked.lines("zero-seed")] == [True]

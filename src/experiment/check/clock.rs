@@ -8,7 +8,8 @@ use std::collections::BTreeSet;
 use itertools::Itertools;
 
 use super::lab::Lab;
-use crate::facts::{ClockSeed, Doubt, Facts, Note, Untested};
+use crate::base::Seed;
+use crate::facts::{ClockSeed, Doubt, Facts, Note, SeedFault, Untested};
 use crate::judge::Verdict;
 use crate::protocol::{Chain, Fate, Id, Role, TimedSeeding};
 use crate::trace::{Origin, Source, Trace};
@@ -19,7 +20,11 @@ pub fn review(lab: &mut Lab) {
     if !Verdict::of(&facts).passes() {
         return;
     }
+    // What seed 0 becomes has a finding of its own.
+    let loses_zero =
+        facts.seed_faults.iter().any(|fault| matches!(fault, SeedFault::ZeroSeed { .. }));
     let plain = lab.evidence.counted().filter(|trial| trial.spec.is_plain());
+    let plain = plain.filter(|trial| !loses_zero || trial.spec.seed != Seed(0));
     let doubtful = plain.flat_map(|trial| doubtful_seedings(&trial.trace, &facts));
     let doubtful = doubtful.unique_by(|found| found.seeding.id).collect_vec();
     let place = |chain: &Chain| chain.site().map(ToString::to_string).unwrap_or_default();

@@ -188,17 +188,30 @@ fn test_zero(lab: &mut Lab, seeded: &[&Source]) -> Step<()> {
     let lost = seeded.iter().find(|source| {
         let chain = source.key.chain;
         // A line may also draw before any seeding, as in a warm-up, and then does so under every seed.
-        let is_new = |stream: &&&Stream| {
-            survey.trace.source(SourceKey { stream: stream.id, chain }).is_none()
+        let is_seeds_own = |stream: &&&Stream| {
+            stream.id == source.key.stream
+                || survey.trace.source(SourceKey { stream: stream.id, chain }).is_none()
         };
-        let mut streams = under_zero.get(&chain).into_iter().flatten().filter(is_new);
+        let mut streams = under_zero.get(&chain).into_iter().flatten().filter(is_seeds_own);
         streams.any(|stream| origins.is(stream.id, Origin::Unseeded))
     });
     if lost.is_some() || !low.matches(high) {
         let place = lost.map(|source| place_of(&survey.trace, source));
-        lab.note(Note::SeedFault(SeedFault::ZeroSeed { place, becomes: None }));
+        let mut timed = high
+            .trace
+            .timed_seedings
+            .iter()
+            .filter(|timed| place.is_some_and(|place| place.id == timed.chain));
+        let only_for_zero =
+            timed.find(|timed| !survey.trace.clock_readings.contains(&timed.reading));
+        let clock = only_for_zero.and_then(|timed| high.trace.chain(timed.reading));
+        lab.note(Note::SeedFault(SeedFault::ZeroSeed { place, becomes: None, clock }));
     } else if let Some((place, seed)) = stand_in(lab, high, seeded)? {
-        lab.note(Note::SeedFault(SeedFault::ZeroSeed { place: Some(place), becomes: Some(seed) }));
+        lab.note(Note::SeedFault(SeedFault::ZeroSeed {
+            place: Some(place),
+            becomes: Some(seed),
+            clock: None,
+        }));
     }
     Ok(())
 }

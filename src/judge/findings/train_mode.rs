@@ -21,7 +21,9 @@ const STOCHASTIC_DEPTH: [&str; 2] = ["drop_path", "stochastic_depth"];
 
 pub fn is_regulariser(trace: &Trace, source: &Source) -> bool {
     let (api, site) = (trace.api_of(source), trace.chain_of(source).site());
-    REGULARISERS.iter().any(|name| api.contains(name))
+    // What follows the function is the name that a graph's author gave its node.
+    let function = api.split(' ').next().unwrap_or_default();
+    REGULARISERS.iter().any(|name| function.contains(name))
         || site.is_some_and(|site| STOCHASTIC_DEPTH.contains(&&*site.function))
 }
 

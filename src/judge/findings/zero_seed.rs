@@ -12,15 +12,23 @@ pub const RULE: Rule = Rule {
     find,
 };
 
+const GETS_OTHERS: &str = "gets every seed but 0";
+
 fn find(facts: &Facts) -> Vec<Finding> {
     let found = facts.seed_faults.iter().filter_map(|fault| {
-        let SeedFault::ZeroSeed { place, becomes } = fault else { return None };
+        let SeedFault::ZeroSeed { place, becomes, clock } = fault else { return None };
         let proof = match becomes {
             None => "seed 0 does not repeat, and other seeds do".to_owned(),
             Some(seed) => format!("seeds 0 and {seed} give the same noise and the same frames"),
         };
-        let finding = Finding::new(Code::ZeroSeed, Level::Error, RULE.summary)
-            .at(*place, "gets every seed but 0")
+        let finding = Finding::new(Code::ZeroSeed, Level::Error, RULE.summary);
+        let finding = match clock {
+            Some(clock) => {
+                finding.at(*clock, "reads the clock only if the seed is 0").see(*place, GETS_OTHERS)
+            }
+            None => finding.at(*place, GETS_OTHERS),
+        };
+        let finding = finding
             .proof(proof)
             .help("test whether the seed was given, and not whether it is zero");
         Some(finding)

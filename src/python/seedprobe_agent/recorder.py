@@ -225,10 +225,11 @@ class Recorder:
         place: object = None,
         entropy: bool = False,
         state: str = "",
+        number: int = 0,
     ) -> Tracked:
         """Records a stream. `place` tells apart those that no line seeds, and `entropy` says that
-        the system seeded it."""
-        number = len(self._tracked) + 1
+        the system seeded it. A generator that takes another's seed has that one's `number`."""
+        number = number or len(self._tracked) + 1
         tracked = self._tracked.setdefault(generator.key, Tracked(generator, number))
         # Whichever request seeded a carried generator last, it has the id of an unseeded one.
         seeder = (None, None, None) if place is _CARRIED else (seeding.by, seeding.chain, place)

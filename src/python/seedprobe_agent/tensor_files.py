@@ -97,6 +97,9 @@ def _unread_tensors_of(value: Any) -> Iterator[_Unread]:
         yield _Unread(dtype, list(value.shape), size, _parts_of_tensor(value, size))
     elif is_a(value, "numpy", "ndarray") and value.dtype != object:
         yield _Unread(value.dtype.name, list(value.shape), value.nbytes, _parts_of_array(value))
+    elif is_a(value, "mlx.core", "array"):
+        dtype = str(value.dtype).removeprefix("mlx.core.")
+        yield _as_unread(Stored(dtype, list(value.shape), memoryview(value).tobytes()))
     elif is_a(value, "array", "array") and value.typecode == "B":
         yield _as_unread(Stored("uint8", [len(value)], value.tobytes()))
     elif is_a(value, "PIL.Image", "Image"):

@@ -50,12 +50,12 @@ fn a_sound_function_takes_three_renders_that_clear_every_entry() {
 #[test]
 fn what_cannot_be_watched_stays_open_until_it_is_trusted() {
     let status = |options: &[&str]| {
-        let run = check("nearly_sound", "caption_on_opencvs_noise", options);
+        let run = check("out_of_sight", "native_child", options);
         let entry = ledger(&run).into_iter().find(|entry| entry.0 == "unwatched").unwrap();
         (run.code, entry.1)
     };
     assert_eq!(status(&[]), (4, "open".to_owned()));
-    assert_eq!(status(&["--trust=cv2"]), (0, "trusted".to_owned()));
+    assert_eq!(status(&["--trust=awk"]), (0, "trusted".to_owned()));
 }
 
 #[test]

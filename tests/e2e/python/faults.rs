@@ -21,7 +21,6 @@ answers! {
     child_without_the_agent: "inconclusive";
     c_library: "inconclusive";
     native_child: "inconclusive";
-    onnx_noise: "inconclusive";
     onnx_face_finder: "deterministic";
 }
 

@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use serde_json::json;
+
 use crate::programs::script;
 use crate::run::{ROOT, Run};
 use crate::scene::Scene;
@@ -33,11 +35,14 @@ fn decoding_tokenising_and_looking_for_a_player_add_no_noise() {
 
 #[test]
 fn a_filter_and_sampled_tokens_may() {
-    for (name, library) in
-        [("pyav_with_grain", "av"), ("sentencepiece_with_sampling", "sentencepiece")]
+    for (name, trustable) in
+        [("pyav_with_grain", json!(["av"])), ("sentencepiece_with_sampling", json!([]))]
     {
         let report = check(name).json();
-        assert_eq!([&report["verdict"], &report["untrusted"][0]], ["inconclusive", library]);
+        assert_eq!(
+            [&report["verdict"], &report["untrusted"]],
+            [&json!("inconclusive"), &trustable]
+        );
     }
 }
 

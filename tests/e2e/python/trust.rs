@@ -29,16 +29,18 @@ fn an_unknown_program_or_an_unknown_use_of_ffmpeg_needs_trust() {
         ("grain_from_a_variable", "ffmpeg", "the filter noise"),
         ("impostor", "git", "the program git"),
         ("started_by_a_fork", "awk", "the program awk"),
-        ("pillow_noise", "PIL", "effect_noise"),
     ] {
         assert_needs_trust(|options| check("unwatched_code", name, options), program, cause);
     }
 }
 
 #[test]
-fn a_random_onnx_graph_needs_trust() {
-    let onnx = |options: &[&str]| check("out_of_sight", "onnx_noise", options);
-    assert_needs_trust(onnx, "onnxruntime", "RandomNormalLike");
+fn trust_does_not_clear_a_generator_that_was_seen() {
+    for (file, name, trusted) in
+        [("out_of_sight", "onnx_noise", "onnxruntime"), ("unwatched_code", "pillow_noise", "PIL")]
+    {
+        assert_eq!(check(file, name, &["--trust", trusted]).json()["verdict"], "seed-ignored");
+    }
 }
 
 #[test]

@@ -31,7 +31,7 @@ fn a_cache_is_blamed_on_the_file_that_was_read_or_else_on_the_skipped_draw() {
 fn each_fault_of_an_unusual_seed_has_its_finding() {
     let trial = trial([]);
     let place = trial.trace.chain(Id(2));
-    let zero = |becomes| SeedFault::ZeroSeed { place, becomes };
+    let zero = |becomes| SeedFault::ZeroSeed { place, becomes, clock: None };
     let truncated = SeedFault::TruncatedSeed { place, seeds: Seeds(Seed(7), Seed(8)) };
     for (fault, found, words) in [
         (zero(None), "error zero-seed @2", "seed 0 does not repeat"),

@@ -86,7 +86,7 @@ class PythonRandom(Watcher):
         is_system = isinstance(instance, random.SystemRandom)
         overrides = (getattr(kind, it) is not getattr(random.Random, it) for it in _PRIMITIVES)
         if not is_system and any(overrides):
-            self.events.unseen(f"{kind.__name__}, which has an algorithm of its own", kind.__name__)
+            self.events.unseen(f"{kind.__name__}, which has an algorithm of its own")
             return real(instance, *args, **kwargs)
         if name == "choices":
             # Its weights may be an iterator, which a redraw would find empty.
