@@ -35,7 +35,7 @@ def _passes_a_constant(site: dict[str, Any]) -> bool:
 
 
 class Lineage:
-    """The maker of each key that was seen. Its arrays are raw: a typed key is known by its words."""
+    """The maker of each key that was seen. A typed key stands for the raw array inside it."""
 
     def __init__(self) -> None:
         self._by_words: dict[bytes, Maker] = {}

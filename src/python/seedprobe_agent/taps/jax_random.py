@@ -275,9 +275,10 @@ def _names_of_samplers() -> list[str]:
     names = []
     for name, value in vars(_samplers).items():
         is_own = getattr(value, "__module__", None) == _samplers.__name__
-        is_entry = inspect.isfunction(value) and not name.startswith("_") or hasattr(value, "lower")
-        if is_own and is_entry and name not in _NOT_DRAWS:
-            names += [name] if list(inspect.signature(value).parameters)[:1] == ["key"] else []
+        is_entry = (inspect.isfunction(value) and name[0] != "_") or hasattr(value, "lower")
+        may_draw = is_own and is_entry and name not in _NOT_DRAWS
+        if may_draw and list(inspect.signature(value).parameters)[:1] == ["key"]:
+            names.append(name)
     return names
 
 

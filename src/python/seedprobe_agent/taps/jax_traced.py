@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import sys
 import weakref
-from typing import Any
+from typing import Any, ClassVar
 
 from ..hooks import unrecorded
 from ..picks import Redraw
@@ -67,7 +67,7 @@ class TracedDraw:
     """A sampler's call, whose mark may give it another key."""
 
     # Those that compiled code still holds.
-    alive: weakref.WeakSet[TracedDraw] = weakref.WeakSet()
+    alive: ClassVar[weakref.WeakSet[TracedDraw]] = weakref.WeakSet()
 
     def __init__(self, draw: Draw, sampler: Sampler | None, maker: Maker | None) -> None:
         """`sampler` ranks keys as this call does, and holds no tracer. `maker` is that of a key

@@ -108,7 +108,7 @@ def _raw_primitives() -> set[Any]:
 
 @functools.cache
 def _reporting_bind(primitive: Any) -> Function:
-    """A `bind` that reports a call from outside JAX. JAX binds a primitive again to transform it."""
+    """A `bind` that reports a call from outside JAX. JAX binds one again to transform it."""
     real = primitive.bind
 
     def bind(*args: Any, **kwargs: Any) -> Any:
