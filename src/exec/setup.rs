@@ -9,7 +9,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::agent::Agent;
 use super::finished_trial::{FinishedTrial, ProcessEnd};
-use super::process::{Confinement, ProcessTree, Supervision, Tapping, launch};
+use super::process::{Confinement, ProcessTree, Supervision, launch};
 use super::written_files::WrittenFiles;
 use super::{CLOCK_TICK, ExecOptions, interrupted};
 use crate::base::{Error, OnFile, Result, write_json};
@@ -104,11 +104,9 @@ impl<'a> TrialSetup<'a> {
         let mut command = launch::renderer(target, plan, folder, python_path, self.options.gpu)?;
         command.stdin(input);
         let logs = launch::logs_in(target, folder)?;
-        let is_in_harness = matches!(target.renderer, Renderer::Rust(_));
         let has_own_code =
             !matches!(target.renderer, Renderer::TorchScript(_) | Renderer::SelfTest);
-        let tapping = (plan.watch && has_own_code)
-            .then(|| Box::new(Tapping { plan: plan.clone(), is_in_harness }));
+        let tapping = (plan.watch && has_own_code).then(|| Box::new(plan.clone()));
         let supervision = match target.launcher {
             Some(_) => Supervision::Launcher,
             None if plan.hidden_files.is_empty() => Supervision::Traced(None, tapping),

@@ -71,7 +71,8 @@ fn a_sound_program_passes_in_three_renders_with_the_frames_that_it_gives_unwatch
     ] {
         let run = check(&scene, name, &[]);
         run.assert_answer("seed-sensitive", &[]);
-        assert_eq!(run.renders(), 3, "{name}");
+        // No draw of Philox is known to be seeded, so the other seed is repeated too.
+        assert_eq!(run.renders(), 3 + usize::from(name == "seeded_philox"), "{name}");
 
         let trace =
             scene.run(&["trace", "--json", "--", "./renderer", name, "{seed}", "{out}"]).json();
@@ -99,7 +100,7 @@ fn only_trust_makes_a_native_program_deterministic_and_the_first_line_says_so() 
 
     for name in ["hashes_and_a_key", "idle_generator"] {
         let trusted = check(&scene, name, &["--trust", "renderer"]);
-        trusted.assert_answer("deterministic", &[]);
+        assert_eq!((trusted.code, &trusted.json()["verdict"]), (0, &json!("deterministic")));
         assert!(summary(&trusted).ends_with("rests on your trust in renderer"), "{trusted:#?}");
         assert!(!trusted.stdout.contains("no noise is drawn"));
     }
@@ -151,7 +152,7 @@ fn the_rand_crate_is_watched_and_a_hash_map_is_not() {
 fn an_extension_of_pythons_is_watched_if_it_is_used() {
     let code = "import sysconfig; print(sysconfig.get_path('include'), end='')";
     let headers = Run::of(Command::new(python()).args(["-c", code])).stdout;
-    let scene = compiled("speckle.cpp", &format!("-g -O2 -shared -fPIC -DLARGE -I{headers}"));
+    let scene = compiled("speckle.cpp", &format!("-g -O2 -shared -fPIC -I{headers}"));
     std::fs::rename(scene.path("renderer"), scene.path("speckle.so")).unwrap();
     scene.write("render.py", include_str!("../fixtures/native/with_extension.py"));
     let check = |name: &str| {

@@ -13,4 +13,4 @@ mod tracer;
 
 pub use self::confinement::{Confinement, SCRATCH_FOLDER};
 pub use self::process_tree::{ProcessTree, Supervision, stop_leftovers};
-pub use self::tracer::{Activity, Tapping};
+pub use self::tracer::Activity;

@@ -14,7 +14,7 @@ impl NativeTaps {
         Self
     }
 
-    pub fn began_program(&mut self, _: pid_t, _: bool, _: bool) {}
+    pub fn began_program(&mut self, _: pid_t, _: bool) {}
 
     pub fn began_task(&mut self, _: pid_t) {}
 

@@ -16,9 +16,10 @@ use super::confinement::Confinement;
 use super::log::Log;
 use super::orphan_guard::OrphanGuard;
 use super::programs::Program;
-use super::tracer::{Activity, Tapping, Tracer};
+use super::tracer::{Activity, Tracer};
 use crate::exec::finished_trial::ProcessEnd;
 use crate::exec::{disk, interrupted};
+use crate::protocol::Plan;
 use crate::trial::PLAN_FILE;
 
 /// Names the plan for the recorder, and marks every descendant as part of that trial.
@@ -48,8 +49,8 @@ pub enum Supervision {
     Plain,
     /// The same for a launcher, which needs time to cancel its job.
     Launcher,
-    /// Each program that it starts is seen. It may be confined as well, and native programs tapped.
-    Traced(Option<Confinement>, Option<Box<Tapping>>),
+    /// Each program that it starts is seen. It may be confined as well, and tapped under a plan.
+    Traced(Option<Confinement>, Option<Box<Plan>>),
 }
 
 /// A process and its descendants, none of which outlives this.
@@ -76,8 +77,8 @@ impl ProcessTree {
         let (tracer, grace) = match supervision {
             Supervision::Plain => (Tracer::spawn(command, false, None, None)?, GRACE),
             Supervision::Launcher => (Tracer::spawn(command, false, None, None)?, LAUNCHERS_GRACE),
-            Supervision::Traced(confinement, tapping) => {
-                (Tracer::spawn(command, true, confinement, tapping)?, GRACE)
+            Supervision::Traced(confinement, plan) => {
+                (Tracer::spawn(command, true, confinement, plan)?, GRACE)
             }
         };
         let started = Instant::now();

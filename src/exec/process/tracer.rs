@@ -30,13 +30,6 @@ const OPTIONS: c_int = libc::PTRACE_O_TRACEFORK
     | libc::PTRACE_O_TRACESYSGOOD
     | libc::PTRACE_O_EXITKILL;
 
-/// What the taps in native programs need to know.
-pub struct Tapping {
-    pub plan: Plan,
-    /// Whether the first process is a renderer in the harness, which has libtorch watched already.
-    pub is_in_harness: bool,
-}
-
 /// How a stopped thread goes on, and with which signal.
 #[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "nothing is tapped"))]
 pub enum Resume {
@@ -90,11 +83,12 @@ pub struct Tracer {
 
 impl Tracer {
     /// Starts a process. Where tracing is not wanted or the system forbids it, it is only waited for.
+    /// With a `plan`, its native programs are tapped.
     pub fn spawn(
         mut command: Command,
         wants_tracing: bool,
         confinement: Option<Confinement>,
-        tapping: Option<Box<Tapping>>,
+        plan: Option<Box<Plan>>,
     ) -> io::Result<Self> {
         let seen = Arc::<Mutex<Seen>>::default();
         let (shared, (send_root, root), (send_status, exited)) =
@@ -104,7 +98,7 @@ impl Tracer {
             Ok((root, is_traced)) => {
                 drop(command);
                 let _ = send_root.send(Ok((root, is_traced)));
-                follow(root, is_traced, tapping, &shared, &send_status);
+                follow(root, is_traced, plan, &shared, &send_status);
             }
             Err(error) => drop(send_root.send(Err(error))),
         });
@@ -145,13 +139,12 @@ fn start(
 fn follow(
     root: pid_t,
     is_traced: bool,
-    tapping: Option<Box<Tapping>>,
+    plan: Option<Box<Plan>>,
     seen: &Mutex<Seen>,
     exited: &mpsc::Sender<ExitStatus>,
 ) {
-    let may_tap = tapping.is_some();
-    let is_in_harness = tapping.as_ref().is_some_and(|tapping| tapping.is_in_harness);
-    let mut taps = NativeTaps::new(tapping.map(|tapping| tapping.plan).unwrap_or_default());
+    let may_tap = plan.is_some();
+    let mut taps = NativeTaps::new(*plan.unwrap_or_default());
     loop {
         let mut status = 0;
         // SAFETY: `status` outlives the call.
@@ -177,7 +170,7 @@ fn follow(
         }
         if (is_new && pid == root) || event == libc::PTRACE_EVENT_EXEC {
             let program = Program::running_as(pid);
-            taps.began_program(pid, may_tap && program.is_unknown(), is_in_harness && pid == root);
+            taps.began_program(pid, may_tap && program.is_unknown());
             seen.activity.programs.push(program);
         } else if is_new {
             taps.began_task(pid);

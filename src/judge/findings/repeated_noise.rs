@@ -22,6 +22,11 @@ fn find(facts: &Facts) -> Vec<Finding> {
         Finding::new(Code::RepeatedNoise, Level::Warning, RULE.summary)
             .at(place, label)
             .see(trace.chain_of(earlier), "first drawn here")
+            .see(
+                Some(trace.chain_of(later))
+                    .filter(|chain| ![place.id, earlier.key.chain].contains(&chain.id)),
+                "drawn again here",
+            )
             .proof(format!("two `{}` calls start from the same state", trace.api_of(later)))
             .help("seed once, or use a different seed each time")
     });

@@ -105,6 +105,7 @@ class Chains:
             sites += (site_of(frame, at < helpers) for at, frame in enumerate(own))
             is_own_business = role == "setup" or _is_for_a_library(frames) or is_compiling(frames)
             at_import = not is_own_business and is_importing(frames)
+            role = role or ("weights" if _seeds_an_initialiser(frames) else None)
             role = "setup" if is_own_business or at_import else role or "noise"
             api = api or _api(frames, sites)
             kind = "import" if at_import else role
@@ -243,6 +244,14 @@ def _is_for_a_library(frames: list[FrameType]) -> bool:
     tries_xformers = function == "set_use_memory_efficient_attention_xformers"
     return module == "torch.utils.data.dataloader" or (
         module.startswith("diffusers.") and tries_xformers
+    )
+
+
+def _seeds_an_initialiser(frames: list[FrameType]) -> bool:
+    """Whether a draw is the seed that Keras gives the initialiser of one of its own layers."""
+    modules = [module_of(frame) for frame in itertools.takewhile(is_machinery, frames)]
+    return "keras.src.initializers.random_initializers" in modules and any(
+        module.startswith("keras.src.layers.") for module in modules
     )
 
 

@@ -226,13 +226,16 @@ class Recorder:
         entropy: bool = False,
         state: str = "",
         number: int = 0,
+        is_named_by_place: bool = False,
     ) -> Tracked:
-        """Records a stream. `place` tells apart those that no line seeds, and `entropy` says that
-        the system seeded it. A generator that takes another's seed has that one's `number`."""
+        """Records a stream. `place` tells apart those that no line seeds, or all of them if
+        `is_named_by_place`. `entropy` says that the system seeded it. A generator that takes
+        another's seed has that one's `number`."""
         number = number or len(self._tracked) + 1
         tracked = self._tracked.setdefault(generator.key, Tracked(generator, number))
         # Whichever request seeded a carried generator last, it has the id of an unseeded one.
         seeder = (None, None, None) if place is _CARRIED else (seeding.by, seeding.chain, place)
+        seeder = (None, None, place) if is_named_by_place else seeder
         tracked.stream = self._new_id(tracked.generator.name, *seeder)
         tracked.state, tracked.seeding = state or generator.state(), seeding
         tracked.entropy, tracked.is_from_loading, tracked.is_carried = entropy, False, False

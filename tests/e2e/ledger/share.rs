@@ -38,6 +38,7 @@ answers! {
     echoes, "nearly_sound", python:
     caption_on_fixed_noise: "seed-ignored", "never-applied" at "default_rng(1)";
     stamp_after_another_program: "seed-ignored", "never-applied" at "default_rng(1)";
+    caption_on_opencvs_noise: "seed-ignored", "never-applied" at "cv2.randn";
     caption_on_a_given_picture: "deterministic";
     caption_on_seeded_noise: "seed-sensitive" in 3;
 }

@@ -72,7 +72,7 @@ fn python_is_followed_behind_a_shell_script_and_a_console_script() {
     let check = |name| scene.check(&[], &["./run.sh", name, "--seed={seed}", "--out={out}"]);
     check("overwritten").assert_answer("seed-ignored", &[("overwritten", "np.random.seed(42)")]);
     check("feed_forward").assert_answer("deterministic", &[]);
-    scene.executable("run.sh", &format!("{wrapper}awk 'BEGIN {{ print rand() }}'\n"));
+    scene.executable("run.sh", &format!("{wrapper}awk 'BEGIN {{ print 1 }}'\n"));
     check("feed_forward").assert_answer("inconclusive", &[]);
 }
 

@@ -33,12 +33,13 @@ fn repeats_count_the_distinct_outputs_and_say_what_equal_ones_leave_open() {
 }
 
 #[test]
-fn a_native_program_is_judged_by_its_frames_alone() {
+fn a_program_with_no_known_generator_is_judged_by_its_frames_alone() {
     let check = |program| Scene::new().check(&["--stdout"], &["awk", program, "{seed}"]);
-    let run = check("BEGIN { srand(ARGV[1] + 0); print rand() }");
+    let run = check("BEGIN { print (ARGV[1] * 7919 + 13) % 1009 }");
     run.assert_answer("seed-sensitive", &[]);
     assert_eq!((&run.json()["watched"], &run.json()["device"]), (&json!(false), &json!("unknown")));
-    check("BEGIN { srand(); print rand() }").assert_answer("nondeterministic", &[]);
+    check(r#"BEGIN { getline id < "/proc/sys/kernel/random/uuid"; print id }"#)
+        .assert_answer("nondeterministic", &[]);
     Scene::new()
         .run(&["check", "--stdout", "--", "awk", "BEGIN { print 1 / 3 }", "{seed}"])
         .assert_snapshot("unwatched");

@@ -1,7 +1,5 @@
 //! The code that is never given other values, and the code that is never blamed.
 
-use memchr::memmem;
-
 /// Texts that show TLS, a cipher or a hash table with a key of its own to be linked into a file.
 const MARKS_OF_KEYS: &str = "rustls /ring-0. aws-lc aws_lc OpenSSL BoringSSL mbedtls wolfSSL crypto/tls \
     poly1305 /ahash-";
@@ -22,9 +20,9 @@ fn words(list: &str) -> impl Iterator<Item = &str> {
     list.split_whitespace()
 }
 
-/// Whether a file's constant data shows code that makes keys.
-pub fn shows_keys(data: &[u8]) -> bool {
-    words(MARKS_OF_KEYS).any(|mark| memmem::find(data, mark.as_bytes()).is_some())
+/// Whether a file has code that makes keys. `names` says whether it holds a text.
+pub fn shows_keys(names: impl Fn(&str) -> bool) -> bool {
+    words(MARKS_OF_KEYS).any(names)
 }
 
 pub fn makes_keys(function: &str) -> bool {

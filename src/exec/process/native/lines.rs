@@ -43,6 +43,10 @@ impl Lines {
             let own = own.filter(|place| !is_machinery(&place.function, place.file.as_deref()));
             sites.extend(own.map(|place| site(place, frame)));
         }
+        // Rust's compiler writes a `main` of its own, with no source.
+        if sites.iter().any(|site| site["line"] != 0) {
+            sites.pop_if(|site| site["line"] == 0 && site["function"] == "main");
+        }
         sites
     }
 

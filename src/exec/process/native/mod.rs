@@ -69,16 +69,14 @@ impl NativeTaps {
     }
 
     /// Forgets the program that process `pid` ran, and taps the one that it runs now if that is wanted.
-    pub fn began_program(&mut self, pid: pid_t, is_wanted: bool, has_recorder: bool) {
+    pub fn began_program(&mut self, pid: pid_t, is_wanted: bool) {
         self.threads.retain(|_, thread| thread.process != pid);
         self.processes.remove(&pid);
-        let can_be_tapped = || {
-            let executable = fs::read_link(format!("/proc/{pid}/exe"));
-            executable.is_ok_and(|path| Module::of(&path, Treatment::Tapped).is_some())
-        };
-        let scope = if has_recorder { Scope::BesideHarness } else { Scope::Program };
         if is_wanted
-            && can_be_tapped()
+            && let Ok(path) = fs::read_link(format!("/proc/{pid}/exe"))
+            && let Some(executable) = Module::of(&path, Treatment::Tapped)
+            && let scope =
+                if executable.has_harness { Scope::BesideHarness } else { Scope::Program }
             && let Some(mut process) = Process::open(pid, scope)
         {
             process.tap_new_modules(pid);
@@ -87,9 +85,9 @@ impl NativeTaps {
         }
     }
 
-    /// Taps the library that the agent in a Python is about to load. False if it has not asked for that.
-    fn tap_extension(&mut self, pid: pid_t) -> bool {
-        let Some(extension) = extensions::asked_for(pid) else { return false };
+    /// Does what the agent in a Python asks for. False if it has asked for nothing.
+    fn serve_agent(&mut self, pid: pid_t) -> bool {
+        let Some(request) = extensions::request_of(pid) else { return false };
         let Some((first_thread, _)) = family_of(pid).filter(|_| self.record.is_watching()) else {
             return true;
         };
@@ -98,11 +96,8 @@ impl NativeTaps {
         {
             place.insert(process);
         }
-        if let Some(process) = self.processes.get_mut(&first_thread)
-            && let Scope::Extensions(extensions) = &mut process.scope
-        {
-            extensions.push(extension);
-            process.tap_new_modules(pid);
+        if let Some(process) = self.processes.get_mut(&first_thread) {
+            extensions::serve(request, process, pid);
         }
         self.began_task(pid);
         true
@@ -138,7 +133,7 @@ impl NativeTaps {
     /// Handles a stop of `pid` with `signal`, which is 0 for one of the tracing's own.
     pub fn stopped(&mut self, pid: pid_t, signal: i32) -> Resume {
         let is_system_call = signal == libc::SIGTRAP | 0x80;
-        let is_request = signal == extensions::SIGNAL && self.tap_extension(pid);
+        let is_request = signal == extensions::SIGNAL && self.serve_agent(pid);
         let mut signal = if is_system_call || is_request { 0 } else { signal };
         if signal == libc::SIGTRAP {
             // The thread may be older than its process's taps.
@@ -205,6 +200,7 @@ impl Halt<'_> {
             Site::Seeder(family) => c_library::seed(self, family),
             Site::StateSetter(family) => c_library::give_up(self, family),
             Site::Drawer(family, name) => c_library::draw(self, family, name),
+            Site::Sentinel => extensions::show_use(self.process, address),
             Site::RandomDevice => entropy::answer_random_device(self),
         }
         true

@@ -8,9 +8,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 
 use gimli::{BaseAddresses, CieOrFde, EhFrame, EndianSlice, LittleEndian, UnwindSection};
-use itertools::Itertools;
 use memchr::memmem;
-use object::{Architecture, Object, ObjectSection, ObjectSegment, ReadCache, SectionKind};
+use object::{Architecture, Object, ObjectSection, ObjectSegment, ReadCache};
 
 use super::exemptions::shows_keys;
 use super::scope::Treatment;
@@ -28,6 +27,8 @@ pub struct Module {
     pub has_keys: bool,
     /// Whether it names a way to get entropy from the system.
     pub names_entropy: bool,
+    /// Whether `seedprobe-tch` is linked into it.
+    pub has_harness: bool,
     /// What to add to a place in the file to get the address of the code there.
     pub code_shift: u64,
     pub functions: Functions,
@@ -79,27 +80,24 @@ impl Module {
         })?;
         let functions = Functions::read(&elf).unwrap_or_default();
         let mut taps = sites::by_name(&elf);
-        let (mut has_keys, mut names_entropy) = (false, false);
-        if treatment == Treatment::Tapped {
-            let mut constants =
-                elf.sections().filter(|section| section.kind() == SectionKind::ReadOnlyData);
-            has_keys = constants.any(|section| section.data().is_ok_and(shows_keys));
-            let texts = [".dynstr", ".rodata"]
-                .into_iter()
-                .filter_map(|name| elf.section_by_name(name)?.data().ok());
-            names_entropy = texts
-                .cartesian_product(WAYS_TO_ENTROPY)
-                .any(|(text, way)| memmem::find(text, way.as_bytes()).is_some());
+        let is_tapped = treatment == Treatment::Tapped;
+        let sections = [".dynstr", ".rodata"].into_iter().filter(|_| is_tapped);
+        let texts =
+            Vec::from_iter(sections.filter_map(|name| elf.section_by_name(name)?.data().ok()));
+        let names =
+            |part: &str| texts.iter().any(|text| memmem::find(text, part.as_bytes()).is_some());
+        let has_keys = shows_keys(names);
+        if is_tapped {
             taps.extend(sites::by_constant(&elf, &functions, has_keys));
         }
-        let code_shift = segment.address().wrapping_sub(segment.file_range().0);
         Some(Self {
             path: path.to_owned(),
             treatment,
             taps,
             has_keys,
-            names_entropy,
-            code_shift,
+            names_entropy: WAYS_TO_ENTROPY.into_iter().any(names),
+            has_harness: names("SEEDPROBE_PLAN"),
+            code_shift: segment.address().wrapping_sub(segment.file_range().0),
             functions,
         })
     }
@@ -128,6 +126,14 @@ impl Functions {
 
     pub fn table(&self) -> EhFrame<EndianSlice<'_, LittleEndian>> {
         EhFrame::new(&self.table, LittleEndian)
+    }
+
+    pub fn starts_within(&self, addresses: Range<u64>) -> impl Iterator<Item = u64> {
+        let first = self.entries.partition_point(|(own, _)| own.start < addresses.start);
+        self.entries[first..]
+            .iter()
+            .map(|(own, _)| own.start)
+            .take_while(move |&start| start < addresses.end)
     }
 
     /// The addresses of the function that holds `address`, and the place of its entry in the table.

@@ -42,7 +42,7 @@ pub struct Process {
 /// The code of a module in a process.
 #[derive(Clone)]
 pub struct Mapped {
-    addresses: Range<u64>,
+    pub addresses: Range<u64>,
     /// What to add to the module's own addresses.
     pub shift: u64,
     pub module: Arc<Module>,
@@ -91,12 +91,16 @@ impl Process {
                 let address = tap.address.wrapping_add(new.shift);
                 let is_as_in_file = self.number_at(address, 1) == Some(tap.first_byte.into());
                 if new.addresses.contains(&address) && is_as_in_file {
-                    self.taps.insert(address, tap);
-                    self.stops.remove(&address);
-                    self.arm(address);
+                    self.add_tap(address, tap);
                 }
             }
         }
+    }
+
+    pub fn add_tap(&mut self, address: u64, tap: Tap) {
+        self.taps.insert(address, tap);
+        self.stops.remove(&address);
+        self.arm(address);
     }
 
     /// Whether its threads are to stop at their system calls. Python makes many, and few extensions

@@ -43,6 +43,8 @@ pub enum Site {
     Drawer(Family, &'static str),
     /// The function behind C++'s `std::random_device`, which may ask the processor and not the system.
     RandomDevice,
+    /// The start of a function that only tells the agent that its library has run.
+    Sentinel,
 }
 
 /// An instruction that takes a constant of a generator which works in blocks. Such a generator has no
@@ -128,9 +130,14 @@ fn are_all_generators<'d>(
             && !names("/cipher-0.")
             && (names("/rand_chacha-0.") || names("/rand-0."));
     }
+    // One function of the crate `chacha20` sets up both its cipher and its generator.
+    let has_symbol =
+        |part: &str| symbols.symbols().iter().any(|symbol| symbol.name().contains(part));
+    let has_only_generator = !has_keys && !has_symbol("cipher") && has_symbol("chacha20");
     readers.iter().all(|reader| {
         let name = symbols.containing(reader.address).map_or("", |symbol| symbol.name());
-        is_a_generators(&addr2line::demangle_auto(Cow::Borrowed(name), None))
+        let name = addr2line::demangle_auto(Cow::Borrowed(name), None);
+        is_a_generators(&name) || (has_only_generator && name.contains("chacha20::"))
     })
 }
 

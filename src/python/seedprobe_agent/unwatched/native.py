@@ -23,7 +23,7 @@ from typing import Any, ClassVar
 from .. import chains, installed
 from ..hooks import unrecorded
 from ..session import Watcher
-from .tap_requests import ask_for_taps
+from . import tap_requests
 
 # The packages whose native code has no generator, or only one that is watched or reported.
 _HARMLESS = """
@@ -56,8 +56,6 @@ _COLLECTIONS_AFTER_AN_IMPORT = 2
 # third that it is the file's own.
 _ENTRY = 8
 _KINDS = b"".join(b"-" if top < 0x40 else b"f" if top & 0x20 else b"c" for top in range(256))
-# A library with fewer pages than this for each changed one counts as used.
-_PAGES_FOR_EACH_CHANGED = 64
 
 _IMPORTLIB: Any = _frozen_importlib
 _madvise = ctypes.CDLL(None).madvise
@@ -136,7 +134,7 @@ class NativeCode(Watcher):
 
     def _settle(self) -> None:
         """Begins to watch for use, now that the libraries have loaded."""
-        self._scan(_unmap)
+        self._scan(self._unmap)
         if self._watched:
             self._collections_to_ignore = _COLLECTIONS_AFTER_AN_IMPORT
             if self._collects not in gc.callbacks:
@@ -156,21 +154,21 @@ class NativeCode(Watcher):
             self._is_collecting = True
         else:
             self._collections_to_ignore = max(0, self._collections_to_ignore - 1)
-            self._scan(_unmap)
+            self._scan(self._unmap)
 
     def _imports_module(self, name: str, native_file: str | None, *_: object) -> None:
         file = native_file and os.path.abspath(native_file)
         if file and not _is_harmless(file) and not _is_compiler_loading():
             package = _package_of(file, name.split(".")[0])
             self._new.append((package, file))
-            ask_for_taps(self.plan, package, file)
+            tap_requests.tap(self.plan, package, file)
 
     def _opens_library(self, name: Any) -> None:
         path, caller = os.fsdecode(name or ""), _unknown_caller()
         if caller and not _is_c_library(path) and not _is_compilers_file(path):
             package = _package_of(caller, os.path.basename(path))
             self._opened.add((package, path))
-            ask_for_taps(self.plan, package, path)
+            tap_requests.tap(self.plan, package, path)
             if self._imports:
                 self._new.append((package, path))
             else:
@@ -204,6 +202,18 @@ class NativeCode(Watcher):
             ranges = [it for path in paths for it in code.get(path, ())]
             if ranges and name not in self._used:
                 self._watched.setdefault(name, []).extend(ranges)
+
+    def _unmap(self, ranges: Ranges) -> bool:
+        """Leaves alone each page that was changed in memory, since the change would be lost.
+        Returns whether such a page may then run unnoticed."""
+        for start, end in ranges:
+            kinds = _kinds_of_pages(start, end)
+            for unchanged in re.finditer(b"[^c]+", kinds):
+                first, last = (page * mmap.PAGESIZE for page in unchanged.span())
+                _madvise(start + first, last - first, mmap.MADV_DONTNEED)
+            if b"c" in kinds and not tap_requests.guard(self.plan, start):
+                return True
+        return False
 
     def _note_use(self) -> None:
         if not self._imports and not self._is_collecting:
@@ -312,23 +322,8 @@ def _code_by_file() -> dict[str, Ranges]:
     return found
 
 
-def _unmap(ranges: Ranges) -> None:
-    """Leaves alone each page that was changed in memory, as by a tap. The change would be lost."""
-    for start, end in ranges:
-        kinds = _kinds_of_pages(start, end)
-        for unchanged in re.finditer(b"[^c]+", kinds):
-            first, last = (page * mmap.PAGESIZE for page in unchanged.span())
-            _madvise(start + first, last - first, mmap.MADV_DONTNEED)
-
-
 def _has_run(ranges: Ranges) -> bool:
-    """A page that was changed cannot show that it ran. No call into a large library stays within a
-    few such pages, but one into a small library may."""
-    for start, end in ranges:
-        kinds = _kinds_of_pages(start, end)
-        if b"f" in kinds or kinds.count(b"c") * _PAGES_FOR_EACH_CHANGED > len(kinds):
-            return True
-    return False
+    return any(b"f" in _kinds_of_pages(start, end) for start, end in ranges)
 
 
 def _kinds_of_pages(start: int, end: int) -> bytes:
