@@ -11,6 +11,7 @@ mod experiment;
 mod facts;
 mod frames;
 mod judge;
+mod patch;
 mod protocol;
 mod report;
 mod stats;

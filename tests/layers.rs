@@ -7,7 +7,7 @@ use std::path::Path;
 use walkdir::WalkDir;
 
 /// From the lowest up. Each may use only those before it, so there can be no cycle.
-const LAYERS: [&str; 13] = [
+const LAYERS: [&str; 14] = [
     "base",
     "protocol",
     "stats",
@@ -18,6 +18,7 @@ const LAYERS: [&str; 13] = [
     "exec",
     "facts",
     "judge",
+    "patch",
     "experiment",
     "report",
     "cli",

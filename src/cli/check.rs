@@ -11,6 +11,7 @@ use super::effort::Effort;
 use super::examine::Examination;
 use super::nodes;
 use super::output::OutputSettings;
+use super::patch::PatchOptions;
 use super::publish::Publisher;
 use super::target::TargetArguments;
 use crate::base::{Error, Exit, Result, bail, shown_path};
@@ -46,11 +47,15 @@ pub struct WithNode {
     #[arg(long, value_name = "CLASS_OR_FOLDER", requires = "comfyui", conflicts_with = "target")]
     #[arg(help_heading = "Server")]
     node: Option<String>,
+
+    #[command(flatten)]
+    patch: PatchOptions,
 }
 
 impl Arguments {
-    pub fn publisher(&self, baseline: Option<&Path>) -> Result<Publisher<'_>> {
-        let inputs = Vec::from_iter(self.target.inputs().into_iter().chain(baseline));
+    /// `other` is a file that no document may take the place of: a baseline or a patch.
+    pub fn publisher(&self, other: Option<&Path>) -> Result<Publisher<'_>> {
+        let inputs = Vec::from_iter(self.target.inputs().into_iter().chain(other));
         Publisher::new(self.output.json, &self.documents.0, &inputs)
     }
 
@@ -84,17 +89,23 @@ impl Arguments {
     }
 }
 
-pub fn run(WithNode { probe: arguments, node }: &WithNode) -> Result<Exit> {
+pub fn run(WithNode { probe: arguments, node, patch }: &WithNode) -> Result<Exit> {
     if let Some(chosen) = node {
         return nodes::run(arguments, chosen);
     }
-    let publisher = arguments.publisher(None)?;
+    let publisher = arguments.publisher(patch.file.as_deref())?;
     let (path, run_dir) = (arguments.target.path(), arguments.output.run_dir.as_deref());
-    let all_slots = match arguments.effort.begin() {
+    let folder = path.filter(|path| path.is_dir());
+    let begin = || {
+        if folder.is_some() && patch.file.is_some() {
+            bail!("`--patch` is for one probe; name its file, and not the folder");
+        }
+        patch.validate().and_then(|()| arguments.effort.begin())
+    };
+    let all_slots = match begin() {
         Ok(slots) => slots,
         Err(error) => return publisher.conclude(path, Err(error)),
     };
-    let folder = path.filter(|path| path.is_dir());
     let check = |path: Option<&Path>, run_dir: Option<&Path>, slots: &Slots| {
         let mut probe = arguments.load(path)?;
         // Probes that run at once have taken the cores and the memory that a head start needs.
@@ -108,7 +119,10 @@ pub fn run(WithNode { probe: arguments, node }: &WithNode) -> Result<Exit> {
             spares: None,
             is_in_folder,
         };
-        examination.run(run_dir, |_, _| Ok(()))
+        examination.run(run_dir, |run, _| {
+            patch.prove(run, &examination, || arguments.load(path));
+            Ok(())
+        })
     };
     let check_file =
         |file: &Path, own_dir: &Path, slots: &Slots| check(Some(file), Some(own_dir), slots);

@@ -64,6 +64,19 @@ impl Examination<'_> {
         })
     }
 
+    /// Runs a check that is a part of another, in `dir`. It cannot be resumed, and gives no partial answer.
+    pub fn run_aside(&self, dir: &RunDir) -> Result<Report> {
+        let started = Instant::now();
+        let run_info =
+            || RunInfo::new(self.probe.file.as_deref(), &self.probe.target, dir, started);
+        let result = self.gather(dir, None, &run_info).and_then(|(evidence, found)| {
+            let (report, design, _) = found?;
+            save_evidence(dir, self.question(design), evidence).map(|()| report)
+        });
+        publish::store(dir, self.probe.file.as_deref(), result.as_ref())?;
+        result
+    }
+
     fn kind(&self) -> &'static str {
         match self.purpose {
             Purpose::Check => "a check",
@@ -105,6 +118,7 @@ impl Examination<'_> {
         }
         save_evidence(dir, self.question(design), evidence)?;
         let mut run = Run { report, dir: dir.clone() };
+        run.report.add_likely_edits();
         conclude(&mut run, checked)?;
 
         if let Some((stop, error)) = run.report.stopped.zip(error) {

@@ -15,6 +15,7 @@ mod hash;
 mod init;
 mod nodes;
 mod output;
+mod patch;
 mod progress;
 mod publish;
 mod record;
@@ -42,7 +43,7 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
 
-    /// Log each render, and each file that is skipped, to stderr
+    /// Show the whole report, and log each render and each file that is skipped to stderr
     #[arg(short, long, global = true, action = ArgAction::Count, help_heading = "Output")]
     verbose: u8,
 }

@@ -8,6 +8,7 @@ use clap::Args;
 use serde::Serialize;
 
 use crate::base::{Error, Exit, Result, bail, secrets};
+use crate::report::terminal::Detail;
 use crate::report::{Failure, coloured, github, printable};
 
 #[derive(Args)]
@@ -21,6 +22,11 @@ pub struct OutputSettings {
     /// [default: .seedprobe/TIME, of which the newest 20 stay]
     #[arg(long, value_name = "DIR")]
     pub run_dir: Option<PathBuf>,
+}
+
+/// How much of a report is shown. `-v` asks for all of it, as it does for the log.
+pub fn detail() -> Detail {
+    if tracing::enabled!(tracing::Level::INFO) { Detail::Full } else { Detail::Brief }
 }
 
 /// Writes to stdout. A closed pipe is no error: the exit code still gives the answer.

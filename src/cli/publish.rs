@@ -11,7 +11,7 @@ use crate::base::{Error, Exit, Result, secrets, shown_path, write_report};
 use crate::exec::was_signalled;
 use crate::judge::overall_exit;
 use crate::report::{
-    Case, Failure, ProbeResult, StoredRun, case_of, coloured, github, printable, terminal,
+    Case, Failure, Overview, ProbeResult, StoredRun, case_of, coloured, github, printable, terminal,
 };
 use crate::trial::RunDir;
 
@@ -32,7 +32,10 @@ impl<'a> Publisher<'a> {
     /// Prints a result, writes its documents, and gives its exit code.
     pub fn publish(&self, run: &StoredRun) -> Result<Exit> {
         match run {
-            StoredRun::Probe(Ok(run)) => self.print(&run.report, &Ok(run.report.overview()))?,
+            StoredRun::Probe(Ok(run)) => {
+                let text = terminal::check(&run.report, output::detail());
+                self.print(&run.report, &Ok(Overview { text, ..run.report.overview() }))?;
+            }
             StoredRun::Probe(Err(failure)) => self.print(failure, &Err(failure))?,
             StoredRun::Flags(report) => self.print(report, &Ok(report.overview()))?,
             StoredRun::Compare(report, _) => self.print(report, &Ok(report.overview()))?,
@@ -80,10 +83,14 @@ impl<'a> Publisher<'a> {
     /// Prints one probe among many. `width` is that of the longest name.
     pub fn print_in_folder(&self, result: &ProbeResult, width: usize) -> Result<()> {
         match result.as_ref().map(|run| &run.report) {
-            Ok(report) => output::result(self.json, report, &terminal::in_folder(report, width))?,
+            Ok(report) => output::result(
+                self.json,
+                report,
+                &terminal::in_folder(report, width, output::detail()),
+            )?,
             Err(failure) => {
                 let (mark, name) = (coloured(failure.exit_code, "ERROR"), name_of(result));
-                output::result(self.json, failure, &format!("{mark}   {}\n", printable(name)))?;
+                output::result(self.json, failure, &format!("{mark}  {}\n", printable(name)))?;
             }
         }
         self.alert(&case_of(result))

@@ -93,6 +93,8 @@ fn from_evidence(
     let (facts, policy) = (facts.on_file("use", &dir.evidence())?, options.over(question.policy));
     let ruling = judge(&facts, &policy);
     let mut report = Report::new(stored.run_info(), &facts, &evidence, &ruling);
+    report.add_likely_edits();
+    report.patch.clone_from(&stored.patch);
     if let Some(Gate { baseline, changes, .. }) = &stored.gate {
         let Seeds(a, b) = question.design.seeds;
         let repeatability = Repeatability::of(&facts, [a, b].map(|it| evidence.plain_trials(it)));

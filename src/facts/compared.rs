@@ -56,6 +56,15 @@ impl View {
         Self { trial: trial.clone(), places }
     }
 
+    /// Words for some of its frames, in which a sound is called a sound.
+    pub fn name_of(&self, frames: &FrameSet) -> String {
+        frames.among_with(self.places.len(), &self.sounds())
+    }
+
+    pub fn sounds(&self) -> FrameSet {
+        (0..self.places.len()).filter(|&own| self.trial.frames[self.places[own]].is_sound).collect()
+    }
+
     pub fn contents(&self) -> Vec<FrameHash> {
         self.places.iter().map(|&place| self.trial.frames[place].content).collect()
     }

@@ -98,6 +98,11 @@ impl<'e> Facts<'e> {
         }
     }
 
+    /// Words for some of its frames, in which a sound is called a sound.
+    pub fn name_of(&self, frames: &FrameSet) -> String {
+        frames.among_with(self.frames.count, &self.first.sounds())
+    }
+
     /// Why the check stopped early, if it did.
     pub fn stop(&self) -> Option<Stop> {
         self.gaps.doubts.iter().find_map(|doubt| match doubt {
@@ -269,6 +274,8 @@ pub struct KeptNoise<'e> {
     pub seeding: Option<&'e Chain>,
     /// Whether it is not made at all.
     pub is_skipped: bool,
+    /// What drew from its generator before it, in the first call alone.
+    pub used_up_by: Option<&'e Chain>,
 }
 
 /// A seeding whose value nothing explains, and the reading of the clock that came before it.

@@ -48,6 +48,20 @@ impl FrameSet {
         frames.chunk_by(|a, b| a + 1 == *b).map(|run| [run[0], run[run.len() - 1]]).collect()
     }
 
+    /// Words for these outputs out of `total`, of which some are `sounds`: `all 8 frames and the sound`.
+    pub fn among_with(&self, total: usize, sounds: &Self) -> String {
+        let pictures = self - sounds;
+        let heard = match ((self & sounds).len(), sounds.len()) {
+            (0, _) => None,
+            (_, 1) => Some("the sound".to_owned()),
+            (count, all) if count == all => Some(format!("all {all} sounds")),
+            (count, all) => Some(format!("{count} of {all} sounds")),
+        };
+        let is_seen = !pictures.is_empty() || heard.is_none();
+        let seen = is_seen.then(|| pictures.among(total.saturating_sub(sounds.len())));
+        seen.into_iter().chain(heard).join(" and ")
+    }
+
     /// Words for these frames out of `total`: `all 8 frames`, `frames 2-6 of 8`.
     pub fn among(&self, total: usize) -> String {
         match self.len() {

@@ -4,9 +4,15 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::findings::Code;
+use super::remedy::{LineChange, Remedy, Repair};
 use crate::frames::{Difference, FrameSet};
 use crate::protocol::{Chain, Node, Op, Site};
 use crate::trace::{Source, Trace};
+
+/// The label of a line that draws for its caller.
+pub const HELPERS_DRAW: &str = "the draw itself";
+/// The label of another line that has the finding's cause.
+pub const SAME_FIX: &str = "this draw needs the same fix";
 
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
@@ -43,6 +49,11 @@ pub struct Finding<C = Code> {
     /// The node of a workflow that the site ran in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<Node>,
+    /// The edit that is likely to mend it. It has not been tested.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub likely_edit: Vec<LineChange>,
+    #[serde(skip)]
+    pub repair: Repair,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -78,6 +89,8 @@ impl<C: Copy + PartialEq> Finding<C> {
             help: None,
             op: None,
             node: None,
+            likely_edit: Vec::new(),
+            repair: Repair::default(),
         }
     }
 
@@ -101,6 +114,8 @@ impl<C: Copy + PartialEq> Finding<C> {
             help: it.help,
             op: it.op,
             node: it.node,
+            likely_edit: it.likely_edit,
+            repair: it.repair,
         }
     }
 
@@ -128,11 +143,28 @@ impl<C: Copy + PartialEq> Finding<C> {
 
     /// Adds a related line, unless it is unknown or is shown already.
     pub fn see<'c>(self, chain: impl Into<Option<&'c Chain>>, label: impl Into<String>) -> Self {
-        let (chain, label) = (chain.into(), label.into());
-        let node =
-            chain.and_then(|it| it.node.as_ref()).filter(|&it| self.node.as_ref() != Some(it));
-        let label = node.map_or(label.clone(), |node| format!("{label}, in {node}"));
+        let chain = chain.into();
+        let label = self.with_node_of(chain, label.into());
         self.see_site(chain.and_then(Chain::site), label)
+    }
+
+    /// The same with the user's own line that leads into a library, if there is one.
+    pub fn see_own<'c>(
+        self,
+        chain: impl Into<Option<&'c Chain>>,
+        label: impl Into<String>,
+    ) -> Self {
+        let chain = chain.into();
+        let label = self.with_node_of(chain, label.into());
+        self.see_site(chain.and_then(|chain| chain.own_sites().first()), label)
+    }
+
+    fn with_node_of(&self, chain: Option<&Chain>, label: String) -> String {
+        let node = chain.and_then(|chain| chain.node.as_ref());
+        match node.filter(|&node| self.node.as_ref() != Some(node)) {
+            Some(node) => format!("{label}, in {node}"),
+            None => label,
+        }
     }
 
     pub fn see_site(mut self, site: Option<&Site>, label: impl Into<String>) -> Self {
@@ -142,20 +174,60 @@ impl<C: Copy + PartialEq> Finding<C> {
         self
     }
 
-    /// Joins the findings that differ only in the call chain that led to their line.
+    /// Joins the findings that have one cause, or that differ only in the calls that led to their line.
     pub fn merge(findings: Vec<Self>) -> Vec<Self> {
         let mut merged: Vec<Self> = Vec::new();
         for found in findings {
-            let is_same = |it: &&mut Self| {
-                (it.code, it.level, &it.site, &it.user_site, &it.node)
-                    == (found.code, found.level, &found.site, &found.user_site, &found.node)
-            };
-            match merged.iter_mut().find(is_same) {
-                Some(known) => known.frames |= &found.frames,
+            match merged.iter().position(|known| known.is_one_with(&found)) {
+                Some(place) => {
+                    let known = merged.remove(place);
+                    merged.insert(place, known.joined(found));
+                }
                 None => merged.push(found),
             }
         }
         merged
+    }
+
+    fn is_one_with(&self, other: &Self) -> bool {
+        let has_same_line = (self.level, &self.site, &self.user_site)
+            == (other.level, &other.site, &other.user_site);
+        let has_same_cause = self.repair.cause.is_some() && self.repair.cause == other.repair.cause;
+        (self.code, &self.node) == (other.code, &other.node) && (has_same_line || has_same_cause)
+    }
+
+    /// The graver of the two, with the frames, the lines and the remedies of both.
+    fn joined(self, other: Self) -> Self {
+        let (mut joined, other) =
+            if other.level < self.level { (other, self) } else { (self, other) };
+        joined.frames |= &other.frames;
+        joined.repair.remedies.extend(other.repair.remedies);
+        if other.repair.cause.is_none() {
+            return joined;
+        }
+        let label = match other.repair.draw.is_empty() {
+            true => SAME_FIX.to_owned(),
+            false => other.label.unwrap_or_default(),
+        };
+        joined = joined.see_site(other.site.as_ref(), label);
+        for mark in other.related {
+            joined = joined.see_site(Some(&mark.site), mark.label);
+        }
+        joined
+    }
+
+    /// Adds the remedies for one of its draws, with the best first.
+    pub fn remedies(mut self, remedies: Vec<Remedy>) -> Self {
+        self.repair.remedies.push(remedies);
+        self
+    }
+
+    /// Its place and what happens there, or else its message.
+    pub fn in_a_sentence(&self) -> String {
+        match self.site.as_ref().zip(self.label.as_ref()) {
+            Some((site, label)) => format!("{site} {label}"),
+            None => self.message.clone(),
+        }
     }
 
     pub fn frames(self, frames: FrameSet) -> Self {

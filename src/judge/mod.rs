@@ -9,12 +9,14 @@ mod findings;
 mod flags;
 mod gate;
 mod leads;
+mod patch;
 mod policy;
+mod remedy;
 mod sweep;
 mod verdict;
 
 pub use self::{baseline::*, compare::*, finding::*, findings::*, flags::*, gate::*};
-pub use self::{leads::*, policy::*, sweep::*, verdict::*};
+pub use self::{leads::*, patch::*, policy::*, remedy::*, sweep::*, verdict::*};
 use crate::base::Exit;
 use crate::facts::Facts;
 

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Code, Finding, HELPERS_DRAW, Level, Verdict};
+use super::{Code, Finding, HELPERS_DRAW, Level, SAME_FIX, Verdict};
 use crate::base::{Exit, Result, bail};
 use crate::protocol::Site;
 
@@ -58,7 +58,13 @@ impl Waiver {
             let is_here = |site: &Site| site.line == *line && root.join(&site.file).ends_with(file);
             let helper =
                 finding.related.iter().filter(|it| it.label == HELPERS_DRAW).map(|it| &it.site);
-            finding.site.iter().chain(callers).chain(helper).any(is_here)
+            finding
+                .site
+                .iter()
+                .chain(callers)
+                .chain(helper)
+                .chain(&finding.repair.draw)
+                .any(is_here)
         };
         self.code == finding.code && self.place.as_ref().is_none_or(at_place)
     }
@@ -195,7 +201,13 @@ impl Policy {
     pub fn amend(&self, earlier: Ruling) -> Ruling {
         let Ruling { verdict, mut findings, mut allowed, .. } = earlier;
         findings.extend(allowed.extract_if(.., |it| self.deny.contains(&it.code)));
-        allowed.extend(findings.extract_if(.., |it| self.waives(it, it.user_site.as_slice())));
+        let is_waived =
+            |finding: &mut Finding| match finding.related.iter().any(|mark| mark.label == SAME_FIX)
+            {
+                true => self.allows_everywhere(finding.code),
+                false => self.waives(finding, finding.user_site.as_slice()),
+            };
+        allowed.extend(findings.extract_if(.., is_waived));
         self.conclude(verdict, [findings, allowed])
     }
 

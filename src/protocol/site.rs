@@ -6,6 +6,7 @@ use std::path::Path;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::Chain;
 use crate::base::{secrets, shown_path};
 
 /// One line of source.
@@ -47,6 +48,20 @@ impl Site {
     /// The path from the top of its package, if it is in one.
     pub fn in_package(&self) -> Option<&str> {
         self.file.rsplit_once("-packages/").filter(|_| self.library).map(|it| it.1)
+    }
+}
+
+impl Chain {
+    /// How many of its innermost lines only pass on a generator that they were not given. Such a helper
+    /// is not at fault, so the fix goes where it is called.
+    pub fn helpers(&self) -> usize {
+        let helpers = self.sites.iter().take_while(|site| site.forwards_none).count();
+        if helpers < self.sites.len() { helpers } else { 0 }
+    }
+
+    /// Its lines from the innermost of the user's own on, or all of them if it has none of those.
+    pub fn own_sites(&self) -> &[Site] {
+        &self.sites[self.sites.iter().position(|site| !site.library).unwrap_or(0)..]
     }
 }
 

@@ -1,21 +1,26 @@
 //! The result of `check`, as `docs/formats.md` describes it.
 
+use std::path::Path;
+
 use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::diagnostic::Diagnostic;
 use super::drift::{self, Gate};
 use super::nodes::{self, NodeRow};
 use super::overview::{Overview, RunInfo};
+use super::patch::PatchReport;
 use super::streams::{self, StreamRow};
-use super::summary::{injected_seed, not_tested, verdict_in_words};
-use super::terminal;
+use super::summary::{injected_seed, not_tested, usually_not_tested, verdict_in_words};
+use super::terminal::{self, Detail};
 use super::text::{Table, footer_with_loads, prefixed, table};
 use crate::base::{Exit, SCHEMA, Seed, counted, listed, shown_path};
 use crate::experiment::Evidence;
 use crate::facts::{Facts, Ledger, Stop};
 use crate::frames::{Distance, FrameHash, FrameSet};
-use crate::judge::{Changes, Finding, GateFacts, GateRuling, Ruling, Verdict};
+use crate::judge::{Changes, Finding, GateFacts, GateRuling, Level, Ruling, Verdict};
+use crate::patch::add_likely_edits;
 use crate::protocol::Site;
 use crate::trace::{CLOCK, Platform};
 use crate::trial::Trial;
@@ -45,6 +50,9 @@ pub struct Report {
     /// Whether that frame is a sound, whose shape is its samples and its channels.
     #[serde(default)]
     pub is_sound: bool,
+    /// The places of the sounds among the frames.
+    #[serde(default)]
+    pub sounds: FrameSet,
     pub frame_verdicts: Vec<Verdict>,
     /// The frames that differ between the two seeds, with unseeded draws pinned.
     pub between_seeds: FrameSet,
@@ -84,6 +92,12 @@ pub struct Report {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub loads: Option<usize>,
     pub not_tested: Vec<String>,
+    /// Those of `not_tested` that nearly every check leaves open, whatever its renderer.
+    #[serde(default)]
+    pub usually_not_tested: Vec<String>,
+    /// Present with `--patch`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub patch: Option<PatchReport>,
     pub seconds: f64,
     pub run_dir: String,
     /// Where the paths of sites start from.
@@ -147,6 +161,7 @@ impl Report {
             seeds: [facts.seeds.0, facts.seeds.1],
             platform: Platform::of(&first.trace),
             is_sound: facts.first.frames.first().is_some_and(|it| it.is_sound),
+            sounds: first.sounds(),
             frame_shape: first.frames.first().map(|frame| frame.shape),
             frame_verdicts: (0..frames.count).map(|it| Verdict::of_frame(facts, it)).collect(),
             between_seeds: frames.between_seeds.clone(),
@@ -168,6 +183,8 @@ impl Report {
             trials: trial_rows(evidence, facts),
             loads: evidence.trials().iter().map(|trial| trial.turn.load).max(),
             not_tested: not_tested(facts),
+            usually_not_tested: usually_not_tested(facts),
+            patch: None,
             seconds,
             run_dir,
             working_dir,
@@ -217,6 +234,48 @@ impl Report {
         self.exit_code = exit;
     }
 
+    pub fn add_likely_edits(&mut self) {
+        add_likely_edits(&mut self.findings, Path::new(&self.working_dir));
+    }
+
+    /// Words for some of its frames, in which a sound is called a sound.
+    pub fn name_of(&self, frames: &FrameSet) -> String {
+        frames.among_with(self.frame_verdicts.len(), &self.sounds)
+    }
+
+    /// The findings as they are shown. An edit that `--patch` has tried is no longer a likely one.
+    pub fn diagnostics(&self) -> impl Iterator<Item = Diagnostic> {
+        self.findings.iter().map(|finding| {
+            let mut diagnostic = finding.named();
+            if self.patch.as_ref().is_some_and(|patch| patch.is_proved || patch.renders > 0) {
+                diagnostic.likely_edit.clear();
+            }
+            diagnostic
+        })
+    }
+
+    /// The place and the cause of its first error, or else its summary.
+    pub fn cause(&self) -> String {
+        let error = self.findings.iter().find(|finding| finding.level == Level::Error);
+        let error = error.filter(|error| error.site.is_some() && self.stopped.is_none());
+        error.map_or_else(|| self.summary.clone(), Finding::in_a_sentence)
+    }
+
+    /// The answer in a word.
+    pub fn word(&self) -> &'static str {
+        self.gate.as_ref().map_or(self.verdict.name(), Gate::word)
+    }
+
+    /// What follows the word in its first line.
+    pub fn headline(&self) -> String {
+        match (&self.gate, self.expected, &self.unmet[..]) {
+            (Some(gate), ..) => gate.reason.clone(),
+            (_, _, unmet @ [_, ..]) => unmet.join("; "),
+            (_, Some(_), []) => format!("as expected, {}", self.cause()),
+            _ => self.cause(),
+        }
+    }
+
     pub fn name(&self) -> &str {
         self.probe.as_ref().unwrap_or(&self.target)
     }
@@ -227,7 +286,7 @@ impl Report {
     }
 
     pub fn node_table(&self) -> Table {
-        nodes::as_table(&self.nodes, self.frame_verdicts.len())
+        nodes::as_table(self)
     }
 
     pub fn ledger_table(&self) -> Table {
@@ -244,24 +303,24 @@ impl Report {
     }
 
     pub fn overview(&self) -> Overview<'_> {
-        let findings = self.findings.iter().map(Finding::named);
+        let findings = self.diagnostics();
         let changed_draw = self.changes().and_then(drift::diagnostic);
         Overview {
             name: self.name(),
-            word: self.gate.as_ref().map_or(self.verdict.name(), Gate::word),
-            sentence: self.gate.as_ref().map_or(&self.summary, |gate| &gate.reason),
-            unmet: &self.unmet,
+            word: self.word(),
+            sentence: self.headline(),
+            unmet: if self.gate.is_some() { &self.unmet } else { &[] },
             exit: self.exit_code,
             seconds: self.seconds,
             footer: self.footer(),
-            text: terminal::check(self),
+            text: terminal::check(self, Detail::Brief),
             diagnostics: changed_draw.into_iter().chain(findings).collect(),
             working_dir: &self.working_dir,
         }
     }
 
-    /// All that the verdict does not cover: what was trusted or not decoded, what a deterministic
-    /// renderer may have stored, and `not_tested`.
+    /// What the verdict does not cover and is particular to this renderer: what was trusted or not decoded,
+    /// the files in which a deterministic one may have stored noise, and some of `not_tested`.
     pub fn limits(&self) -> Vec<String> {
         const MOST_FILES: usize = 6;
         let mut limits = Vec::new();
@@ -272,14 +331,18 @@ impl Report {
             let files = listed(&self.undecoded, MOST_FILES);
             limits.push(format!("what was only compared as bytes: {files}"));
         }
-        if self.verdict == Verdict::Deterministic {
-            let files = match &self.files_read[..] {
-                [] => " or in files that it reads".to_owned(),
-                files => format!(", or in what it read: {}", listed(files, MOST_FILES)),
-            };
-            limits.push(format!("what is stored in {}{files}", self.target));
+        if self.verdict == Verdict::Deterministic && !self.files_read.is_empty() {
+            limits.push(format!("what is stored in {}", listed(&self.files_read, MOST_FILES)));
         }
-        [&limits[..], &self.not_tested].concat()
+        let particular = self.not_tested.iter().filter(|it| !self.usually_not_tested.contains(it));
+        limits.into_iter().chain(particular.cloned()).collect()
+    }
+
+    /// The rest of what it does not cover.
+    pub fn usual_limits(&self) -> Vec<String> {
+        let stored = (self.verdict == Verdict::Deterministic)
+            .then(|| format!("what is stored in {} or in files that it reads", self.target));
+        stored.into_iter().chain(self.usually_not_tested.iter().cloned()).collect()
     }
 }
 

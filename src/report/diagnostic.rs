@@ -6,7 +6,8 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Element, Origin, Renderer, Snippet};
 use itertools::Itertools;
 
-use super::text::{prefixed, printable};
+use super::patch::in_words;
+use super::text::{BOLD, prefixed, printable};
 use crate::base::shown_path;
 use crate::judge::{Finding, Level, Mark};
 use crate::protocol::Site;
@@ -19,6 +20,8 @@ pub type Diagnostic = Finding<&'static str>;
 
 /// How many of the lines that led to the guilty one are named.
 const MOST_CALLERS: usize = 3;
+
+const LIKELY_EDIT: &str = "likely edit (untested)";
 
 /// A paragraph for each.
 pub fn render_all(findings: impl IntoIterator<Item = Diagnostic>) -> String {
@@ -54,11 +57,18 @@ fn render(finding: &Diagnostic) -> String {
         }
     }
     remarks.extend(notes(finding));
+    let edit = remarks.pop_if(|(heading, _)| *heading == LIKELY_EDIT);
     let note = |(name, text): (_, String)| Shown::NOTE.with_name(name).message(printable(&text));
     elements.extend(remarks.into_iter().map(|it| Element::from(note(it))));
 
     let title = level.primary_title(&finding.message).id(finding.code);
-    Renderer::styled().term_width(WIDTH).render(&[title.elements(elements)])
+    let text = Renderer::styled().term_width(WIDTH).render(&[title.elements(elements)]);
+    // The renderer would indent its lines by the width of the heading.
+    let Some((heading, lines)) = edit else { return text };
+    let gutter = text.lines().last().map_or(0, |last| printable(last).find('=').unwrap_or(2));
+    let lead = " ".repeat(gutter);
+    let lines = printable(&lines).replace('\n', &format!("\n{lead}  "));
+    format!("{text}\n{lead}= {BOLD}{heading}{BOLD:#}: {lines}")
 }
 
 /// The lines to show, each with what happens there. The guilty one is first.
@@ -87,6 +97,7 @@ pub fn notes(finding: &Diagnostic) -> Vec<(&'static str, String)> {
         ("cause", finding.op.as_ref().and_then(|op| op.cause.clone())),
         ("proof", finding.proof.clone()),
         ("help", finding.help.clone()),
+        (LIKELY_EDIT, Some(in_words(&finding.likely_edit)).filter(|it| !it.is_empty())),
     ];
     notes.into_iter().filter_map(|(heading, text)| Some((heading, text?))).collect()
 }

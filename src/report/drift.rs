@@ -42,7 +42,14 @@ impl Gate {
         });
         let reason = match (why, facts.changes.map(summary)) {
             (None, None) => {
-                let frames = counted(report.frame_verdicts.len(), "frame");
+                let sounds = report.sounds.len();
+                let kinds = [
+                    (report.frame_verdicts.len().saturating_sub(sounds), "frame"),
+                    (sounds, "sound"),
+                ];
+                let held = kinds.into_iter().filter(|kind| kind.0 > 0);
+                let frames =
+                    Vec::from_iter(held.map(|(count, noun)| counted(count, noun))).join(" and ");
                 let [a, b] = report.seeds;
                 let now = if facts.earlier.is_some() { "was replaced, and now " } else { "" };
                 format!("{baseline} {now}holds {frames} for each of seeds {a} and {b}")
@@ -83,12 +90,18 @@ pub fn word(outcome: GateOutcome, drift: Option<Drift>) -> &'static str {
 pub fn summary(changes: &Changes) -> String {
     let count = |of: fn(&RenderChange) -> usize| changes.renders.iter().map(of).sum::<usize>();
     let total = count(|it| it.before.len().max(it.after.len()));
-    let frames = match count(|it| it.changed.len()) {
-        _ if total == 1 => "the frame".to_owned(),
-        0 | 2 if total == 2 => "both frames".to_owned(),
-        changed if changed == total || changed == 0 => format!("all {total} frames"),
-        changed => format!("{changed} of {total} frames"),
+    let sounds = (count(|it| (&it.changed & &it.sounds).len()), count(|it| it.sounds.len()));
+    let pictures = (count(|it| it.changed.len()) - sounds.0, total.saturating_sub(sounds.1));
+    let has_change = pictures.0 + sounds.0 > 0;
+    let in_words = |((changed, all), noun): ((usize, usize), &str)| match changed {
+        _ if all == 0 || (has_change && changed == 0) => None,
+        _ if all == 1 => Some(format!("the {noun}")),
+        0 | 2 if all == 2 => Some(format!("both {noun}s")),
+        _ if changed == all || changed == 0 => Some(format!("all {all} {noun}s")),
+        _ => Some(format!("{changed} of {all} {noun}s")),
     };
+    let kinds = [(pictures, "frame"), (sounds, "sound")];
+    let frames = Vec::from_iter(kinds.into_iter().filter_map(in_words)).join(" and ");
     match (changes.cause(), changes.tolerance.filter(|_| changes.are_tolerated())) {
         (None, _) => format!("{frames} {} identical", if total == 1 { "is" } else { "are" }),
         (Some(Drift::Noise), _) => format!("the draws changed, and {frames} with them"),
@@ -146,7 +159,7 @@ pub fn diagnostic(changes: &Changes) -> Option<Diagnostic> {
 pub fn frames(changes: &Changes) -> Table {
     let row = |change: &RenderChange| {
         let (before, after) = (change.before.len(), change.after.len());
-        let changed = match change.changed.among(before.max(after)) {
+        let changed = match change.changed.among_with(before.max(after), &change.sounds) {
             _ if change.changed.is_empty() => "none".to_owned(),
             frames if before == after => frames,
             frames => format!("{frames}; {before} became {after}"),

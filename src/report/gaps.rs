@@ -137,6 +137,19 @@ pub fn doubt_in_words(doubt: &Doubt) -> String {
     words.to_owned()
 }
 
+/// Whether it follows from the kind of target and the options alone.
+pub fn is_usual(untested: &Untested) -> bool {
+    matches!(
+        untested,
+        Untested::RepeatOf(_)
+            | Untested::Thorough { .. }
+            | Untested::OtherProcess
+            | Untested::ZeroSeed
+            | Untested::AtOnce { was_asked: false }
+            | Untested::SecondCall
+    )
+}
+
 pub fn untested_in_words(untested: &Untested) -> String {
     let words = match untested {
         Untested::Recorder(words) => words,

@@ -3,14 +3,14 @@
 use itertools::Itertools;
 
 use super::stored::ProbeResult;
-use super::terminal;
-use super::text::{DIM, coloured, printable};
+use super::terminal::{self, Detail};
+use super::text::{DIM, coloured, printable, status};
 use crate::base::Exit;
 use crate::judge::Level;
 
 /// `width` is that of the longest class.
 pub fn skipped(class: &str, cause: &str, width: usize) -> String {
-    format!("{DIM}skipped  {:width$}  {}{DIM:#}\n", printable(class), printable(cause))
+    format!("{DIM}skipped       {:width$}  {}{DIM:#}\n", printable(class), printable(cause))
 }
 
 pub fn checked(result: &ProbeResult, width: usize) -> String {
@@ -35,14 +35,9 @@ pub fn checked(result: &ProbeResult, width: usize) -> String {
             format!("{:16}  {}", "did not run", cause_of(&failure.error)),
         ),
     };
-    let mark = match exit {
-        Exit::Passed => "ok     ",
-        Exit::Inconclusive => "open   ",
-        _ => "FAILED ",
-    };
     format!(
         "{}  {:width$}  {}\n",
-        coloured(exit, mark),
+        coloured(exit, &format!("{:12}", status(exit))),
         printable(class),
         printable(words.trim_end())
     )
@@ -59,6 +54,8 @@ pub fn details(results: &[ProbeResult]) -> String {
     let reports = results.iter().flatten().map(|run| &run.report);
     let failed = reports.filter(|report| report.exit_code == Exit::Failed);
     failed
-        .map(|report| format!("\n{}:\n{}", printable(report.name()), terminal::check(report)))
+        .map(|report| {
+            format!("\n{}:\n{}", printable(report.name()), terminal::check(report, Detail::Brief))
+        })
         .join("")
 }

@@ -34,11 +34,11 @@ pub fn rows(facts: &Facts) -> Vec<NodeRow> {
     facts.nodes.iter().map(row).collect()
 }
 
-/// `count` is the number of frames.
-pub fn as_table(rows: &[NodeRow], count: usize) -> Table {
+pub fn as_table(report: &super::Report) -> Table {
+    let rows = &report.nodes;
     let row = |NodeRow { node, input, reaches, ignored }: &NodeRow| {
         let reach = match (reaches.is_empty(), ignored) {
-            (false, _) => format!("yes: {}", reaches.among(count)),
+            (false, _) => format!("yes: {}", report.name_of(reaches)),
             (true, true) => "no, but the node's noise does".to_owned(),
             (true, false) => "no".to_owned(),
         };

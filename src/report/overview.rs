@@ -17,7 +17,7 @@ pub struct Overview<'a> {
     pub name: &'a str,
     /// The answer in a word, and in a sentence.
     pub word: &'a str,
-    pub sentence: &'a str,
+    pub sentence: String,
     pub unmet: &'a [String],
     pub exit: Exit,
     pub seconds: f64,

@@ -120,7 +120,7 @@ pub fn early_difference(pair: &Pair) -> String {
 
 pub fn difference_in_words(pair: &Pair) -> String {
     let [reference, other] = side_names(pair);
-    let frames = pair.contrast.changed.among(pair.other.places.len());
+    let frames = pair.other.name_of(&pair.contrast.changed);
     format!("{other} differs from {reference} in {frames}")
 }
 

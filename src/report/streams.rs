@@ -66,16 +66,27 @@ impl StreamRow {
         self.origin.map_or("unknown".to_owned(), |origin| origin.to_string())
     }
 
+    /// Whether it bears on the answer: its noise may reach a frame, or it has a seed that no row uses.
+    pub fn is_telling(&self, report: &Report) -> bool {
+        let is_seeded = |row: &Self| row.origin == Some(Origin::Seeded);
+        let has_noise = |row: &Self| row.draws > row.weights + row.setup;
+        let is_seed_used = report.streams.iter().any(|row| is_seeded(row) && has_noise(row));
+        match &self.reaches {
+            Some(frames) if !frames.is_empty() => true,
+            _ if is_seeded(self) => has_noise(self) || !is_seed_used,
+            reaches => reaches.is_none() && has_noise(self),
+        }
+    }
+
     /// Whether its draws move the frames, and which.
     pub fn reach_in_words(&self, report: &Report) -> String {
-        let total = report.frame_verdicts.len();
         match &self.reaches {
             Some(frames) if frames.is_empty() => "no".to_owned(),
-            Some(frames) => format!("yes: {}", frames.among(total)),
+            Some(frames) => format!("yes: {}", report.name_of(frames)),
             None if self.setup == self.draws => "not taken for noise".to_owned(),
             None if self.weights + self.setup == self.draws => "only as weights".to_owned(),
             None if self.origin == Some(Origin::Seeded) && !report.between_seeds.is_empty() => {
-                format!("the seed moves {}", report.between_seeds.among(total))
+                format!("the seed moves {}", report.name_of(&report.between_seeds))
             }
             None => "not tested by itself".to_owned(),
         }

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::check::InjectedSeed;
-use super::gaps::{doubt_in_words, stop_in_words, trust_option, untested_in_words};
+use super::gaps::{doubt_in_words, is_usual, stop_in_words, trust_option, untested_in_words};
 use crate::base::Seeds;
 use crate::facts::{Doubt, FactorKind, Facts, SeedFault};
 use crate::frames::FrameSet;
@@ -11,6 +11,9 @@ use crate::judge::{Verdict, files_that_ignore_the_seed, files_that_leak, unprove
 use crate::protocol::{Fate, Role, Seeder};
 use crate::stats;
 use crate::trace::Source;
+
+const NEVER_TESTED: &str =
+    "noise stored in a file, a rare race, a branch that these inputs do not take";
 
 /// Why the facts give their verdict, in one sentence.
 pub fn verdict_in_words(facts: &Facts) -> String {
@@ -73,7 +76,7 @@ fn reason(facts: &Facts) -> String {
     let Seeds(a, b) = facts.seeds;
     let verdict = Verdict::of(facts);
     let own = verdict.frames(facts);
-    let frames = own.among(facts.frames.count);
+    let frames = facts.name_of(&own);
     let same = match facts.frames.count {
         _ if facts.first.trace.has_no_seed_input() => {
             "no input is a seed, the output repeats".to_owned()
@@ -81,8 +84,10 @@ fn reason(facts: &Facts) -> String {
         _ if !facts.frames.seed_only_echoed.is_empty() => {
             format!("seeds {a} and {b} differ only in what looks like the seed itself, written out")
         }
-        1 => format!("seeds {a} and {b} give the same frame"),
-        count => format!("seeds {a} and {b} give the same {count} frames"),
+        count => format!(
+            "seeds {a} and {b} give the same {}",
+            outputs_in_words(count, facts.first.sounds().len())
+        ),
     };
     match verdict {
         Verdict::Deterministic if !facts.gaps.trusted.is_empty() => {
@@ -103,7 +108,7 @@ fn reason(facts: &Facts) -> String {
             format!("{same} by chance: other values of the seeded draws move {frames}")
         }
         Verdict::SeedSensitive => {
-            let changed = facts.frames.between_seeds.among(facts.frames.count);
+            let changed = facts.name_of(&facts.frames.between_seeds);
             format!("seed {a} repeats, and seed {b} changes {changed}")
         }
         Verdict::Inconclusive => match facts.gaps.doubts.first() {
@@ -169,9 +174,22 @@ fn reason(facts: &Facts) -> String {
     }
 }
 
+/// `count` outputs, of which some are `sounds`, as words that follow "the same".
+fn outputs_in_words(count: usize, sounds: usize) -> String {
+    let named = |(count, noun): (usize, &str)| match count {
+        0 => None,
+        1 => Some(noun.to_owned()),
+        _ => Some(format!("{count} {noun}s")),
+    };
+    [(count.saturating_sub(sounds), "frame"), (sounds, "sound")]
+        .into_iter()
+        .filter_map(named)
+        .join(" and ")
+}
+
 /// The sentence for `seed-ignored`. `same` says that the two seeds agree.
 fn ignored(facts: &Facts, ignored: &FrameSet, same: &str) -> String {
-    let (frames, Seeds(a, b)) = (ignored.among(facts.frames.count), facts.seeds);
+    let (frames, Seeds(a, b)) = (facts.name_of(ignored), facts.seeds);
     if ignored.is_empty() {
         let files = files_that_ignore_the_seed(facts).join(" and ");
         format!("seeds {a} and {b} give the same frames, but there is noise in {files}")
@@ -261,6 +279,12 @@ pub fn not_tested(facts: &Facts) -> Vec<String> {
         let ops = "the ops within compiled code: `--locate` is slow, and turns compilation off";
         all.push(ops.to_owned());
     }
-    all.push("noise stored in a file, a rare race, a branch that these inputs do not take".into());
+    all.push(NEVER_TESTED.to_owned());
     all.into_iter().unique().collect()
+}
+
+/// Those of [`not_tested`] that say nothing about this renderer.
+pub fn usually_not_tested(facts: &Facts) -> Vec<String> {
+    let usual = facts.gaps.untested.iter().filter(|untested| is_usual(untested));
+    usual.map(untested_in_words).chain([NEVER_TESTED.to_owned()]).unique().collect()
 }

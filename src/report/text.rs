@@ -36,9 +36,24 @@ pub fn coloured(exit: Exit, word: &str) -> String {
     format!("{style}{word}{style:#}")
 }
 
+/// `PASS`, `FAIL` or `INCONCLUSIVE`.
+pub fn status(exit: Exit) -> &'static str {
+    match exit {
+        Exit::Passed => "PASS",
+        Exit::Inconclusive => "INCONCLUSIVE",
+        _ => "FAIL",
+    }
+}
+
+/// The status, and then the answer in a word unless that is the same.
+pub fn title(exit: Exit, word: &str) -> String {
+    let status = status(exit);
+    if status.eq_ignore_ascii_case(word) { status.to_owned() } else { format!("{status} {word}") }
+}
+
 /// The first line of a report.
 pub fn answer(exit: Exit, word: &str, sentence: &str) -> String {
-    format!("{}  {}\n", coloured(exit, word), printable(sentence))
+    format!("{}: {}\n", coloured(exit, &title(exit, word)), printable(sentence))
 }
 
 /// The last line of a report. `work` is a count, such as `4 renders`.

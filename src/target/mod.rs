@@ -61,6 +61,8 @@ pub struct Target {
     pub is_warm: bool,
     /// The names of the programs and libraries that the user vouches for.
     pub trust: Vec<String>,
+    /// By the resolved path of a Python file, the patched copy that is run in its place.
+    pub patched_sources: BTreeMap<PathBuf, PathBuf>,
 }
 
 #[derive(Default)]
@@ -152,6 +154,7 @@ impl Target {
             random_seed: None,
             args: how.args.into_iter().collect(),
             call_argument: None,
+            patched_sources: BTreeMap::new(),
             device: how.device,
             // A launcher need not pass on the input, through which trials are asked for.
             is_warm: !how.fresh && (!is_command || server.is_some()) && how.launcher.is_none(),

@@ -318,6 +318,12 @@ impl Trace {
         self.chains.get(&stream.chain?)
     }
 
+    /// The chain that made the generator of a stream which nothing has seeded. The stream may be of
+    /// another trial.
+    pub fn maker_of(&self, stream: &Stream) -> Option<&Chain> {
+        self.chain(self.stream(stream.id)?.made?)
+    }
+
     /// The sources that are not set aside as weights or as a library's set-up.
     pub fn noise(&self) -> impl Iterator<Item = &Source> {
         self.sources.iter().filter(|source| source.is_noise())

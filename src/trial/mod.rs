@@ -15,6 +15,7 @@ mod run_dir;
 mod spec;
 mod turn;
 
+use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
 pub use self::determinism_errors::DeterminismErrors;
@@ -65,6 +66,11 @@ pub struct Trial {
 }
 
 impl Trial {
+    /// The places of the sounds among its frames.
+    pub fn sounds(&self) -> FrameSet {
+        self.frames.iter().positions(|frame| frame.is_sound).collect()
+    }
+
     /// The trial with this trace. Its list of single draws is kept only where a report needs it.
     pub fn with_trace(self, mut trace: Trace) -> Self {
         if !self.spec.describes_itself() {

@@ -97,6 +97,7 @@ pub fn plan_for(target: &Target, spec: &Spec) -> Plan {
         warn_only: spec.warn_only,
         flag_lines: spec.torch.map(|it| spec.flags.python(it, spec.warn_only)).unwrap_or_default(),
         noted_ops: Vec::new(),
+        patched_sources: target.patched_sources.clone(),
         locate: spec.ops.clone().map(|ops| Locate {
             capture: if let Ops::Capture(suspect) = ops { Some(suspect) } else { None },
             ignored: names(IGNORED_OPS),

@@ -80,7 +80,13 @@ def examine(case: Case, folder: Path) -> Answer:
         return failure("not-built", error)
     try:
         evidence = folder / "evidence"
-        result = seedprobe.check(setup.renderer, device="cpu", run_dir=evidence, **setup.inputs)
+        result = seedprobe.check(
+            setup.renderer,
+            device="cpu",
+            run_dir=evidence,
+            patch=folder / "fix.patch",
+            **setup.inputs,
+        )
     except Exception as error:
         return failure("refused" if isinstance(error, seedprobe.Error) else "raised", error)
     (folder / "report.txt").write_text(f"{result}\n")
@@ -89,7 +95,8 @@ def examine(case: Case, folder: Path) -> Answer:
         for it in result.findings
         if it.level != "note"
     ]
-    return {"outcome": result.verdict, "findings": findings}
+    patch = [f"patch: {result.json['patch']['summary']}"] if findings else []
+    return {"outcome": result.verdict, "findings": findings + patch}
 
 
 def failure(outcome: str, error: Exception) -> Answer:

@@ -6,6 +6,7 @@
 #[path = "../driver/mod.rs"]
 mod driver;
 
+mod advice;
 mod animations;
 mod bad_frames;
 mod bad_input;

@@ -143,7 +143,23 @@ pub fn describe<'e>(
     let is_skipped = |source: &Source| in_last_call(source).next().is_none();
     let skipped = || in_calls(own).find(|source| is_skipped(source));
     let source = differing.min_by_key(|source| origins.get(source.key.stream)).or_else(skipped);
-    let noise = source.map(|source| KeptNoise {
+    let is_drawn_again = |source: &Source| {
+        trace
+            .sources
+            .iter()
+            .any(|twin| twin.key.chain == source.key.chain && twin.call == trace.calls)
+    };
+    let used_up_by = |source: &Source| {
+        let earlier = own.sources.iter().filter(|other| other.position < source.position);
+        let mut of_stream = earlier.filter(|other| other.key.stream == source.key.stream);
+        let is_seeded_anew = |twin: &Source| trace.stream_of(twin).call == twin.call;
+        let once = of_stream.find(|other| other.call > 0 && !is_drawn_again(other));
+        once.filter(|_| in_last_call(source).any(is_seeded_anew)).map(|once| own.chain_of(once))
+    };
+    // What is not drawn again may only have shifted the noise that is.
+    let shifted = in_calls(own).find(|it| !is_drawn_alike(it) && used_up_by(it).is_some());
+    let noise = shifted.or(source).map(|source| KeptNoise {
+        used_up_by: used_up_by(source),
         draw: own.chain_of(source),
         seeding: own.seeding_of(own.stream_of(source)),
         is_skipped: is_skipped(source),

@@ -97,6 +97,7 @@ pub fn test_cache<'e>(lab: &mut Lab<'e>, control: &Control<'e>) -> Step<()> {
         }
         let persisting = again.iter().find(|source| trace.stream_of(source).call < source.call);
         let noise = persisting.map(|source| KeptNoise {
+            used_up_by: None,
             draw: trace.chain_of(source),
             seeding: trace.seeding_of(trace.stream_of(source)),
             is_skipped: false,

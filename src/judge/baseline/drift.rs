@@ -67,6 +67,9 @@ pub struct RenderChange {
     pub drift: Option<Drift>,
     pub before: Vec<FrameHash>,
     pub after: Vec<FrameHash>,
+    /// The places of the sounds in `after`.
+    #[serde(default)]
+    pub sounds: FrameSet,
     /// With those that only one side has.
     pub changed: FrameSet,
     /// Those of them whose earlier values were at hand.
@@ -200,6 +203,8 @@ impl RenderChange {
             drift: (!changed.is_empty()).then_some(cause),
             before: before.frames_in_order_of(after),
             after: frames.to_vec(),
+            sounds: (after.frames.len().saturating_sub(after.sounds.unwrap_or(0))..frames.len())
+                .collect(),
             has_new_sound: frames.len() < after.frames.len(),
             changed,
             compared: FrameSet::default(),

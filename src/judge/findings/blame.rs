@@ -1,13 +1,17 @@
 //! Sorts the culprits among the findings that blame a draw, so that each has one explanation.
 
-use super::{Code, Facts, Finding, Level};
+use itertools::Itertools;
+
+use super::constants::{constant_of, is_shared};
+use super::{Code, Facts, Finding, Level, is_regulariser, remedies};
 use crate::facts::Culprit;
 use crate::frames::FrameSet;
-use crate::protocol::{Chain, Id, Role};
-use crate::trace::{Origin, Stream, Trace};
+use crate::judge::{HELPERS_DRAW, SAME_FIX};
+use crate::protocol::{Chain, Id, Role, Site};
+use crate::trace::{Origin, Source, Stream, Trace};
 
-/// The label of a line that draws for its caller.
-pub const HELPERS_DRAW: &str = "the draw itself";
+/// How many more draws with a culprit's cause are shown.
+const MOST_OTHER_DRAWS: usize = 24;
 
 /// Why the seed does not reach a culprit's frames.
 #[derive(Clone, Copy)]
@@ -23,7 +27,7 @@ pub enum LostSeed<'e> {
 pub struct Blame<'f, 'e> {
     pub culprit: &'f Culprit<'e>,
     frames: FrameSet,
-    total: usize,
+    facts: &'f Facts<'e>,
 }
 
 /// The culprits in frames that the seed does not move.
@@ -72,8 +76,7 @@ pub fn beside_seed<'f, 'e>(facts: &'f Facts<'e>, origin: Origin) -> Vec<Blame<'f
 /// The culprits in outputs that are not decoded.
 fn in_files<'f, 'e>(facts: &'f Facts<'e>) -> impl Iterator<Item = Blame<'f, 'e>> {
     let culprits = facts.draws.culprits.iter().filter(|culprit| !culprit.files.is_empty());
-    let total = facts.frames.count;
-    culprits.map(move |culprit| Blame { culprit, frames: FrameSet::default(), total })
+    culprits.map(move |culprit| Blame { culprit, frames: FrameSet::default(), facts })
 }
 
 /// Each culprit with the frames that `select` takes from its own, unless that leaves none.
@@ -81,23 +84,16 @@ pub fn blames<'f, 'e>(
     facts: &'f Facts<'e>,
     select: impl Fn(&FrameSet) -> FrameSet,
 ) -> impl Iterator<Item = Blame<'f, 'e>> {
-    let total = facts.frames.count;
     let all = facts.draws.culprits.iter();
-    all.map(move |culprit| Blame { culprit, frames: select(&culprit.frames), total })
+    all.map(move |culprit| Blame { culprit, frames: select(&culprit.frames), facts })
         .filter(|blame| !blame.frames.is_empty())
 }
 
 impl Blame<'_, '_> {
-    /// A finding at the draw, with its proof and with the line that seeded its generator.
+    /// A finding at the line to change, with its proof and with every other line that plays a part.
     pub fn at_draw(&self, code: Code, level: Level, message: &str) -> Finding {
-        let Culprit { trace, origin, .. } = self.culprit;
-        let stream = self.culprit.stream();
-        let state = match (origin, stream.by) {
-            (Origin::Unseeded, None) => "which nothing has seeded",
-            (Origin::Unseeded, Some(_)) => "whose seed changes from run to run",
-            (_, None) => "which starts alike in every run",
-            (_, Some(_)) => "which gets the same seed in every run",
-        };
+        let (trace, stream, chain) =
+            (self.culprit.trace, self.culprit.stream(), self.culprit.chain());
         if stream.id == Id::HASH_SEED {
             let message = "the frames follow the hashes of strings, as the order of a set does";
             return self.finding(code, level, message);
@@ -106,24 +102,92 @@ impl Blame<'_, '_> {
             let message = "the frames follow bash's `$RANDOM`, which is given a constant";
             return self.finding(code, level, message);
         }
-        let sites = &self.culprit.chain().sites;
-        let holder = sites.iter().find(|site| site.has_generator);
+        let mut finding =
+            Finding { node: chain.node.clone(), ..self.finding(code, level, message) };
+        finding.repair.cause = Some(self.cause());
+        finding = match self.start_to_change() {
+            Some((sites, label)) => {
+                finding.repair.draw.clone_from(&chain.sites);
+                finding.at_sites(sites, label).see_own(chain, "the noise is drawn here")
+            }
+            None => self.at_the_draw_itself(finding),
+        };
+        finding = finding
+            .see_own(trace.seeding_of(stream), "its generator is seeded here")
+            .see_own(self.late_seeding(), "its generator gets the seed only here")
+            .remedies(remedies::for_draw(self.facts, trace, self.culprit.source()));
+        for source in self.other_draws() {
+            let other = trace.chain_of(source);
+            finding = finding
+                .see_site(other.sites.get(other.helpers()), SAME_FIX)
+                .remedies(remedies::for_draw(self.facts, trace, source));
+        }
+        finding
+    }
+
+    /// The line that gives the seed to the culprit's generator, if it does so only after the draw.
+    pub fn late_seeding(&self) -> Option<&Chain> {
+        remedies::late_seeding(self.facts, self.culprit.trace, self.culprit.source())
+    }
+
+    /// What the culprits that one edit mends have in common: a constant, or else their generator.
+    fn cause(&self) -> Id {
+        let stream = self.culprit.stream();
+        if let Some(constant) = constant_of(self.facts, stream.id) {
+            return constant.id;
+        }
+        let start = self.start_to_change().and_then(|(sites, _)| sites.first());
+        start.map_or(stream.id, |site| Id::default().with(&site.to_string()))
+    }
+
+    /// The lines at which the generator starts, with their label, if the edit belongs there.
+    fn start_to_change(&self) -> Option<(&[Site], String)> {
+        let (stream, survey) = (self.culprit.stream(), &self.facts.first.trace);
+        if let Some(constant) = constant_of(self.facts, stream.id) {
+            let label = "gives a constant to every generator that draws below".to_owned();
+            return is_shared(self.facts, &constant).then_some((constant.sites, label));
+        }
+        let from_system = self.culprit.trace.seeding_of(stream).filter(|_| stream.entropy);
+        let start = survey.maker_of(stream).or(from_system)?.own_sites();
+        let label = match stream.is_global() {
+            true => format!("seeds {} at random", stream.name),
+            false => format!("makes a {} with no seed", stream.name),
+        };
+        let is_the_draw = start.first() == self.culprit.chain().site() && stream.by.is_some();
+        (!start.is_empty() && !is_the_draw).then_some((start, label))
+    }
+
+    fn at_the_draw_itself(&self, finding: Finding) -> Finding {
+        let (stream, chain) = (self.culprit.stream(), self.culprit.chain());
+        let state = match (self.culprit.origin, stream.by) {
+            _ if self.late_seeding().is_some() => "before that gets the seed",
+            (Origin::Unseeded, None) => "which nothing has seeded",
+            (Origin::Unseeded, Some(_)) => "whose seed changes from run to run",
+            (_, None) => "which starts alike in every run",
+            (_, Some(_)) => "which gets the same seed in every run",
+        };
+        let holder = chain.sites.iter().find(|site| site.has_generator);
         let holder = holder.filter(|_| stream.name.starts_with("torch default"));
-        // A helper that is given no generator is not at fault, so the fix goes where it is called.
-        let helpers = sites.iter().take_while(|site| site.forwards_none).count();
-        let helpers = if helpers < sites.len() { helpers } else { 0 };
-        let verb =
-            if helpers == 0 { "draws from" } else { "passes no generator, so this draws from" };
-        let node = self.culprit.chain().node.clone();
-        let of_same_node = self.culprit.same_cause.iter().map(|source| trace.chain_of(source));
-        let of_same_node = of_same_node.filter(|chain| node.is_some() && chain.node == node);
-        let finding = Finding { node: node.clone(), ..self.finding(code, level, message) }
-            .at_sites(&sites[helpers..], format!("{verb} {}, {state}", stream.name))
+        let (helpers, own) = chain.sites.split_at(chain.helpers());
+        let verb = if helpers.is_empty() { "draws" } else { "passes no generator, and so draws" };
+        finding
+            .at_sites(own, format!("{verb} from {}, {state}", stream.name))
             .see_site(holder, "has a generator, and does not pass it on")
-            .see_site(sites[..helpers].first(), HELPERS_DRAW)
-            .see(trace.seeding_of(stream), "its generator is seeded here");
-        of_same_node
-            .fold(finding, |finding, chain| finding.see(chain, "this draw needs the same fix"))
+            .see_site(helpers.first(), HELPERS_DRAW)
+    }
+
+    /// The noise that the same fix mends, one source for each call chain. The layers of a model are left
+    /// out, as they share one line to change.
+    fn other_draws(&self) -> impl Iterator<Item = &Source> {
+        let Culprit { trace, same_cause, .. } = self.culprit;
+        let is_shown = |source: &&Source| {
+            source.role == Role::Noise
+                && !source.is_key()
+                && !is_regulariser(trace, source)
+                && !self.facts.draws.is_idle(source)
+        };
+        let shown = same_cause.iter().copied().filter(is_shown);
+        shown.unique_by(|source| source.key.chain).take(MOST_OTHER_DRAWS)
     }
 
     /// The usual advice, unless the culprit is of a kind that needs other.
@@ -139,6 +203,11 @@ impl Blame<'_, '_> {
                 "these weights are never replaced; seed before the model is built, or is a layer \
                  missing from the checkpoint?"
             }
+            _ if self.late_seeding().is_some() => "move the seeding to before this draw",
+            _ if self.culprit.origin == Origin::Unseeded && self.start_to_change().is_some() => {
+                let chain = self.culprit.chain();
+                return help_at(self.culprit.trace, chain, "give this line the caller's seed");
+            }
             _ => return help_at(self.culprit.trace, self.culprit.chain(), usual),
         };
         advice.to_owned()
@@ -153,7 +222,7 @@ impl Blame<'_, '_> {
         };
         let with = if *alone { "alone" } else { "and the other culprits" };
         let frames =
-            if files.is_empty() { self.frames.among(self.total) } else { files.join(" and ") };
+            if files.is_empty() { self.facts.name_of(&self.frames) } else { files.join(" and ") };
         let pinned = pinning_mends.map(|count| match count {
             1 if same_cause.is_empty() => format!("{them} alone"),
             1 => "all the draws that the same fix reaches".to_owned(),

@@ -65,7 +65,7 @@ fn avoided(facts: &Facts, draw: &Chain) -> Finding {
         Level::Note,
         "a repeat came from a cache, so each trial had a new server",
     )
-    .at(draw, "only the first request draws this")
+    .at(draw, "draws only in the first request")
     .proof(format!("seed {seed} drew noise once, and gave the same frames again without it"))
     .help("turn the cache off for a faster probe")
 }

@@ -48,7 +48,7 @@ fn of_other_frames(facts: &Facts) -> Option<Finding> {
     let CallOrder { seed, after, frames, noise, .. } = order;
     let level = if frames.is_empty() { Level::Warning } else { Level::Error };
     let finding = Finding::new(Code::CallOrder, level, RULE.summary).frames(frames.clone());
-    let (calls, changed) = (calls_with(after), frames.among(facts.frames.count));
+    let (calls, changed) = (calls_with(after), facts.name_of(frames));
     let proof = format!("after {calls}, seed {seed} differs from its first call in {changed}");
     let proof = match order.rerun {
         Some(node) => format!(
@@ -72,13 +72,23 @@ fn of_other_frames(facts: &Facts) -> Option<Finding> {
 }
 
 fn of_noise(finding: Finding, order: &CallOrder, noise: &KeptNoise) -> Finding {
-    let &KeptNoise { draw, seeding, is_skipped } = noise;
+    let &KeptNoise { draw, seeding, is_skipped, used_up_by } = noise;
+    if let Some(once) = used_up_by {
+        return finding
+            .at_sites(
+                once.own_sites(),
+                "draws only in the first call, which shifts all later noise",
+            )
+            .see(draw, "the noise is drawn here")
+            .see_own(seeding, "its generator is seeded here")
+            .help("build this part before the seeding, or seed again after it");
+    }
     if is_skipped {
-        let label = "a later call does not draw this again, so its noise is kept";
+        let label = "draws only in the first call, so its noise is kept";
         return finding.at(draw, label).help("draw the noise anew in every call");
     }
     finding
-        .at(draw, "in a later call, this generator does not start from the same state")
+        .at(draw, "draws from another state of its generator in a later call")
         .see(seeding, "its generator is seeded here")
         .help(help_at(
             order.trace,

@@ -34,7 +34,10 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let found = diverging.map(|source| {
         let (stream, api) = (trace.stream_of(source), trace.api_of(source));
         Finding::new(Code::DivergingRanks, Level::Error, RULE.summary)
-            .at(trace.chain_of(source), format!("each rank's {} is in another state", stream.name))
+            .at(
+                trace.chain_of(source),
+                format!("draws from another state of {} in each rank", stream.name),
+            )
             .see(trace.seeding_of(stream), "it is seeded here")
             .proof(format!("the ranks' `{api}` calls start from different states"))
             .help("choose the seed once, and give it to every rank")

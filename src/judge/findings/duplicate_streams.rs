@@ -33,7 +33,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
             _ => ("two workers".to_owned(), "give each worker a seed of its own"),
         };
         let finding = Finding::new(Code::DuplicateStreams, level, RULE.summary)
-            .at(trace.chain_of(later), format!("{who} draw the same from {}", stream.name))
+            .at(trace.chain_of(later), format!("draws the same from {} in {who}", stream.name))
             .see(trace.seeding_of(stream), "their generators are seeded here")
             .proof(format!("their `{}` calls start from the same state", trace.api_of(later)))
             .help(help);

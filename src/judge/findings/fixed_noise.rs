@@ -40,7 +40,7 @@ fn outweighing(facts: &Facts) -> String {
     let lead = "this noise is the same for every seed, and outweighs the seed";
     match facts.frames.seed_share.filter(|&share| share < LEAST_SHARE) {
         Some(share) => format!("{lead}, whose share is {share:.2}"),
-        None => format!("{lead} in {}", facts.frames.outweighed.among(facts.frames.count)),
+        None => format!("{lead} in {}", facts.name_of(&facts.frames.outweighed)),
     }
 }
 

@@ -15,7 +15,7 @@ pub const RULE: Rule = Rule {
 fn find(facts: &Facts) -> Vec<Finding> {
     let unproved = unproved_frames(facts);
     if !unproved.is_empty() && !facts.frames.with_seed.is_empty() {
-        let message = format!("the seed does not move {}", unproved.among(facts.frames.count));
+        let message = format!("the seed does not move {}", facts.name_of(&unproved));
         let finding = Finding::new(Code::FramesUnmoved, Level::Warning, message)
             .proof("part of the renderer cannot be watched, so there may be noise there that ignores the seed")
             .help("check that those frames are meant to stay as they are");
@@ -25,11 +25,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
     if frames.is_empty() || facts.frames.with_seed.is_empty() {
         return Vec::new();
     }
-    let mut place = frames.among(facts.frames.count);
-    if frames.iter().all(|frame| facts.first.frames.get(frame).is_some_and(|it| it.is_sound)) {
-        place = format!("the sound, which counts as {place}");
-    }
-    let message = format!("the seed does not move {place}");
+    let message = format!("the seed does not move {}", facts.name_of(&frames));
     let finding = Finding::new(Code::FramesUnmoved, Level::Note, message);
     vec![
         finding

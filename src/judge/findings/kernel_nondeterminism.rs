@@ -28,7 +28,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
     if facts.frames.unsteady.is_empty() || (may_be_draws && !has_place) {
         return Vec::new();
     }
-    let frames = facts.frames.unsteady.among(facts.frames.count);
+    let frames = facts.name_of(&facts.frames.unsteady);
     let mut proof =
         format!("with the same draws, values in {frames} differ by {}", facts.repeats.noise);
     if facts.has_seed() {

@@ -1,9 +1,10 @@
 //! The findings, one to a file, each with its explanation beside the rule that raises it.
 
 mod blame;
+mod constants;
 mod equal_draws;
+mod remedies;
 
-pub use self::blame::HELPERS_DRAW;
 pub use self::call_order::of_later_failure;
 pub use self::train_mode::is_regulariser;
 use super::{Finding, Level, Verdict};
@@ -45,6 +46,7 @@ codes! {
     WrongGenerator in wrong_generator,
     CachedOutput in cached_output,
     UnseededDraw in unseeded_draw,
+    IgnoredGenerator in ignored_generator,
     TrainMode in train_mode,
     KernelNondeterminism in kernel_nondeterminism,
     FixedNoise in fixed_noise,

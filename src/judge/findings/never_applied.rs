@@ -27,7 +27,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
 
 fn of_node(facts: &Facts, NodeSeed { input, ignored, .. }: &NodeSeed) -> Option<Finding> {
     let IgnoredSeed { trace, source, frames } = ignored.as_ref()?;
-    let (name, moved) = (&input.input, frames.among(facts.frames.count));
+    let (name, moved) = (&input.input, facts.name_of(frames));
     let finding = Finding::new(
         Code::NeverApplied,
         Level::Error,

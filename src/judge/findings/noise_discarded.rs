@@ -18,7 +18,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
         return Vec::new();
     };
     let finding = Finding::new(Code::NoiseDiscarded, Level::Note, RULE.summary)
-        .at(chain, "the first draw")
+        .at(chain, "makes the first draw")
         .proof("other values for the draws change no frame");
     vec![finding]
 }

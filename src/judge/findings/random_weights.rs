@@ -18,9 +18,9 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let is_not_noise = |weights: &&RandomWeights| !facts.frames.with_fixed.covers(&weights.frames);
     let found = facts.draws.telling_weights().filter(is_not_noise).into_iter().map(|RandomWeights { chain, frames, .. }| {
         Finding::new(Code::RandomWeights, Level::Note, RULE.summary)
-            .at(*chain, "the first of them is drawn here")
+            .at(*chain, "draws the first of the random weights")
             .frames(frames.clone())
-            .proof(format!("other initial weights change {}", frames.among(facts.frames.count)))
+            .proof(format!("other initial weights change {}", facts.name_of(frames)))
             .help("load a checkpoint; if the renderer optimises or starts from these, they are noise that the seed misses")
     });
     found.collect()

@@ -37,7 +37,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
         let raised = trace.raised.filter(|_| *has_failed).and_then(|id| trace.chain(id));
         return vec![
             Finding { message, ..finding }
-                .at(raised, "raises an error only then")
+                .at(raised, "raises an error only beside other requests")
                 .proof(proof)
                 .help(help),
         ];

@@ -1,6 +1,6 @@
 //! `train-mode`: dropout or the like is on at inference.
 
-use super::{Code, Facts, Finding, Level, Rule, Verdict, blame};
+use super::{Code, Facts, Finding, Level, Rule, Verdict, blame, remedies};
 use crate::trace::{Origin, Source, Trace};
 
 pub const RULE: Rule = Rule {
@@ -50,6 +50,7 @@ fn active(facts: &Facts) -> Option<Finding> {
     let api = trace.api_of(source);
     let finding = Finding::new(Code::TrainMode, Level::Warning, message(api))
         .at_source(trace, source)
+        .remedies(remedies::for_draw(facts, trace, source))
         .proof("it draws while the frames are rendered, which it does only in training mode")
         .help(help(api));
     Some(finding)

@@ -39,12 +39,12 @@ fn find(facts: &Facts) -> Vec<Finding> {
 fn proof_of_a_fault(facts: &Facts) -> Option<String> {
     let Facts { frames, repeats, seeds, .. } = facts;
     if !frames.with_unseeded.is_empty() {
-        let moved = frames.with_unseeded.among(frames.count);
+        let moved = facts.name_of(&frames.with_unseeded);
         Some(format!("other values for the unseeded draws change {moved}"))
     } else if repeats.outputs > 1 || frames.vary() {
         Some(format!("two renders with seed {} differ", seeds.0))
     } else if Verdict::of(facts).exit() == Exit::Failed || !frames.outweighed.is_empty() {
-        let moved = frames.with_fixed.among(frames.count);
+        let moved = facts.name_of(&frames.with_fixed);
         Some(format!(
             "noise that is the same for every seed changes {moved}, and more than the seed does"
         ))

@@ -13,7 +13,7 @@ pub const RULE: Rule = Rule {
 
 fn find(facts: &Facts) -> Vec<Finding> {
     let findings = facts.memory.iter().map(|memory| {
-        let frames = memory.frames.among(facts.frames.count);
+        let frames = facts.name_of(&memory.frames);
         Finding::new(Code::UninitialisedMemory, Level::Error, RULE.summary)
             .at(memory.chain, "takes memory that is not filled before it is read")
             .frames(memory.frames.clone())

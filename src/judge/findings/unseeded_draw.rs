@@ -23,7 +23,11 @@ const PASS_THE_GENERATOR: &str =
 fn find(facts: &Facts) -> Vec<Finding> {
     let leak = |blame: Blame| {
         let is_train_mode = is_regulariser(blame.culprit.trace, blame.culprit.source());
-        let finding = blame.at_draw(Code::UnseededDraw, Level::Error, "this draw escapes the seed");
+        let message = match blame.late_seeding() {
+            Some(_) => "this draw is made before its generator gets the seed",
+            None => "this draw escapes the seed",
+        };
+        let finding = blame.at_draw(Code::UnseededDraw, Level::Error, message);
         (!is_train_mode).then(|| finding.help(blame.help(PASS_THE_GENERATOR)))
     };
     let leaks = blame::beside_seed(facts, Origin::Unseeded).into_iter().filter_map(leak);

@@ -18,7 +18,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let trace = &facts.first.trace;
     let seeded = facts.draws.origins.noise(trace, Origin::Seeded);
     let finding = Finding::new(Code::WeakSeed, Level::Warning, RULE.summary)
-        .at(seeded.first().map(|source| trace.chain_of(source)), "the first seeded draw")
+        .at(seeded.first().map(|source| trace.chain_of(source)), "makes the first seeded draw")
         .frames(facts.frames.with_seed.clone())
         .proof(format!("another seed changes values by {}", facts.frames.seed_effect))
         .help("check what this noise is multiplied by");

@@ -16,7 +16,9 @@ fn find(facts: &Facts) -> Vec<Finding> {
     let found = blame::without_seed(facts).into_iter().filter_map(|(blame, cause)| {
         let LostSeed::WrongGenerator(has_seed) = cause else { return None };
         let name = &has_seed.name;
-        let (message, help) = if has_seed.generator == blame.culprit.stream().generator {
+        let (message, help) = if has_seed.generator == blame.culprit.stream().generator
+            || blame.late_seeding().is_some()
+        {
             let help = "give the generator the seed before this draw too".to_owned();
             ("the noise is drawn before its generator gets the seed", help)
         } else {
@@ -25,7 +27,7 @@ fn find(facts: &Facts) -> Vec<Finding> {
         };
         let finding = blame
             .at_draw(Code::WrongGenerator, Level::Error, message)
-            .see(blame.culprit.trace.seeding_of(has_seed), format!("{name} gets the seed"))
+            .see_own(blame.culprit.trace.seeding_of(has_seed), format!("{name} gets the seed"))
             .help(blame.help(&help));
         Some(finding)
     });

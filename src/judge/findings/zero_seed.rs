@@ -1,7 +1,10 @@
 //! `zero-seed`: seed 0 is taken as no seed.
 
+use super::remedies::remedy;
 use super::{Code, Facts, Finding, Level, Rule};
 use crate::facts::SeedFault;
+use crate::judge::Action;
+use crate::trace::Stream;
 
 pub const RULE: Rule = Rule {
     summary: "seed 0 is taken as no seed",
@@ -28,7 +31,9 @@ fn find(facts: &Facts) -> Vec<Finding> {
             }
             None => finding.at(*place, GETS_OTHERS),
         };
+        let accepting = |chain| remedy(facts, Action::AcceptZero, chain, &Stream::default());
         let finding = finding
+            .remedies(clock.iter().chain(place).copied().map(accepting).collect())
             .proof(proof)
             .help("test whether the seed was given, and not whether it is zero");
         Some(finding)

@@ -44,6 +44,29 @@ pub struct Chain {
     /// The node of a workflow that was running.
     #[serde(skip_serializing)]
     pub node: Option<Node>,
+    /// One for each site, in a trial that describes itself.
+    #[serde(default, skip_serializing)]
+    pub scopes: Vec<Scope>,
+}
+
+/// The variables at one line of a chain that a fix could use, each as an expression.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Scope {
+    pub seeds: Vec<String>,
+    pub generators: Vec<HeldGenerator>,
+    /// The models that are in training mode.
+    pub training: Vec<String>,
+    /// The line and the byte at which the running call ends.
+    pub call_end: Option<(u32, u32)>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct HeldGenerator {
+    pub name: String,
+    pub stream: Id,
+    /// Whether the function's caller gave it.
+    pub is_parameter: bool,
 }
 
 /// A node of a ComfyUI workflow.
@@ -107,6 +130,12 @@ pub struct Stream {
     /// None if the generator was never seeded.
     pub by: Option<Seeder>,
     pub chain: Option<Id>,
+    /// The chain that made a generator which was never seeded.
+    #[serde(skip_serializing)]
+    pub made: Option<Id>,
+    /// The stream that its seed seems to be drawn from.
+    #[serde(skip_serializing)]
+    pub parent: Option<Id>,
     /// None where the recorder watches only one.
     #[serde(skip_serializing)]
     pub process: Option<Id>,
@@ -128,6 +157,15 @@ impl Stream {
     /// What the streams that one line begins again and again have in common. They are shown as one.
     pub fn group(&self) -> (&str, Option<Seeder>, Option<Id>) {
         (&self.name, self.by, self.chain)
+    }
+
+    pub fn library(&self) -> &str {
+        self.name.split(' ').next().unwrap_or_default()
+    }
+
+    /// Whether it serves the draws that are given no generator.
+    pub fn is_global(&self) -> bool {
+        matches!(self.name.split(' ').nth(1), Some("default" | "global" | "random"))
     }
 }
 

@@ -73,6 +73,9 @@ pub struct Plan {
     /// The ops of which to report whether they ran.
     pub noted_ops: Vec<String>,
     pub locate: Option<Locate>,
+    /// By the resolved path of a Python file, the copy to run in its place.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub patched_sources: BTreeMap<PathBuf, PathBuf>,
 }
 
 /// The items that a diffusers pipeline is to make in one call.

@@ -79,6 +79,8 @@ class Result(Report):
         self.verdict: str = json["verdict"]
         #: The seed's part, from 0 to 1, in what changing all the noise does. None if nothing does.
         self.seed_share: float | None = json["seed_share"]
+        #: The unified diff of a fix that was proved. None without `patch=True`, or if none was.
+        self.patch: str | None = None
 
 
 class Comparison(Report):

@@ -49,6 +49,8 @@ def _add_watchers(session: Session) -> None:
         getattr(importlib.import_module(module, __name__), watcher)(session)
 
     plan = session.plan
+    if plan.patched_sources:
+        load(".patched", "PatchedSources")
     if plan.watch:
         for watcher in (Entropy, NativeCode, KnownLibraries, OutsideInputs, ClockReadings):
             watcher(session)

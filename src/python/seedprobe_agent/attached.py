@@ -41,7 +41,8 @@ class AttachedProcess:
             at_first = snapshot_of(render)
             held = at_first.held_functions()
             while plan := channel.next_plan():
-                run_dir, error = _run_dir_of(plan), None
+                # The trials of a patch come later, in folders within the check's own.
+                run_dir, error = run_dir or _run_dir_of(plan), None
                 # The state that an earlier call left must not pass for a seeding.
                 global_generators.renew()
                 with self._session(plan, sys._getframe(), held) as session:

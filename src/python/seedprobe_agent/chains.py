@@ -11,10 +11,11 @@ import operator
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from types import BuiltinFunctionType, CodeType, FrameType, ModuleType
 from typing import Any, NamedTuple
 
+from . import scopes
 from .installed import AGENT_FILES, is_library, is_pythons, runs_nodes
 from .local_variables import local_variable
 from .protocol import EventLog, digest
@@ -38,6 +39,8 @@ class Site(NamedTuple):
 # The files of code that torch generates, which has no module of its own.
 _GENERATED = re.compile(r"<eval_with_key|.*-packages/torch/")
 _LIBRARIES_OF_ARRAYS = ("torch", "numpy", "jax", "jaxlib", "keras", "flax", "mlx", "onnxruntime")
+# A program with more chains than this has most of them in the layers of a model.
+_MOST_CHAINS_WITH_SCOPES = 400
 # The agent's packages that stand between a draw and the program.
 _INNER = (__package__, f"{__package__}.taps")
 
@@ -62,6 +65,9 @@ class Chains:
         self.import_lines: dict[str, tuple[str, int]] = {}
         # The lines of an exported program's running op, which has no frames. Innermost first.
         self.exported_sites: tuple[Site, ...] = ()
+        # Describes the variables of a frame, in a trial that reports those.
+        self.scope_of: Callable[[FrameType], dict[str, Any]] | None = None
+        self._scopes_left = _MOST_CHAINS_WITH_SCOPES
 
     def here(self, api: str | None = None, own_frames: int = 0) -> str:
         """The id of the chain that is running now. `own_frames` are known to be the agent's."""
@@ -113,6 +119,9 @@ class Chains:
             self.roles[chain] = role
             described = [site._asdict() for site in sites]
             fields: dict[str, Any] = {"id": chain, "api": api, "role": role, "sites": described}
+            if self.scope_of and self._scopes_left and role == "noise" and not self.exported_sites:
+                self._scopes_left -= 1
+                fields["scopes"] = [self.scope_of(frame) for frame in own]
             if at_import:
                 fields["at_import"] = True
                 self.import_lines[chain] = sites[0][:2] if sites else places[0][:2]
@@ -294,10 +303,39 @@ def _passed(frame: FrameType, keyword: str, place: int | None) -> Iterator[tuple
             yield from ((it.id, starred) for it, starred in given if isinstance(it, ast.Name))
 
 
+def site_that_made(is_wanted: Callable[[object], bool], class_name: str) -> Site | None:
+    """The line that assigns a new object of a class to a variable which holds the wanted one. It
+    is for a class whose constructor is native, so that no hook sees it called."""
+    for frame in itertools.filterfalse(is_machinery, callers()):
+        file = frame.f_code.co_filename
+        held = {name for name, member in scopes.reachable_from(frame) if is_wanted(member)}
+        assignments = [
+            node
+            for node in _nodes_in(file)
+            if isinstance(node, ast.Assign)
+            and isinstance(node.value, ast.Call)
+            and ast.unparse(node.value.func).rpartition(".")[2] == class_name
+            and ast.unparse(node.targets[0]) in held
+        ]
+        earlier = [node for node in assignments if node.lineno <= frame.f_lineno]
+        if assignments:
+            call = max(earlier or assignments, key=lambda node: node.lineno).value
+            return site_at(file, call.lineno, frame.f_code.co_name, call.col_offset + 1)
+    return None
+
+
+def _calls_in(file: str) -> Iterator[ast.Call]:
+    return (node for node in _nodes_in(file) if isinstance(node, ast.Call))
+
+
+def _nodes_in(file: str) -> list[ast.AST]:
+    return _calls_and_assignments("".join(linecache.getlines(file)))
+
+
 @functools.cache
-def _calls_in(file: str) -> list[ast.Call]:
+def _calls_and_assignments(source: str) -> list[ast.AST]:
     try:
-        tree = ast.parse("".join(linecache.getlines(file)))
+        tree = ast.parse(source)
     except (SyntaxError, ValueError, RecursionError):
         return []
-    return [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
+    return [node for node in ast.walk(tree) if isinstance(node, (ast.Call, ast.Assign))]

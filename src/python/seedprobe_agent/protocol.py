@@ -67,6 +67,7 @@ class Plan(NamedTuple):
     flag_lines: Sequence[str] = ()
     noted_ops: Sequence[str] = ()
     locate: Any = None
+    patched_sources: Mapping[str, str] = {}
 
     @classmethod
     def read(cls, path: str) -> Plan:

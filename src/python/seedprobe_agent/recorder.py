@@ -6,19 +6,22 @@ import collections
 import contextlib
 import copy
 import hashlib
+import itertools
 import json
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from os import urandom
 from typing import Any, NamedTuple
 
+from . import scopes
 from .chains import Chains
 from .hooks import Function, other_threads
+from .lineage import Lineage
 from .noise_files import NoiseFiles
 from .picks import Redraw
 from .process import Process
-from .protocol import EventLog, Plan, digest
+from .protocol import MOST_VALUES_OF_A_CHOICE, EventLog, Plan, digest
 from .replacements import Replacements, Source
 from .tensor_files import Stored
 
@@ -50,6 +53,8 @@ class Seeding(NamedTuple):
     by: str | None
     seed: int | None = None
     chain: str | None = None
+    # For a generator that nobody seeded: the chain that made it.
+    made: str | None = None
 
 
 class Foreseen(NamedTuple):
@@ -128,7 +133,7 @@ class Recorder:
         # Is told of each array of floats that numpy draws, which may become a weight.
         self.drew_array: Function = _ignore
         # Are told of the whole numbers that are drawn, and of the chain and value of each seeding.
-        self.drew_numbers: Function = _ignore
+        self.hears_numbers: Function = _ignore
         self.was_seeded: Function = _ignore
         # Is told of each file of data that is opened.
         self.read_file: Function = _ignore
@@ -136,17 +141,39 @@ class Recorder:
         self.rewinds: dict[object, Function] | None = None
         # Is called before each draw, while requests are made to overlap.
         self.take_turn: Function | None = None
+        # By a library's class of generators, the function that gives the key of one of them.
+        self.keys_by_class: dict[int, Function] = {}
+        self._lineage = Lineage()
+        self._latest_stream = ""
+        if plan.describe:
+            seed = plan.seeds[-1] if plan.seeds else None
+            chains.scope_of = lambda frame: scopes.scope_of(frame, seed, self._stream_of)
+
+    def _stream_of(self, value: object) -> str | None:
+        key_of = self.keys_by_class.get(id(type(value)))
+        tracked = self._tracked.get(key_of(value)) if key_of else None
+        return tracked.stream if tracked and not tracked.is_global else None
+
+    def drew_numbers(self, numbers: Iterable[int]) -> None:
+        """Is told of the whole numbers that the latest draw gave, which may become seeds."""
+        if self._plan.describe:
+            rest = iter(numbers)
+            first = list(itertools.islice(rest, MOST_VALUES_OF_A_CHOICE))
+            self._lineage.note_numbers(first, self._latest_stream)
+            numbers = itertools.chain(first, rest)
+        self.hears_numbers(numbers)
 
     def forget_listeners(self) -> None:
-        self.drew_array = self.drew_numbers = self.was_seeded = self.read_file = _ignore
-        self.take_turn = None
+        self.drew_array = self.hears_numbers = self.was_seeded = self.read_file = _ignore
+        self.take_turn = self._chains.scope_of = None
 
     def lasting_state(self) -> Lasting:
         self.catch_up_with_all()
         for tracked in self._tracked.values():
             tracked.is_from_loading = True
         generators, reported = [*map(_copied, self._tracked.values())], self._chains.reported
-        seedings = reported.keys() & {it.seeding.chain for it in generators}
+        chains = {chain for it in generators for chain in (it.seeding.chain, it.seeding.made)}
+        seedings = reported.keys() & chains
         return Lasting(generators, self._counts.copy(), {it: reported[it] for it in seedings})
 
     def go_on_from(self, lasting: Lasting) -> None:
@@ -242,6 +269,7 @@ class Recorder:
         tracked.process, tracked.owner = self._process.name, threading.get_ident()
         is_older = tracked.is_global or tracked.is_older_than_request
         is_shared = self._plan.server and self._plan.requests and is_older and _is_concurrent()
+        parent = self._lineage.parent_of(seeding.seed, seeding.chain)
         self._events.emit(
             "stream",
             id=tracked.stream,
@@ -250,7 +278,11 @@ class Recorder:
             state=tracked.state,
             process=tracked.process,
             entropy=entropy,
-            **seeding._asdict(),
+            by=seeding.by,
+            seed=seeding.seed,
+            chain=seeding.chain,
+            **({"made": seeding.made} if seeding.made else {}),
+            **({"parent": parent} if parent else {}),
             **({"shared": True} if is_shared else {}),
         )
         return tracked
@@ -374,7 +406,7 @@ class Recorder:
         """
         before, tracked.state = tracked.state, tracked.generator.state()
         data = noise() if self._plan.describe else None
-        thread = threading.get_ident()
+        thread, self._latest_stream = threading.get_ident(), tracked.stream
         likeness = (tracked.stream, chain, op, values, device, thread)
         if (start := self._routine.get(likeness)) and len(data or b"") <= _BYTES_OF_A_WEIGHT:
             self.latest_draws[thread] = before

@@ -58,7 +58,7 @@ class SeedValues(Watcher):
         self._unread: list[str] = []
         self._began = time.time()
         self.recorder.read_file = self._unread.append
-        self.recorder.drew_numbers = self._remember
+        self.recorder.hears_numbers = self._remember
 
     def accept(self, seed: object) -> None:
         """Takes note of a seed that no reading of the clock came before."""

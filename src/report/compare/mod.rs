@@ -10,7 +10,7 @@ use super::overview::RunInfo;
 use crate::base::{Exit, SCHEMA, Seed};
 use crate::experiment::{Comparison, settings_and_packages};
 use crate::facts::{Compared, Contrast, Obstacle, Pair, Rest, Stop, View, Why};
-use crate::frames::FrameHash;
+use crate::frames::{FrameHash, FrameSet};
 use crate::judge::{
     CompareCode, CompareOutcome, Drift, Finding, SettingChange, SettingKind, drift_of,
     judge_comparison,
@@ -85,6 +85,9 @@ pub struct Shown {
     /// The place of each frame among the render's, and its hash.
     pub places: Vec<usize>,
     pub frames: Vec<FrameHash>,
+    /// Those of `frames` that are sounds.
+    #[serde(default)]
+    pub sounds: FrameSet,
 }
 
 impl CompareReport {
@@ -172,6 +175,7 @@ impl Shown {
             seed: trial.spec.seed,
             trial: trial.number,
             places: places.clone(),
+            sounds: view.sounds(),
             frames: places.iter().map(|&place| trial.frames[place].hash).collect(),
         }
     }

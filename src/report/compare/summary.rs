@@ -44,7 +44,7 @@ pub fn sentence(facts: &Compared, outcome: CompareOutcome, tolerance: Option<f64
 
 fn of_sides(pair: &Pair, all: &[Pair]) -> String {
     let [reference, other] = side_names(pair);
-    let frames = pair.contrast.changed.among(pair.other.places.len());
+    let frames = pair.other.name_of(&pair.contrast.changed);
     match &pair.cause {
         None => {
             let others = all.iter().map(|it| side_names(it)[1].clone());
@@ -100,10 +100,10 @@ fn obstacle_in_words(obstacle: &Obstacle) -> String {
         |trial: &Trial| trial.spec.side.as_ref().map(|it| it.label.clone()).unwrap_or_default();
     match obstacle {
         Obstacle::Varies(pair) => {
-            let frames = pair
-                .contrast
-                .changed
-                .among(pair.reference.places.len().max(pair.other.places.len()));
+            let frames = pair.contrast.changed.among_with(
+                pair.reference.places.len().max(pair.other.places.len()),
+                &pair.other.sounds(),
+            );
             format!(
                 "{} does not repeat: two renders with one seed differ in {frames}",
                 label(&pair.other.trial)

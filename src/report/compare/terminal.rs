@@ -35,7 +35,7 @@ impl CompareReport {
         Overview {
             name: self.probe.as_ref().unwrap_or(&self.target),
             word,
-            sentence: &self.summary,
+            sentence: self.summary.clone(),
             unmet: &[],
             exit: self.exit_code,
             seconds: self.seconds,
@@ -58,7 +58,7 @@ impl CompareReport {
             let changed = if changed.is_empty() {
                 "none".to_owned()
             } else {
-                changed.among(pair.other.frames.len())
+                changed.among_with(pair.other.frames.len(), &pair.other.sounds)
             };
             let [largest, psnr, looks] =
                 pair.contrast.worst.map_or_else(Default::default, |worst| {

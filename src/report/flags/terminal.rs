@@ -21,7 +21,7 @@ impl FlagsReport {
         Overview {
             name: self.probe.as_ref().unwrap_or(&self.target),
             word: self.outcome.into(),
-            sentence: &self.summary,
+            sentence: self.summary.clone(),
             unmet: &[],
             exit: self.exit_code,
             seconds: self.seconds,

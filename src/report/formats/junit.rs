@@ -35,7 +35,7 @@ fn render(run: &StoredRun) -> Result<Vec<u8>> {
 }
 
 fn judged(report: &Overview) -> TestCase {
-    let Overview { word, sentence, .. } = *report;
+    let (word, sentence) = (report.word, &report.sentence);
     let mut status = match report.exit {
         Exit::Passed => TestCaseStatus::success(),
         // CI systems count a skipped case as a pass, which an inconclusive one is not.

@@ -122,10 +122,7 @@ fn of_metrics(metrics: &[Metric], finding: SweepOutcome) -> String {
     let Some(top) = metrics.iter().find(|it| swings(it)).or_else(enough) else {
         return format!("nothing can be said of a spread from fewer than {LEAST_SEEDS} seeds");
     };
-    let size = match top.relative_std {
-        Some(share) => format!("{} of its mean", percent(share)),
-        None => figure(top.std.unwrap_or_default()),
-    };
+    let size = size_of_spread(top);
     let most = format!("`{}` moves most, by {size}", top.name);
     match finding {
         SweepOutcome::Swings => {}
@@ -134,10 +131,13 @@ fn of_metrics(metrics: &[Metric], finding: SweepOutcome) -> String {
     }
     let swinging = names(metrics, swings);
     let steady = names(metrics, |it| it.steadiness == Some(Steadiness::Steady));
-    let others = match &swinging[1..] {
+    let with_size = |metric: &Metric| format!("`{}` by {}", metric.name, size_of_spread(metric));
+    let others =
+        metrics.iter().filter(|metric| swings(metric)).skip(1).map(with_size).collect_vec();
+    let others = match &others[..] {
         [] => String::new(),
-        [one] => format!(", and so does {one}"),
-        many => format!(", and so do {}", listed(many, MOST_IN_A_SENTENCE)),
+        [one] => format!(", and {one}"),
+        many => format!(", {}", listed(many, MOST_IN_A_SENTENCE)),
     };
     let still = match &steady[..] {
         [] => String::new(),
@@ -146,6 +146,13 @@ fn of_metrics(metrics: &[Metric], finding: SweepOutcome) -> String {
         many => format!(", while {} hold still", listed(many, MOST_IN_A_SENTENCE)),
     };
     format!("`{}` swings from seed to seed by {size}{others}{still}", top.name)
+}
+
+fn size_of_spread(metric: &Metric) -> String {
+    match metric.relative_std {
+        Some(share) => format!("{} of its mean", percent(share)),
+        None => figure(metric.std.unwrap_or_default()),
+    }
 }
 
 fn of_frames(frames: &SweepFrames) -> String {

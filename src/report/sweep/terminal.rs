@@ -30,7 +30,7 @@ impl SweepReport {
         Overview {
             name: self.probe.as_ref().unwrap_or(&self.target),
             word: self.outcome.into(),
-            sentence: &self.summary,
+            sentence: self.summary.clone(),
             unmet: &[],
             exit: self.exit_code,
             seconds: self.seconds,

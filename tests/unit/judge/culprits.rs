@@ -27,7 +27,7 @@ fn a_second_seeding_is_blamed_and_not_the_draw() {
     let again = with(seeded_at(101, 2), json!({"seed": 42}));
     let trial = trial([seeded_at(1, 1), again, draw(101, 3)]);
     let facts = still(&trial).origin(1, Seeded).guilty(3, Fixed, frames([0, 1]));
-    facts.assert(&["error overwritten @2 +3 [0-1]"], &["from render.py:1 with 42"]);
+    facts.assert(&["error overwritten @2 +3 +1 [0-1]"], &["replaces your seed with 42"]);
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn later_call<'e>(trial: &'e Trial, noise: Option<KeptNoise<'e>>) -> Facts<'e> {
 fn a_later_call_with_other_draws_points_at_the_noise_or_the_generator_that_was_kept() {
     let trial = trial([]);
     let (draw, seeding) = (trial.trace.chain(Id(2)).unwrap(), trial.trace.chain(Id(3)));
-    let noise = |is_skipped| Some(KeptNoise { draw, seeding, is_skipped });
+    let noise = |is_skipped| Some(KeptNoise { draw, seeding, is_skipped, used_up_by: None });
     let words = ["after a call with seed 9", "frame 1 of 2", "seed the generator anew"];
     later_call(&trial, noise(false)).assert(&["error call-order @2 +3 [1]"], &words);
     later_call(&trial, noise(true)).assert(&["error call-order @2 [1]"], &["draw the noise"]);

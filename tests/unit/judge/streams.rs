@@ -68,7 +68,7 @@ fn two_streams_that_start_alike_repeat_their_noise() {
         trial([line, stream(1), second, stream(3), first, again, once_more])
     };
     let reseeded = twice(seeded_at(2, 4), chain(5));
-    sound(&reseeded).assert(&["warning repeated-noise @4 +3"], &[]);
+    sound(&reseeded).assert(&["warning repeated-noise @4 +3 +5"], &[]);
     sound(&twice(stream(2), chain(5))).assert(&["warning repeated-noise @5 +3"], &[]);
 
     sound(&reseeded).idle(3).assert(&[], &[]);

@@ -63,6 +63,8 @@ class NumpyRandom(Watcher):
         # Unlike a stand-in, this also runs within a draw or a seeding.
         ask_system = functools.partial(self._ask_system, random.bit_generator.randbits)
         patch(random.bit_generator, "randbits", unrecorded(ask_system))
+        for kind in (random.RandomState, random.Generator):
+            self.recorder.keys_by_class[id(kind)] = lambda owner: id(owner._bit_generator)
         self.session.rebind("numpy.random", "numpy.random.mtrand")
         self.recorder.meet_global(_generator(random.mtrand._rand._bit_generator))
 
@@ -93,7 +95,8 @@ class NumpyRandom(Watcher):
         result = real(seed)
         generator, seeding = _generator(result.bit_generator, "Generator"), self._seeding(seed)
         if seed is None:
-            self.recorder.begin_stream(generator, UNSEEDED, seeding.chain, entropy=True)
+            made = Seeding(None, made=seeding.chain)
+            self.recorder.begin_stream(generator, made, seeding.chain, entropy=True)
         elif not self.recorder.knows(generator.key):
             is_entropy = self._has_systems_state(result.bit_generator)
             self.recorder.begin_stream(generator, seeding, entropy=is_entropy)

@@ -13,7 +13,7 @@ from typing import Any
 from .. import chains, installed
 from ..hooks import Function
 from ..protocol import digest
-from ..recorder import GONE, UNSEEDED, UNSEEN_SEEDING, Generator
+from ..recorder import GONE, UNSEEDED, UNSEEN_SEEDING, Generator, Seeding
 from ..session import Watcher
 from ..tensor_files import Stored
 from .entropy import Entropy, is_for_a_library
@@ -43,6 +43,7 @@ class PythonRandom(Watcher):
             self.intercept(random.Random, name, others.get(name, tap._draw))
             if name in vars(random.SystemRandom) and name not in others:
                 self.intercept(random.SystemRandom, name, tap._draw)
+        self.recorder.keys_by_class[id(random.Random)] = _key_of
         self.session.rebind("random")
         self.session.after_import("torch._dynamo", lambda it: _keep_graph_break(it, builtin))
         self.recorder.meet_global(_generator(random._inst))
@@ -65,7 +66,8 @@ class PythonRandom(Watcher):
         if value is None and is_new:
             if is_for_a_library(chains.callers()):
                 self._libraries_own.add(_key_of(instance))
-            self.recorder.begin_stream(generator, UNSEEDED, seeding.chain, entropy=True)
+            made = Seeding(None, made=seeding.chain)
+            self.recorder.begin_stream(generator, made, seeding.chain, entropy=True)
         else:
             # gunicorn does this in each worker.
             is_entropy = value is self.session.watchers[Entropy].taken_by_a_library and bool(value)

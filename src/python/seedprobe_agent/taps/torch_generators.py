@@ -5,9 +5,10 @@ from __future__ import annotations
 import struct
 from typing import Any, NamedTuple
 
+from .. import chains
 from ..hooks import Function
 from ..protocol import digest_bytes
-from ..recorder import GONE, UNSEEDED, UNSEEN_SEEDING, Generator, Tracked
+from ..recorder import GONE, UNSEEDED, UNSEEN_SEEDING, Generator, Seeding, Tracked
 from ..session import Watcher
 from .tensors import tensor_bytes, torch
 
@@ -50,8 +51,12 @@ def is_default(own: Any) -> bool:
     return bool(getattr(default_of(own.device), "_cdata", None) == own._cdata)
 
 
+def key_of(own: Any) -> object:
+    """A generator's key is native, as an op may get a new wrapper."""
+    return ("torch", own._cdata)
+
+
 def view_of(own: Any) -> Generator:
-    """Its key is native, as each op gets a new wrapper."""
     name = f"torch {'default' if is_default(own) else 'generator'} ({own.device})"
 
     def fresh_seed() -> int | None:
@@ -62,8 +67,7 @@ def view_of(own: Any) -> Generator:
         state = own.get_state()
         return lambda: own.set_state(state)
 
-    key = ("torch", own._cdata)
-    return Generator(key, name, lambda: _state(own), fresh_seed, save, lambda: own.seed())
+    return Generator(key_of(own), name, lambda: _state(own), fresh_seed, save, lambda: own.seed())
 
 
 def _state(own: Any) -> str:
@@ -84,6 +88,17 @@ def ready_to_draw(watcher: Watcher, own: Any) -> Tracked:
         recorder.meet_global(generator)
     elif not recorder.knows(generator.key):
         # One that was unpickled or cloned got its state where no hook runs.
-        seeding = UNSEEN_SEEDING if generator.fresh_seed() is None else UNSEEDED
+        seeding = UNSEEN_SEEDING if generator.fresh_seed() is None else _as_made(watcher, own)
         recorder.begin_stream(generator, seeding, watcher.chains.here())
     return recorder.catch_up(generator)
+
+
+def _as_made(watcher: Watcher, own: Any) -> Seeding:
+    """The seeding of a generator that nobody has seeded, with the line that made it."""
+
+    def is_own(value: object) -> bool:
+        return type(value) is torch.Generator and key_of(value) == key_of(own)
+
+    site = chains.site_that_made(is_own, "Generator") if watcher.plan.describe else None
+    made = watcher.chains.at(site, chains.running_node()) if site else None
+    return UNSEEDED._replace(made=made)

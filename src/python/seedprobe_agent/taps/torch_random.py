@@ -28,7 +28,7 @@ from .cuda_graphs import CudaGraphs
 from .deferred_seedings import DeferredSeedings
 from .philox import RESERVATION, THREADS_OF_A_KERNEL, Move, Reservations, record_moves
 from .tensors import bytes_in_place, tensor_bytes, tensors_in, torch
-from .torch_generators import Philox, default_of, is_default, ready_to_draw, view_of
+from .torch_generators import Philox, default_of, is_default, key_of, ready_to_draw, view_of
 from .weights import Weights
 
 # The ops that are tagged as random but cannot draw.
@@ -65,6 +65,7 @@ class TorchRandom(Watcher):
                 self.intercept(module, name, tap._seed_cuda)
         self.session.after_import("torch._dynamo.eval_frame", self._hide_from_dynamo)
         self._register_kernels()
+        self.recorder.keys_by_class[id(torch.Generator)] = key_of
         self.recorder.meet_global(view_of(torch.default_generator))
 
     def _register_kernels(self) -> None:

@@ -22,11 +22,12 @@ use crate::protocol::Site;
 use crate::report::compare::CompareReport;
 use crate::report::diagnostic::{self, Diagnostic};
 use crate::report::diff::DiffReport;
-use crate::report::drift;
 use crate::report::flags::FlagsReport;
 use crate::report::overview::{Failure, Overview};
 use crate::report::stored::{ProbeResult, Run, StoredRun};
 use crate::report::sweep::SweepReport;
+use crate::report::text::{status, title};
+use crate::report::{drift, patch};
 use crate::trial::RunDir;
 
 pub const FORMAT: Format = Format {
@@ -102,7 +103,7 @@ fn page_of(sections: Vec<Value>) -> Result<Vec<u8>> {
 fn section(overview: Overview) -> Value {
     let Overview { name, word, sentence, unmet, exit, footer, diagnostics, .. } = overview;
     let findings = Value::from_iter(diagnostics.iter().map(finding));
-    context!(name, answer => answer(exit, word, sentence), unmet => Serde(unmet), footer, findings)
+    context!(name, answer => answer(exit, word, &sentence), unmet => Serde(unmet), footer, findings)
 }
 
 /// `budget` is the most bytes that its pictures may take.
@@ -125,6 +126,9 @@ fn check(run: &Run, budget: usize) -> Value {
         timeline => timeline::of(report),
         allowed => Value::from_iter(report.allowed.iter().map(|it| finding(&it.named()))),
         not_tested => report.limits(),
+        usually_not_tested => report.usual_limits(),
+        summary => (report.gate.is_none() && !report.headline().ends_with(&report.summary)).then_some(&report.summary),
+        patch => report.patch.as_ref().map(|it| context!(lines => patch::in_words(&it.changes), ..Serde(it))),
         ..section(report.overview())
     }
 }
@@ -165,7 +169,7 @@ fn failure(Failure { probe, error, exit_code, .. }: &Failure) -> Value {
 }
 
 fn answer(exit: Exit, word: &str, sentence: &str) -> Value {
-    context!(word, sentence, tone => tone(exit))
+    context!(word, sentence, status => status(exit), title => title(exit, word), tone => tone(exit))
 }
 
 /// A finding with its lines of source, each split around the call to underline.

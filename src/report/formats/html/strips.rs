@@ -58,7 +58,7 @@ pub fn films(run: &Run, budget: usize) -> Value {
         ("Against the baseline".into(), against_baseline, 0),
         ("Renders".into(), trials, left_out),
     ];
-    show_films(films, &run.dir, run.report.frame_shape, budget)
+    show_films(films, &run.dir, run.report.frame_shape, &run.report.sounds, budget)
 }
 
 /// A film for each side after the first, or for each item. Those that differ come first.
@@ -82,7 +82,9 @@ pub fn of_comparison(report: &CompareReport, dir: &RunDir, budget: usize) -> Val
             .extend(pair.with_loan.as_ref().map(|it| Strip::of_side(lent, it, Some(against(it)))));
         (title, strips, 0)
     });
-    show_films(films.collect(), dir, report.frame_shape, budget)
+    let sounds =
+        report.comparisons.first().map(|pair| pair.other.sounds.clone()).unwrap_or_default();
+    show_films(films.collect(), dir, report.frame_shape, &sounds, budget)
 }
 
 /// Each film is a title, its strips, and how many renders it leaves out.
@@ -90,6 +92,7 @@ fn show_films(
     films: Vec<(String, Vec<Strip>, usize)>,
     dir: &RunDir,
     frame_shape: Option<[usize; 3]>,
+    sounds: &FrameSet,
     budget: usize,
 ) -> Value {
     let all = || films.iter().flat_map(|film| &film.1);
@@ -106,8 +109,9 @@ fn show_films(
             ));
         }
         notes.extend((left_out > 0).then(|| format!("Left out: {}.", counted(left_out, "render"))));
-        let strips =
-            Value::from_iter(strips.iter().map(|it| it.show(dir, &columns, total, allowance)));
+        let strips = Value::from_iter(
+            strips.iter().map(|it| it.show(dir, &columns, total, sounds, allowance)),
+        );
         // The width of a picture, at which sixteen still fit across the page.
         let cell = (848 / shown.max(1)).clamp(53, 104) - 2;
         Some(context!(title, note => notes.join(" "), columns, total, cell, strips))
@@ -177,7 +181,14 @@ impl<'a> Strip<'a> {
         self.against.iter().flat_map(|against| against.1.iter())
     }
 
-    fn show(&self, dir: &RunDir, columns: &[usize], total: usize, allowance: usize) -> Value {
+    fn show(
+        &self,
+        dir: &RunDir,
+        columns: &[usize],
+        total: usize,
+        sounds: &FrameSet,
+        allowance: usize,
+    ) -> Value {
         let differing: FrameSet = self.differs().filter(|it| columns.contains(it)).collect();
         let maps = self.heat_maps(dir, &differing, allowance).unwrap_or_default();
         let pictures = self.own_pictures(dir, columns, allowance).unwrap_or_default();
@@ -196,11 +207,11 @@ impl<'a> Strip<'a> {
         let grain = total.div_ceil(BAR_PARTS);
         let parts = self.differs().map(|frame| frame / grain).collect::<FrameSet>().ranges();
         let bar = Value::from_iter(parts.iter().map(|[a, b]| [a * grain, (b + 1 - a) * grain]));
-        let (label, note) = (&self.label, self.note(total));
+        let (label, note) = (&self.label, self.note(total, sounds));
         context!(label, note, bar, cells, has_maps => !maps.is_empty())
     }
 
-    fn note(&self, total: usize) -> String {
+    fn note(&self, total: usize, sounds: &FrameSet) -> String {
         let other = match &self.against {
             None => return String::new(),
             Some((Counterpart::Trial(number), _)) => format!("render {number}"),
@@ -210,7 +221,7 @@ impl<'a> Strip<'a> {
         match self.differs().collect::<FrameSet>() {
             _ if self.hashes.is_empty() => "the renderer failed".to_owned(),
             frames if frames.is_empty() => format!("same as {other}"),
-            frames => format!("differs from {other} in {}", frames.among(total)),
+            frames => format!("differs from {other} in {}", frames.among_with(total, sounds)),
         }
     }
 
