@@ -1,4 +1,4 @@
-//! Holds the source to the layers of `docs/architecture.md`.
+//! Holds the source to the layers of `docs/contributing/architecture.md`.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -102,7 +102,7 @@ fn every_folder_is_a_layer_that_the_architecture_lists() {
     let known = LAYERS.iter().chain(&RECORDERS).chain(&["main.rs"]).map(|it| it.to_string());
     assert_eq!(BTreeSet::from_iter(names), BTreeSet::from_iter(known));
 
-    let page = source("docs/architecture.md");
+    let page = source("docs/contributing/architecture.md");
     let rows = page.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once('`')?.0));
     let listed: Vec<_> = rows.filter(|name| LAYERS.contains(name)).collect();
     assert!(listed.iter().rev().eq(&LAYERS), "{listed:?}");

@@ -138,7 +138,7 @@ fn sound_grain_passes_also_from_the_cache() {
         format!("tar -C \"$COMFYUI\" {excludes} -c . | tar -C base -x; ln -s {python} base/venv");
     let more = "mv base ComfyUI; cp run/trials/01/out/node-7-0.png picture.png";
     assert_eq!(manual::bash(&scene, &format!("{copy}; {more}")).code, 0);
-    manual::assert_answers_in(&scene, "docs/servers.md", manual::needs_comfyui);
+    manual::assert_answers_in(&scene, "docs/comfyui.md", manual::needs_comfyui);
 }
 
 #[test]

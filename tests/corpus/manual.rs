@@ -8,8 +8,8 @@ fn readme() {
 }
 
 #[test]
-fn python() {
-    assert_answers("docs/python.md", is_slow);
+fn check() {
+    assert_answers("docs/check.md", is_slow);
 }
 
 #[test]

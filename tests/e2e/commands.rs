@@ -29,10 +29,8 @@ fn explain_covers_all_that_it_lists() {
     for name in names.filter(|name| !["verdict", "finding"].contains(name)) {
         let page = Run::of(&mut seedprobe(&["explain", name]));
         assert!(page.code == 0 && page.stdout.starts_with(name) && page.stdout.lines().count() > 3);
-        let manual = ["verdicts", "findings"].map(|it| format!("{ROOT}/docs/{it}.md"));
-        let is_documented =
-            |page| fs::read_to_string(page).unwrap().contains(&format!("| `{name}` |"));
-        assert!(manual.iter().any(is_documented), "{name} is not in the manual");
+        let manual = fs::read_to_string(format!("{ROOT}/docs/answers.md")).unwrap();
+        assert!(manual.contains(&format!("| `{name}` |")), "{name} is not in the manual");
     }
     Run::of(&mut seedprobe(&["explain", "overwriten"])).assert_error(2, &["`overwritten`?"]);
 }

@@ -18,26 +18,34 @@ macro_rules! pages {
         $(
             #[test]
             fn $name() {
-                assert_answers($page, |line| !is_slow(line) && !needs_comfyui(line));
+                assert_answers($page, runs_here);
             }
         )*
     };
 }
 
+/// The stand-ins are sound, and so get no patch to apply. The tutorial applies a real one.
+fn runs_here(line: &str) -> bool {
+    !is_slow(line) && !needs_comfyui(line) && !line.starts_with("patch ")
+}
+
 pages! {
     readme: "README.md",
-    probing: "docs/probing.md",
-    python: "docs/python.md",
+    check: "docs/check.md",
+    patch: "docs/patch.md",
     servers: "docs/servers.md",
     frames: "docs/frames.md",
     gate: "docs/gate.md",
     compare: "docs/compare.md",
     flags: "docs/flags.md",
     sweeps: "docs/sweeps.md",
-    reports: "docs/reports.md",
+    reference: "docs/reference.md",
+    benchmarks: "docs/benchmarks.md",
 }
 
 const LONG_RENDERS: &str = "docs/long.md";
+const COMFYUI: &str = "docs/comfyui.md";
+const MEASUREMENTS: [&str; 2] = ["docs/benchmarks.md", "docs/audit.md"];
 
 #[test]
 fn long_renders() {
@@ -49,11 +57,11 @@ fn long_renders() {
 #[test]
 fn every_page_with_commands_is_run_and_every_link_leads_somewhere() {
     let installer = fs::read_to_string(format!("{ROOT}/tests/install.sh")).unwrap();
-    let names = fs::read_dir(format!("{ROOT}/docs")).unwrap().map(|it| it.unwrap().file_name());
-    let manual =
-        names.map(|name| format!("docs/{}", name.display())).filter(|it| it.ends_with(".md"));
-    for page in manual.chain(["README.md", "sample_models/README.md"].map(String::from)) {
-        let is_run = PAGES.contains(&&*page) || page == LONG_RENDERS || installer.contains(&page);
+    let others = ["README.md", "CHANGELOG.md", "sample_models/README.md"].map(String::from);
+    for page in pages_in("docs").chain(pages_in("docs/contributing")).chain(others) {
+        let is_run = PAGES.contains(&&*page)
+            || [LONG_RENDERS, COMFYUI].contains(&&*page)
+            || installer.contains(&page);
         assert!(is_run || blocks(&page, "sh").is_empty(), "no test runs {page}");
 
         let path = Path::new(ROOT).join(&page);
@@ -68,6 +76,22 @@ fn every_page_with_commands_is_run_and_every_link_leads_somewhere() {
             );
         }
     }
+}
+
+#[test]
+fn the_users_part_of_the_manual_has_at_most_12_000_words() {
+    let guides = pages_in("docs").filter(|page| !MEASUREMENTS.contains(&page.as_str()));
+    let words_in = |page: String| {
+        fs::read_to_string(Path::new(ROOT).join(page)).unwrap().split_whitespace().count()
+    };
+    let words: usize = guides.chain(["README.md".to_owned()]).map(words_in).sum();
+    assert!(words <= 12_000, "it has {words}; move exact rules to docs/contributing");
+}
+
+fn pages_in(folder: &'static str) -> impl Iterator<Item = String> {
+    let entries = fs::read_dir(Path::new(ROOT).join(folder)).unwrap();
+    let paths = entries.map(move |it| format!("{folder}/{}", it.unwrap().file_name().display()));
+    paths.filter(|path| path.ends_with(".md"))
 }
 
 fn has_heading(page: &Path, anchor: &str) -> bool {
