@@ -1,6 +1,6 @@
 //! seedprobe proves whether a renderer is deterministic or ignores its seed.
 //!
-//! `docs/architecture.md` says how the modules fit together.
+//! `docs/contributing/architecture.md` says how the modules fit together.
 
 #![deny(unsafe_code)]
 

@@ -193,7 +193,7 @@ impl DifferenceSums {
         }
     }
 
-    /// Classifies the difference. `docs/frames.md` states these thresholds.
+    /// Classifies the difference. `docs/contributing/frames.md` states these thresholds.
     fn likeness(&self, form: &Form, rms: f64, share: f64) -> Likeness {
         if self.not_finite > 0 {
             return Likeness::NotFinite;

@@ -1,4 +1,4 @@
-//! A frame's hash, which `docs/frames.md` defines, and its fingerprint.
+//! A frame's hash, which `docs/contributing/frames.md` defines, and its fingerprint.
 
 use std::cell::RefCell;
 use std::fmt;

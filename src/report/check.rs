@@ -1,4 +1,4 @@
-//! The result of `check`, as `docs/formats.md` describes it.
+//! The result of `check`, as `docs/contributing/formats.md` describes it.
 
 use std::path::Path;
 

@@ -1,4 +1,4 @@
-//! Which of the run directories in `.seedprobe` stay. `docs/formats.md` states the rule.
+//! Which of the run directories in `.seedprobe` stay. `docs/contributing/formats.md` has the rule.
 //!
 //! A run that holds only its own files is sealed as it ends, with a digest of every file's place,
 //! size and time. Only one that still matches its seal is known to hold nothing of the user's.

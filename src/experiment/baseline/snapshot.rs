@@ -1,5 +1,5 @@
-//! Takes the snapshot that a baseline holds, and keeps it as the TOML that `docs/formats.md`
-//! describes.
+//! Takes the snapshot that a baseline holds, and keeps it as the TOML that
+//! `docs/contributing/formats.md` describes.
 
 use std::fs;
 use std::path::Path;

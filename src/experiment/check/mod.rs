@@ -1,4 +1,4 @@
-//! The experiment behind `seedprobe check`. `docs/method.md` walks through it.
+//! The experiment behind `seedprobe check`. `docs/contributing/method.md` walks through it.
 //!
 //! It writes notes in a [`Lab`], and the facts are a fold of those.
 //!

@@ -1,4 +1,4 @@
-//! The experiment behind `seedprobe flags`. `docs/flags.md` walks through it.
+//! The experiment behind `seedprobe flags`. `docs/contributing/flags.md` walks through it.
 
 mod minimal;
 mod rounds;

@@ -1,4 +1,4 @@
-//! The largest sizes that a file may claim. `docs/frames.md` states them.
+//! The largest sizes that a file may claim. `docs/contributing/frames.md` states them.
 
 use super::ReadResult;
 

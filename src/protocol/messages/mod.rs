@@ -1,4 +1,5 @@
-//! The plan that a recorder reads and the events that it writes, as `docs/formats.md` has them.
+//! The plan that a recorder reads and the events that it writes, as
+//! `docs/contributing/protocol.md` has them.
 //!
 //! The harness compiles this folder too, through a link. So it may use nothing of either crate but
 //! the `Flag`, `Seed` and `Site` that its parent module supplies.

@@ -1,4 +1,4 @@
-"""The recorder's side of the protocol in docs/formats.md: a plan in, events out."""
+"""The recorder's side of the protocol in docs/contributing/protocol.md: a plan in, events out."""
 
 from __future__ import annotations
 
@@ -29,7 +29,7 @@ exit_now = os._exit
 
 
 class Plan(NamedTuple):
-    """What to do in one trial. docs/formats.md describes each field but the first."""
+    """What to do in one trial. docs/contributing/protocol.md has each field but the first."""
 
     # The plan's own file, which child processes read. The trial's other files go beside it.
     path: str

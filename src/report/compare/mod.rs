@@ -1,4 +1,4 @@
-//! The result of `compare`, as `docs/formats.md` describes it.
+//! The result of `compare`, as `docs/contributing/formats.md` describes it.
 
 mod summary;
 mod terminal;

@@ -1,4 +1,4 @@
-//! The result of `flags`, as `docs/formats.md` describes it.
+//! The result of `flags`, as `docs/contributing/formats.md` describes it.
 
 mod paste;
 mod settings;

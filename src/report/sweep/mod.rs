@@ -1,4 +1,4 @@
-//! The result of `sweep`, as `docs/formats.md` describes it.
+//! The result of `sweep`, as `docs/contributing/formats.md` describes it.
 
 mod summary;
 mod terminal;

@@ -1,4 +1,5 @@
-// What the stand-in's runtime offers to its kernels. `docs/cuda.md` says what the two are for.
+// What the stand-in's runtime offers to its kernels. `docs/contributing/testing.md` says what the
+// two are for.
 
 #pragma once
 

@@ -1,6 +1,6 @@
 //! The other programs that a trial ran, and whether each may have added noise unseen.
 //!
-//! One is harmless only if it is known to be. `docs/verdicts.md` names the lists.
+//! One is harmless only if it is known to be. `docs/contributing/watching.md` names the lists.
 
 mod ffmpeg;
 

@@ -80,8 +80,8 @@ pub(super) fn read(
     send_frames(tensors, axes, sender).map(|()| fit)
 }
 
-/// Sends each tensor, whole or as pictures. `docs/frames.md` states these rules, and stored hashes
-/// depend on them.
+/// Sends each tensor, whole or as pictures. `docs/contributing/frames.md` states these rules, and
+/// stored hashes depend on them.
 fn send_frames(
     tensors: Vec<(String, TensorView)>,
     axes: Option<&Axes>,

@@ -1,4 +1,4 @@
-//! The recorder's side of the protocol in `docs/formats.md`: a plan in, events out.
+//! The recorder's side of the protocol in `docs/contributing/protocol.md`: a plan in, events out.
 
 #[allow(dead_code, reason = "the CLI uses the rest")]
 mod messages;

@@ -1,4 +1,4 @@
-//! How many renders and loads an answer takes. `docs/method.md` has these counts.
+//! How many renders and loads an answer takes. `docs/benchmarks.md` has these counts.
 
 use super::wiring::{ALL, Kind, Mask, WiredStream, Wiring, of_draws, of_streams, one_draw};
 use super::{Answer, fresh, warm};
