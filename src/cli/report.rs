@@ -93,7 +93,7 @@ fn from_evidence(
     let (facts, policy) = (facts.on_file("use", &dir.evidence())?, options.over(question.policy));
     let ruling = judge(&facts, &policy);
     let mut report = Report::new(stored.run_info(), &facts, &evidence, &ruling);
-    report.add_likely_edits();
+    report.keep_likely_edits_of(stored);
     report.patch.clone_from(&stored.patch);
     if let Some(Gate { baseline, changes, .. }) = &stored.gate {
         let Seeds(a, b) = question.design.seeds;

@@ -248,9 +248,9 @@ pub fn at_op<C: Copy + PartialEq>(finding: Finding<C>, trace: &Trace, op: &Op) -
     let [own, forward] = [op.chain, op.forward].map(|id| trace.chain(id?));
     let finding = match (&op.node, forward) {
         (Some(node), Some(_)) => finding
-            .at(forward, format!("its backward pass, {node}, calls `{}`", op.name))
+            .at(forward, format!("calls `{}` in its backward pass, {node}", op.name))
             .see(own, "the backward pass starts here"),
-        (Some(node), None) => finding.at(own, format!("{node} calls `{}`", op.name)),
+        (Some(node), None) => finding.at(own, format!("runs {node}, which calls `{}`", op.name)),
         (None, _) => finding.at(own, format!("calls `{}`", op.name)),
     };
     let (name, module, backward) = (op.name.clone(), op.module.clone(), op.node.clone());

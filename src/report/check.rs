@@ -238,6 +238,20 @@ impl Report {
         add_likely_edits(&mut self.findings, Path::new(&self.working_dir));
     }
 
+    /// Takes the edits from an `earlier` report of the same run, since the source may have changed since.
+    pub fn keep_likely_edits_of(&mut self, earlier: &Self) {
+        let lines = |finding: &Finding| {
+            let related = finding.related.iter().map(|mark| &mark.site);
+            finding.site.iter().chain(related).map(|site| site.line).collect_vec()
+        };
+        for finding in &mut self.findings {
+            let is_same = |old: &&Finding| old.code == finding.code && lines(old) == lines(finding);
+            if let Some(old) = earlier.findings.iter().find(is_same) {
+                finding.likely_edit.clone_from(&old.likely_edit);
+            }
+        }
+    }
+
     /// Words for some of its frames, in which a sound is called a sound.
     pub fn name_of(&self, frames: &FrameSet) -> String {
         frames.among_with(self.frame_verdicts.len(), &self.sounds)

@@ -23,7 +23,9 @@ pub fn explain(wanted: Option<&str>) -> Result<String> {
         let names = [Verdict::names(), Code::names(), CompareCode::names()].concat();
         return Err(Error::Input(unknown("verdict or finding", wanted, &names)));
     };
-    Ok(format!("{BOLD}{name}{BOLD:#}: {summary}\n\n{}\n", textwrap::fill(text, WIDTH)))
+    // An option must not be cut at its hyphen.
+    let layout = textwrap::Options::new(WIDTH).word_splitter(textwrap::WordSplitter::NoHyphenation);
+    Ok(format!("{BOLD}{name}{BOLD:#}: {summary}\n\n{}\n", textwrap::fill(text, layout)))
 }
 
 /// In a line, and at length.

@@ -43,8 +43,8 @@ def test_a_sound_renderer_passes_in_three_renders_and_no_load():
     result = seedprobe.check(sound)
     assert (result.verdict, result.passed, bool(result)) == ("seed-sensitive", True, True)
     assert (result.findings, result.json["loads"], len(result.json["trials"])) == ([], 0, 3)
-    assert str(result).startswith("seed-sensitive  seed 0 repeats")
-    assert "not tested: the repeat across processes" in str(result)
+    assert str(result).startswith("PASS seed-sensitive: seed 0 repeats")
+    assert any("the repeat across processes" in it for it in result.json["not_tested"])
 
 
 def test_a_leak_fails_at_its_line_and_the_chain_ends_at_the_renderer():

@@ -57,7 +57,7 @@ def test_a_diff_takes_tensors_arrays_pictures_and_files_alike():
         assert seedprobe.diff(pixels, other).same
     changed = seedprobe.diff([pixels, pixels], [pixels, pixels + 2])
     assert (changed.same, changed.json["first"]) == (False, 1)
-    assert str(changed).startswith("different") and "/tmp" not in str(changed)
+    assert str(changed).startswith("FAIL different") and "/tmp" not in str(changed)
     assert seedprobe.diff(pixels, pixels + 2, tolerance=2).same
 
 

@@ -67,7 +67,10 @@ fn a_pack_that_is_installed_by_a_link_is_found_and_one_that_cannot_be_imported_s
     scene.write("mine/__init__.py", source + "NODE_CLASS_MAPPINGS = {'Mine': Invert}");
     std::os::unix::fs::symlink(scene.path("mine"), scene.path("base/custom_nodes/Linked")).unwrap();
     let run = probe(&scene, &["check", "--node=mine"], &[]);
-    assert!(run.code == 0 && run.stdout.starts_with("ok       Mine  deterministic\n"), "{run:#?}");
+    assert!(
+        run.code == 0 && run.stdout.starts_with("PASS          Mine  deterministic\n"),
+        "{run:#?}"
+    );
     scene.write("broken.py", "import absent_library");
     probe(&scene, &["check", "--node=broken.py"], &[]).assert_error(2, &["absent_library"]);
 }

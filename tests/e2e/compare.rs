@@ -291,7 +291,7 @@ fn verify_blames_only_a_draw_that_matters_and_first_says_which_inputs_changed() 
     scene.write("scale.txt", "2");
     let text = gate(&["verify"], "1", "a private hen").stdout;
     let lines = Vec::from_iter(text.lines().map(str::trim));
-    assert!(lines[0].starts_with("arithmetic"), "{text}");
+    assert!(lines[0].starts_with("FAIL arithmetic"), "{text}");
     assert!(
         lines[3].starts_with("--prompt") && lines[4].starts_with("the file scale.txt"),
         "{text}"

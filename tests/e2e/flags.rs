@@ -31,7 +31,7 @@ fn a_renderer_with_atomic_adds_needs_either_of_two_settings_and_cuda_ones_cost_n
     let again =
         scene.run(&["report", folder.to_str().unwrap(), "--html", "p.html", "--junit", "j.xml"]);
     assert!(again.stdout.contains("# in Python, after `import torch`"), "{again:#?}");
-    assert_eq!(scene.reader(&["page", "p.html"])["light"]["headings"][0], "found");
+    assert_eq!(scene.reader(&["page", "p.html"])["light"]["headings"][0], "PASS found");
     assert_eq!(scene.reader(&["junit", "j.xml"])["failures"], "0");
     scene.write("flags.json", &run.stdout);
     assert_eq!(scene.reader(&["violations", "flags", "flags.json"]), json!([]));

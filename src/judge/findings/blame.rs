@@ -154,7 +154,9 @@ impl Blame<'_, '_> {
             false => format!("makes a {} with no seed", stream.name),
         };
         let is_the_draw = start.first() == self.culprit.chain().site() && stream.by.is_some();
-        (!start.is_empty() && !is_the_draw).then_some((start, label))
+        // A server that renews the global generator in each worker is not at fault.
+        let is_a_librarys = stream.is_global() && start.first()?.library;
+        (!start.is_empty() && !is_the_draw && !is_a_librarys).then_some((start, label))
     }
 
     fn at_the_draw_itself(&self, finding: Finding) -> Finding {

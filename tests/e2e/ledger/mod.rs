@@ -102,10 +102,8 @@ fn a_step_cache_that_is_never_cleared_is_an_error_at_its_line() {
 #[test]
 fn two_draws_that_matter_only_together_are_not_each_said_to_matter_alone() {
     let run = check("nearly_sound", "two_draws_together", &[]);
-    run.assert_answer(
-        "seed-ignored",
-        &[("never-applied", "is_first_up"), ("never-applied", "is_second_up")],
-    );
+    run.assert_answer("seed-ignored", &[("never-applied", "is_first_up")]);
+    assert!(run.json()["findings"][0]["related"].to_string().contains("is_second_up"));
     for finding in run.json()["findings"].as_array().unwrap() {
         assert!(!finding["proof"].to_string().contains("alone"), "{finding:#}");
     }

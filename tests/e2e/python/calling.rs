@@ -36,7 +36,7 @@ fn a_plain_sound_track_is_no_fault_and_fixed_noise_is_weighed_in_lossy_video_too
     run.assert_answer("seed-sensitive", &[("frames-unmoved", "")]);
     let note = &run.json()["findings"][0];
     assert_eq!(note["level"], "note");
-    assert_eq!(note["message"], "the seed does not move the sound, which counts as frame 4 of 5");
+    assert_eq!(note["message"], "the seed does not move the sound");
     let run = with_config(&scene, r#", "video": 1, "grain": 1"#, &glob);
     run.assert_answer(
         "seed-sensitive",

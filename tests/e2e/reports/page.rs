@@ -43,13 +43,12 @@ fn the_page_answers_first_and_shows_where_the_seed_stops() {
     );
     let page = open(&scene, "p.html");
     let headings = [
-        "seed-ignored",
+        "FAIL seed-ignored",
+        "Findings",
         "Renders",
         "Where the seed goes",
         "Draws by stream",
-        "Findings",
         "The ledger",
-        "Not tested",
     ];
     assert_eq!(page["headings"], json!(headings));
     assert_eq!(strips(&page, "pictures"), json!([8, 8, 8, 8]));
@@ -71,8 +70,8 @@ fn a_drift_is_shown_against_the_baseline_even_after_that_is_gone() {
     assert_eq!(scene.run(&["report", "run", "--html", "p.html"]).code, 0);
     let page = open(&scene, "p.html");
     assert_eq!(
-        page["headings"].as_array().unwrap()[..3],
-        ["updated", "What changed", "Against the baseline"]
+        page["headings"].as_array().unwrap()[..4],
+        ["PASS updated", "Findings", "What changed", "Against the baseline"]
     );
     assert_eq!(strips(&page, "pictures").as_array().unwrap()[..4], [4, 4, 4, 4]);
     assert_eq!(strips(&page, "maps").as_array().unwrap()[..4], [0, 4, 0, 4]);

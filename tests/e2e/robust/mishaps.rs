@@ -29,7 +29,7 @@ fn wherever_the_disk_fills_up_that_is_the_error() {
     let codes = sizes.map(|size| {
         let run = on_disk(&format!("size={size}"), &["check", "--html", "p.html"], &faulty());
         let is_named = run.stderr.contains("No space left") || run.stderr.contains("is full");
-        let has_verdict = run.stdout.starts_with("seed-ignored");
+        let has_verdict = run.stdout.starts_with("FAIL seed-ignored");
         assert!((run.code == 1 && has_verdict) || (run.code == 2 && is_named), "{size}: {run:#?}");
         assert!(has_verdict || run.stdout.is_empty(), "{size}: {run:#?}");
         run.code

@@ -89,7 +89,7 @@ table! { samples by check_sample;
 table! { as_loaded by |name| check_plain(name, &[]);
     reseeds_last: "seed-leaky", "unseeded-draw" at "early =";
     clock_in_call: "seed-leaky" in 2, "unseeded-draw" at "steps =";
-    holds_a_method: "seed-leaky", "unseeded-draw" at "EFFECTS.draw()";
+    holds_a_method: "seed-leaky", "unseeded-draw" at "random.Random().random";
     hashed_prompt: "seed-leaky" in 3, "unseeded-draw" at "";
     unseeded_at_load: "seed-leaky" in 3, "unseeded-draw" at "GRAIN =";
     fixed_at_load: "seed-ignored" in 3, "never-applied" at "GRAIN =";

@@ -98,7 +98,9 @@ pub fn by_constant<'d>(elf: &impl Object<'d>, functions: &Functions, has_keys: b
         Text { address: section.address(), bytes: section.data().unwrap_or_default(), functions };
     let mut taps = text.multiplications();
     taps.extend(text.immediates_of_philox());
-    for section in elf.sections().filter(|section| section.kind() == SectionKind::ReadOnlyData) {
+    // Some linkers mark all of `.rodata` as strings.
+    let constants = [SectionKind::ReadOnlyData, SectionKind::ReadOnlyString];
+    for section in elf.sections().filter(|section| constants.contains(&section.kind())) {
         let data = section.data().unwrap_or_default();
         let copies =
             |constant| memmem::find_iter(data, constant).map(|at| section.address() + at as u64);
