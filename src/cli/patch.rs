@@ -89,7 +89,7 @@ impl Prover<'_> {
         }
         let targets = worth_mending(&unpatched.findings);
         if targets.is_empty() {
-            return Err("the check found nothing to mend".to_owned());
+            return Err("there is no error or warning to mend".to_owned());
         }
         let mut patch = Patch::new(Path::new(&unpatched.working_dir));
         let mut to_mend: Vec<Finding> = targets.iter().copied().cloned().collect();

@@ -49,6 +49,9 @@ pub struct Finding<C = Code> {
     /// The node of a workflow that the site ran in.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub node: Option<Node>,
+    /// Its place and its cause in a sentence, where the site and the label do not give that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub headline: Option<String>,
     /// The edit that is likely to mend it. It has not been tested.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub likely_edit: Vec<LineChange>,
@@ -89,6 +92,7 @@ impl<C: Copy + PartialEq> Finding<C> {
             help: None,
             op: None,
             node: None,
+            headline: None,
             likely_edit: Vec::new(),
             repair: Repair::default(),
         }
@@ -114,6 +118,7 @@ impl<C: Copy + PartialEq> Finding<C> {
             help: it.help,
             op: it.op,
             node: it.node,
+            headline: it.headline,
             likely_edit: it.likely_edit,
             repair: it.repair,
         }
@@ -196,10 +201,11 @@ impl<C: Copy + PartialEq> Finding<C> {
         (self.code, &self.node) == (other.code, &other.node) && (has_same_line || has_same_cause)
     }
 
-    /// The graver of the two, with the frames, the lines and the remedies of both.
+    /// The graver or else the earlier of the two, with the frames, the lines and the remedies of both.
     fn joined(self, other: Self) -> Self {
+        let rank = |finding: &Self| (finding.level, finding.repair.position);
         let (mut joined, other) =
-            if other.level < self.level { (other, self) } else { (self, other) };
+            if rank(&other) < rank(&self) { (other, self) } else { (self, other) };
         joined.frames |= &other.frames;
         joined.repair.remedies.extend(other.repair.remedies);
         if other.repair.cause.is_none() {
@@ -225,6 +231,7 @@ impl<C: Copy + PartialEq> Finding<C> {
     /// Its place and what happens there, or else its message.
     pub fn in_a_sentence(&self) -> String {
         match self.site.as_ref().zip(self.label.as_ref()) {
+            _ if let Some(headline) = &self.headline => headline.clone(),
             Some((site, label)) => format!("{site} {label}"),
             None => self.message.clone(),
         }

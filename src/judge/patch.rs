@@ -14,7 +14,8 @@ pub fn worth_mending(findings: &[Finding]) -> Vec<&Finding> {
     findings.iter().filter(|finding| Some(finding.level) == worst).collect()
 }
 
-/// A patch must give a pass, and leave no warning but those that were there and that it let be.
+/// A patch must give a pass, and leave no warning but those that it let be, or that a library gives
+/// once it has the seed.
 pub fn judge_patch(unpatched: &[Finding], patched: &Ruling) -> PatchRuling {
     let targets = worth_mending(unpatched);
     let is_target = |old: &Finding| {
@@ -22,9 +23,13 @@ pub fn judge_patch(unpatched: &[Finding], patched: &Ruling) -> PatchRuling {
     };
     let was_let_be =
         |new: &Finding| unpatched.iter().any(|old| old.code == new.code && !is_target(old));
+    let is_a_librarys = |new: &Finding| {
+        new.site.as_ref().is_some_and(|site| site.library)
+            && targets.iter().all(|it| it.code != new.code)
+    };
     let speaks_against = |new: &&Finding| match new.level {
         Level::Error => true,
-        Level::Warning => !was_let_be(new),
+        Level::Warning => !was_let_be(new) && !is_a_librarys(new),
         Level::Note => false,
     };
     let left = Vec::from_iter(patched.findings.iter().filter(speaks_against).cloned());

@@ -10,6 +10,8 @@ use crate::protocol::{Id, Site};
 pub struct Repair {
     /// Findings that have the same one are shown as one.
     pub cause: Option<Id>,
+    /// How many draws came before its own. Findings with one cause are shown at the first.
+    pub position: u64,
     /// The lines of its draw, if it is placed elsewhere. A waiver counts there too.
     pub draw: Vec<Site>,
     /// For each of its draws, the remedies to choose from, with the best first.
@@ -39,6 +41,8 @@ pub enum Action {
     SeedEarlier { seeding: Vec<Call> },
     /// Give the seed to the call that makes or seeds the generator.
     GiveSeed { is_fixed: bool },
+    /// Use a seeded generator that is in scope, and not a new one each time.
+    ReuseGenerator,
     /// Keep the seeding from replacing the caller's.
     KeepSeed,
     /// Test whether the seed is given, and not whether it is true.
@@ -63,6 +67,13 @@ pub struct Call {
     pub generator: Option<(String, String)>,
     /// The expressions that held a model in training mode.
     pub training: Vec<String>,
+}
+
+impl Call {
+    /// Whether its frame is one that Python makes for a part of a function.
+    pub fn is_in_comprehension(&self) -> bool {
+        ["<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>"].contains(&&*self.site.function)
+    }
 }
 
 /// Lines of a file, and those that take their place.

@@ -6,9 +6,6 @@ use super::syntax::{Module, Parameter, Syntax};
 use crate::base::secrets;
 use crate::judge::Call;
 
-/// The frames that Python makes for a part of a function.
-const COMPREHENSIONS: [&str; 4] = ["<listcomp>", "<setcomp>", "<dictcomp>", "<genexpr>"];
-
 /// A running call, and its place in the source.
 #[derive(Clone, Copy)]
 pub struct Frame<'m> {
@@ -88,16 +85,39 @@ impl<'m> Frame<'m> {
             let seeding = Self::find(self.seen.seeding.as_deref()?, self.syntax.module).ok()?;
             seeding.call().ok()?.positional_arguments().next().map(Syntax::text)
         };
-        self.seen.seeds.first().map(String::as_str).or_else(given_to_another)
+        let mut seeds = self.seen.seeds.iter().map(String::as_str);
+        seeds.find(|seed| self.can_use(seed)).or_else(given_to_another)
+    }
+
+    /// An expression that gives a seeded generator here, and that generator's name.
+    pub fn generator(self) -> Option<(String, String)> {
+        self.seen.generator.clone().filter(|(expression, _)| self.can_use(expression))
+    }
+
+    /// Whether `expression` has a value here however the file is run. A function that is imported
+    /// lacks the variables that are set under `if __name__ == "__main__"`.
+    fn can_use(self, expression: &str) -> bool {
+        let variable = variable_of(expression);
+        let mut functions = std::iter::successors(self.syntax.function(), |it| it.function());
+        let has_own = |function: Syntax| {
+            function.binds(variable)
+                || function
+                    .field("parameters")
+                    .is_some_and(|all| all.descendants().any(|it| it.text() == variable))
+        };
+        let is_only_in_main = |guard: Syntax| {
+            is_main_guard(guard)
+                && guard.binds(variable)
+                && !self.syntax.ancestors().any(|it| it == guard)
+        };
+        functions.any(has_own) || !self.syntax.module.root().children().any(is_only_in_main)
     }
 
     /// Puts `lines` before this call, as far out in its function as `expression` has its value.
     pub fn insert_early(self, expression: &str, lines: &[String]) -> Result<Edit, String> {
-        let variable = expression.split(['.', '[']).next().unwrap_or_default();
+        let variable = variable_of(expression);
         let statements = self.syntax.statements();
-        let early = statements
-            .iter()
-            .find(|it| !it.binds(variable) && !it.text().starts_with("if __name__"));
+        let early = statements.iter().find(|it| !it.binds(variable) && !is_main_guard(**it));
         let edit = early.or(statements.last()).and_then(|&it| Edit::insert_before(it, lines));
         edit.ok_or_else(|| self.cannot("shares its line with another statement"))
     }
@@ -115,6 +135,15 @@ impl<'m> Frame<'m> {
     }
 }
 
+/// The variable that an expression begins with: `options` for `options.seed`.
+fn variable_of(expression: &str) -> &str {
+    expression.split(['.', '[']).next().unwrap_or_default()
+}
+
+fn is_main_guard(statement: Syntax) -> bool {
+    statement.text().starts_with("if __name__")
+}
+
 /// The edits that bring `value` from the last of `frames` to the first, through a parameter `name` of each
 /// function on the way. Those that lack it get it, with `default`.
 pub fn hand_down(frames: &[Frame], name: &str, default: &str, value: &str) -> super::Attempt {
@@ -122,7 +151,7 @@ pub fn hand_down(frames: &[Frame], name: &str, default: &str, value: &str) -> su
     let mut inner = frames[0];
     for (place, &outer) in frames.iter().enumerate().skip(1) {
         let is_outermost = place == frames.len() - 1;
-        let is_same_function = COMPREHENSIONS.contains(&&*frames[place - 1].seen.site.function);
+        let is_same_function = frames[place - 1].seen.is_in_comprehension();
         if is_same_function || (outer.only_forwards() && !is_outermost) {
             continue;
         }

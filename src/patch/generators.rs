@@ -16,7 +16,7 @@ const TORCH_OTHERS: &str = "normal bernoulli multinomial poisson normal_ uniform
 
 pub fn pass(remedy: &Remedy, frames: &[Frame], helpers: usize) -> Attempt {
     let blamed = *frames.get(helpers).ok_or("the line that calls the helper cannot be read")?;
-    let held = |(place, frame): (usize, &Frame)| Some((place, frame.seen.generator.clone()?));
+    let held = |(place, frame): (usize, &Frame)| Some((place, frame.generator()?));
     let holder = frames.iter().enumerate().skip(helpers).find_map(held);
     let (place, (expression, generator)) =
         holder.ok_or_else(|| blamed.cannot("has no seeded generator in scope"))?;

@@ -7,6 +7,7 @@ mod edit;
 mod frame;
 mod generators;
 mod models;
+mod optional_seed;
 mod seeds;
 mod syntax;
 mod zero;
@@ -191,6 +192,7 @@ fn edits_for(remedy: &Remedy, modules: &Modules, offsets: &mut SeedOffsets) -> A
         Action::SeedGlobal => seeds::seed_global(remedy, &frames, offsets),
         Action::SeedEarlier { seeding } => seeds::move_up(&Frame::all(seeding, modules)?, &frames),
         Action::GiveSeed { is_fixed } => seeds::give(remedy, &frames, *is_fixed, offsets),
+        Action::ReuseGenerator => seeds::reuse(remedy, frames[0]),
         Action::KeepSeed => seeds::keep(&frames),
         Action::AcceptZero => zero::accept(&frames),
         Action::Evaluate => models::evaluate(&frames),

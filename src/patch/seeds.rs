@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use super::Attempt;
 use super::edit::Edit;
 use super::frame::{Frame, hand_down};
+use super::optional_seed::NoSeed;
 use super::syntax::{Module, Parameter, Syntax};
 use crate::judge::Remedy;
 
@@ -34,14 +35,13 @@ fn library_of(remedy: &Remedy) -> &str {
 struct SeedValue<'m> {
     expression: &'m str,
     offset: usize,
-    /// Whether the program may be run without a seed.
-    may_be_none: bool,
+    no_seed: NoSeed,
 }
 
 impl<'m> SeedValue<'m> {
     fn at(frame: Frame<'m>, offset: usize) -> Option<Self> {
         let expression = frame.seed()?;
-        Some(Self { expression, offset, may_be_none: may_be_none(frame.syntax.module, expression) })
+        Some(Self { expression, offset, no_seed: NoSeed::in_file(frame.syntax.module, expression) })
     }
 
     fn text(&self) -> String {
@@ -53,28 +53,12 @@ impl<'m> SeedValue<'m> {
 
     /// An expression that is `otherwise` without a seed.
     fn text_or(&self, otherwise: &str) -> String {
-        match self.may_be_none && (otherwise != "None" || self.offset > 0) {
-            true => format!("{otherwise} if {} is None else {}", self.expression, self.text()),
-            false => self.text(),
+        let is_none_then = otherwise == "None" && self.offset == 0 && !self.no_seed.is_negative;
+        match self.no_seed.test(self.expression).filter(|_| !is_none_then) {
+            Some(test) => format!("{otherwise} if {test} else {}", self.text()),
+            None => self.text(),
         }
     }
-}
-
-/// Whether a file shows that its seed is optional: it sets it to `None`, tests for that, or has an option
-/// for it with no default.
-fn may_be_none(module: &Module, seed: &str) -> bool {
-    let name = seed.trim_end_matches("\"]").rsplit(['.', '"']).next().unwrap_or_default();
-    let is_optional = |syntax: Syntax| {
-        let (kind, text) = (syntax.kind(), syntax.text());
-        if kind == "call" && syntax.callee() == "add_argument" {
-            let default = syntax.keyword("default").map_or("None", Syntax::text);
-            let is_its_option = text.contains(&format!("--{}", name.replace('_', "-")));
-            return is_its_option && default == "None" && syntax.keyword("required").is_none();
-        }
-        let may_tell = kind.ends_with("default_parameter") || kind == "comparison_operator";
-        may_tell && text.ends_with("None") && text.contains(name)
-    };
-    module.root().descendants().any(is_optional)
 }
 
 /// Seeds a library's global generator in the outermost function that has the seed.
@@ -94,11 +78,12 @@ pub fn seed_global(remedy: &Remedy, frames: &[Frame], offsets: &mut SeedOffsets)
     let imported = frame.syntax.module.name_of_import(module);
     let mut lines = Vec::from_iter(imported.is_none().then(|| format!("import {module}")));
     let seeding = format!("{}.{function}({})", imported.unwrap_or(module), seed.text());
-    if seed.may_be_none && (module == "torch" || offset > 0) {
-        let step = indentation_step(frame.syntax.module);
-        lines.extend([format!("if {} is not None:", seed.expression), format!("{step}{seeding}")]);
-    } else {
-        lines.push(seeding);
+    match seed.no_seed.test_for_a_seed(seed.expression) {
+        Some(test) => {
+            let step = indentation_step(frame.syntax.module);
+            lines.extend([format!("if {test}:"), format!("{step}{seeding}")]);
+        }
+        None => lines.push(seeding),
     }
     Ok(vec![frame.insert_early(seed.expression, &lines)?])
 }
@@ -164,8 +149,9 @@ impl<'m> SeedArgument<'m> {
         };
         while let Some(value) = argument.value.filter(|_| argument.place + 1 < frames.len()) {
             let parameter = frames[argument.place].parameter_named("seed");
-            let is_passed_on =
-                |parameter: &Parameter| value.text().trim_start_matches("self.") == parameter.name;
+            let is_passed_on = |parameter: &Parameter| {
+                value.descendants().any(|part| part.text() == parameter.name)
+            };
             let Some(parameter) = parameter.filter(is_passed_on) else { break };
             argument = Self::passed(frames, argument.place + 1, parameter)?;
         }
@@ -196,12 +182,16 @@ impl<'m> SeedArgument<'m> {
         let mut edits = hand_down(&outer[..=holder], "seed", "None", given.expression)?;
         let seed = match edits.is_empty() {
             true => given,
-            false => SeedValue { expression: "seed", offset, may_be_none: true },
+            false => SeedValue {
+                expression: "seed",
+                offset,
+                no_seed: NoSeed { is_negative: given.no_seed.is_negative, ..NoSeed::NONE },
+            },
         };
-        let new = match is_kept {
-            true if seed.may_be_none => format!("({} or 0) + {old}", seed.expression),
-            true => format!("{} + {old}", seed.expression),
-            false => seed.text_or(old),
+        let new = match (is_kept, seed.no_seed.test(seed.expression)) {
+            (true, Some(test)) => format!("{old} if {test} else {} + {old}", seed.expression),
+            (true, None) => format!("{} + {old}", seed.expression),
+            (false, _) => seed.text_or(old),
         };
         let edit = match (self.value, self.parameter) {
             (Some(value), _) => Some(Edit::replace(value, new)),
@@ -231,6 +221,13 @@ pub fn give(
     let is_kept = is_fixed && argument.value.is_some_and(|value| !is_constant(value));
     let offset = offsets.of(remedy, frames[argument.place].seen.site.to_string());
     argument.replace(frames, offset, is_kept)
+}
+
+/// Puts a seeded generator that is in scope in the place of one that is made anew again and again.
+pub fn reuse(remedy: &Remedy, frame: Frame) -> Attempt {
+    let held = frame.generator().filter(|held| held.1 == remedy.generator);
+    let (expression, _) = held.ok_or_else(|| frame.cannot("has no seeded generator in scope"))?;
+    Ok(vec![Edit::replace(frame.call()?, expression)])
 }
 
 /// Removes a seeding that replaces the caller's, or has it take the seed if it does more than seed.

@@ -5,10 +5,20 @@ use itertools::Itertools;
 use super::Attempt;
 use super::edit::Edit;
 use super::frame::Frame;
+use super::optional_seed::NoSeed;
 use super::syntax::Syntax;
 
 /// Mends the tests in the functions that lead to the seeding, or else those anywhere in their files.
 pub fn accept(frames: &[Frame]) -> Attempt {
+    let is_the_default = |frame: &&Frame| {
+        let mut names = frame.seen.seeds.iter().map(String::as_str).chain(["seed"]);
+        names.any(|name| NoSeed::in_file(frame.syntax.module, name).is_zero)
+    };
+    if let Some(frame) = frames.iter().find(is_the_default) {
+        let why = "is in a file whose default seed is 0, so a run with no seed would change; make that \
+            default `None`, or pass `--random-seed=0` if 0 is meant to be random";
+        return Err(frame.cannot(why));
+    }
     let mut edits = Vec::new();
     for is_whole_file in [false, true] {
         for frame in frames {

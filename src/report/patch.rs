@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::check::Report;
 use super::text::{BOLD, printable};
 use crate::base::{Error, counted, from_here, shell_option, shell_word, shown_path};
-use crate::judge::{Finding, LineChange, Verdict};
+use crate::judge::{Finding, Level, LineChange, Verdict};
 use crate::patch::Patch;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -35,6 +35,10 @@ impl PatchReport {
         let (verdict, cost) = (report.verdict, counted(renders, "render"));
         let mut summary =
             format!("{name} is proved: with it the check passes as {verdict} ({cost})");
+        let warnings = report.findings.iter().filter(|finding| finding.level == Level::Warning);
+        for code in warnings.map(|finding| finding.code).dedup() {
+            summary += &format!(", with the warning `{code}`");
+        }
         if patch.changes_library() {
             summary += ". It changes an installed package, so send it to that package's makers too";
         }

@@ -10,7 +10,7 @@ use crate::frames::FrameSet;
 use crate::judge::{Verdict, files_that_ignore_the_seed, files_that_leak, unproved_frames};
 use crate::protocol::{Fate, Role, Seeder};
 use crate::stats;
-use crate::trace::Source;
+use crate::trace::{Source, WHY_NO_AGENT};
 
 const NEVER_TESTED: &str =
     "noise stored in a file, a rare race, a branch that these inputs do not take";
@@ -121,6 +121,15 @@ fn reason(facts: &Facts) -> String {
                     "{same}; {} ran a generator that moved nothing, and may have another that cannot be \
                  watched; see whether other inputs make its noise show",
                     facts.gaps.seen_to_draw.iter().join(" and ")
+                )
+            }
+            None if facts.first.trace.has_python_without_agent
+                && !facts.first.trace.is_watched()
+                && !facts.sees_all() =>
+            {
+                format!(
+                    "{same}, and its Python could not be watched: {WHY_NO_AGENT}{}",
+                    how_to_trust(facts)
                 )
             }
             None if !facts.first.trace.is_watched() && !facts.sees_all() => format!(

@@ -140,7 +140,7 @@ fn the_rand_crate_is_watched_and_a_hash_map_is_not() {
     for (name, line) in [
         ("standard_from_a_default", "StdRng::seed_from_u64(default_seed)"),
         ("small_from_a_default", "SmallRng::seed_from_u64(default_seed)"),
-        ("standard_from_bytes", "generator.next_u32()"),
+        ("standard_from_bytes", "StdRng::from_seed"),
     ] {
         check(name).assert_answer("seed-ignored", &[("never-applied", line)]);
     }

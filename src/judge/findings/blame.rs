@@ -105,6 +105,7 @@ impl Blame<'_, '_> {
         let mut finding =
             Finding { node: chain.node.clone(), ..self.finding(code, level, message) };
         finding.repair.cause = Some(self.cause());
+        finding.repair.position = self.culprit.source().position;
         finding = match self.start_to_change() {
             Some((sites, label)) => {
                 finding.repair.draw.clone_from(&chain.sites);
@@ -116,10 +117,17 @@ impl Blame<'_, '_> {
             .see_own(trace.seeding_of(stream), "its generator is seeded here")
             .see_own(self.late_seeding(), "its generator gets the seed only here")
             .remedies(remedies::for_draw(self.facts, trace, self.culprit.source()));
+        finding.headline = constant_of(self.facts, stream.id).and_then(|constant| {
+            let (site, value) = (constant.sites.first()?, constant.root.seed?);
+            Some(format!("{site} seeds {} with {value}, whatever your seed is", constant.root.name))
+        });
         for source in self.other_draws() {
             let other = trace.chain_of(source);
+            let is_at_a_draw = finding.repair.draw.is_empty();
+            let sites =
+                if is_at_a_draw { &other.sites[other.helpers()..] } else { other.own_sites() };
             finding = finding
-                .see_site(other.sites.get(other.helpers()), SAME_FIX)
+                .see_site(sites.first(), SAME_FIX)
                 .remedies(remedies::for_draw(self.facts, trace, source));
         }
         finding
@@ -144,7 +152,7 @@ impl Blame<'_, '_> {
     fn start_to_change(&self) -> Option<(&[Site], String)> {
         let (stream, survey) = (self.culprit.stream(), &self.facts.first.trace);
         if let Some(constant) = constant_of(self.facts, stream.id) {
-            let label = "gives a constant to every generator that draws below".to_owned();
+            let label = "gives one constant to several generators".to_owned();
             return is_shared(self.facts, &constant).then_some((constant.sites, label));
         }
         let from_system = self.culprit.trace.seeding_of(stream).filter(|_| stream.entropy);
@@ -206,6 +214,11 @@ impl Blame<'_, '_> {
                  missing from the checkpoint?"
             }
             _ if self.late_seeding().is_some() => "move the seeding to before this draw",
+            _ if remedies::is_made_again(self.facts, self.culprit.stream()) => {
+                let advice =
+                    "make one generator from the caller's seed, and use it for all these draws";
+                return help_at(self.culprit.trace, self.culprit.chain(), advice);
+            }
             _ if self.culprit.origin == Origin::Unseeded && self.start_to_change().is_some() => {
                 let chain = self.culprit.chain();
                 return help_at(self.culprit.trace, chain, "give this line the caller's seed");

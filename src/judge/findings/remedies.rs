@@ -17,6 +17,10 @@ pub fn for_draw(facts: &Facts, trace: &Trace, source: &Source) -> Vec<Remedy> {
     if let Some(seeding) = late_seeding(facts, trace, source) {
         remedies.push(remedy(Action::SeedEarlier { seeding: calls(facts, seeding, stream) }, draw));
     }
+    if let Some(maker) = facts.first.trace.maker_of(stream).filter(|_| is_made_again(facts, stream))
+    {
+        remedies.push(remedy(Action::ReuseGenerator, maker));
+    }
     if let Some(start) = trace.seeding_of(stream).or(facts.first.trace.maker_of(stream)) {
         let mut give_seed = remedy(Action::GiveSeed { is_fixed }, start);
         if facts.first.trace.chain(start.id).is_some_and(|start| start.scopes.is_empty()) {
@@ -31,6 +35,13 @@ pub fn for_draw(facts: &Facts, trace: &Trace, source: &Source) -> Vec<Remedy> {
         remedies.push(remedy(Action::SeedGlobal, draw));
     }
     remedies
+}
+
+/// Whether the line that made the generator of `stream` makes others too.
+pub fn is_made_again(facts: &Facts, stream: &Stream) -> bool {
+    let trace = &facts.first.trace;
+    let made = trace.maker_of(stream).map(|maker| maker.id);
+    made.is_some() && trace.streams.iter().filter(|other| other.made == made).count() > 1
 }
 
 pub fn passing_generator(facts: &Facts, trace: &Trace, source: &Source) -> Remedy {
@@ -97,7 +108,16 @@ fn calls(facts: &Facts, chain: &Chain, drawn: &Stream) -> Vec<Call> {
         }
         call
     };
-    (0..chain.sites.len()).map(call).collect()
+    let mut calls = Vec::from_iter((0..chain.sites.len()).map(call));
+    // A comprehension may use all of its function's variables, and holds only those that it does.
+    for inner in (0..calls.len().saturating_sub(1)).rev() {
+        if calls[inner].is_in_comprehension() {
+            let outer = calls[inner + 1].clone();
+            calls[inner].seeds.splice(..0, outer.seeds);
+            calls[inner].generator = outer.generator.or(calls[inner].generator.take());
+        }
+    }
+    calls
 }
 
 fn bare_call(chain: &Chain, place: usize) -> Call {

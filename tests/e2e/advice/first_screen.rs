@@ -13,6 +13,18 @@ fn a_failure_begins_with_its_place_and_its_cause_and_then_its_finding() {
 }
 
 #[test]
+fn a_constant_seed_is_named_with_its_line_and_not_with_the_draws() {
+    let scene = project(
+        "RNG = np.random.default_rng(42)\ndef render(seed):\n    return RNG.random((24, 24))",
+    );
+    let report = check_script(&scene, &[]).stdout;
+    assert!(
+        report.starts_with("FAIL seed-ignored: render.py:5 seeds numpy Generator with 42"),
+        "{report}"
+    );
+}
+
+#[test]
 fn a_clean_pass_is_short_and_verbose_has_the_rest() {
     let scene = project(SOUND);
     let brief = check_script(&scene, &[]).stdout;

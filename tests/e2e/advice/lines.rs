@@ -72,7 +72,7 @@ class Compose:
     scene.write("site-packages/augment.py", library);
     let run = check_script(&scene, &["--json", "--patch", "fix.patch"]);
     assert_eq!(only_finding(&run).1[0], "transform = augment.Compose()");
-    assert!(scene.read("fix.patch").contains("+    transform = augment.Compose(seed=seed + 1)\n"));
+    assert!(scene.read("fix.patch").contains("+    transform = augment.Compose(seed=seed"));
 
     let at_the_draw = check_script(&scene, &["--json", "--allow", "unseeded-draw@augment.py:7"]);
     assert_eq!(at_the_draw.json()["findings"], serde_json::json!([]));

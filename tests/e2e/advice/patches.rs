@@ -35,6 +35,10 @@ fn script(scene: &Scene, options: &[&str]) -> Run {
 fn the_usual_faults_of_a_script_get_a_proved_patch() {
     for (code, edit) in [
         (OVERWRITTEN, "-    np.random.seed(7)\n"),
+        (
+            "def render(seed):\n    rng = np.random.default_rng(seed)\n    start = rng.random((24, 24))\n    return start + sum([np.random.default_rng().random((24, 24)) for _ in range(3)])",
+            "sum([rng.random((24, 24)) for",
+        ),
         (FOUR_LEAKS, "+    np.random.seed(seed + 1)\n"),
         (
             "def render(seed):\n    return np.random.default_rng().random((24, 24))",
@@ -146,7 +150,7 @@ def render(seed):
     assert rng.bit_generator.state == np.random.PCG64(1).state
     return rng.random((24, 24))";
     for (code, reason) in [
-        (SOUND, "nothing to mend"),
+        (SOUND, "no error or warning to mend"),
         (from_system, "no edit is known"),
         (needs_its_constant, "the likely edit was tried"),
     ] {

@@ -40,7 +40,7 @@ alike! {
     with_torch_lazy: "seed-sensitive" in 2;
     leak: "seed-leaky" in 2, "unseeded-draw" at "grain =";
     reseeds_last: "seed-leaky" in 2, "unseeded-draw" at "early =";
-    clock_in_call: "seed-leaky" in 2, "unseeded-draw" at "STEPS =";
+    clock_in_call: "seed-leaky" in 2, "unseeded-draw" at "steps =";
     rides_on_load: "seed-ignored" in 2, "never-applied" at "random.randbytes";
     with_numpy_gauss: "seed-ignored" in 2, "never-applied" at "STEPS.randn";
     steps_ride_on_load: "seed-sensitive" in 2, "call-order" at "steps =", "fixed-noise" at "steps =";
@@ -54,8 +54,8 @@ alike! {
     rare_at_load: "seed-leaky" in 3, "unseeded-draw" at "IS_MIRRORED =";
     seed_drawn_at_load: "seed-leaky" in 3, "unseeded-draw" at "BASE =";
     clock_at_load: "seed-leaky", "unseeded-draw" at "steps =";
-    with_numpy_unseeded: "seed-leaky" in 3, "unseeded-draw" at "steps =";
-    leak_and_unseeded_at_load: "seed-leaky" in 5, "unseeded-draw" at "dust =";
+    with_numpy_unseeded: "seed-leaky" in 3, "unseeded-draw" at "STEPS =";
+    leak_and_unseeded_at_load: "seed-leaky" in 5, "unseeded-draw" at "GRAIN =";
     only_even_seeds_leak: "seed-leaky" in 3, "unseeded-draw" at "GRAIN =";
     two_at_load: "seed-leaky", "unseeded-draw" at "GRAIN =";
     set_of_two: "seed-leaky" in 3, "unseeded-draw" at "";

@@ -255,3 +255,47 @@ fn both_tools_apply_the_diff_whatever_the_name_and_the_line_endings() {
         }
     }
 }
+
+#[test]
+fn an_edit_keeps_what_the_program_does_without_a_seed() {
+    let option = |default| format!("parser.add_argument('--seed', type=int{default})\n");
+    for (default, is_fixed, marked, expected) in [
+        (
+            "",
+            true,
+            "default_rng(7)  #0 seed seed=a.seed",
+            "default_rng(7 if a.seed is None else a.seed)",
+        ),
+        (
+            ", default=-1",
+            false,
+            "default_rng()  #0 seed seed=a.seed",
+            "default_rng(None if a.seed < 0 else a.seed)",
+        ),
+        (", default=3", true, "default_rng(7)  #0 seed seed=a.seed", "default_rng(a.seed)"),
+        (
+            "",
+            true,
+            "def set_seed(seed):\n  np.random.seed(seed % 2**32)  #0 seed seed=a.seed\nset_seed(7)  #1 set_seed seed=a.seed",
+            "def set_seed(seed):\n  np.random.seed(seed % 2**32)\nset_seed(7 if a.seed is None else a.seed)",
+        ),
+    ] {
+        let [marked, expected] = [marked, expected].map(|code| option(default) + code);
+        assert_mended(Action::GiveSeed { is_fixed }, "numpy Generator", &marked, &expected);
+    }
+    let marked = option(", default=0") + "if a.seed:\n  manual_seed(a.seed)  #0 seed seed=a.seed";
+    let refusal = Marked::new("render.py", &marked).patch(Action::AcceptZero, "").err().unwrap();
+    assert!(refusal.contains("--random-seed=0"), "{refusal}");
+}
+
+#[test]
+fn a_function_is_not_made_to_read_what_only_the_script_sets() {
+    let main = "if __name__ == '__main__':\n  a = parse()\n";
+    let marked = format!(
+        "def f():\n  return default_rng(7)  #0 seed seed=a.seed\n{main}  f()  #1 f seed=a.seed"
+    );
+    let expected = format!(
+        "def f(seed=None):\n  return default_rng(7 if seed is None else seed)\n{main}  f(seed=a.seed)"
+    );
+    assert_mended(Action::GiveSeed { is_fixed: true }, "numpy Generator", &marked, &expected);
+}
