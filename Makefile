@@ -19,7 +19,7 @@ export PATH := $(PATH):$(CURDIR)/.tools/bin
 # Tests often sleep until the clock ticks, so two more run than there are cores.
 THREADS := --test-threads=$$(($$(nproc) + 2))
 
-.PHONY: demo cli dist test test-generators test-stand-in test-unit test-verdicts test-newer-pythons test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
+.PHONY: demo cli dist test test-agent test-api test-generators test-stand-in test-unit test-verdicts test-newer-pythons test-dist test-corpus test-comfyui test-install test-oldest-tch gpu-test lint build venv models fixtures \
 	crates test-binaries bench bench-warm bench-check bench-scale bench-frames bench-video bench-watching \
 	bench-generators bench-sweep audit stand-in ffmpeg chromium slurmctld curl b3sum
 
@@ -46,10 +46,11 @@ test:
 	$(MAKE) --jobs --no-print-directory test-binaries fixtures chromium slurmctld curl $(FOR_STAND_IN) $(GENERATORS)/.ready
 
 	cargo test --locked -- $(THREADS)
-	$(VENV)/bin/pytest --quiet tests/agent
-	$(VENV)/bin/pytest --quiet tests/api
-	$(MAKE) --no-print-directory test-generators
+	$(MAKE) --jobs=2 --no-print-directory --output-sync test-api test-generators test-agent
 	$(MAKE) --no-print-directory test-stand-in
+
+test-agent test-api: test-%: test-binaries
+	$(VENV)/bin/pytest --quiet -p no:cacheprovider tests/$*
 
 test-generators: test-binaries ffmpeg $(GENERATORS)/.ready
 	$(GENERATORS)/bin/python -m pytest --quiet tests/generators
