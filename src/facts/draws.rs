@@ -66,6 +66,8 @@ pub struct Culprit<'e> {
     pub sources: Vec<&'e Source>,
     /// Draws at other places that the same fix mends. They were not tested by themselves.
     pub same_cause: Vec<&'e Source>,
+    /// The noise whose generators began in other states when these draws had other values.
+    pub derived: Vec<&'e Source>,
     pub origin: Origin,
     pub frames: FrameSet,
     /// The undecoded outputs that it moves, if it moves those and no frame.

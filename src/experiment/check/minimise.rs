@@ -12,7 +12,7 @@ use crate::facts::{Culprit, Effect, Factor, Note, Topic, UninitialisedMemory, Un
 use crate::frames::{Distance, FrameSet};
 use crate::judge::is_regulariser;
 use crate::protocol::{Fate, Id, Role, Site};
-use crate::trace::{Origin, Source};
+use crate::trace::{Origin, Source, reseeded};
 use crate::trial::Level;
 
 /// The most lines that are named. Each costs renders, and a user will check again after these.
@@ -178,7 +178,14 @@ impl<'e> Proof<'e> {
         };
         let mut sources = sources_of(&self.factors);
         sources.sort_by_key(|source| !source.is_noise());
+        let seeded_anew = reseeded(trace, &varied.trace);
+        let is_derived = |source: &&Source| {
+            let stream = trace.stream_of(source);
+            let is_later = stream.position > sources[0].position && stream.by.is_some();
+            is_later && !stream.entropy && seeded_anew.contains(&stream.id)
+        };
         Some(Note::Culprit(Culprit {
+            derived: trace.noise().filter(is_derived).collect(),
             trace,
             sources,
             same_cause: sources_of(&self.same_cause),

@@ -121,6 +121,10 @@ impl Blame<'_, '_> {
             let (site, value) = (constant.sites.first()?, constant.root.seed?);
             Some(format!("{site} seeds {} with {value}, whatever your seed is", constant.root.name))
         });
+        let derived = self.culprit.derived.iter().map(|source| trace.chain_of(source));
+        for chain in derived.unique_by(|chain| chain.id).take(MOST_OTHER_DRAWS) {
+            finding = finding.see_own(chain, "this noise gets its seed from those values");
+        }
         for source in self.other_draws() {
             let other = trace.chain_of(source);
             let is_at_a_draw = finding.repair.draw.is_empty();

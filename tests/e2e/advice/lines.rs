@@ -79,6 +79,19 @@ class Compose:
 }
 
 #[test]
+fn noise_that_is_keyed_by_a_random_id_is_shown_with_that_id() {
+    let scene = project(
+        "
+import uuid
+def render(seed):
+    request = uuid.uuid4()
+    return np.random.default_rng(request.int).random((24, 24))",
+    );
+    let (_, lines) = only_finding(&check_script(&scene, &["--json"]));
+    assert!(lines[0].contains("uuid4") && lines[1].contains("default_rng"), "{lines:?}");
+}
+
+#[test]
 fn a_seeding_that_comes_too_late_is_told_so() {
     let scene = project(
         "

@@ -122,6 +122,7 @@ impl<'e> Facts<'e> {
             trace: &self.first.trace,
             sources,
             same_cause: Vec::new(),
+            derived: Vec::new(),
             origin,
             frames: moved,
             files: Vec::new(),

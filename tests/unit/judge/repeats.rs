@@ -128,7 +128,13 @@ fn a_located_op_is_shown_at_its_line_even_beside_an_unwatched_program() {
     for (by, more, size, place, words) in [
         (Match::Inputs(0), json!({}), size(0), "@2", ["by up to 0.25;", "atomic adds"]),
         (Match::Inputs(0), backward, size(1), "@5 +2", ["in NaN", "its backward pass"]),
-        (Match::Inputs(0), json!({"node": "N"}), None, "@2", ["N calls", "`index_add` gives"]),
+        (
+            Match::Inputs(0),
+            json!({"node": "N"}),
+            None,
+            "@2",
+            ["N, which calls", "`index_add` gives"],
+        ),
         (Match::Index(0), json!({}), None, "@2", ["the renders part", "follow its inputs"]),
     ] {
         let trial =
