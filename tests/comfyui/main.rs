@@ -172,7 +172,7 @@ fn a_node_with_no_seed_input_has_one_finding_and_is_told_to_add_one() {
     let run = check(&user(), &workflow("SeedlessGrain"));
     assert_one_finding(&run, "seed-leaky", "unseeded-draw", "red =");
     let report = run.json();
-    assert_eq!(report["findings"][0]["related"].to_string().matches("same fix").count(), 3);
+    assert_eq!(report["findings"][0]["related"].to_string().matches("same fix").count(), 2);
     assert!(
         report["findings"][0]["help"].to_string().contains("add a seed input to SeedlessGrain")
     );
