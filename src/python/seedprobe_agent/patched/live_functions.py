@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import dis
 import gc
@@ -31,7 +30,7 @@ def replacing_functions(path: str, original: bytes, patched: bytes) -> Iterator[
             for function in (it for it in functions if it.__code__.co_filename == file):
                 before, after = pairs.get(_place_of(function.__code__), (None, None))
                 if before == function.__code__ and after and before != after:
-                    _replace(function, after, patched, undo)
+                    _replace(function, after, undo)
         del functions
         yield
 
@@ -70,36 +69,19 @@ def _place_of(code: CodeType) -> object:
 
 def _own_steps(module: CodeType) -> object:
     """The names that a module's top level uses, and how many calls it makes."""
-
     return module.co_names, sum("CALL" in step.opname for step in dis.get_instructions(module))
 
 
-def _replace(function: Any, code: CodeType, source: bytes, undo: contextlib.ExitStack) -> None:
+def _replace(function: Any, code: CodeType, undo: contextlib.ExitStack) -> None:
     old = function.__code__
     if code.co_freevars != old.co_freevars:
         raise CannotReplaceError(f"`{code.co_name}` would need another closure; {_ADVICE}")
     for name in ("__code__", "__defaults__", "__kwdefaults__"):
         undo.callback(setattr, function, name, getattr(function, name))
     function.__code__ = code
-    # A patch adds at most one parameter of each name, after the others and with a default.
+    # A patch adds parameters only after the others, and each has the default `None`.
     if added := code.co_argcount - old.co_argcount:
-        defaults = _parameters_of(code, source).defaults[-added:]
-        values = (_value_of(default, function) for default in defaults)
-        function.__defaults__ = (*(function.__defaults__ or ()), *values)
-    if added := code.co_kwonlyargcount - old.co_kwonlyargcount:
-        parameters = _parameters_of(code, source)
-        named = list(zip(parameters.kwonlyargs, parameters.kw_defaults))[-added:]
-        new = {parameter.arg: _value_of(default, function) for parameter, default in named}
-        function.__kwdefaults__ = (function.__kwdefaults__ or {}) | new
-
-
-def _parameters_of(code: CodeType, source: bytes) -> ast.arguments:
-    """Those of the first function of that name which begins at the code's line or after it."""
-    nodes = ast.walk(ast.parse(source))
-    functions = (it for it in nodes if isinstance(it, (ast.FunctionDef, ast.AsyncFunctionDef)))
-    later = (it for it in functions if it.name == code.co_name and it.lineno >= code.co_firstlineno)
-    return min(later, key=lambda function: function.lineno).args
-
-
-def _value_of(default: ast.expr | None, function: FunctionType) -> object:
-    return eval(ast.unparse(default), function.__globals__) if default else None
+        function.__defaults__ = (*(function.__defaults__ or ()), *[None] * added)
+    keywords = code.co_varnames[code.co_argcount : code.co_argcount + code.co_kwonlyargcount]
+    if new := keywords[old.co_kwonlyargcount :]:
+        function.__kwdefaults__ = (function.__kwdefaults__ or {}) | dict.fromkeys(new)
